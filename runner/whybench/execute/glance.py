@@ -9,24 +9,27 @@ from pathlib import Path
 
 from whybench.engines import Engine, Load, Reply, Server, Stream
 from whybench.engines.likelihood import continuation_logprobs
-from whybench.errors import BadInput, Untrusted
+from whybench.errors import BadInput
 from whybench.execute.checks import signature_of
 from whybench.execute.conversation import request_for, separate
 from whybench.execute.knobs import refuse_rejected_level
-from whybench.execute.loops import ends_in_loop
+from whybench.execute.readability import (
+    BLIND_GLANCE_TOKENS,
+    began_in_reasoning,
+    can_reason,
+    require_readable,
+)
 from whybench.execute.session import briefly, patience_for, require_answer, template_hash
 from whybench.execute.sizing import longest
 from whybench.progress import Progress
 from whybench.prompts import by_likelihood, messages_for
-from whybench.reasoning import CLOSING_TAGS, mentions_reasoning, split_reasoning
-from whybench.records import Arm, ArmSpec, Message, Suite, Weights
+from whybench.reasoning import split_reasoning
+from whybench.records import Arm, ArmSpec, Suite, Weights
 from whybench.settings import GREEDY, Protocol, Settings
 
 FIRST_CONTEXT = 2048
 QUESTION = "Is 91 a prime number? Answer yes or no."
 GLANCE_TOKENS = 8
-# Where the prompt may have opened the reasoning unseen, only its closing tag gives it away.
-BLIND_GLANCE_TOKENS = 512
 TOOL_PREAMBLE_TOKENS = 1024  # more than any template adds to explain tools
 
 
@@ -86,9 +89,9 @@ def glance(
         refuse_rejected_level(server, sent)
         reply = _first_reply(server, subject.spec.settings, sent, progress)
         server.refresh(reply)
-        arm = arm.but(starts_in_reasoning=not server.renders and _began_in_reasoning(reply))
+        arm = arm.but(starts_in_reasoning=not server.renders and began_in_reasoning(reply))
         thoughts = separate(reply, server.render(server.body(QUESTION, sent)), server, arm)
-        equipped = mentions_reasoning(server.template or "") and sent.thinking is not False
+        equipped = can_reason(server) and sent.thinking is not False
         arm = arm.but(
             model=arm.model if subject.weights else server.model,
             engine=subject.engine.build,
@@ -97,46 +100,13 @@ def glance(
             effective=server.read_sampler() | server.effective,
             signature={} if subject.weights else signature_of(reply),
         )
-        if any(test.tools for suite in suites for test in suite.tests) and _hides_tools(
-            server, sent
-        ):
-            specs = [_with_prompted_tools(spec, progress) for spec in specs]
+        specs = require_readable(server, sent, specs, suites, progress)
         protocols = [spec.protocol for spec in specs]
         if any(by_likelihood(t, p) for p in protocols for suite in suites for t in suite.tests):
             continuation_logprobs(server, QUESTION, [" No."])  # refuses a server that cannot
         requests = _requests(server, sent, protocols, suites) if server.renders else ()
         reasons = equipped or bool(thoughts.reasoning) or not thoughts.closed
         return Glance(arm, reasons, longest(requests), specs)
-
-
-def _began_in_reasoning(reply: Reply) -> bool:
-    """A lone closing tag says so, and so does a long reply to a question that wants one word."""
-    text = reply.content
-    if reply.reasoning or any(tag in text for tag in CLOSING_TAGS):
-        return False
-    rambled = (reply.completion_tokens or 0) >= BLIND_GLANCE_TOKENS and not ends_in_loop(text)
-    return rambled or any(tag in text for tag in CLOSING_TAGS.values())
-
-
-def _hides_tools(server: Server, sent: Settings) -> bool:
-    tool = {"name": "ring_bell", "description": "Rings.", "parameters": {"type": "object"}}
-    asking = [Message(role="user", content=QUESTION)]
-    rendered = server.render(request_for(server, Protocol(), sent, asking, [tool]))
-    return bool(server.template and rendered and "ring_bell" not in rendered)
-
-
-def _with_prompted_tools(spec: ArmSpec, progress: Progress) -> ArmSpec:
-    """A model that never saw the tools would seem to have failed at using them."""
-    cause = "The chat template does not show tools to the model"
-    if spec.protocol.tools == "prompted":
-        return spec
-    if "tools" in spec.protocol.model_fields_set:
-        raise Untrusted(
-            f"{cause}, so protocol.tools=native would be ignored.",
-            "Use protocol.tools=prompted, or a template that reads tools.",
-        )
-    progress.warn(f"{cause}, so the round runs with protocol.tools=prompted.")
-    return spec.but(protocol=spec.protocol.but(tools="prompted"))
 
 
 def _requests(

@@ -70,7 +70,9 @@ def survey(
 
     for_each("Measuring the prompts", look)
     # A larger budget for some arms would be a second difference between them.
-    allowance = REASONING_TOKENS if others_reason or any(f.reasons for f in families) else 0
+    reasons = others_reason or any(family.reasons for family in families)
+    budgets = [subject.spec.settings.reasoning_budget or 0 for subject in subjects]
+    allowance = max(REASONING_TOKENS, *budgets) if reasons else 0
     for_each("Settling the context and the GPU offload", settle)
     if allowance and not all(family.arm.sent.max_tokens for family in families):
         progress.note(f"The model reasons, so each reply gets {allowance:,} more tokens for that.")
