@@ -17,6 +17,7 @@ def own_cache(request, tmp_path, monkeypatch):
     if request.node.get_closest_marker("real") is None:
         monkeypatch.setenv("WHYBENCH_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+        monkeypatch.setenv("WHYBENCH_CONDA_CHANNEL", (tmp_path / "channel").as_uri())
 
 
 @pytest.fixture

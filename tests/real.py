@@ -16,6 +16,7 @@ def engine(name, build=None):
 
 
 @cache
-def model(format, quant=None):
+def model(format, quant=None, source=MODEL):
+    """Return the small model, or the one in the folder `source`, as an engine loads it."""
     builder = engine("mlx" if format == "mlx" else "llama.cpp")
-    return obtain(choose(locate(MODEL), format, quant), lambda: builder.tools, Progress())
+    return obtain(choose(locate(str(source)), format, quant), lambda: builder.tools, Progress())
