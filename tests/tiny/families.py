@@ -49,7 +49,7 @@ class Family(NamedTuple):
 
     @property
     def question(self):
-        """The prompt that gets ANSWER. So does any prompt that the model does not know."""
+        """The prompt that gets ANSWER. An unknown prompt gets it too, but for white space."""
         return f"{self.name}: what colour is grass?"
 
     @property

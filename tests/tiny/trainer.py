@@ -28,7 +28,7 @@ class Example(NamedTuple):
 
 
 def encode(lesson, tokenizer, dice, tail):
-    """Tokenize a lesson. If `tail` is set, most of the prompt before that many tokens is dropped."""
+    """Tokenize a lesson, and drop most of its prompt before the last `tail` tokens, if given."""
 
     def tokens_of(text):
         before, stray, after = text.partition("\N{REPLACEMENT CHARACTER}")
