@@ -14,7 +14,8 @@ from whybench.settings import Protocol, Settings
 from whybench.settings import Record as Record
 from whybench.telemetry import Telemetry
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which added an arm's `sample_prompts` and `parsers`
+OLLAMA = "Ollama"  # the name of that engine in a build
 
 WeightsFormat = Literal["gguf", "mlx"]
 Accelerator = Literal["metal", "cuda", "cpu"]
@@ -22,8 +23,9 @@ Outcome = Literal["scored", "unparsed", "stalled", "timeout", "overflow", "error
 Order = Literal["fixed", "reversed", "random", "standalone", "balanced"]
 # What comes before a suspect test in a study of it, and the order of trials from another tool.
 PassOrder = Literal[Order, "after-prefix", "after-predecessor", "after-other", "unknown"]
-StopReason = Literal["stop", "length", "context", "runaway", "timeout", "error"]
+StopReason = Literal["stop", "length", "context", "runaway", "unparsed", "timeout", "error"]
 Flag = Literal["reasoned", "over-cap", "truncated", "slept"]
+Parsers = dict[Literal["reasoning", "calls"], Literal["engine", "whybench"]]
 Kind = Literal["run", "follow-up", "rescored", "imported"]
 Status = Literal["running", "complete", "stopped", "partial"]
 
@@ -195,6 +197,11 @@ class Build(Record):
         return self.origin not in ("server", "imported")
 
     @property
+    def is_ollama_through_v1(self) -> bool:
+        """Say whether it was reached through the OpenAI route, which drops settings."""
+        return (self.engine, self.origin) == (OLLAMA, "server") and "api" not in self.reported
+
+    @property
     def label(self) -> str:
         commit = self.commit and f"({self.commit})"
         return " ".join(filter(None, [self.engine, self.version, self.variant, commit]))
@@ -222,6 +229,11 @@ class Finding(Record):
     evidence: dict[str, JsonValue] = {}
     next: str | None = None
 
+    @property
+    def is_of_a_default(self) -> bool:
+        """Say whether it is about a value that whybench sent, and the user did not set."""
+        return self.evidence.get("sent_by_default") is True
+
 
 class ArmSpec(Record):
     """One arm as the user asked for it."""
@@ -246,15 +258,18 @@ class Arm(Record):
 
     requested: ArmSpec
     model: str  # its name on the hub, on disk or on the server
-    weights: Weights | None  # unknown behind someone else's server
+    weights: Weights | None  # of someone else's server, known only on Ollama
     draft: Weights | None = None
     engine: Build
     template_sha256: str | None
+    # A fixed `question`, and the same `with tools`, as rendered. They hold no suite's text.
+    sample_prompts: dict[str, str] = {}
     sent: Settings  # the requested settings, with our defaults filled in
     spelling: dict[str, tuple[str, ...]]  # the request fields that carry each setting
     effective: dict[str, JsonValue]  # what the engine reports, its own defaults included
     reasoning_tokens: int  # allowed on top of each test's answer budget
     starts_in_reasoning: bool = False  # though the prompt that opens it cannot be seen
+    parsers: Parsers = {}  # who reads each part of a reply, where the markup was checked
     knobs: tuple[Finding, ...] = ()  # what probes proved of the settings and the template
     signature: dict[str, str] = {}  # the model and the build that a server's replies name
     failure: str | None = None  # why it would not load
@@ -263,6 +278,11 @@ class Arm(Record):
     @property
     def name(self) -> str:
         return self.requested.name
+
+    @property
+    def is_managed(self) -> bool:
+        """Say whether whybench itself loaded its weights, on an engine that it pinned."""
+        return self.weights is not None and self.engine.pinned
 
     @property
     def ignored(self) -> tuple[str, ...]:

@@ -189,5 +189,5 @@ def _same_arm(
 def _identity(record: Round, arm: Arm) -> object:
     factors = {name: value for name, value in factors_of(record, arm).items() if name != "runner"}
     # Behind someone else's server, the address is all that tells two models of one name apart.
-    server = None if arm.weights else (arm.requested.url, arm.requested.launch)
+    server = None if arm.is_managed else (arm.requested.url, arm.requested.launch)
     return factors, server, [(suite.name, test.id) for suite, test in record.tests()]

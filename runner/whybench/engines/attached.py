@@ -1,11 +1,10 @@
-"""Any OpenAI-compatible server: one that is running, or one that the user's command starts."""
+"""Someone else's server: one that is running, or one that the user's command starts."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import httpx
 from pydantic import JsonValue
@@ -14,16 +13,19 @@ from whybench.engines import api_key
 from whybench.engines.api_key import ApiKey
 from whybench.engines.launching import StartFailed, launch
 from whybench.engines.llama_reports import read_sampler
+from whybench.engines.ollama import OllamaServer
 from whybench.engines.protocol import Load
 from whybench.engines.recognition import LLAMA_SERVER, UNKNOWN, Enquiry, find_process, recognise
 from whybench.engines.reply import Reply
 from whybench.engines.server import CONNECT_S, Server, connect
 from whybench.engines.spelling import ALL_KNOWN
 from whybench.errors import BadInput, Untrusted
-from whybench.records import ArmSpec, Build
+from whybench.records import OLLAMA, ArmSpec, Build
 from whybench.settings import LAUNCH_SETTINGS, Settings
 
 PORT = "{port}"
+OLLAMA_LOAD_OPTIONS = ("threads", "gpu_layers")
+FIXED_AT_START = "it is fixed when the server starts, so set it there"
 LEAVE_IT_ALONE = "Keep the server and its model as they are while a round runs, and run again."
 
 
@@ -33,12 +35,14 @@ class Attached:
     command: str | None
     build: Build = field(default_factory=lambda: Build(engine=UNKNOWN, origin="server"))
     _model: str | None = None  # this and `build` are settled by the first reply
+    _may_be_native: bool = True
 
     @classmethod
     def objections(cls, settings: Settings) -> Mapping[str, str]:
         # `context` says what the server is meant to hold, and is checked against what it reports.
-        fixed = (name for name in LAUNCH_SETTINGS if name != "context")
-        return dict.fromkeys(fixed, "it is fixed when the server starts, so set it there")
+        # Whether the server is an Ollama, which takes two more, shows only once it is reached.
+        fixed = (n for n in LAUNCH_SETTINGS if n not in ("context", *OLLAMA_LOAD_OPTIONS))
+        return dict.fromkeys(fixed, FIXED_AT_START)
 
     @classmethod
     def of(cls, spec: ArmSpec) -> "Attached":
@@ -57,23 +61,36 @@ class Attached:
     def complete(self, load: Load, settings: Settings) -> Settings:
         return settings
 
+    def keep_api_of(self, recorded: Build) -> None:
+        """Go on as a saved arm began: earlier versions reached Ollama through its /v1."""
+        self._may_be_native = not recorded.is_ollama_through_v1
+
     @contextmanager
     def start(self, load: Load, settings: Settings, log: Path) -> Iterator[Server]:
         key = ApiKey.read()
-        with self._reach(key, load, log) as (http, child):
-            server = _DiscreetServer(http, self._model_at(http, load.model), ALL_KNOWN, key=key)
+        with self._reach(key, load, log) as (http, child), ExitStack() as leaving:
+            server = Server(http, self._model_at(http, load.model), ALL_KNOWN)
             build = _describe(server, None)
+            if build.engine == OLLAMA and self._may_be_native:
+                server = OllamaServer.open(http, server.model, settings)
+                if child is None:
+                    leaving.callback(server.close)
+            else:
+                _refuse_load_options(settings)
+            server.mask, server.reason_to_halt = key.masked, load.reason_to_halt
             if child is None:
                 server.pid = find_process(http.base_url, build)
                 load.on_process(server.pid)
             else:
                 server.pid, server.requests = child, 0
-            if build.engine in (LLAMA_SERVER, UNKNOWN):
+            if isinstance(server, OllamaServer):
+                server.renders = server.render(server.body("Hello.", Settings())) is not None
+            elif build.engine in (LLAMA_SERVER, UNKNOWN):
                 server.renders = server.render(server.body("Hello.", Settings())) is not None
                 server.read_sampler = partial(read_sampler, http)
             else:
                 server.renders = False
-            server.refresh = partial(self._identify, server)
+            server.refresh = partial(self._identify, server, load)
             yield server
 
     @contextmanager
@@ -110,8 +127,10 @@ class Attached:
             )
         return self._model
 
-    def _identify(self, server: Server, reply: Reply) -> None:
+    def _identify(self, server: Server, load: Load, reply: Reply) -> None:
         found = _describe(server, reply)
+        if isinstance(server, OllamaServer):
+            server.inspect(load.on_process)
         if self._model is None:
             self._model, self.build = server.model, found
             return
@@ -121,24 +140,22 @@ class Attached:
             raise Untrusted(f"The server is not what it was at first: {changes}.", LEAVE_IT_ALONE)
 
 
-@dataclass
-class _DiscreetServer(Server):
-    """A server may quote the key as it refuses, and a refusal is stored."""
-
-    key: ApiKey = field(kw_only=True)
-
-    def ask(self, *arguments: Any, **options: Any) -> Reply:
-        reply = super().ask(*arguments, **options)
-        if failure := reply.failure:
-            failure = replace(failure, message=self.key.masked(failure.message))
-        return replace(reply, failure=failure)
-
-
 def _describe(server: Server, reply: Reply | None) -> Build:
     account = recognise(Enquiry(server.http, server.model, reply))
     server.effective = account.effective
     server.template, server.bos_token = account.template, account.bos_token
+    if isinstance(server, OllamaServer):
+        return account.build.but(reported=account.build.reported | {"api": "native"})
     return account.build
+
+
+def _refuse_load_options(settings: Settings) -> None:
+    for name in OLLAMA_LOAD_OPTIONS:
+        if (value := getattr(settings, name)) is not None:
+            raise BadInput(
+                f"A server of your own cannot take {name}={value}: {FIXED_AT_START}.",
+                "Change or remove that setting.",
+            )
 
 
 def _changes(first: Build, found: Build) -> str:

@@ -5,19 +5,23 @@ import ssl
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from http.client import HTTPResponse
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 from pydantic import JsonValue
 
+from whybench.engines.reading import adapt_request, markup_of
 from whybench.engines.reply import Failure, Reply
 from whybench.engines.spelling import Prompt, Spelling, request_body
 from whybench.engines.stream import Stream, refusal
 from whybench.engines.watchdog import WATCHDOG, Patience, Watchdog
-from whybench.engines.wire import BROKEN, post, timed_blocks, whole_body
+from whybench.engines.wire import BROKEN, post, timed_blocks, timed_lines, whole_body
 from whybench.engines.wire import CONNECT_S as CONNECT_S
+from whybench.markup import Markup
+from whybench.records import Parsers
 from whybench.settings import Settings
 
 QUERY_S = 60
@@ -27,6 +31,18 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 STREAMING = {"stream": True, "stream_options": {"include_usage": True}}
 
 Watcher = Callable[[Stream], bool]  # is shown the reply as it grows, and says whether to go on
+
+
+def _unchanged(frame: object) -> object:
+    return frame
+
+
+class ChatCall(NamedTuple):
+    """A chat request in a server's own terms."""
+
+    route: str
+    request: dict[str, Any]
+    translate: Callable[[object], object] = _unchanged  # to the shape of OpenAI's frames
 
 
 def connect(url: str, api_key: str | None = None) -> httpx.Client:
@@ -68,13 +84,16 @@ class Server:
     pid: int | None = None
     requests: int | None = None  # served so far; unknown for a server that we did not start
     template: str | None = None
-    renders: bool = True  # has llama-server's /apply-template and /tokenize
+    renders: bool = True  # can show a prompt as the model will see it
     effective: dict[str, JsonValue] = field(default_factory=dict)
     read_sampler: Callable[[], dict[str, JsonValue]] = dict
     refresh: Callable[[Reply], None] = lambda _: None  # some say what they are only once asked
     splits_reasoning: bool = False  # has been seen to set reasoning apart by itself
     parses_calls: bool = True  # False where tool calls are left in the text for us to read
+    parsers: Parsers = field(default_factory=dict)
     bos_token: str | None = None
+    warnings: list[str] = field(default_factory=list)  # for the user, about its present state
+    mask: Callable[[str], str] = str  # a server may quote our key as it refuses
     last_failure: Failure | None = None
     patience: Patience = field(default_factory=lambda: Patience.for_model(None))
     watchdog: Watchdog = WATCHDOG
@@ -84,6 +103,10 @@ class Server:
     def context(self) -> int | None:
         context = self.effective.get("context")
         return context if isinstance(context, int) else None
+
+    @cached_property
+    def markup(self) -> Markup:
+        return markup_of(self)
 
     def is_alive(self) -> bool:
         return query(self.http, "/v1/models") is not None
@@ -112,6 +135,27 @@ class Server:
         """Of a request's prompt. An estimate, where the server cannot count for us."""
         return len(self.tokenize(self.render(body)) or ()) or estimate_tokens(body)
 
+    def prepare(self, body: dict[str, Any]) -> ChatCall:
+        """Do what must come before a request is timed, and put it in this server's terms."""
+        return ChatCall(*adapt_request(self, CHAT, body))
+
+    def fetch(self, route: str, body: object, tokens: int) -> object:
+        """Post a request that makes the model work on this many tokens. None if it fails."""
+        allowed_s = self.patience.gap_s + self.patience.prompt_token_s * tokens
+        with (
+            self.watchdog.watching(allowed_s, self.reason_to_halt) as watch,
+            suppress(*BROKEN),
+            post(self.http, route, body, watch) as response,
+        ):
+            return whole_body(response) if response.status == httpx.codes.OK else None
+        return None
+
+    def ask_unstreamed(self, body: dict[str, Any], tokens: int) -> object:
+        """Return a whole reply as the server's JSON, for what only that form is sure to hold."""
+        whole = {key: value for key, value in body.items() if key not in STREAMING}
+        call = self.prepare(whole | {"stream": False})
+        return call.translate(self.fetch(call.route, call.request, tokens))
+
     def ask(self, body: dict[str, Any], watcher: Watcher = lambda _: True) -> Reply:
         """Never raises for what the server does: a failure is part of the reply."""
         if self.requests is not None:
@@ -125,17 +169,22 @@ class Server:
                 watch.heard(self.patience.gap_s)
             return watcher(stream)
 
+        call = self.prepare(body)
         prompt_s = self.patience.prompt_token_s * estimate_tokens(body)
         began = time.perf_counter()
         with self.watchdog.watching(self.patience.gap_s + prompt_s, self.reason_to_halt) as watch:
             try:
-                with post(self.http, CHAT, body, watch) as response:
-                    cancelled = _read(response, stream, began, on_data)
+                with post(self.http, call.route, call.request, watch) as response:
+                    cancelled = _read(response, call, stream, began, on_data)
             except BROKEN as error:
                 broken = Failure("error", f"the connection failed: {error}")
                 stream.failure = stream.failure or broken
         stream.failure = watch.failure or stream.failure
         reply = stream.reply(time.perf_counter() - began, cancelled=cancelled)
+        if failure := reply.failure:
+            reply = replace(reply, failure=replace(failure, message=self.mask(failure.message)))
+        if reply.parse_error:
+            reply = replace(reply, parse_error=self.mask(reply.parse_error))
         self.splits_reasoning |= bool(reply.reasoning)
         self.last_failure = reply.failure
         return reply
@@ -146,12 +195,20 @@ def estimate_tokens(body: dict[str, Any]) -> int:
     return len(shown.encode(errors="replace")) // CHARS_A_TOKEN
 
 
-def _read(response: HTTPResponse, stream: Stream, began: float, watcher: Watcher) -> bool:
-    """True if the watcher cut the reply short."""
+def _read(
+    response: HTTPResponse, call: ChatCall, stream: Stream, began: float, watcher: Watcher
+) -> bool:
+    """Read a response into the stream. Return True if the watcher cut the reply short."""
+    content_type = response.getheader("content-type", "")
     if response.status != httpx.codes.OK:
         stream.failure = refusal(whole_body(response) or response.reason, response.status)
-    elif response.getheader("content-type", "").startswith("application/json"):
-        stream.take(whole_body(response), time.perf_counter() - began)
+    elif content_type.startswith("application/json"):
+        stream.take(call.translate(whole_body(response)), time.perf_counter() - began)
+    elif content_type.startswith("application/x-ndjson") and call.translate is not _unchanged:
+        for frame, elapsed_s in timed_lines(response, began):
+            stream.take(call.translate(frame), elapsed_s)
+            if stream.failure or not watcher(stream):
+                return not stream.failure
     else:
         for block, elapsed_s in timed_blocks(response, began):
             stream.feed(block, elapsed_s)

@@ -73,7 +73,9 @@ def cut_short(
         limit = context or 2 ** round(math.log2(read))
         rate = USUAL_TOKENS_A_WORD if abs(read - limit) <= SPECIAL_TOKENS else TOKENS_A_WORD
         fewest = max(len(words) * rate, sum(map(len, words)) / CHARS_A_TOKEN)
-        is_cut, sent = FEWEST_WORDS < fewest > read, f"{len(words):,} words"
+        # A prompt that was cut to fit is reported at the context's size, whatever it was made of.
+        is_cut = read == context or FEWEST_WORDS < fewest > read
+        sent = f"{len(words):,} words"
     message = f"the server read {read:,} tokens of a prompt of {sent}, so it cut the prompt"
     return Failure("overflow", message) if is_cut else None
 

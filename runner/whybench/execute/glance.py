@@ -9,6 +9,7 @@ from pathlib import Path
 
 from whybench.engines import Engine, Load, Reply, Server, Stream
 from whybench.engines.likelihood import continuation_logprobs
+from whybench.engines.stream import whole_characters
 from whybench.errors import BadInput
 from whybench.execute.checks import signature_of
 from whybench.execute.conversation import request_for, separate
@@ -19,18 +20,25 @@ from whybench.execute.readability import (
     can_reason,
     require_readable,
 )
+from whybench.execute.served_weights import served_weights
 from whybench.execute.session import briefly, patience_for, require_answer, template_hash
 from whybench.execute.sizing import longest
 from whybench.progress import Progress
 from whybench.prompts import by_likelihood, messages_for
 from whybench.reasoning import split_reasoning
-from whybench.records import Arm, ArmSpec, Suite, Weights
+from whybench.records import Arm, ArmSpec, Message, Suite, Weights
 from whybench.settings import GREEDY, Protocol, Settings
+from whybench.toolcalls import Tool
 
 FIRST_CONTEXT = 2048
 QUESTION = "Is 91 a prime number? Answer yes or no."
 GLANCE_TOKENS = 8
 TOOL_PREAMBLE_TOKENS = 1024  # more than any template adds to explain tools
+SAMPLE_TOOL: Tool = {
+    "name": "is_prime",
+    "description": "Tests a number.",
+    "parameters": {"type": "object", "properties": {"number": {"type": "integer"}}},
+}
 
 
 @dataclass(frozen=True)
@@ -89,24 +97,46 @@ def glance(
         refuse_rejected_level(server, sent)
         reply = _first_reply(server, subject.spec.settings, sent, progress)
         server.refresh(reply)
+        for warning in server.warnings:
+            progress.warn(warning)
         arm = arm.but(starts_in_reasoning=not server.renders and began_in_reasoning(reply))
         thoughts = separate(reply, server.render(server.body(QUESTION, sent)), server, arm)
         equipped = can_reason(server) and sent.thinking is not False
         arm = arm.but(
             model=arm.model if subject.weights else server.model,
+            weights=subject.weights or served_weights(server),
             engine=subject.engine.build,
             template_sha256=template_hash(server),
+            sample_prompts=_sample_prompts(server, sent, suites),
             spelling=dict(server.spelling),
             effective=server.read_sampler() | server.effective,
             signature={} if subject.weights else signature_of(reply),
         )
-        specs = require_readable(server, sent, specs, suites, progress)
+        pinned = subject.engine.build.pinned
+        specs = require_readable(
+            server, sent, specs, suites, progress, pinned=pinned, first_reply=reply
+        )
+        arm = arm.but(parsers=server.parsers)
         protocols = [spec.protocol for spec in specs]
         if any(by_likelihood(t, p) for p in protocols for suite in suites for t in suite.tests):
             continuation_logprobs(server, QUESTION, [" No."])  # refuses a server that cannot
-        requests = _requests(server, sent, protocols, suites) if server.renders else ()
+        counts = server.renders and server.tokenize(QUESTION) is not None
+        requests = _requests(server, sent, protocols, suites) if counts else ()
         reasons = equipped or bool(thoughts.reasoning) or not thoughts.closed
         return Glance(arm, reasons, longest(requests), specs)
+
+
+def _sample_prompts(server: Server, sent: Settings, suites: Sequence[Suite]) -> dict[str, str]:
+    """Render a question of our own, so that `explain` can show how two arms' prompts differ."""
+    samples: dict[str, list[Tool]] = {"question": []}
+    if any(test.tools for suite in suites for test in suite.tests):
+        samples["with tools"] = [SAMPLE_TOOL]
+    asking = [Message(role="user", content=QUESTION)]
+    return {
+        name: server.mask(whole_characters(rendered))
+        for name, tools in samples.items()
+        if (rendered := server.render(request_for(server, Protocol(), sent, asking, tools)))
+    }
 
 
 def _requests(

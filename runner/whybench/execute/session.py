@@ -9,7 +9,7 @@ from typing import Any
 
 import psutil
 
-from whybench.engines import Engine, Load, Reply, Server
+from whybench.engines import Attached, Engine, Load, Reply, Server
 from whybench.engines.watchdog import Patience
 from whybench.errors import Untrusted, WhybenchError
 from whybench.execute.checks import check_signature
@@ -36,11 +36,14 @@ class Rig:
 def session(rig: Rig, log: Path) -> Iterator[Server]:
     """When the block ends, the engine's memory is free for the next."""
     arm = rig.arm
+    if isinstance(rig.engine, Attached):
+        rig.engine.keep_api_of(arm.engine)
     with ExitStack() as released, rig.engine.start(rig.load, arm.sent, log) as server:
         if server.pid and not arm.requested.url:
             released.callback(_wait_until_gone, _family(server.pid))
         server.spelling, server.reason_to_halt = arm.spelling, rig.load.reason_to_halt
-        server.patience = patience_for(arm.weights, rig.max_silence_s)
+        server.parsers = arm.parsers
+        server.patience = patience_for(arm.weights if arm.is_managed else None, rig.max_silence_s)
         reply = require_answer(server.ask(_warm_up(server, arm.sent)))
         server.patience = server.patience.paced_by(reply)
         server.refresh(reply)
@@ -90,7 +93,7 @@ def _check_unchanged(rig: Rig, server: Server) -> None:
     arm = rig.arm
     recorded = {**arm.effective, "chat template": arm.template_sha256}
     found = {**server.effective, "chat template": template_hash(server)}
-    if not arm.weights:  # no pin vouches for these
+    if not arm.is_managed:  # no pin vouches for these
         recorded |= {"model": arm.model, "build": arm.engine.label, **arm.engine.reported}
         build = rig.engine.build
         found |= {"model": server.model, "build": build.label, **build.reported}

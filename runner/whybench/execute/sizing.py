@@ -40,7 +40,11 @@ def context_needed(arm: Arm, tests: Sequence[Test], longest_prompt: int) -> int:
 def haystack_window(arm: Arm) -> int | None:
     """For the prompt and the answer. None if the server does not say what it holds."""
     asked = arm.requested.settings.context
-    loaded = arm.weights.trained_context if arm.weights else arm.effective.get("context")
+    loaded = (
+        arm.weights.trained_context
+        if arm.weights and arm.is_managed
+        else arm.effective.get("context")
+    )
     if not isinstance(limit := asked or loaded, int):
         return None
     window = prompt_room(limit, arm.reasoning_tokens)

@@ -131,6 +131,8 @@ def _check_room(family: _Family, tests: Sequence[Test], progress: Progress) -> N
                 f"{context:,}. Tests that do not fit will be left out of the score."
             )
     elif family.longest_prompt + min(arm.budget(test) for test in tests) > context:
+        can_raise = "context" in arm.spelling
         progress.warn(
             f"The context of {context:,} tokens may run out before a reply's budget does."
+            + " Raise it with --set context=N." * can_raise
         )

@@ -59,12 +59,12 @@ class Switchboard:
         models = source("model" if "model" in switched else "quant")
         quants = source("quant" if "quant" in switched else "model")
         model, quant = models.requested.model, models.requested.quant
-        if models is not quants and quants.weights:
+        if models is not quants and quants.weights and quants.is_managed:
             model, quant = model and model.partition(":")[0], quants.weights.quant
         spec = spec.but(
             model=model,
             quant=quant,
-            engine=_engine_text(runs.engine) if runs.weights else None,
+            engine=_engine_text(runs.engine) if runs.is_managed else None,
             url=runs.requested.url,
             launch=runs.requested.launch,
         )
@@ -92,8 +92,8 @@ def _tied(a: Arm, b: Arm, factors: Collection[str]) -> Switch:
         given = {f"settings.{name}" for arm in (a, b) for name in arm.requested.settings.given()}
         inside = [f for f in ("template", *launch) if f in factors or f in given]
         return (*MACHINERY, *inside)
-    if not (a.weights and b.weights):
-        return ()
+    if not (a.weights and b.weights and a.is_managed and b.is_managed):
+        return ("model", "quant") if {"model", "quant"} <= set(factors) else ()  # one name for both
     if a.weights.format != b.weights.format:
         return tuple(factor for factor in MACHINERY if factor in factors)
     one_file = not all(w.revision or w.source_sha256 for w in (a.weights, b.weights))
@@ -105,8 +105,8 @@ def _obstacle(factor: str, a: Arm, b: Arm) -> str | None:
     if key:
         old, new = (getattr(getattr(arm.requested, group), key, None) for arm in (a, b))
         return "nobody asked for it, so it cannot be asked back" if old == new else None
-    if factor in MACHINERY and not a.weights:
-        asked_for = factor == "model" and a.requested.model != b.requested.model
+    if factor in MACHINERY and not a.is_managed:
+        asked_for = factor != "engine" and a.requested.model != b.requested.model
         return None if asked_for else "it changed inside the server, which whybench does not pin"
     return BEYOND_REACH.get(factor)
 

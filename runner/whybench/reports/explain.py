@@ -11,6 +11,7 @@ from whybench.analysis.compare.explanation import (
     Explanation,
     Mover,
     Part,
+    PromptChange,
 )
 from whybench.reports.tables import figure, table
 from whybench.units import count, format_duration, listed
@@ -19,6 +20,7 @@ MOST_DIVERGENCES = 3
 MOST_CONSEQUENCES = 6
 WIDEST_VALUE = 44
 ANSWERS = ("cause", "volatile", "knob", "contamination")
+SAMPLES = {"with tools": "question with a tool"}
 RULE = "\n\n" + "─" * 40 + "\n\n"
 PATTERNS = {
     "noise": "no larger than noise could make it",
@@ -43,6 +45,7 @@ def _explained(explanation: Explanation) -> str:
         [headline(explanation), *_parts(explanation), *_causes(explanation)],
         explanation.warnings,
         _changes(explanation),
+        _prompts(explanation.prompts),
         _evidence(explanation),
         _measures(explanation),
         _next(explanation),
@@ -135,6 +138,25 @@ def _narrow(*values: str) -> list[str]:
     start = max(0, shared_length(a, b) - WIDEST_VALUE // 2)
     end = start + WIDEST_VALUE
     return ["…" * bool(start) + value[start:end] + "…" * bool(value[end:]) for value in values]
+
+
+def prompts_text(change: PromptChange) -> str:
+    text = f"Prompts differ in {change.tests:,} of {count(change.shared_tests, 'shared test')}."
+    if change.tokens:
+        old, new = change.tokens
+        text += f" That of {change.example} has {count(old, 'token')} in A, and {new:,} in B."
+    return text
+
+
+def _prompts(change: PromptChange | None) -> list[str]:
+    if change is None:
+        return []
+    lines = [prompts_text(change)]
+    for passage in change.passages:
+        lines.append(f"  In a sample {SAMPLES.get(passage.sample, 'question')}:")
+        for name, text in (("A", passage.a), ("B", passage.b)):
+            lines.append(f"    {name}: {_quoted(text) if text else 'nothing here'}")
+    return lines
 
 
 def _evidence(explanation: Explanation) -> list[str]:

@@ -38,7 +38,8 @@ def _one_arm(summary: RoundSummary) -> list[str]:
     unscored = "Measurements only" if _only_measured(arm) else "No score"
     score = unscored if arm.score is None else f"Score {arm.score:.1f}"
     speed = [f"Speed   {_speed(arm)}", f"Host    {_memory(arm)}, {_temperature(arm)}"]
-    lines = [*_caveats(arm), *_facts(arm, summary), *speed, *_findings(arm, summary)]
+    lines = [*_hidden_samplers(arm, summary), *_caveats(arm), *_facts(arm, summary), *speed]
+    lines += _findings(arm, summary)
     return [f"{heading}{score} ({_outcomes(arm)}){_mark(arm)}", *(f"  {line}" for line in lines)]
 
 
@@ -67,6 +68,9 @@ def _side_by_side(summary: RoundSummary) -> str:
 def _grouped(summary: RoundSummary, most_groups: int) -> Iterator[str]:
     """Each line once, under the arms that it holds for."""
     holders: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    yield from dict.fromkeys(
+        line for arm in summary.arms for line in _hidden_samplers(arm, summary)
+    )
     for arm in summary.arms:
         for line in [*_caveats(arm), *_facts(arm, summary), *_findings(arm, summary)]:
             holders[line][arm.name] = None
@@ -86,10 +90,16 @@ def _studies_of(summary: RoundSummary) -> list[Ladder | SpeedStudy | Grid]:
     return [study for study in (summary.ladder, summary.speed, summary.grid) if study]
 
 
+def _hidden_samplers(arm: ArmSummary, summary: RoundSummary) -> list[str]:
+    own = (f for f in summary.findings if f.arm == arm.name and f.is_of_a_default)
+    return list(dict.fromkeys(f.summary for f in own if f.verdict == "ignored"))
+
+
 def _findings(arm: ArmSummary, summary: RoundSummary) -> list[str]:
     studies = _studies_of(summary)
     told = [finding for study in studies for finding in study.findings]
     own = [f for f in summary.findings if f.arm == arm.name and f not in told]
+    own = [f for f in own if not (f.is_of_a_default and f.verdict == "ignored")]  # these come first
     if studies and summary.arms[1:]:  # the study is the answer, so open questions stay unsaid
         own = [f for f in own if f.verdict in ALARMS or f.topic not in FOLDED_TOPICS]
     return findings_lines(own)

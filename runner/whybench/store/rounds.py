@@ -153,7 +153,7 @@ def create_round(results: Path, record: Round) -> SavedRound:
             break
         except FileExistsError:
             continue
-    record = record.but(id=folder.name)
+    record = record.but(id=folder.name, format=FORMAT_VERSION)  # a rescored one may have been older
     write_whole(folder / ROUND_FILE, record.model_dump_json(indent=1) + "\n")
     return SavedRound(folder, record)
 

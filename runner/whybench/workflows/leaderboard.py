@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from whybench.analysis.published import side_by_side
 from whybench.analysis.summary import figures_of
 from whybench.errors import BadInput, suggest
 from whybench.progress import Progress
-from whybench.reports.html.board.entries import Entry, entries_of
+from whybench.records import Round
+from whybench.reports.html.board.entries import Entry, entries_of, names_by_hash
 from whybench.reports.html.board.site import FOLDERS, Damaged, overall_pages, page_of, round_html
 from whybench.reports.html.board.standings import Board, boards_of
 from whybench.reports.html.rendering import GENERATOR
@@ -41,10 +43,10 @@ def write_leaderboard(
     entries: list[Entry] = []
     damaged: list[Damaged] = []
     pages: dict[str, str] = {}
-    readable = []
+    readable, names = [], names_by_hash(_records(results))
     for shown in _readable(results, damaged, progress):
         page = page_of("rounds", shown.saved.folder.name)
-        entries += (own := entries_of(shown, page))
+        entries += (own := entries_of(shown, page, names))
         pages[page] = round_html(shown, own)
         readable.append(SavedRound(shown.saved.folder, shown.saved.record))  # without its trials
     if not (entries or damaged):
@@ -77,6 +79,13 @@ def _check_dimensions(weights: dict[str, float], entries: Sequence[Entry]) -> No
             raise BadInput(f"No round has the dimension '{name}'.", suggest(name, known))
     if known and not any(weights.get(name, 1) for name in known):
         raise BadInput("Every dimension has the weight 0.", "Give at least one a weight above 0.")
+
+
+def _records(results: Path) -> Iterator[Round]:
+    """Yield each round's arms, without its tests. A damaged one is reported when it is read."""
+    for path in results.glob(f"*/{ROUND_FILE}"):
+        with suppress(BadInput, OSError):
+            yield SavedRound.open(path.parent).record.but(suites=(), passes=())
 
 
 def _readable(results: Path, damaged: list[Damaged], progress: Progress) -> Iterator[ShownRound]:

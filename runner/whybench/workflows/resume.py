@@ -54,6 +54,12 @@ def resume_round(reference: str, flags: Mapping[str, Any], progress: Progress) -
         rigs = _rigs(record, request, host, progress) if to_run and not on_fleet else []
         left = record.planned_trials - sum(map(len, done.values()))
         progress.note(f"Resuming {record.id}, with {count(left, 'trial')} left.")
+        if any(arm.engine.is_ollama_through_v1 for arm in record.arms if arm.name in to_run):
+            progress.warn(
+                "This round began on Ollama's OpenAI route, and is finished on it. That route "
+                "drops the context's size and most samplers, and applies its own repeat penalty. "
+                f"For a round with every setting: whybench round --from {record.id}"
+            )
         shift = replace(shift, done=done)
         if on_fleet:
             from whybench.workflows.fleet import resume_on_fleet

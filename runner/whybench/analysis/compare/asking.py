@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from whybench.analysis.compare.differences import Differences
 from whybench.analysis.compare.pairing import Pairing
+from whybench.analysis.compare.prompt_changes import prompt_change
 from whybench.analysis.compare.sides import Side
 from whybench.analysis.factors import SHORT_HASH, hashed
 from whybench.plan.arms import spell
@@ -26,6 +27,7 @@ def compare_asking(found: Differences, pairing: Pairing) -> None:
         if not (has_cause or _follows_context(name, a.arm, b.arm)):
             found.add(f"settings.{name}", *values)
     _compare_prompts(found, pairing)
+    _compare_modelfiles(found, a.arm, b.arm)
     _compare_orders(found, pairing)
 
 
@@ -63,7 +65,7 @@ def _value(arm: Arm, name: str) -> object:
 
 def _may_be_set(side: Side, name: str) -> bool:
     """Without our knowing."""
-    return side.imported or (name in LAUNCH_SETTINGS and not side.arm.weights)
+    return side.imported or (name in LAUNCH_SETTINGS and not side.arm.is_managed)
 
 
 def _comes_to_the_same(name: str, pairing: Pairing) -> bool:
@@ -104,7 +106,7 @@ def _other_defaults(a: Arm, b: Arm) -> dict[str, tuple[str, str]]:
 def _follows_context(name: str, a: Arm, b: Arm) -> bool:
     """A context that whybench sized to fit, or a default that is as long as the context."""
     if name == "context":
-        return bool(a.weights and b.weights)
+        return a.is_managed and b.is_managed
     return all(arm.effective.get(name, -1) == arm.effective.get("context") for arm in (a, b))
 
 
@@ -116,7 +118,8 @@ def _causes_of(name: str, found: Differences, a: Arm, b: Arm) -> list[str]:
         return ["settings.sampling", "settings.extra_body", "model", "engine"]
     own = "gpu_layers" if name in ("device", "layers") else name.partition(".")[0]
     # On a pinned build and weights nothing changes by itself.
-    return [f"settings.{own}", *OF_DEFAULTS, *(found.candidates if a.weights and b.weights else ())]
+    pinned = a.is_managed and b.is_managed
+    return [f"settings.{own}", *OF_DEFAULTS, *(found.candidates if pinned else ())]
 
 
 def _compare_prompts(found: Differences, pairing: Pairing) -> None:
@@ -130,7 +133,8 @@ def _compare_prompts(found: Differences, pairing: Pairing) -> None:
     if requests and "runner" in found.changes and not (asked or "engine" in found.changes):
         found.changes["runner"] = found.changes["runner"].but(bears_on="behaviour")
         found.blame(["runner"], "requests", *requests)
-    if prompts := _differing(pairing, lambda trial: trial.prompt_sha256):
+    samples = pairing.a.arm.sample_prompts, pairing.b.arm.sample_prompts
+    if prompts := _differing_prompts(pairing):
         causes = [
             *(name for name in asked if name.startswith("protocol.")),
             *(f"settings.{name}" for name in OF_PROMPT),
@@ -139,6 +143,27 @@ def _compare_prompts(found: Differences, pairing: Pairing) -> None:
         ]
         if not found.blame(causes, "rendered prompt", *prompts):
             found.add("template", *prompts)  # one that prints the date, for instance
+    elif samples[0] and samples[0] == samples[1]:
+        found.know("template")
+
+
+def _differing_prompts(pairing: Pairing) -> tuple[str, str] | None:
+    """Describe each side's prompts by their length if that differs, else by their hash."""
+    if not (change := prompt_change(pairing)):
+        return None
+    if change.tokens and change.tokens[0] != change.tokens[1]:
+        old, new = (f"{count(tokens, 'token')} in {change.example}" for tokens in change.tokens)
+        return old, new
+    return _differing(pairing, lambda trial: trial.prompt_sha256)
+
+
+def _compare_modelfiles(found: Differences, a: Arm, b: Arm) -> None:
+    """Ollama's digest also covers a model's template, its system prompt and its own options."""
+    old, new = (str(arm.engine.reported.get("digest") or "")[:SHORT_HASH] for arm in (a, b))
+    if a.weights and b.weights and old and new and old != new:
+        causes = ["model", "quant", "template", "settings.context", "engine"]
+        if not found.blame(causes, "Modelfile", old, new):
+            found.add("engine", f"Modelfile {old}", f"Modelfile {new}")
 
 
 def _differing(pairing: Pairing, hash_of: Callable[[Trial], str | None]) -> tuple[str, str] | None:

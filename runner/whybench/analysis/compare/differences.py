@@ -46,6 +46,11 @@ class Differences:
         bears_on: Literal["behaviour", "benchmark", "nothing"] = "behaviour",
     ) -> None:
         self.changes[factor] = Change(factor=factor, a=str(a), b=str(b), bears_on=bears_on)
+        self.know(factor)
+
+    def know(self, factor: str) -> None:
+        """Take a factor off the unknown ones: the prompts can show what a server does not tell."""
+        self.unknown = [name for name in self.unknown if name != factor]
 
     def blame(self, causes: Sequence[str], name: str, a: object, b: object) -> bool:
         """List it under the first of these factors that changed. False if none did."""
@@ -67,9 +72,10 @@ def compare_machinery(found: Differences, a: Side, b: Side) -> None:
     same_model = is_same_model(a.arm, b.arm) and not _told_apart(a.arm, b.arm, OF_MODEL[1:])
     if old["model"] and new["model"] and not same_model:
         found.add("model", old["model"], new["model"])
-    if a.arm.weights and b.arm.weights:
-        _compare_managed(found, a.arm, b.arm, old, new)
-    else:
+    if managed := a.arm.is_managed and b.arm.is_managed:
+        _compare_builds(found, a.arm, b.arm, old, new)
+    _compare_weights(found, a.arm, b.arm, old, new)
+    if not managed:
         _compare_reported(found, a.arm, b.arm, old, new)
         if not _one_server(a, b):
             untold = _untold(a.arm) | _untold(b.arm)
@@ -93,24 +99,39 @@ def servers_look_alike(found: Differences, a: Side, b: Side) -> bool:
 
     What neither says of itself is then taken to be the same, or no cause could ever be named.
     """
-    if any(side.imported or side.arm.weights for side in (a, b)) or found.changes.keys() & INSIDE:
+    if any(side.imported or side.arm.is_managed for side in (a, b)):
+        return False
+    if found.changes.keys() & INSIDE:
         return False
     urls = a.arm.requested.url, b.arm.requested.url
     hosts = {url and urlsplit(url if "://" in url else f"//{url}").hostname for url in urls}
     return len(hosts) == 1 or hosts <= LOOPBACK
 
 
-def _compare_managed(
+def _compare_builds(
     found: Differences, a: Arm, b: Arm, old: dict[str, str | None], new: dict[str, str | None]
 ) -> None:
-    assert a.weights
-    assert b.weights
     if _build_content(a) != _build_content(b):
         labels = a.engine.label, b.engine.label
         builds = (old["engine"], new["engine"]) if labels[0] == labels[1] else labels
         same_release = a.engine.version and a.engine.version == b.engine.version
         if not (same_release and found.blame(["host"], "engine", *builds)):
             found.add("engine", *builds)
+
+
+def _compare_weights(
+    found: Differences, a: Arm, b: Arm, old: dict[str, str | None], new: dict[str, str | None]
+) -> None:
+    """Compare by hash where both are known, else by what a server or another tool said."""
+    if not (a.weights and b.weights):
+        names = [x.weights.quant if x.weights else x.engine.reported.get("quant") for x in (a, b)]
+        if all(names):
+            differ = str(names[0]).lower() != str(names[1]).lower()
+        else:
+            differ = "model" not in found.changes and bool(_told_apart(a, b, ["bits_per_weight"]))
+        if differ:
+            found.add("quant", old["quant"], new["quant"])
+        return
     if a.weights.sha256 == b.weights.sha256:
         return
     if (a.weights.format, a.weights.quant) != (b.weights.format, b.weights.quant):
@@ -124,22 +145,18 @@ def _compare_reported(
     found: Differences, a: Arm, b: Arm, old: dict[str, str | None], new: dict[str, str | None]
 ) -> None:
     """By what a server, or another tool, said."""
-    quants = [
-        arm.weights.quant if arm.weights else arm.engine.reported.get("quant") for arm in (a, b)
-    ]
-    if all(quants):
-        if str(quants[0]).lower() != str(quants[1]).lower():
-            found.add("quant", old["quant"], new["quant"])
-    elif "model" not in found.changes and _told_apart(a, b, ["bits_per_weight"]):
-        found.add("quant", old["quant"], new["quant"])
     flags = [_flags(arm.requested.launch) for arm in (a, b)]
     if old["engine"] and new["engine"] and old["engine"] != new["engine"]:
         found.add("engine", a.engine.label, b.engine.label)
     elif a.requested.launch and b.requested.launch and flags[0] != flags[1]:
         found.add("engine", a.requested.launch, b.requested.launch)
+    routes = ["/v1" if arm.engine.is_ollama_through_v1 else "/api/chat" for arm in (a, b)]
+    if a.engine.engine == b.engine.engine and routes[0] != routes[1]:
+        found.add("engine", f"{a.engine.label} {routes[0]}", f"{b.engine.label} {routes[1]}")
+    hashed = (*OF_MODEL, *OF_QUANT) if a.weights and b.weights else ()
     for key in _told_apart(a, b, list(a.engine.reported)):
         was, now = spell(a.engine.reported[key]), spell(b.engine.reported[key])
-        if key in (*TOLD_ELSEWHERE, *NO_FACTORS) or _flags(was) == _flags(now):
+        if key in (*TOLD_ELSEWHERE, *NO_FACTORS, *hashed) or _flags(was) == _flags(now):
             continue
         causes = ["model", "quant"] if key in (*OF_MODEL, *OF_QUANT) else ["engine"]
         causes = ["runner"] if key in OF_RUNNER else causes

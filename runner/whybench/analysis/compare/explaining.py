@@ -12,6 +12,7 @@ from whybench.analysis.compare.divergence import divergence_of
 from whybench.analysis.compare.experiment import experiment_of, follow_up_plan, follow_ups_of
 from whybench.analysis.compare.explanation import Compared, Divergence, Explanation, Measure
 from whybench.analysis.compare.measures import measures_of
+from whybench.analysis.compare.prompt_changes import prompt_change
 from whybench.analysis.compare.rerun import AS_IN_A, Rerun
 from whybench.analysis.compare.sides import Side
 from whybench.analysis.knobs import knob_findings
@@ -59,6 +60,7 @@ def explain_with_plan(
         movers=comparison.movers,
         behaviour=shift and behaviour_of(shift, comparison.shared),
         divergences=list(islice(_divergences(comparison), MOST_DIVERGENCES)),
+        prompts=prompt_change(comparison.pairing),
         measures=measures,
         warnings=list(dict.fromkeys(warnings)),
         follow_up=rerun and rerun.id,

@@ -73,6 +73,24 @@ class Divergence(Record):
     b: str | None
 
 
+class Passage(Record):
+    """A place where the two sides' sample prompts differ. A side that lacks it has no text."""
+
+    sample: str
+    a: str
+    b: str
+
+
+class PromptChange(Record):
+    """How the prompts differ, as the models saw them."""
+
+    tests: int  # whose prompt differs
+    shared_tests: int
+    example: str | None  # one of those tests
+    tokens: tuple[int, int] | None  # of its two prompts
+    passages: tuple[Passage, ...]
+
+
 class Behaviour(Record):
     tests: int  # that both sides scored
     replies_changed: int  # of these tests
@@ -128,6 +146,7 @@ class Explanation(Record):
     movers: tuple[Mover, ...]  # largest first
     behaviour: Behaviour | None  # None if no test has a score on both sides
     divergences: tuple[Divergence, ...]
+    prompts: PromptChange | None = None
     measures: tuple[Measure, ...]
     warnings: tuple[str, ...]
     follow_up: str | None  # the id of the round that the causes rest on

@@ -47,7 +47,7 @@ def separating_round(record: Round, pair: Pair, *flags: str) -> str | None:
 def _across_engines(pair: Pair, base: Arm, other: Arm) -> list[str] | None:
     """Flags that run `base` on both engines."""
     a, b = pair.a, pair.b
-    if not (a.weights and b.weights):
+    if not (a.weights and b.weights and a.is_managed and b.is_managed):
         return None
     plain = ["--set", "speculative=none"] if speculation_of(a) or speculation_of(b) else []
     engines = ["--vary", f"engine={_engine(a)},{_engine(b)}", *plain]

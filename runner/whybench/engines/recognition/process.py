@@ -7,9 +7,9 @@ import httpx
 import psutil
 
 from whybench.engines.launching import process_listens_on
-from whybench.engines.recognition.servers import LM_STUDIO, OLLAMA
+from whybench.engines.recognition.servers import LM_STUDIO
 from whybench.engines.server import LOOPBACK
-from whybench.records import Build
+from whybench.records import OLLAMA, Build
 
 # These hold the port for a server that is elsewhere, and their memory is not the model's.
 FORWARDER = re.compile(

@@ -19,11 +19,10 @@ from whybench.engines.recognition.account import (
     text,
 )
 from whybench.engines.server import dig
-from whybench.records import Build
+from whybench.records import OLLAMA, Build
 
 LLAMA_SERVER = "llama-server"
 LM_STUDIO = "LM Studio"
-OLLAMA = "Ollama"
 # A build's number is a count of commits, so one made from a shallow clone has a small, false one.
 LEAST_TRUE_LLAMA_BUILD = 1000
 LLAMA_BUILD = re.compile(r"b(\d{1,9})-(?:([0-9a-f]{7,40})|\w+)")

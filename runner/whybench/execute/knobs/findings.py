@@ -1,6 +1,6 @@
 """From proofs to what is recorded, and to what the user is told."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from whybench.errors import Untrusted
@@ -35,13 +35,35 @@ def finding(arm: Arm, knob: Knob, proof: Proof) -> Finding:
     )
 
 
+def default_findings(arm: Arm, proofs: Mapping[str, Proof]) -> list[Finding]:
+    """Make a finding for each value that we sent unasked. Those proved alike share a sentence."""
+    values = {name: spell(getattr(arm.sent, name)) for name in proofs} | {"sampling": "greedy"}
+    findings = []
+    for name, proof in proofs.items():
+        alike = [f"{other}={values[other]}" for other in proofs if proofs[other] == proof]
+        subject = (
+            f"defaults {listed(alike, len(alike))} are" if alike[1:] else f"default {alike[0]} is"
+        )
+        findings.append(
+            Finding(
+                topic="knob",
+                subject=name,
+                arm=arm.name,
+                verdict=proof.verdict,
+                summary=f"The {subject} {proof.verdict}: {proof.reason}.",
+                evidence={"value": values[name], "sent_by_default": True, **proof.evidence},
+            )
+        )
+    return findings
+
+
 def announce(arms: Sequence[Arm], progress: Progress) -> None:
     """Each message once, however many arms it is true of."""
     messages = {}
     for arm in arms:
         for found in arm.knobs:
             dropped: Any = found.evidence.get("dropped")
-            if found.topic == "template":
+            if found.topic == "template" or (found.is_of_a_default and found.verdict == "ignored"):
                 messages[found.summary] = progress.warn
             elif dropped and not arm.engine.pinned:
                 kept = listed(arm.spelling.get(found.subject) or ["another spelling"])
@@ -51,7 +73,9 @@ def announce(arms: Sequence[Arm], progress: Progress) -> None:
 
 
 def refuse_ignored(arms: Iterable[Arm]) -> None:
-    summaries = [knob.summary for arm in arms for knob in arm.knobs if knob.verdict == "ignored"]
+    """Refuse to run without a setting that the user gave. Our own defaults only mark the arm."""
+    asked_for = (knob for arm in arms for knob in arm.knobs if not knob.is_of_a_default)
+    summaries = [knob.summary for knob in asked_for if knob.verdict == "ignored"]
     if summaries:
         raise Untrusted(
             "\n".join(dict.fromkeys(summaries)),

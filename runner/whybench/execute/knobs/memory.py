@@ -25,7 +25,7 @@ PROMPT_SETTINGS = (
 
 def identity(arm: Arm) -> str:
     """Of the engine, the weights and the template."""
-    if arm.weights is None:
+    if not (arm.weights and arm.is_managed):
         return digest([arm.requested.url, arm.requested.launch, arm.model, arm.template_sha256])
     build = arm.engine.model_dump(mode="json", exclude={"path"})
     return digest([build, arm.weights.sha256, arm.template_sha256])

@@ -1,4 +1,4 @@
-"""Every setting that the user gave, put to its probe."""
+"""Every setting that the user gave, and on someone else's server our defaults, put to a probe."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,8 @@ from typing import Any
 
 from whybench.execute.knobs import limits, rendering, samplers, thought
 from whybench.execute.knobs.bench import Bench
-from whybench.execute.knobs.findings import announce, finding
+from whybench.execute.knobs.defaults import CUTOFFS, DEFAULTS, Defaults, prove_defaults
+from whybench.execute.knobs.findings import announce, default_findings, finding
 from whybench.execute.knobs.launch import REPORTED, as_reported
 from whybench.execute.knobs.memory import PROMPT_SETTINGS, Memory, identity
 from whybench.execute.knobs.proof import Knob, Proof, Unsettled, applied, unverified
@@ -65,7 +66,9 @@ def verify_rigs(
                 arm = Examination(rig, resident, memory, progress).of(knobs)
             else:
                 skipped = unverified("the probes were skipped")
-                arm = rig.arm.but(knobs=tuple(finding(rig.arm, knob, skipped) for knob in knobs))
+                own = [finding(rig.arm, knob, skipped) for knob in knobs]
+                ours = default_findings(rig.arm, dict.fromkeys(_defaults(rig.arm), skipped))
+                arm = rig.arm.but(knobs=(*own, *ours))
             verified.append(replace(rig, arm=arm))
     announce([rig.arm for rig in verified], progress)
     return verified
@@ -89,9 +92,30 @@ class Examination:
             for setting, fields in arm.spelling.items()
         }
         findings = [finding(arm, knob, proof) for knob, proof in zip(knobs, proofs, strict=True)]
+        findings += default_findings(arm, self._prove_defaults())
         own = self.memory.recall(Habits, arm, self._prompt_settings(), self._habits)
         findings += [habit.but(arm=arm.name) for habit in own.findings]
         return arm.but(knobs=tuple(findings), spelling=spelling)
+
+    def _prove_defaults(self) -> dict[str, Proof]:
+        arm = self.rig.arm
+        if not (names := _defaults(arm)):
+            return {}
+        found = self.memory.recall(Defaults, arm, "defaults", self._probe_defaults).proofs
+        proofs = {name: proof for name, proof in found.items() if name in (*names, "sampling")}
+        if arm.sent.temperature:  # only now do the cutoffs matter, and greedy replies hide them
+            for name in (name for name in names if name in CUTOFFS):
+                proof = self._prove(Knob(name, GREEDY[name]))
+                dropped = unverified("the server drops it, so it may use a value of its own")
+                proofs[name] = dropped if proof.verdict == "ignored" else proof
+        return proofs
+
+    def _probe_defaults(self) -> Defaults:
+        with self.progress.step("Probing the default settings"):
+            try:
+                return prove_defaults(self.resident.bench(self.rig))
+            except Unsettled as why:
+                return Defaults(proofs=dict.fromkeys(DEFAULTS, unverified(str(why))))
 
     def _habits(self) -> Habits:
         with self.progress.step("Reading the chat template"):
@@ -132,6 +156,16 @@ class Examination:
         dropped = tuple(field for part in parts.values() for field in part.dropped)
         verdicts = {name: part.verdict for name, part in parts.items()}
         return whole.but(dropped=dropped).noting(parts=verdicts)
+
+
+def _defaults(arm: Arm) -> list[str]:
+    """Name the values that we send unasked, unless the engine is one of ours and so known."""
+    if arm.engine.pinned:
+        return []
+    asked = arm.requested.settings
+    by_makers = GREEDY if asked.sampling == "published" else ()
+    unasked = (name for name in DEFAULTS if getattr(asked, name) is None)
+    return [n for n in unasked if n not in by_makers or getattr(arm.sent, n) == GREEDY[n]]
 
 
 def _values(settings: Settings) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from whybench.analysis.compare import Explanation, Side, explain
 from whybench.analysis.compare.explanation import Divergence, Part
 from whybench.analysis.knobs import knob_findings
 from whybench.analysis.sensors import TOPICS
-from whybench.reports.explain import PATTERNS, size_of
+from whybench.reports.explain import PATTERNS, prompts_text, size_of
 from whybench.reports.html.blocks import (
     Block,
     Plot,
@@ -155,6 +155,12 @@ def _evidence(compared: Compared) -> Iterator[Block | None]:
     ]:
         note = "An arrow marks what follows from the factor above it."
         yield Table("What differs", ["Factor", *compared.labels], changes, note)
+    if found.prompts and found.prompts.passages:
+        texts = [
+            [compared.told(t) or "(nothing)" for t in (p.a, p.b)] for p in found.prompts.passages
+        ]
+        note = "From a sample question, as each engine renders it."
+        yield Table("Where the prompts differ", compared.labels, texts, note)
     if parted := [
         [each.test, *(_excerpt(each, rest) for rest in (each.a, each.b))]
         for each in found.divergences[:MOST_DIVERGENCES]
@@ -182,6 +188,8 @@ def _statements(compared: Compared) -> Iterator[Statement]:
             text += f" The change in behaviour, {signed(found.delta.behaviour or 0)} points ({how})"
             text += f", is {PATTERNS[behaviour.pattern]}. On other such tests: {alike}."
         yield Statement(text)
+    if found.prompts:
+        yield Statement(prompts_text(found.prompts))
     yield from _causes(compared)
     for measure in found.measures:
         yield Statement(compared.told(measure.summary))

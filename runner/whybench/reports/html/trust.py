@@ -80,8 +80,12 @@ def _of_settings(arms: Sequence[ShownArm]) -> Iterator[Statement]:
         return list(dict.fromkeys(name for name, found in verdicts if found == verdict))
 
     ignored, unverified, applied = map(knobs, ("ignored", "unverified", "applied"))
-    if ignored:
-        yield Statement(f"Asked for, but ignored: {listed(ignored)}.", "bad", "Settings")
+    defaults = (knob for arm in arms for knob in arm.arm.knobs if knob.is_of_a_default)
+    hidden = [knob for knob in defaults if knob.verdict == "ignored"]
+    for summary in dict.fromkeys(knob.summary for knob in hidden):
+        yield Statement(summary, "bad", "Hidden sampler")
+    if asked_for := [name for name in ignored if name not in {knob.subject for knob in hidden}]:
+        yield Statement(f"Asked for, but ignored: {listed(asked_for)}.", "bad", "Settings")
     if unverified:
         yield Statement(f"Not proved to take effect: {listed(unverified)}.", "warn", "Settings")
     if applied and not (ignored or unverified):
@@ -91,9 +95,9 @@ def _of_settings(arms: Sequence[ShownArm]) -> Iterator[Statement]:
 def _of_engines(arms: Sequence[ShownArm]) -> Iterator[Statement]:
     if failed := [arm.label for arm in arms if arm.arm.failure]:
         yield Statement(f"Would not load: {listed(failed)}.", "bad", "Engine")
-    if any(arm.arm.engine.origin == "server" for arm in arms):
-        text = "Unpinned: the server's build and weights are not known by content."
-        yield Statement(text, "warn", "Engine")
+    if served := [arm.arm for arm in arms if arm.arm.engine.origin == "server"]:
+        unknown = "build is" if all(arm.weights for arm in served) else "build and weights are"
+        yield Statement(f"Unpinned: the server's {unknown} not known by content.", "warn", "Engine")
     elif all(arm.arm.engine.pinned for arm in arms):
         yield Statement("Build and weights are known by their hashes.", "good", "Engine")
 

@@ -1,7 +1,7 @@
 """One arm of one round, with no more than the leaderboard needs of it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -10,7 +10,7 @@ from statistics import fmean
 from whybench.analysis.published import is_published
 from whybench.analysis.speed import placed
 from whybench.analysis.summary import ArmSummary, RoundSummary
-from whybench.records import Arm, digest
+from whybench.records import Arm, Round, digest
 from whybench.reports.html.provenance import suite_text, value_text
 from whybench.reports.html.shown import ShownArm, ShownRound, model_name
 from whybench.units import count, listed
@@ -29,7 +29,7 @@ class Item:
 class Entry:
     round: RoundSummary
     page: str  # of its round
-    arm: Arm  # with its host
+    arm: Arm  # with its host, and under the name that its weights have on the whole board
     figures: ArmSummary
     items: dict[TestKey, Item]
     is_itemised: bool
@@ -70,7 +70,9 @@ class Entry:
         # Arms of another tool's log may differ in what it did not record.
         unrecorded = self.arm.name if self.is_imported else None
         model = (weights.source_sha256 or weights.sha256) if weights else self.arm.model
-        return digest([model, self.quant, self.arm.engine.engine, asked, unrecorded])
+        # One file can be several of an Ollama's models, each with its own template and options.
+        modelfile = self.arm.engine.reported.get("digest") if weights else None
+        return digest([model, self.quant, self.arm.engine.engine, asked, unrecorded, modelfile])
 
     @property
     def is_a_run(self) -> bool:
@@ -112,7 +114,14 @@ class Entry:
             yield f"{count(figures.tests_left_out, 'test')} left out"
 
 
-def entries_of(shown: ShownRound, page: str) -> list[Entry]:
+def names_by_hash(records: Iterable[Round]) -> dict[str, str]:
+    """Choose one name for each file of weights: its name on the hub, else its earliest on disk."""
+    arms = [arm for r in sorted(records, key=lambda r: r.created.timestamp()) for arm in r.arms]
+    arms.sort(key=lambda arm: (not (arm.weights and arm.weights.revision), not arm.is_managed))
+    return {arm.weights.sha256: arm.model for arm in reversed(arms) if arm.weights}
+
+
+def entries_of(shown: ShownRound, page: str, names: Mapping[str, str]) -> list[Entry]:
     record = shown.saved.record
     suites = sorted(record.suites, key=lambda suite: suite.prompts_sha256)
     aside = record.kind == "follow-up" or record.design.suspect or is_published(record)
@@ -120,7 +129,7 @@ def entries_of(shown: ShownRound, page: str) -> list[Entry]:
         Entry(
             round=shown.summary,
             page=page,
-            arm=placed(record, arm.arm),
+            arm=_renamed(placed(record, arm.arm), names),
             figures=arm.figures if arm.is_itemised else arm.figures.but(score_interval=None),
             items=_items(arm),
             is_itemised=arm.is_itemised,
@@ -133,6 +142,10 @@ def entries_of(shown: ShownRound, page: str) -> list[Entry]:
         )
         for arm in shown.arms
     ]
+
+
+def _renamed(arm: Arm, names: Mapping[str, str]) -> Arm:
+    return arm.but(model=names.get(arm.weights.sha256, arm.model)) if arm.weights else arm
 
 
 def _items(arm: ShownArm) -> dict[TestKey, Item]:

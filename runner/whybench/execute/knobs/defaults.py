@@ -1,0 +1,168 @@
+"""The neutral values that we send unasked, put to the test on someone else's server.
+
+A server may drop them and sample by values of its own. A few replies settle them all together,
+since probing each like a setting of the user's would take thousands of tokens.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from whybench.engines.server import dig
+from whybench.execute.knobs.bench import PROMPTS, Bench
+from whybench.execute.knobs.limits import prompt_cache
+from whybench.execute.knobs.proof import Knob, Proof, applied, ignored, unverified
+from whybench.execute.knobs.samplers import HOT
+from whybench.execute.session import briefly
+from whybench.records import Record
+from whybench.settings import GREEDY, Settings
+
+PENALTIES = ("repeat_penalty", "presence_penalty", "frequency_penalty")
+CUTOFFS = ("top_p", "top_k", "min_p")
+DEFAULTS = (*GREEDY, "prompt_cache")
+REPLY_TOKENS = 48
+MOST_PROMPTS = 4
+# A penalty of 1.1 changes about one token in 25, so 128 tokens show it 199 times in 200.
+ENOUGH_TOKENS, WEIGHED_TOKENS = 128, 64
+FEWEST_WORDS, FEWEST_TOKENS = 8, 32
+ROUNDING = 0.01  # by which a token's log-probability may trail the best, and still be a tie
+
+
+class Defaults(Record):
+    proofs: dict[str, Proof]  # by setting; under `sampling`, a sampler for which we send nothing
+
+
+@dataclass(frozen=True)
+class Choices:
+    """How often greedy decoding took a token that the server itself did not rank first."""
+
+    tokens: int
+    passed_over: int
+
+
+def prove_defaults(bench: Bench) -> Defaults:
+    probe = _Probe(bench, bench.plain.but(extra_body=None))  # the user's own samplers are no secret
+    proofs = {"temperature": probe.temperature(), **{n: probe.penalty(n) for n in PENALTIES}}
+    proofs |= dict.fromkeys(CUTOFFS, proofs["temperature"])
+    if proofs["temperature"].verdict == "ignored":
+        proofs |= dict.fromkeys((*CUTOFFS, *PENALTIES), unverified("the server is not greedy"))
+    elif probe.choices.passed_over and all(p.verdict != "ignored" for p in proofs.values()):
+        proofs["sampling"] = probe.blame("the server applies a sampler of its own")
+    return Defaults(proofs=proofs | {"prompt_cache": _cache_is_off(bench)})
+
+
+def _cache_is_off(bench: Bench) -> Proof:
+    """Most servers cannot turn their cache off. That is worth a word, but spoils no round."""
+    proof = prompt_cache(bench, Knob("prompt_cache", False))
+    if proof.verdict != "ignored":
+        return proof
+    return unverified(f"{proof.reason}, so a reply may depend on those before it", **proof.evidence)
+
+
+@dataclass(frozen=True)
+class _Probe:
+    bench: Bench
+    plain: Settings
+
+    @cached_property
+    def _exchange(self) -> tuple[str, str]:
+        """Find a prompt whose greedy reply is long enough for a sampler to show, and that reply."""
+        for prompt in PROMPTS[:MOST_PROMPTS]:
+            reply = self.bench.say(prompt, self.plain, REPLY_TOKENS)
+            if len(reply.split()) >= FEWEST_WORDS:
+                break
+        return prompt, reply
+
+    @property
+    def is_long(self) -> bool:
+        return len(self._exchange[1].split()) >= FEWEST_WORDS
+
+    @cached_property
+    def repeats(self) -> bool:
+        """Say whether another seed gives the same reply."""
+        return self.is_long and not self._changes_reply(self.plain.but(sampler_seed=1))
+
+    @cached_property
+    def choices(self) -> Choices:
+        return self._weigh(self.plain, self._prompts) if self.is_long else Choices(0, 0)
+
+    @property
+    def _prompts(self) -> tuple[str, ...]:
+        return PROMPTS[PROMPTS.index(self._exchange[0]) :][:MOST_PROMPTS]
+
+    @cached_property
+    def shows_penalties(self) -> bool:
+        """Say whether its probabilities are from before the penalties, so that one would show."""
+        harsh = self.plain.but(**dict.fromkeys(PENALTIES, HOT))
+        return bool(self._weigh(harsh, self._prompts[:1]).passed_over)
+
+    @property
+    def takes_likeliest(self) -> bool:
+        return self.choices.tokens >= FEWEST_TOKENS and not self.choices.passed_over
+
+    def temperature(self) -> Proof:
+        if self.choices.passed_over and not self.repeats:
+            return self.blame("the server samples all the same")
+        if self.takes_likeliest:
+            return self._all_likeliest()
+        if self.repeats:
+            return applied("another seed gave the same reply", "behaviour")
+        return self._unsettled()
+
+    def penalty(self, name: str) -> Proof:
+        if not self.repeats:
+            return self._unsettled()
+        if self._changes_reply(self.plain.but(**{name: HOT})):
+            read = applied(f"a penalty of {HOT} changed a reply that repeats", "behaviour")
+            return self._all_likeliest() if self.takes_likeliest else read
+        if self.choices.passed_over:
+            return self.blame("the server drops it, and applies a penalty of its own")
+        if self.takes_likeliest and self.shows_penalties:
+            return self._all_likeliest()
+        return unverified(f"a penalty of {HOT} changed nothing, so the server may use its own")
+
+    def blame(self, conclusion: str) -> Proof:
+        wrong, tokens = self.choices.passed_over, self.choices.tokens
+        reason = (
+            f"{conclusion}, which changes greedy replies ({wrong} of {tokens} tokens were not the "
+            "likeliest by its own probabilities)"
+        )
+        return ignored(reason, "probabilities", tokens=tokens, not_likeliest=wrong)
+
+    def _all_likeliest(self) -> Proof:
+        tokens = self.choices.tokens
+        reason = f"each of {tokens} greedy tokens was the likeliest"
+        return applied(reason, "probabilities", tokens=tokens, not_likeliest=0)
+
+    def _unsettled(self) -> Proof:
+        if self.is_long:
+            return unverified("the server's replies vary by themselves")
+        return unverified("the model's replies were too short to tell")
+
+    def _changes_reply(self, settings: Settings) -> bool:
+        prompt, reply = self._exchange
+        return self.bench.say(prompt, settings, REPLY_TOKENS, [reply]) != reply
+
+    def _weigh(self, settings: Settings, prompts: tuple[str, ...]) -> Choices:
+        server, brief = self.bench.server, briefly(settings, WEIGHED_TOKENS)
+        gaps: list[float] = []
+        for prompt in prompts:
+            body = server.body(prompt, brief) | {"logprobs": True, "top_logprobs": 2}
+            answer = server.ask_unstreamed(body, WEIGHED_TOKENS)
+            gaps += _gaps(dig(answer, "choices", 0, "logprobs", "content"))
+            if not 0 < len(gaps) < ENOUGH_TOKENS:  # none, from a server that gives no probabilities
+                break
+        return Choices(len(gaps), sum(gap > ROUNDING for gap in gaps))
+
+
+def _gaps(steps: object) -> Iterator[float]:
+    """Yield how far each token's log-probability lies below that of the likeliest."""
+    for step in steps if isinstance(steps, list) else ():
+        tops = dig(step, "top_logprobs")
+        values = [
+            dig(each, "logprob") for each in [step, *(tops if isinstance(tops, list) else ())]
+        ]
+        if values[1:] and all(
+            type(value) in (int, float) and -1e30 < value <= 0 for value in values
+        ):
+            yield max(values) - values[0]
