@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from whybench.reasoning import mentions_reasoning, opens_reasoning, split_reasoning
+from whybench.reasoning import UNKNOWN_MARKUP, mentions_reasoning, split_reasoning
 
 ANALYSIS = "<|channel|>analysis<|message|>"
 FINAL = "<|end|><|start|>assistant<|channel|>final<|message|>"
@@ -72,6 +72,7 @@ def test_a_long_loop_of_markup_is_split_quickly(piece):
 
 
 def test_only_a_tag_at_the_end_of_the_prompt_opens_reasoning():
+    opens_reasoning = UNKNOWN_MARKUP.opens_reasoning
     assert opens_reasoning("<|im_start|>assistant\n<think>\n")
     assert not opens_reasoning("<|im_start|>assistant\n<think>\n\n</think>\n\n")
     assert not opens_reasoning("What is <think>?<|im_end|>\n<|im_start|>assistant\n")

@@ -128,7 +128,7 @@ def test_what_is_no_call_stays_in_the_text(text):
     [
         ('<tool_call>{"name": "add", "arguments": {n: 3}}</tool_call>', "{n: 3}}"),
         ("<tool_call><function=add><parameter=n>3", "<parameter=n>3"),
-        ('[TOOL_CALLS]add[ARGS]{"n": ', '{"n": '),
+        ('[TOOL_CALLS]add[ARGS]{"n": ', '{"n":'),
     ],
 )
 def test_a_broken_call_keeps_its_raw_arguments(text, raw):

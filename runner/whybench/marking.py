@@ -51,8 +51,9 @@ class Marker:
         return Grade(outcome="scored", score=float(letter == right), answer=letter, why=why)
 
     def mark_again(self, test: Test, trial: Trial) -> Trial:
-        """A trial without a reply stays as it is, and so does one that its world graded."""
-        if trial.outcome in ("error", "timeout", "overflow") or test.task:
+        """A trial without a readable reply stays as it is, as does one that its world graded."""
+        failed = trial.outcome in ("error", "timeout", "overflow")
+        if failed or trial.stop_reason == "unparsed" or test.task:
             return trial
         if trial.logprobs:
             return trial.but(**dict(self.mark_likeliest(test, trial.logprobs)))

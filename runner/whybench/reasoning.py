@@ -1,8 +1,13 @@
-"""Tells a model's reasoning from its answer, in every markup in use. Reasoning is never graded."""
+"""Splits a model's reasoning from its answer. Reasoning is never graded."""
 
 import re
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
+from whybench.tags import TAG
+
+# Read in any reply, since many templates and most servers do not show their reasoning tags.
 CLOSING_TAGS = {
     "<think>": "</think>",
     "<thinking>": "</thinking>",
@@ -13,25 +18,35 @@ CLOSING_TAGS = {
     "◁think▷": "◁/think▷",  # Kimi
     "<|START_THINKING|>": "<|END_THINKING|>",  # Command A
     "<|begin_of_thought|>": "<|end_of_thought|>",  # OpenThinker
+    "<|inner_prefix|>": "<|inner_suffix|>",  # Apertus
 }
-# A tag in backticks is being talked about, not used.
-_TAG = re.compile(
-    "|".join(
-        f"(?<!`){tag}|{tag}(?!`)" for tag in map(re.escape, [*CLOSING_TAGS, *CLOSING_TAGS.values()])
-    )
-)
+FINAL_RESPONSE = "[BEGIN FINAL RESPONSE]"  # Apriel's replies start as reasoning, with no tag
+KNOWN_CLOSING = (*CLOSING_TAGS.values(), FINAL_RESPONSE)
 _END_TOKEN = re.compile(
     r"<\|(?:im_end|endoftext|end_of_text|eot_id|eom_id|eot|end|return|call|user"
-    r"|END_OF_TURN_TOKEN|END_RESPONSE|end_of_solution)\|>"
+    r"|END_OF_TURN_TOKEN|END_RESPONSE|end_of_solution)\|>|\[END FINAL RESPONSE\]"
     r"|<end_of_turn>|<turn\|>|<seed:eos>|<eos>|<\uff5cend▁of▁sentence\uff5c>"
 )
 _ANSWER_START = re.compile(r"<\|(?:START_RESPONSE|begin_of_solution)\|>")
+MAX_HEADER_CHARS = 100  # between the end of the reasoning and the tag that opens the answer
 
 # gpt-oss writes messages, each on a channel. Only `final` is meant for the user.
-_CHANNEL = "<|channel|>"
+CHANNEL = "<|channel|>"
+ANALYSIS = f"{CHANNEL}analysis<|message|>"
 _CHANNEL_HEADER = re.compile(r"<\|channel\|>(?:(\w*+)[^\n]{0,200}?<\|message\|>)?")
 _MESSAGE_END = re.compile(r"<\|(?:end|start|return|call)\|>")
-_BARE_FINAL = "assistantfinal"  # what is left of the header where a server drops special tokens
+
+# What is left of the markup where a server drops special tokens.
+_BARE_HEADERS = {
+    re.compile(r"analysis(?=[\w\"$*(]|.*assistantfinal)", re.DOTALL): "assistantfinal",  # gpt-oss
+    re.compile(r" ?to=self"): "assistant to=user",  # Muse
+}
+BARE_THOUGHT = "thought\n"  # Gemma 4, of whose closing tag nothing is left
+
+
+class Tags(NamedTuple):
+    opening: str
+    closing: str
 
 
 class Split(NamedTuple):
@@ -40,49 +55,81 @@ class Split(NamedTuple):
     closed: bool  # False while still inside reasoning
 
 
-def split_reasoning(text: str, *, opened: bool = False) -> Split:
-    """Split a reply. `opened` says that the rendered prompt ended inside a reasoning tag."""
-    if _CHANNEL in text:
+@dataclass(frozen=True)
+class TurnMarkup:
+    """How one chat template marks the reasoning, the answer and the end of a turn."""
+
+    reasoning: Tags | None = None
+    answer: Tags | None = None
+    end: str = ""
+
+    @cached_property
+    def closing_tags(self) -> dict[str, str]:
+        """Map each tag that opens reasoning to the one that closes it."""
+        return CLOSING_TAGS | dict([self.reasoning] if self.reasoning else [])
+
+    @cached_property
+    def reasoning_tag(self) -> re.Pattern[str]:
+        """Match any opening or closing tag. One in backticks is being talked about, not used."""
+        tags = {*self.closing_tags, *self.closing_tags.values(), *KNOWN_CLOSING}
+        literals = map(re.escape, sorted(tags, key=len, reverse=True))
+        return re.compile("|".join(f"(?<!`){tag}|{tag}(?!`)" for tag in literals))
+
+    def opens_reasoning(self, rendered_prompt: str) -> bool:
+        """Tell whether the reply will start inside reasoning."""
+        return rendered_prompt.rstrip().endswith((*self.closing_tags, ANALYSIS))
+
+
+UNKNOWN_MARKUP = TurnMarkup()
+
+
+def split_reasoning(
+    text: str, markup: TurnMarkup = UNKNOWN_MARKUP, *, opened: bool = False, cut_off: bool = False
+) -> Split:
+    """Split a reply. `opened` says that the rendered prompt ended inside reasoning."""
+    if CHANNEL in text:
         return _split_channels(text)
-    if text.startswith("analysis") and _BARE_FINAL in text:
-        reasoning, _, answer = text.removeprefix("analysis").rpartition(_BARE_FINAL)
-        return Split(reasoning.strip(), _without_end_tokens(answer).strip(), closed=True)
-    if opened or _TAG.search(text):
-        return _split_tags(text, opened)
-    return Split("", _without_end_tokens(text), closed=True)
-
-
-def opens_reasoning(rendered_prompt: str) -> bool:
-    """Whether the reply will start inside reasoning. A tag within a message does not count."""
-    return rendered_prompt.rstrip().endswith((*CLOSING_TAGS, f"{_CHANNEL}analysis<|message|>"))
+    if opened or markup.reasoning_tag.search(text):
+        split = _split_tags(text, markup, opened)
+        return split._replace(answer=_unwrap(split.answer, markup).strip())
+    for header, final in _BARE_HEADERS.items():
+        if found := header.match(text):
+            reasoning, closed, answer = text[found.end() :].rpartition(final)
+            if not closed:
+                return Split(answer.strip(), "", closed=False)
+            return Split(reasoning.strip(), _drop_end_tokens(answer).strip(), closed=True)
+    if cut_off and text.startswith(BARE_THOUGHT):
+        return Split(text.removeprefix(BARE_THOUGHT).strip(), "", closed=False)
+    return Split("", _unwrap(text, markup), closed=True)
 
 
 def mentions_reasoning(chat_template: str) -> bool:
-    """Whether a chat template belongs to a model that reasons."""
+    """Tell whether a chat template belongs to a model that reasons."""
     switches = ("enable_thinking", "reasoning_effort", "reasoning_content", "thinking_budget")
-    signs = (*CLOSING_TAGS, *CLOSING_TAGS.values(), _CHANNEL, *switches)
+    signs = (*CLOSING_TAGS, *KNOWN_CLOSING, CHANNEL, *switches)
     return any(sign in chat_template for sign in signs)
 
 
-def _split_tags(text: str, opened: bool) -> Split:
+def _split_tags(text: str, markup: TurnMarkup, opened: bool) -> Split:
     thoughts: list[str] = []
     answer: list[str] = []
     inside, awaited, position = opened, None, 0
-    for tag in _TAG.finditer(text):
-        if awaited not in (None, tag[0]):
+    for found in markup.reasoning_tag.finditer(text):
+        tag = found[0]
+        if awaited not in (None, tag):
             continue
-        before, position = text[position : tag.start()], tag.end()
+        before, position = text[position : found.start()], found.end()
         if inside:
             thoughts.append(before)
-        elif tag[0] in CLOSING_TAGS:
-            answer.append(before)
-        else:  # a lone closing tag: what looked like an answer was reasoning
+        elif tag in KNOWN_CLOSING:  # on its own: what looked like an answer was reasoning
             thoughts += [*answer, before]
             answer = []
-        awaited = CLOSING_TAGS.get(tag[0])
+        else:  # an opening tag, or a template's own closing tag, which may end any message
+            answer.append(before)
+        awaited = markup.closing_tags.get(tag)
         inside = awaited is not None
     (thoughts if inside else answer).append(text[position:])
-    return Split(_joined(thoughts), _without_end_tokens("".join(answer)).strip(), not inside)
+    return Split(_join(thoughts), "".join(answer), not inside)
 
 
 def _split_channels(text: str) -> Split:
@@ -92,15 +139,27 @@ def _split_channels(text: str) -> Split:
     for channel, rest in zip(parts[::2], parts[1::2], strict=True):
         message = _MESSAGE_END.split(rest, maxsplit=1)[0]
         (answer if channel == "final" else thoughts).append(message)
-    return Split(_joined(thoughts), _without_end_tokens(_joined(answer)), closed=bool(answer))
+    return Split(_join(thoughts), _drop_end_tokens(_join(answer)), closed=bool(answer))
 
 
-def _joined(blocks: list[str]) -> str:
+def _join(blocks: list[str]) -> str:
     return "\n\n".join(filter(None, map(str.strip, blocks)))
 
 
-def _without_end_tokens(answer: str) -> str:
-    """What follows an end token is a model running on past its turn, so that goes too."""
+def _unwrap(answer: str, markup: TurnMarkup) -> str:
+    """Take the template's own tags from around an answer."""
+    if markup.answer:
+        header, opening, rest = answer.partition(markup.answer.opening)
+        is_header = not header.strip() or (len(header) < MAX_HEADER_CHARS and TAG.search(header))
+        if opening and is_header:
+            answer = rest.rsplit(markup.answer.closing, 1)[0] if markup.answer.closing else rest
+    if markup.end and not markup.end.startswith("</"):  # which could be the answer's own XML
+        answer = answer.partition(markup.end)[0]
+    return _drop_end_tokens(answer)
+
+
+def _drop_end_tokens(answer: str) -> str:
+    """Drop an end token and what follows it, which is a model running on past its turn."""
     answer = _ANSWER_START.sub("", _END_TOKEN.split(answer, maxsplit=1)[0])
     if answer.rstrip().endswith("</s>") and "<s>" not in answer:  # else it is HTML
         return answer.rstrip().removesuffix("</s>")

@@ -36,6 +36,7 @@ class Reply:
     pieces: tuple[str, ...] = ()  # of the two, as they came: on most servers, the tokens
     finish_reason: str | None = None  # the server's word, or "cancelled" if we hung up
     failure: Failure | None = None
+    parse_error: str | None = None  # why the engine, which is well, rejected the model's markup
     prompt_tokens: int | None = None
     cached_tokens: int | None = None
     completion_tokens: int | None = None
@@ -46,10 +47,17 @@ class Reply:
     model: str | None = None
     fingerprint: str | None = None
     timing: Timing = field(default_factory=Timing)
+    arrivals: tuple[tuple[int, float], ...] = ()  # the content's length, and when it was reached
 
     @property
     def was_cut_off(self) -> bool:
         return bool(self.finish_reason and CUT_OFF.search(self.finish_reason))
+
+    def time_of(self, part: str) -> float | None:
+        """Return when this part of the content began to arrive, if that is known."""
+        start = self.content.rfind(part.strip()) if part.strip() else -1
+        times = (elapsed_s for length, elapsed_s in self.arrivals if length > start)
+        return next(times, None) if start >= 0 else None
 
     @property
     def text(self) -> str:

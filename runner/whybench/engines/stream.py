@@ -4,11 +4,14 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
 from operator import add
 from typing import Any
 
 from whybench.engines.reply import CUT_OFF, FINISHED, Failure, RawCall, Reply
 from whybench.records import Timing
+from whybench.tags import TAG
 
 MAX_LINE_BYTES = 16 << 20
 MAX_MESSAGE_CHARS = 500
@@ -21,11 +24,29 @@ TOO_LONG = re.compile(
 )
 
 
+# How llama-server, Ollama and vLLM say that the model wrote markup that they cannot parse.
+UNPARSED = re.compile(
+    r"Failed to parse input at pos \d+: ?(?P<rest>.*)|output that does not match the expected"
+    r"|Invalid diff: |error parsing tool call|XML syntax error|unexpected tokens remaining in",
+    re.DOTALL,
+)
+
+
+@dataclass(frozen=True)
+class ParseFailure(Failure):
+    """An engine's report that it could not parse a reply. The model failed, not the engine."""
+
+    rest: str = ""  # of the reply, where the engine quotes it
+
+
 def refusal(error: object, status: int | None = None) -> Failure:
     """A failure from an error as servers send it: text, or an object with a message."""
     too_long = TOO_LONG.search(str(error))
     while isinstance(error, dict) and (inner := error.get("error") or error.get("message")):
         error = inner
+    if unparsed := UNPARSED.search(str(error)):
+        message = " ".join(str(error)[unparsed.start() :].split())[:MAX_MESSAGE_CHARS]
+        return ParseFailure("error", whole_characters(message), status, unparsed["rest"] or "")
     message = whole_characters(" ".join(str(error).split())[-MAX_MESSAGE_CHARS:])
     return Failure("overflow" if too_long else "error", message, status)
 
@@ -40,12 +61,12 @@ class Stream:
         self._unfinished_line = b""
         self._content: list[str] = []
         self._reasoning: list[str] = []
+        self._times_s: list[float] = []  # of each piece of a streamed reply
         self._calls: dict[int, RawCall] = {}
         self._call_keys: dict[int | None, int] = {}  # by the server's index
+        self._call_ids: dict[str, int] = {}
         self._latest: dict[str, Any] = {}
         self._finish_reason: str | None = None
-        self._first_token_s: float | None = None
-        self._first_answer_s: float | None = None
         self._last_token_s = self._finish_s = 0.0
 
     @property
@@ -78,8 +99,10 @@ class Stream:
 
     def reply(self, elapsed_s: float, *, cancelled: bool = False) -> Reply:
         finish_reason = self._finish_reason or ("cancelled" if cancelled else None)
-        failure = self.failure
-        if not (failure or finish_reason):
+        failure, rejected = self.failure, None
+        if isinstance(failure, ParseFailure):
+            failure, rejected, finish_reason = None, failure, "unparsed"
+        elif not (failure or finish_reason):
             failure = Failure("error", "the stream ended before the reply was finished")
         elif not failure and (word := self._finish_reason) and not _is_ordinary(word):
             failure = Failure("error", f"the server ended the reply with '{word[:80]}'")
@@ -95,20 +118,21 @@ class Stream:
         timing = Timing(total_s=elapsed_s)
         if not failure:
             timing = timing.but(
-                first_token_s=self._first_token_s,
-                first_answer_token_s=self._first_answer_s,
+                first_token_s=next(iter(self._times_s), None),
                 **(_engine_speeds(timings) or self._client_speeds(prompt, completion)),
             )
         # A cached prompt was not read, and one that may have been cached proves nothing.
         if cached != 0 and (cached or timing.speed_source != "engine"):
             timing = timing.but(prompt_tokens_per_s=None)
+        calls = () if rejected else self._calls.values()
         return Reply(
-            content=self.content,
+            content=_with_rest(self.content, rejected.rest) if rejected else self.content,
             reasoning=self.reasoning,
-            calls=tuple(RawCall(*map(whole_characters, call)) for call in self._calls.values()),
+            calls=tuple(RawCall(*map(whole_characters, call)) for call in calls),
             pieces=tuple(map(add, self._reasoning, self._content)),
             finish_reason=finish_reason,
             failure=failure,
+            parse_error=rejected and rejected.message,
             prompt_tokens=prompt,
             cached_tokens=cached,
             completion_tokens=completion,
@@ -119,6 +143,7 @@ class Stream:
             model=_text(self._latest.get("model")) or None,
             fingerprint=_text(self._latest.get("system_fingerprint")) or None,
             timing=timing,
+            arrivals=tuple(zip(accumulate(map(len, self._content)), self._times_s, strict=False)),
         )
 
     def _lines(self, chunk: bytes) -> Iterator[str]:
@@ -130,8 +155,9 @@ class Stream:
 
     def _take_choice(self, choice: dict[str, Any], elapsed_s: float) -> None:
         delta = _object(choice.get("delta") or choice.get("message"))
-        content = _text(delta.get("content"))
+        content, thinking = _text_and_thinking(delta.get("content") or choice.get("text"))
         reasoning = _text(delta.get("reasoning_content")) or _text(delta.get("reasoning"))
+        reasoning = reasoning or thinking
         call_text = self._take_calls(delta.get("tool_calls"))
         if content or reasoning or call_text:
             self._content.append(content)
@@ -139,10 +165,8 @@ class Stream:
             self.tokens_seen += 1
             self.characters += len(content) + len(reasoning) + len(call_text)
             self._last_token_s = elapsed_s
-            if self._first_token_s is None and "delta" in choice:
-                self._first_token_s = elapsed_s
-            if self._first_answer_s is None and "delta" in choice and content.strip():
-                self._first_answer_s = elapsed_s
+            if "delta" in choice or "text" in choice:
+                self._times_s.append(elapsed_s)
         if reason := _text(choice.get("finish_reason")):
             self._finish_reason, self._finish_s = reason, elapsed_s
 
@@ -154,18 +178,35 @@ class Stream:
             name, arguments = _text(function.get("name")), function.get("arguments")
             if not isinstance(arguments, str):
                 arguments = "" if arguments is None else json.dumps(arguments)
-            index = _count(piece.get("index"))
+            name = TAG.split(name)[0] or name  # some servers leak a channel's marker into it
+            index, call_id = _count(piece.get("index")), _text(piece.get("id"))
+            key = self._call_ids.get(call_id)
+            if key is not None and self._repeats(key, RawCall(name, arguments)):
+                continue
             # Some servers number every call 0, or none at all, so a name can begin one too.
-            key = self._call_keys.get(index)
-            if key is None or (name and isinstance(_parsed(self._calls[key].arguments), dict)):
-                key = self._call_keys[index] = len(self._calls)
+            key = self._call_keys.get(index, key)
+            if key is None or (name and self._is_whole(key)):
+                key = len(self._calls)
+            self._call_keys[index] = key
+            if call_id:
+                self._call_ids[call_id] = key
             known = self._calls.get(key, RawCall("", ""))
             self._calls[key] = RawCall(known.name or name, known.arguments + arguments)
             taken += name + arguments
         return taken
 
+    def _is_whole(self, key: int) -> bool:
+        return isinstance(_parsed(self._calls[key].arguments), dict)
+
+    def _repeats(self, key: int, piece: RawCall) -> bool:
+        """Tell whether a piece only says again what a finished call with its id has said."""
+        known = self._calls[key]
+        if piece.name not in ("", known.name) or not self._is_whole(key):
+            return False
+        return not piece.arguments or _parsed(piece.arguments) == _parsed(known.arguments)
+
     def _client_speeds(self, prompt: int | None, completion: int | None) -> dict[str, Any]:
-        first = self._first_token_s
+        first = next(iter(self._times_s), None)
         if first is None:
             return {}
         decode = None
@@ -181,6 +222,30 @@ class Stream:
             "decode_tokens_per_s": decode,
             "speed_source": "client",
         }
+
+
+def _text_and_thinking(content: object) -> tuple[str, str]:
+    """Read content that is text, or a list of typed parts as Mistral's servers send it."""
+    if not isinstance(content, list):
+        return _text(content), ""
+    text = thinking = ""
+    for part in content:
+        fields = _object(part)
+        if fields.get("type") in ("thinking", "reasoning"):
+            inner = fields.get("thinking") or fields.get("reasoning") or fields.get("text")
+            pieces = inner if isinstance(inner, list) else [inner]
+            thinking += "".join(
+                _text(piece) or _text(_object(piece).get("text")) for piece in pieces
+            )
+        else:
+            text += _text(part) or _text(fields.get("text"))
+    return text, thinking
+
+
+def _with_rest(content: str, rest: str) -> str:
+    """Join what was streamed of a rejected reply to what the error quotes, which may repeat it."""
+    rest = whole_characters(rest)
+    return rest if content.strip() in rest else content + rest
 
 
 def _is_ordinary(finish_reason: str) -> bool:

@@ -8,18 +8,17 @@ from typing import Any, Self
 from whybench.agents import Said
 from whybench.engines import Failure, Reply, Server, Stream
 from whybench.engines.likelihood import LikelihoodFailed, NoLikelihoods, continuation_logprobs
+from whybench.engines.reading import read_reply
 from whybench.engines.server import estimate_tokens
 from whybench.errors import BadInput
 from whybench.execute.checks import check_signature, cut_short, flags_of, too_long
-from whybench.reasoning import Split, opens_reasoning, split_reasoning
-from whybench.records import Arm, Flag, Message, StopReason, Timing, ToolCall, digest
+from whybench.markup import ReadReply
+from whybench.records import Arm, Flag, Message, StopReason, Timing, digest
 from whybench.settings import Protocol, Settings
 from whybench.toolcalls import (
     Tool,
     as_sent,
-    parse_native,
     parse_prompted,
-    read_arguments,
     with_own_names,
 )
 
@@ -78,9 +77,11 @@ class Conversation:
                     reply, failure=reply.failure or cut_short(body, tokens, server.context, reply)
                 )
         message = self._understood(reply, rendered, tools)
+        answered_s = None if reply.failure else reply.time_of(message.content)
         exchange = Exchange(
             replace(
                 reply,
+                timing=reply.timing.but(first_answer_token_s=answered_s),
                 prompt_tokens=reply.prompt_tokens or tokens,
                 reasoning_tokens=self._reasoning_tokens(reply, message),
             ),
@@ -91,7 +92,7 @@ class Conversation:
             request_sha256=digest({key: body[key] for key in body if key not in ("model", "seed")}),
         )
         self._note(exchange)
-        return Said(message, finished=exchange.stop_reason == "stop")
+        return Said(message, finished=exchange.stop_reason in ("stop", "unparsed"))
 
     def weigh(self, prefix: str, continuations: Sequence[str]) -> list[list[float]]:
         """The log-probability of each token of each continuation."""
@@ -121,7 +122,7 @@ class Conversation:
 
     def _within_context(self, body: dict[str, Any], tokens: int | None) -> dict[str, Any]:
         """Some servers refuse a budget that the context cannot hold, however short the reply."""
-        if self._arm.weights or not (context := self._server.context):
+        if self._arm.is_managed or not (context := self._server.context):
             return body
         room = context - (tokens or estimate_tokens(body) + TEMPLATE_TOKENS)
         if not 0 < room < self._budget:
@@ -134,18 +135,16 @@ class Conversation:
 
     def _understood(self, reply: Reply, rendered: str | None, tools: Sequence[Tool]) -> Message:
         native = self._arm.requested.protocol.tools == "native"
-        calls = tuple(
-            ToolCall(name=call.name, arguments=read_arguments(call.arguments))
-            for call in reply.calls
-        )
-        if tools and native and not self._server.parses_calls:
-            text, calls = parse_native(reply.content, tools, opened=opens_reasoning(rendered or ""))
-            reply = replace(reply, content=text)
-        reasoning, answer, _ = separate(reply, rendered, self._server, self._arm)
-        if tools and not native and not calls:
+        read = separate(reply, rendered, self._server, self._arm, tools if native else ())
+        answer, calls = read.answer, read.calls
+        if tools and not (native or calls or reply.parse_error):
             answer, calls = parse_prompted(answer)
-        calls = tuple(with_own_names(calls, tools))
-        return Message(role="assistant", content=answer, reasoning=reasoning, calls=calls)
+        return Message(
+            role="assistant",
+            content=answer,
+            reasoning=read.reasoning,
+            calls=with_own_names(calls, tools),
+        )
 
     def _reasoning_tokens(self, reply: Reply, message: Message) -> int | None:
         if not message.reasoning:
@@ -167,16 +166,18 @@ def request_for(
     return body | {"tools": offered} if offered else body
 
 
-def separate(reply: Reply, rendered: str | None, server: Server, arm: Arm) -> Split:
-    """The reasoning and the answer, whether or not the server told them apart."""
-    opened = opens_reasoning(rendered or "") or (arm.starts_in_reasoning and reply.was_cut_off)
-    split = split_reasoning(reply.content, opened=opened and not server.splits_reasoning)
-    return split._replace(reasoning="\n\n".join(filter(None, [reply.reasoning, split.reasoning])))
+def separate(
+    reply: Reply, rendered: str | None, server: Server, arm: Arm, tools: Sequence[Tool] = ()
+) -> ReadReply:
+    """Tell the reasoning, the answer and the calls apart, whether or not the server did."""
+    return read_reply(server, reply, rendered, tools, starts_in_reasoning=arm.starts_in_reasoning)
 
 
 def _stop_reason(reply: Reply, budget: int) -> StopReason:
     if reply.failure:
         return "context" if reply.failure.kind == "overflow" else reply.failure.kind
+    if reply.parse_error:
+        return "unparsed"
     if reply.finish_reason == "cancelled":
         return "runaway"
     if not reply.was_cut_off:

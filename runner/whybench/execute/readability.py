@@ -1,36 +1,37 @@
 """Checks before a round that the model's reasoning and tool calls can be read."""
 
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from whybench.engines import Reply, Server
+from whybench.engines.llama_parser import LlamaParser
+from whybench.engines.reading import parse_in_worker, sampler_for
+from whybench.engines.server import dig, query
 from whybench.errors import Untrusted
-from whybench.execute.conversation import request_for
 from whybench.execute.loops import ends_in_loop
+from whybench.markup.checking import reads_reasoning, write_known_calls
+from whybench.markup.samples import TOOLS
 from whybench.progress import Progress
-from whybench.reasoning import CLOSING_TAGS, mentions_reasoning
-from whybench.records import ArmSpec, Message, Suite
-from whybench.settings import Protocol, Settings
+from whybench.reasoning import BARE_THOUGHT, CLOSING_TAGS, KNOWN_CLOSING, mentions_reasoning
+from whybench.records import ArmSpec, Suite
+from whybench.settings import Settings
+from whybench.tags import TAG
+from whybench.toolcalls.syntax import NAME
 
 # Where the prompt may have opened the reasoning unseen, only its closing tag gives it away.
 BLIND_GLANCE_TOKENS = 512
-QUESTION = "Is 91 a prime number?"
+
+
+class Readability(NamedTuple):
+    """Who can read one part of a reply, or why nobody can. With neither, it is not known."""
+
+    parser: Literal["engine", "whybench"] | None = None
+    problem: str | None = None
+    caveat: str | None = None
 
 
 def can_reason(server: Server) -> bool:
-    return mentions_reasoning(server.template or "")
-
-
-def require_readable(
-    server: Server,
-    sent: Settings,
-    specs: Sequence[ArmSpec],
-    suites: Sequence[Suite],
-    progress: Progress,
-) -> Sequence[ArmSpec]:
-    """Return the arms with a tool protocol that this template can take."""
-    if any(test.tools for suite in suites for test in suite.tests) and _hides_tools(server, sent):
-        return [_with_prompted_tools(spec, progress) for spec in specs]
-    return specs
+    return mentions_reasoning(server.template or "") or bool(server.markup.turn.reasoning)
 
 
 def began_in_reasoning(reply: Reply) -> bool:
@@ -39,25 +40,113 @@ def began_in_reasoning(reply: Reply) -> bool:
     if reply.reasoning or any(tag in text for tag in CLOSING_TAGS):
         return False
     rambled = (reply.completion_tokens or 0) >= BLIND_GLANCE_TOKENS and not ends_in_loop(text)
-    return rambled or any(tag in text for tag in CLOSING_TAGS.values())
+    return rambled or any(tag in text for tag in KNOWN_CLOSING)
 
 
-def _hides_tools(server: Server, sent: Settings) -> bool:
-    tool = {"name": "ring_bell", "description": "Rings.", "parameters": {"type": "object"}}
-    asking = [Message(role="user", content=QUESTION)]
-    rendered = server.render(request_for(server, Protocol(), sent, asking, [tool]))
-    return bool(server.template and rendered and "ring_bell" not in rendered)
+def require_readable(
+    server: Server,
+    sent: Settings,
+    specs: Sequence[ArmSpec],
+    suites: Sequence[Suite],
+    progress: Progress,
+    *,
+    pinned: bool,
+    first_reply: Reply,
+) -> Sequence[ArmSpec]:
+    """Choose the server's parsers, and return the arms with a tool protocol that can be read."""
+    reasoning = check_reasoning(server)
+    if reasoning.problem and sent.thinking is not False:
+        raise Untrusted(
+            f"{reasoning.problem}, so the model's reasoning would be graded as its answer.",
+            "Set thinking=false, or set chat_template to a template that closes its reasoning.",
+        )
+    if warning := _unread_markup(server, first_reply):
+        progress.warn(warning)
+    server.parsers = {"reasoning": reasoning.parser} if reasoning.parser else {}
+    tests = [test for suite in suites for test in suite.tests]
+    uses_tools = any(test.tools for test in tests)
+    if not uses_tools or all(spec.protocol.tools == "prompted" for spec in specs):
+        return specs
+    calls = check_calls(server, reasoning, pinned=pinned)
+    if calls.problem:
+        return [_with_prompted_tools(spec, calls.problem, progress) for spec in specs]
+    if calls.parser:
+        server.parsers["calls"] = calls.parser
+    if calls.caveat and (not calls.parser or any(test.task for test in tests)):
+        progress.warn(f"{calls.caveat}. If tool tests score low, try protocol.tools=prompted.")
+    return specs
 
 
-def _with_prompted_tools(spec: ArmSpec, progress: Progress) -> ArmSpec:
-    """A model that never saw the tools would seem to have failed at using them."""
-    cause = "The chat template does not show tools to the model"
+def check_reasoning(server: Server) -> Readability:
+    """Find who can tell this template's reasoning from its answer."""
+    sampler, turn = sampler_for(server), server.markup.turn
+    if not (turn.reasoning or turn.answer or sampler.reasoning):
+        return Readability()
+    llama = LlamaParser.of(server)
+    if llama and llama.reads_reasoning():
+        return Readability("engine")
+    if not reads_reasoning(sampler, server.markup):
+        return Readability(problem="The chat template does not mark where reasoning ends")
+    return Readability("whybench") if llama or not server.parses_calls else Readability()
+
+
+def check_calls(server: Server, reasoning: Readability, *, pinned: bool) -> Readability:
+    """Find who can read this template's tool calls."""
+    sampler, markup = sampler_for(server), server.markup
+    prompt = sampler.prompt(tools=True)
+    if prompt is None and not pinned:
+        return Readability()
+    if prompt is None or (server.template and NAME not in prompt):
+        return Readability(problem="The chat template does not show tools to the model")
+
+    def is_token(text: str) -> bool:
+        tokens = dig(query(server.http, "/tokenize", {"content": text}), "tokens")
+        return isinstance(tokens, list) and len(tokens) == 1
+
+    llama = LlamaParser.of(server)
+    if not (llama or not server.parses_calls):
+        return Readability()  # its parser cannot be tried, so whybench reads what that leaves
+    if not (known := write_known_calls(sampler, markup, server.template or "", is_token)):
+        unknown = "The chat template does not show how a tool call is written"
+        return Readability(problem=unknown) if pinned else Readability(caveat=unknown)
+    caveat = None if known.is_rendered else "The chat template hides the model's past tool calls"
+    if llama:
+        is_read = reasoning.parser != "whybench" and llama.reads_calls(known)
+    else:
+        is_read = known.are_in(parse_in_worker(server, markup.read(known.text), TOOLS))
+    if is_read:
+        return Readability("engine", caveat=caveat)
+    if known.are_in(markup.read(known.text, TOOLS)):
+        return Readability("whybench", caveat=caveat)
+    return Readability(problem="Neither the engine nor whybench can read this template's calls")
+
+
+def _unread_markup(server: Server, reply: Reply) -> str | None:
+    """Return a warning if a reply starts with what looks like reasoning that is not split off."""
+    if reply.reasoning:
+        return None
+    if reply.content.startswith(BARE_THOUGHT):
+        return (
+            "The server drops the tags around this model's reasoning, so a finished reply is "
+            "graded together with its reasoning. Turn on the server's reasoning parser."
+        )
+    read = server.markup.read(reply.content)
+    if read.closed and not read.reasoning and (tag := TAG.match(read.answer.lstrip())):
+        return (
+            f"The model began a reply with {tag[0]}, which whybench does not know. If that tag "
+            "opens reasoning, the reasoning will be graded with the answer."
+        )
+    return None
+
+
+def _with_prompted_tools(spec: ArmSpec, problem: str, progress: Progress) -> ArmSpec:
+    """Fall back on tools in plain text, or else the model would seem to fail at using them."""
     if spec.protocol.tools == "prompted":
         return spec
     if "tools" in spec.protocol.model_fields_set:
         raise Untrusted(
-            f"{cause}, so protocol.tools=native would be ignored.",
-            "Use protocol.tools=prompted, or a template that reads tools.",
+            f"{problem}, so protocol.tools=native would score right calls 0.",
+            "Use protocol.tools=prompted, or another template or engine.",
         )
-    progress.warn(f"{cause}, so the round runs with protocol.tools=prompted.")
+    progress.warn(f"{problem}, so the round runs with protocol.tools=prompted.")
     return spec.but(protocol=spec.protocol.but(tools="prompted"))

@@ -133,6 +133,9 @@ def _answer(
     def attempt() -> Grade:
         message, finished = conversation.ask(turns, test.tools)
         turns.append(message)
+        if error := conversation.exchanges[-1].reply.parse_error:
+            why = f"the engine could not parse the reply: {error}"
+            return Grade(outcome="unparsed", score=0, answer=None, why=why)
         return Marker(arm.sent, protocol).mark(
             test, message.content, message.calls, finished=finished
         )

@@ -3,7 +3,7 @@
 import codecs
 import ctypes
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import llama_cpp
@@ -11,9 +11,16 @@ import numpy as np
 from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 if TYPE_CHECKING:
-    from whybench.engines.workers.serving import Check, Json, Token, serve, shared_prefix
+    from whybench.engines.workers.serving import (
+        Check,
+        Json,
+        Token,
+        reasoning_budget,
+        serve,
+        shared_prefix,
+    )
 else:
-    from serving import Check, Json, Token, serve, shared_prefix
+    from serving import Check, Json, Token, reasoning_budget, serve, shared_prefix
 
 PENALTY_WINDOW = 64
 MAX_TOKEN_BYTES = 4096
@@ -84,6 +91,13 @@ class LlamaCppPython:
         size = llama_cpp.llama_token_to_piece(self.vocabulary, token, buffer, len(buffer), 0, True)
         return buffer.raw[:size]
 
+    def decode(self, tokens: Sequence[int]) -> str:
+        return b"".join(map(self.piece, tokens)).decode(errors="replace")
+
+    def parse_calls(self, text: str, tools: list[Json]) -> tuple[str, list[Json]]:
+        """The package has no parser that follows a model's own template."""
+        return text, []
+
     def reuse_cache(self, prompt: list[int], wanted: bool) -> int:
         return self.rewind(shared_prefix(list(self.llama.eval_tokens), prompt) if wanted else 0)
 
@@ -107,6 +121,15 @@ class LlamaCppPython:
         self, prompt: list[int], request: Json, budget: int, check: Check
     ) -> Iterator[Token]:
         self.llama.set_seed(request["seed"])
+        reply: list[int] = []
+        limit = reasoning_budget(self, request)
+
+        def enforce_budget(_: Any, logits: Any) -> Any:
+            if limit and (forced := limit.forced_token(len(reply), lambda: reply)) is not None:
+                logits[:], logits[forced] = -np.inf, 0
+            return logits
+
+        processors = [self.forbid_endings] * request["ignore_eos"] + [enforce_budget] * bool(limit)
         tokens = self.llama.generate(
             self.read_up_to_last_batch(prompt, check),
             reset=False,
@@ -117,10 +140,11 @@ class LlamaCppPython:
             repeat_penalty=request["repeat_penalty"],
             presence_penalty=request["presence_penalty"],
             frequency_penalty=request["frequency_penalty"],
-            logits_processor=[self.forbid_endings] if request["ignore_eos"] else None,
+            logits_processor=processors or None,
         )
         text = codecs.getincrementaldecoder("utf-8")(errors="replace")
         for _, token in zip(range(budget), tokens, strict=False):
+            reply.append(token)
             ends = token in self.endings
             yield Token(text.decode(b"" if ends else self.piece(token)), ends)
 

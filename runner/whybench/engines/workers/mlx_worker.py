@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import mlx.core as mx
@@ -12,9 +13,17 @@ from mlx_lm.models.cache import can_trim_prompt_cache, make_prompt_cache, trim_p
 from mlx_lm.sample_utils import make_logits_processors, make_sampler
 
 if TYPE_CHECKING:
-    from whybench.engines.workers.serving import Check, Json, Token, serve, shared_prefix
+    from whybench.engines.workers.budget import ReasoningBudget
+    from whybench.engines.workers.serving import (
+        Check,
+        Json,
+        Token,
+        reasoning_budget,
+        serve,
+        shared_prefix,
+    )
 else:
-    from serving import Check, Json, Token, serve, shared_prefix
+    from serving import Check, Json, Token, reasoning_budget, serve, shared_prefix
 
 PENALTY_WINDOW = 64  # llama.cpp's, so that a penalty means the same on both
 KV_BITS = {"q8_0": 8, "q4_0": 4}
@@ -32,6 +41,8 @@ class Mlx:
         self.model, self.tokenizer = mlx_lm.load(launch["model"], trust | template, **trust)
         self.draft = mlx_lm.load(launch["draft"], trust, **trust)[0] if launch["draft"] else None
         self.kv_bits = KV_BITS.get(launch["kv_cache_type"])
+        if self.kv_bits:
+            self.require_quantisable_cache()
         self.cache: list[Any] = []
         self.cached: list[int] = []
         on_gpu = mx.default_device() == mx.gpu
@@ -49,6 +60,19 @@ class Mlx:
             },
         }
 
+    def require_quantisable_cache(self) -> None:
+        """Try the quantised cache on one token, since mlx-lm finds out only in mid-request."""
+        for model in filter(None, [self.model, self.draft]):
+            cache = make_prompt_cache(model)
+            try:
+                for _ in range(2):  # the second token reads the quantised cache
+                    mx.eval(model(mx.array([[0]]), cache=cache))
+                    maybe_quantize_kv_cache(cache, 0, KV_GROUP_SIZE, self.kv_bits)
+            except (NotImplementedError, ValueError) as error:
+                kinds = {type(layer).__name__ for layer in cache}
+                why = "it has sliding windows" if "RotatingKVCache" in kinds else str(error)
+                sys.exit(f"Refused: MLX cannot quantise this model's KV cache, because {why}")
+
     def render(self, messages: list[Json], arguments: Json) -> str:
         rendered: str = self.tokenizer.apply_chat_template(
             messages, add_generation_prompt=True, tokenize=False, **arguments
@@ -57,6 +81,19 @@ class Mlx:
 
     def tokenize(self, text: str, *, add_special: bool = False) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=add_special))
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(list(tokens)))
+
+    def parse_calls(self, text: str, tools: list[Json]) -> tuple[str, list[Json]]:
+        if not self.tokenizer.has_tool_calling:
+            return text, []
+        before, *blocks = text.split(self.tokenizer.tool_call_start)
+        end, calls = self.tokenizer.tool_call_end, []
+        for block in blocks:
+            parsed = self.tokenizer.tool_parser(block.partition(end)[0] if end else block, tools)
+            calls += parsed if isinstance(parsed, list) else [parsed]
+        return before.strip(), calls
 
     def reuse_cache(self, prompt: list[int], wanted: bool) -> int:
         reusable = wanted and self.cache and can_trim_prompt_cache(self.cache)
@@ -78,6 +115,17 @@ class Mlx:
         mx.random.seed(request["seed"])
         penalty = request["repetition_penalty"]
         forbidden = self.tokenizer.eos_token_ids if request["ignore_eos"] else ()
+        processors = make_logits_processors(
+            logit_bias=dict.fromkeys(forbidden, -math.inf),
+            repetition_penalty=None if penalty == 1 else penalty,
+            repetition_context_size=PENALTY_WINDOW,
+            presence_penalty=request["presence_penalty"],
+            presence_context_size=PENALTY_WINDOW,
+            frequency_penalty=request["frequency_penalty"],
+            frequency_context_size=PENALTY_WINDOW,
+        )
+        if limit := reasoning_budget(self, request):
+            processors.append(enforcing(limit))
         responses = mlx_lm.stream_generate(
             self.model,
             self.tokenizer,
@@ -93,15 +141,7 @@ class Mlx:
             sampler=make_sampler(
                 request["temperature"], request["top_p"], request["min_p"], top_k=request["top_k"]
             ),
-            logits_processors=make_logits_processors(
-                logit_bias=dict.fromkeys(forbidden, -math.inf),
-                repetition_penalty=None if penalty == 1 else penalty,
-                repetition_context_size=PENALTY_WINDOW,
-                presence_penalty=request["presence_penalty"],
-                presence_context_size=PENALTY_WINDOW,
-                frequency_penalty=request["frequency_penalty"],
-                frequency_context_size=PENALTY_WINDOW,
-            ),
+            logits_processors=processors,
         )
         proposing = self.draft is not None
         for made, response in enumerate(responses):
@@ -137,6 +177,23 @@ class Mlx:
 
     def peak_bytes(self) -> int:
         return int(mx.get_peak_memory())
+
+
+def enforcing(budget: "ReasoningBudget") -> Callable[[Any, Any], Any]:
+    """Return a logits processor that leaves only the closing tag once the budget is used."""
+    prompt_size: int | None = None  # how much of the prompt mlx-lm passes on varies
+
+    def process(tokens: Any, logits: Any) -> Any:
+        nonlocal prompt_size
+        prompt_size = tokens.size if prompt_size is None else prompt_size
+        forced = budget.forced_token(
+            tokens.size - prompt_size, lambda: tokens[prompt_size:].tolist()
+        )
+        if forced is None:
+            return logits
+        return mx.where(mx.arange(logits.shape[-1]) == forced, mx.zeros_like(logits), -math.inf)
+
+    return process
 
 
 def batches(tokens: list[int]) -> list[list[int]]:

@@ -9,12 +9,17 @@ import socket
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from socketserver import TCPServer
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING or __package__:
+    from whybench.engines.workers.budget import ReasoningBudget
+else:
+    from budget import ReasoningBudget
 
 Json = dict[str, Any]
 Check = Callable[[], None]  # raises ConnectionError once the client has hung up
@@ -43,6 +48,11 @@ class Backend(Protocol):
     def render(self, messages: list[Json], arguments: Json) -> str: ...
 
     def tokenize(self, text: str, *, add_special: bool = False) -> list[int]: ...
+
+    def decode(self, tokens: Sequence[int]) -> str: ...
+
+    def parse_calls(self, text: str, tools: list[Json]) -> tuple[str, list[Json]]:
+        """Return the text before its calls, and the calls, by the engine's own parser if any."""
 
     def reuse_cache(self, prompt: list[int], wanted: bool) -> int:
         """Keep the cached prefix of this prompt if wanted, else drop it. Gives the tokens kept."""
@@ -101,6 +111,20 @@ def _parsed(function: Json) -> Json:
     return function | {"arguments": json.loads(given) if isinstance(given, str) else given}
 
 
+def reasoning_budget(backend: Backend, request: Json) -> ReasoningBudget | None:
+    """Read a request's budget, which comes in the fields that llama-server reads."""
+    if not (closing := request.get("reasoning_budget_end_tag")):
+        return None
+    return ReasoningBudget(
+        tokens=request["reasoning_budget_tokens"],
+        opening=request["reasoning_budget_start_tag"],
+        closing=closing,
+        closing_tokens=backend.tokenize(closing),
+        is_opened=bool(request["generation_prompt"]),
+        decode=backend.decode,
+    )
+
+
 def frames(backend: Backend, prompt: list[int], request: Json, check: Check) -> Iterator[Json]:
     room = backend.props["effective"]["context"] - len(prompt)
     budget = min(request.get("max_tokens", room), room)
@@ -148,6 +172,7 @@ class Handler(BaseHTTPRequestHandler):
         routes = {
             "/tokenize": self.tokenize,
             "/logprobs": self.logprobs,
+            "/parse-calls": self.parse_calls,
             "/apply-template": self.chat,
             "/v1/chat/completions": self.chat,
         }
@@ -175,6 +200,10 @@ class Handler(BaseHTTPRequestHandler):
         finally:
             self.backend.reuse_cache(context, wanted=False)
         self.send_json(200, {"logprobs": values})
+
+    def parse_calls(self, request: Json) -> None:
+        text, calls = self.backend.parse_calls(request["text"], request["tools"])
+        self.send_json(200, {"text": text, "calls": calls})
 
     def chat(self, request: Json) -> None:
         try:

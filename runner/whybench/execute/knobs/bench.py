@@ -6,9 +6,9 @@ from time import monotonic
 from typing import Any
 
 from whybench.engines import Reply, Server, Stream
+from whybench.execute.conversation import separate
 from whybench.execute.knobs.proof import Proof, Refused, Unsettled
 from whybench.execute.session import briefly
-from whybench.reasoning import split_reasoning
 from whybench.records import Arm
 from whybench.settings import GREEDY, Settings
 from whybench.units import format_duration
@@ -31,6 +31,11 @@ PROMPTS = (
     "Write to a lost friend.",
 )
 ANSWER_MARK = "\0"
+
+
+@dataclass(frozen=True)
+class ProbeReply(Reply):
+    thought: str = ""  # the reasoning, whether the server set it apart or left it in the content
 
 
 @dataclass(frozen=True)
@@ -61,17 +66,20 @@ class Bench:
         settings: Settings,
         tokens: int,
         enough: Callable[[str], bool] = lambda _: False,
-    ) -> Reply:
+    ) -> ProbeReply:
         def go_on(stream: Stream) -> bool:
             unbounded = stream.characters > _most_characters(tokens)
             return not (unbounded or enough(_wording(stream)) or monotonic() > self.deadline)
 
-        reply = self.server.ask(self.server.body(prompt, briefly(settings, tokens)), go_on)
+        body = self.server.body(prompt, briefly(settings, tokens))
+        reply = self.server.ask(body, go_on)
         if reply.failure:
             raise Refused(f"a probe failed ({reply.failure.message})")
         if monotonic() > self.deadline:
             raise Unsettled(f"{format_duration(TIME_LIMIT_S)} of probes did not settle it")
-        return reply
+        rendered = self.server.render(body) if self.server.markup.turn.reasoning else None
+        thought = separate(reply, rendered, self.server, self.arm).reasoning
+        return ProbeReply(**vars(reply), thought=thought.strip())
 
     def say(self, prompt: str, settings: Settings, tokens: int, earlier: Sequence[str] = ()) -> str:
         """A reply's text, up to where it parts from one of the earlier ones."""
@@ -91,8 +99,8 @@ def with_value(settings: Settings, name: str, value: Any) -> Settings:
     return settings.but(**{setting: value})
 
 
-def reasoning_of(reply: Reply) -> str:
-    return (reply.reasoning + split_reasoning(reply.content).reasoning).strip()
+def reasoning_of(reply: ProbeReply) -> str:
+    return reply.thought
 
 
 def _wording(reply: Reply | Stream) -> str:

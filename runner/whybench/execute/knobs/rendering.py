@@ -21,6 +21,7 @@ SHOWN_CHARACTERS = 200
 COMMANDING = "Answer in French only, in capital letters, and begin with BONJOUR."
 # Special tokens and dates reach a prompt through variables, so a template need not spell them.
 MOST_FOREIGN_WORDS = 4
+DISABLED_CONDITION = re.compile(r"\{%-?iffalse-?%\}")
 
 
 def by_rendering(bench: Bench, knob: Knob, others: Iterable[object]) -> Proof:
@@ -61,13 +62,19 @@ def chat_template(bench: Bench, knob: Knob) -> Proof:
         return unverified("the engine does not show its prompt")
     own_words = knob.value.text + PROMPTS[0]
     foreign = {word for word in re.findall(r"[^\W\d]{2,}", rendered) if word not in own_words}
-    loaded = (bench.server.template or "").split() == knob.value.text.split()
+    loaded = _is_same_template(bench.server.template or "", knob.value.text)
     if loaded and len(foreign) <= MOST_FOREIGN_WORDS:
         return applied("the rendered prompt is made of its text", RENDERED)
     if not loaded and len(foreign) > MOST_FOREIGN_WORDS:
         reason = "the rendered prompt comes from another template"
         return ignored(reason, RENDERED, prompt=rendered[:SHOWN_CHARACTERS])
     return unverified("the rendered prompt cannot be traced to it")
+
+
+def _is_same_template(loaded: str, given: str) -> bool:
+    """Compare without white space. llama.cpp switches off conditions that it knows to raise."""
+    parts = DISABLED_CONDITION.split("".join(loaded.split()))
+    return bool(re.fullmatch(r"\{%-?if.*?%\}".join(map(re.escape, parts)), "".join(given.split())))
 
 
 def passed_through(bench: Bench, knob: Knob) -> Proof:

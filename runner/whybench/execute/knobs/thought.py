@@ -13,7 +13,7 @@ from whybench.execute.knobs.levels import LADDER, NO_LEVEL, Levels, refuse_rejec
 from whybench.execute.knobs.proof import Knob, Proof, Refused, applied, ignored, unverified
 from whybench.execute.knobs.rendering import RENDERED, by_rendering
 from whybench.execute.knobs.spellings import narrowed, proof_of
-from whybench.reasoning import mentions_reasoning
+from whybench.execute.readability import can_reason
 from whybench.units import listed
 
 GLANCE_TOKENS = 12
@@ -75,7 +75,7 @@ def budget(bench: Bench, knob: Knob) -> Proof:
         proof = by_rendering(bench, knob, [*knob.rivals, None, 0, LARGE_BUDGET])
         if proof.verdict == "applied":
             return proof
-        if bench.server.template and not mentions_reasoning(bench.server.template):
+        if bench.server.template and not can_reason(bench.server):
             return ignored("the chat template has no reasoning to limit", RENDERED)
     proof = _unseen(bench, knob, SMALL_BUDGET, LARGE_BUDGET)
     if proof.verdict != "ignored":

@@ -1,0 +1,36 @@
+"""Reads a model's raw text by its template's markup."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from whybench.reasoning import UNKNOWN_MARKUP, TurnMarkup, split_reasoning
+from whybench.records import ToolCall
+from whybench.toolcalls import Tool, parse_native
+from whybench.toolcalls.syntax import CallSyntax
+
+
+class ReadReply(NamedTuple):
+    reasoning: str
+    answer: str
+    calls: tuple[ToolCall, ...]
+    closed: bool  # False if it ended inside reasoning
+
+
+@dataclass(frozen=True)
+class Markup:
+    """What is known of one template's markup. With nothing known, common markup is still read."""
+
+    turn: TurnMarkup = UNKNOWN_MARKUP
+    calls: CallSyntax | None = None
+    tags: tuple[str, ...] = ()  # all that a reply may hold, which an engine must not drop
+
+    def read(
+        self, text: str, tools: Sequence[Tool] = (), *, opened: bool = False, cut_off: bool = False
+    ) -> ReadReply:
+        """Split a reply. Calls are looked for only if there are tools."""
+        calls: tuple[ToolCall, ...] = ()
+        if tools:
+            text, calls = parse_native(text, tools, self.calls, self.turn, opened=opened)
+        split = split_reasoning(text, self.turn, opened=opened, cut_off=cut_off)
+        return ReadReply(split.reasoning, split.answer, calls, split.closed)
