@@ -1,0 +1,34 @@
+"""Runs rounds of the tiny reasoner from the command line."""
+
+import json
+
+import pytest
+
+from tests.tiny import reasoner
+from tests.tiny.reasoning import QUESTIONS
+
+on_both_engines = pytest.mark.parametrize("engine", ["llama.cpp", "mlx"])
+
+
+def graded(question):
+    return {"input": question.text, "target": question.right, "scorer": "contains"}
+
+
+def open_ended(prompt):
+    return {"input": prompt, "target": "Once", "scorer": "contains"}
+
+
+QUIZ = {name: graded(question) for name, question in QUESTIONS.items()}
+
+
+def run_round(lab, engine, tests, *flags, order="fixed", **settings):
+    """Run the tests, which are given by id, and return the round's summary."""
+    rows = [{"id": name, **test} for name, test in tests.items()]
+    flags += ("--suite", lab.write("tiny.yaml", json.dumps(rows)), "--order", order, "--no-report")
+    for name, value in settings.items():
+        flags += ("--set", f"{name}={value}")
+    return lab.json("round", reasoner(), "--engine", engine, *flags)
+
+
+def verdicts(summary, topic):
+    return {f["subject"]: f["verdict"] for f in summary["findings"] if f["topic"] == topic}
