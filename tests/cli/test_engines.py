@@ -16,4 +16,4 @@ def test_the_engine_commands_from_a_fresh_folder_to_a_logged_upgrade(lab):
     assert "rebuilt it" in (lab.folder / "pins/lab.upgrades.txt").read_text()
     engines = {entry["name"]: entry for entry in lab.json("engine", "list", *lock)["engines"]}
     assert engines["llama.cpp"]["pins"]["llama.cpp"] == done["new"]
-    assert all(entry["default"] for entry in engines.values())
+    assert engines["mlx"]["default"]

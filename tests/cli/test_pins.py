@@ -12,7 +12,7 @@ from socketserver import TCPServer
 import pytest
 
 from tests.models.samples import write_gguf
-from whybench.engines.llama_builds import RELEASE_TARGETS
+from whybench.engines.llama_releases import TARGETS
 from whybench.host import describe_host
 
 ON_THE_CPU = ["--order", "fixed", "--set", "gpu_layers=0"]
@@ -82,7 +82,10 @@ def releases(lab, monkeypatch):
 
 def test_a_release_archive_is_pinned_by_its_hash(lab, releases, tmp_path):
     host = describe_host()
-    name = f"llama-b99-bin-{RELEASE_TARGETS[host.platform, host.accelerator]}.tar.gz"
+    target = TARGETS[host.platform]
+    if host.accelerator == "cuda":
+        target = target.replace("-", "-cuda-12.8-")
+    name = f"llama-b99-bin-{target}.tar.gz"
     (releases / "b99").mkdir(parents=True)
     for archive_name, member in ((name, "llama-server"), (f"cudart-{name}", "libcudart.so")):
         with tarfile.open(releases / "b99" / archive_name, "w:gz") as archive:

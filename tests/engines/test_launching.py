@@ -26,3 +26,32 @@ def test_an_engine_that_endangers_the_host_while_it_loads_is_stopped(tmp_path):
     ):
         pass
     assert is_gone(*pids)
+
+
+def failed_start(script, tmp_path):
+    with (
+        pytest.raises(launching.StartFailed) as failure,
+        launching.launch(lambda _: ["sh", "-c", script], Load(None), tmp_path / "log"),
+    ):
+        pass
+    return failure.value
+
+
+def test_a_failed_start_quotes_the_first_error_however_much_follows(tmp_path):
+    failure = failed_start("echo '0.00.1 E init: no such device'; seq 100; exit 1", tmp_path)
+    assert "init: no such device" in failure.cause
+    assert "memory" not in str(failure)
+
+
+@pytest.mark.parametrize(
+    ("script", "is_certain"),
+    [
+        ("echo 'error loading model: unable to allocate CUDA0 buffer'; seq 100; exit 1", True),
+        ("echo 'RuntimeError: [METAL] Command buffer failed: Insufficient Memory'; exit 1", True),
+        ("kill -KILL $$", False),
+    ],
+)
+def test_memory_is_blamed_on_evidence(script, is_certain, tmp_path):
+    failure = failed_start(script, tmp_path)
+    assert "Free some memory" in failure.remedy
+    assert failure.lacks_memory is is_certain

@@ -36,3 +36,22 @@ def test_layers_said_to_be_offloaded_to_no_gpu_are_on_the_cpu(buffer):
 
 def test_what_the_log_does_not_say_is_unknown():
     assert read_log("llama_context: flash_attn    = auto\nmodel loaded") == {}
+
+
+@pytest.mark.parametrize(
+    ("line", "is_on"),
+    [
+        ("Flash Attention enabled", True),
+        ("Flash Attention not supported, set to disabled", False),
+        ("Flash Attention was auto, set to enabled", True),
+    ],
+)
+@pytest.mark.parametrize("other", ["enabled", "not supported, set to disabled"])
+def test_an_operation_with_a_like_name_is_not_taken_for_flash_attention(line, is_on, other):
+    log = (
+        f"{FITTING}resolve_fused_ops: {line}\n"
+        "layer 0 is assigned to device MTL0 but Flash Attention over K/V rows is assigned to "
+        "device CUDA1 (usually due to missing support)\n"
+        f"resolve_fused_ops: Flash Attention over K/V rows {other}\n"
+    )
+    assert read_log(log)["flash_attention"] is is_on

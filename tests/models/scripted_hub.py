@@ -20,6 +20,7 @@ class ScriptedHub(ThreadingHTTPServer):
         self.lists_sizes = True
         self.gated = False
         self.downloaded = []
+        self.serves_ranges = True
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.005], daemon=True).start()
@@ -65,6 +66,9 @@ class Handler(BaseHTTPRequestHandler):
         headers["ETag"] = hashlib.sha256(repr((name, content)).encode()).hexdigest()
         if self.command == "HEAD":
             self.reply(200, **headers)
+        elif isinstance(content, bytes) and self.headers["Range"] and self.server.serves_ranges:
+            first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+            self.reply(206, content[first : last + 1])
         elif isinstance(content, bytes):
             self.server.downloaded.append(name)
             self.reply(200, content, **headers)

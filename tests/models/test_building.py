@@ -1,13 +1,16 @@
 """Choosing what to build, and building it with stand-ins for the tools."""
 
 import json
+import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from tests.models.samples import Watcher, no_tools, write_4bit, write_folder, write_gguf
 from whybench.errors import BadInput, WhybenchError
 from whybench.models import choose, confirm_space, locate, obtain
+from whybench.models.builds import is_built
 from whybench.models.staging import stage
 from whybench.progress import Progress
 
@@ -129,3 +132,48 @@ def test_a_converter_sees_code_only_if_it_is_trusted(tmp_path, trusted):
     with pytest.raises(WhybenchError) as failure:
         staged.run(["false"], "convert", "Give up.")
     assert ("--trust-remote-code" in failure.value.remedy) != trusted
+
+
+MXFP4 = {"quantization_config": {"quant_method": "mxfp4"}}
+
+
+@pytest.mark.parametrize(
+    ("format", "asked", "requantize", "expected"),
+    [
+        ("gguf", None, False, ("MXFP4_BF16", True, False)),
+        ("gguf", "mxfp4", False, ("MXFP4_BF16", True, False)),
+        ("gguf", "MXFP4_BF16", True, ("MXFP4_BF16", True, False)),
+        ("mlx", None, False, ("mxfp4", False, False)),
+        ("mlx", "MXFP4", True, ("mxfp4", False, False)),
+        # What --requantize gave when it was the only way, so that such rounds can be repeated.
+        ("gguf", None, True, ("Q8_0", True, True)),
+        ("gguf", "mxfp4", True, ("MXFP4_MOE", True, True)),
+        ("mlx", None, True, ("8bit", True, True)),
+    ],
+)
+def test_what_mxfp4_safetensors_give(tmp_path, format, asked, requantize, expected):
+    choice = chosen(write_folder(tmp_path / "m", **MXFP4), format, asked, requantize=requantize)
+    assert (choice.quant, choice.builds, choice.requantizes) == expected
+
+
+@pytest.mark.parametrize(("format", "asked"), [("gguf", "Q4_0"), ("mlx", "4bit")])
+def test_a_refusal_to_requantise_offers_only_a_quant_that_runs(tmp_path, format, asked):
+    folder = write_folder(tmp_path / "m", **MXFP4)
+    with pytest.raises(BadInput) as refusal:
+        chosen(folder, format, asked)
+    assert not chosen(
+        folder, format, re.search(r"--quant (\w+)", str(refusal.value))[1]
+    ).requantizes
+
+    with pytest.raises(BadInput, match="already quantised: fp8") as refusal:
+        chosen(
+            write_folder(tmp_path / "f", quantization_config={"quant_method": "fp8"}), format, asked
+        )
+    assert "--quant" not in refusal.value.remedy
+
+
+def test_other_models_builds_keep_the_names_that_they_had_in_format_1(tmp_path):
+    plain = chosen(write_folder(tmp_path / "m"), "gguf", None)
+    (tmp_path / "cache" / "models" / "gguf-Q8_0-629-5d5c0ac21b633ec3").mkdir(parents=True)
+    assert is_built(plain, Progress())
+    assert not is_built(replace(plain, portable=True), Progress())

@@ -39,7 +39,8 @@ def test_a_header_reads_as_the_gguf_package_reads_it(tmp_path, values, tensors):
     path = write_gguf(tmp_path / "m.gguf", tensors, metadata=metadata)
     header = read_header(path)
     theirs = gguf.GGUFReader(path).tensors
-    assert header.tensors == tuple((t.tensor_type.name, t.n_elements, t.n_bytes) for t in theirs)
+    expected = [(t.tensor_type.name, t.n_elements, t.n_bytes, t.name) for t in theirs]
+    assert list(header.tensors) == expected
     for key, value in metadata.items():
         assert header.metadata[key] == (None if isinstance(value, list) else value)
 

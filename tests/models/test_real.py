@@ -6,7 +6,8 @@ import shutil
 
 import pytest
 
-from tests.real import MODEL, engine, model
+from tests import tiny
+from tests.real import engine, model
 from whybench.errors import WhybenchError
 from whybench.models import choose, locate
 from whybench.models.gguf_build import GGUF_NAME, build_gguf
@@ -38,15 +39,13 @@ def built_afresh(folder, scratch, *, trusted=False):
 
 @pytest.fixture
 def local_copy(tmp_path):
-    model("gguf", "Q8_0")
-    return shutil.copytree(locate(MODEL).folder, tmp_path / "Another-Name-7B")
+    return shutil.copytree(tiny.reasoner(), tmp_path / "Another-Name-7B")
 
 
-@pytest.mark.slow
 def test_neither_the_folders_name_nor_its_card_changes_a_build(local_copy, tmp_path):
     (local_copy / "README.md").write_text("---\nlicense: mit\n---\n")
     result = built_afresh(local_copy, tmp_path / "scratch")
-    assert filecmp.cmp(result, model("gguf", "Q8_0").path, shallow=False)
+    assert filecmp.cmp(result, model("gguf", source=tiny.reasoner()).path, shallow=False)
 
 
 def test_code_that_the_converter_would_trust_runs_only_when_asked(local_copy, tmp_path):

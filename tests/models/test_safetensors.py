@@ -100,3 +100,20 @@ def test_odd_json_raises_nothing_but_bad_input(tmp_path, content):
         read_config(tmp_path / "config.json")
     with suppress(BadInput):
         read_entries(tmp_path / "model.safetensors")
+
+
+@pytest.mark.parametrize(
+    "idle",
+    [
+        "model.visual.blocks.0.attn.qkv.weight",
+        "vision_tower.encoder.layers.0.mlp.fc1.weight",
+        "model.embed_audio.embedding_projection.weight",
+        "multi_modal_projector.linear_1.weight",
+        "mtp.layers.0.mlp.up_proj.weight",
+        "model.layers.2.eh_proj.weight",
+    ],
+)
+def test_only_the_language_model_counts_among_the_parameters(tmp_path, idle):
+    tensors = {"model.layers.1.mlp.up_proj.weight": ("BF16", 4, 64), idle: ("BF16", 8, 64)}
+    folder = write_folder(tmp_path / "m", tensors, num_hidden_layers=2, num_nextn_predict_layers=1)
+    assert weights_of(folder, "mlx", "bf16").parameters == 256

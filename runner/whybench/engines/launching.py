@@ -1,5 +1,7 @@
 """Starting a server as our child, on a port that is provably its own."""
 
+import re
+import signal
 import socket
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,17 +22,36 @@ from whybench.units import format_duration
 
 HOST = "127.0.0.1"
 POLL_S = 0.02
+ERROR_LINE = re.compile(r"^[\d.]+ E |^error\b|error loading model|GGML_ASSERT|what\(\):")
+MOST_EARLIER_ERRORS = 4
+NO_MEMORY = re.compile(
+    r"(failed|unable) to allocate|out of memory|(insufficient|cannot allocate) memory|bad_alloc"
+    r"|MemoryError|metal::malloc|not left to load: .*(memory|swap)",
+    re.IGNORECASE,
+)
+KILLED = f"status {128 + signal.SIGKILL}"
 
 
 class StartFailed(WhybenchError):
     """The engine ended, or never answered. `output` is what it printed."""
 
     def __init__(self, what: str, log: Path, output: str) -> None:
-        super().__init__(
-            f"The engine {what}. The end of its output:\n{log_tail(log)}",
-            "Check that the model fits in memory, and the engine's arguments.",
-        )
+        # The first error is usually the reason, and can be far from the end.
+        tail = log_tail(log)
+        errors = [line for line in output.splitlines() if ERROR_LINE.search(line)]
+        earlier = [f"  {line}" for line in errors if line not in tail][:MOST_EARLIER_ERRORS]
+        said = ["Its first errors:", *earlier] if earlier else []
+        cause = f"The engine {what}. " + "\n".join([*said, "The end of its output:", tail])
         self.output = output
+        self.lacks_memory = NO_MEMORY.search(cause) is not None
+        smaller = "Free some memory, or use a smaller quant or context."
+        if self.lacks_memory:
+            remedy = f"The host or its GPU ran out of memory. {smaller}"
+        elif KILLED in what:
+            remedy = f"It was killed, which the system does when memory runs out. {smaller}"
+        else:
+            remedy = "The engine's own reason, if it gave one, is in those lines."
+        super().__init__(cause, remedy)
 
 
 @dataclass(frozen=True)

@@ -2,48 +2,35 @@
 
 import os
 import re
-import shutil
-import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from whybench.children import run_tool
 from whybench.engines.llama_compiling import compiled_environment
+from whybench.engines.llama_releases import release_environment
 from whybench.errors import BadInput
 from whybench.installs.cache import file_sha256
-from whybench.installs.conda import conda_environment
-from whybench.installs.download import download, unpack
-from whybench.installs.environments import Environment, ensure_environment
+from whybench.installs.conda import conda_environment, newest_version
+from whybench.installs.environments import Environment, installed_builds
 from whybench.installs.llama_source import VENDORED, tagged
 from whybench.progress import Progress
 from whybench.records import Build, Host, Package
 
 NAME = "llama.cpp"
 SERVER = "llama-server"
-DEFAULT_BUILDS = {"metal": "9222", "cuda": "7880", "cpu": "9222"}
-RELEASES = "https://github.com/ggml-org/llama.cpp/releases/download"
-RELEASE_TARGETS = {
-    ("osx-arm64", "metal"): "macos-arm64",
-    ("osx-64", "cpu"): "macos-x64",
-    ("linux-64", "cpu"): "ubuntu-x64",
-    ("linux-64", "cuda"): "ubuntu-cuda-12.8-x64",
-    ("linux-aarch64", "cpu"): "ubuntu-arm64",
-    ("linux-aarch64", "cuda"): "ubuntu-cuda-13.5-arm64",
-}
 LIBRARY = re.compile(r"lib(llama|ggml|mtmd).*\.(so|dylib).*")
 
 
 def install_server(
-    wanted: str | None, host: Host, pinned: Build | None, progress: Progress
+    name: str, host: Host, pinned: Build | None, progress: Progress
 ) -> tuple[Path, Build]:
-    name = (
-        (pinned and (pinned.path or pinned.version)) or wanted or DEFAULT_BUILDS[host.accelerator]
-    )
     packages = pinned.packages if pinned else ()
     if name.isdecimal():
         server, build = _from_conda(name, host, packages, progress)
     elif re.fullmatch(r"b\d+", name):
-        server, build = _from_release(name, host, packages, progress)
+        release = Build(engine=NAME, origin="release", version=name)
+        server, build = _installed(
+            release_environment(name, host, packages, progress), release, host
+        )
     elif name.partition(":")[0] == "source":
         server, build = _from_source(name, host, packages, progress)
     else:
@@ -56,44 +43,30 @@ def install_server(
     return server, build.but(commit=pinned.commit if build.files == pinned.files else None)
 
 
+def offered_version(host: Host, below: int | None = None) -> str:
+    """Ask conda-forge for its newest build that this host can install."""
+    return newest_version(NAME, f"{f'<{below}' if below else '*'} {_variant(host)}")
+
+
+def installed_versions(host: Host) -> list[str]:
+    """List conda-forge's builds for this host that are in the cache, newest first."""
+    versions = (build.removesuffix(f"-{host.accelerator}") for build in installed_builds(NAME))
+    return sorted(filter(str.isdecimal, versions), key=int, reverse=True)
+
+
+def _variant(host: Host) -> str:
+    # Apple Silicon has one variant, which uses Metal although its build string may say cpu.
+    return "*" if host.accelerator == "metal" else f"{host.accelerator}*"
+
+
 def _from_conda(
     version: str, host: Host, pinned: tuple[Package, ...], progress: Progress
 ) -> tuple[Path, Build]:
-    # Apple Silicon has one variant, which uses Metal although its build string may say cpu.
-    variant = "*" if host.accelerator == "metal" else f"{host.accelerator}*"
+    spec = f"{NAME} =={version} {_variant(host)}"
     environment = conda_environment(
-        f"{NAME}-{version}-{host.accelerator}", [f"{NAME} =={version} {variant}"], progress, pinned
+        f"{NAME}-{version}-{host.accelerator}", [spec], progress, pinned
     )
     return _installed(environment, Build(engine=NAME, origin="conda-forge", version=version), host)
-
-
-def _from_release(
-    tag: str, host: Host, pinned: tuple[Package, ...], progress: Progress
-) -> tuple[Path, Build]:
-    archives = [f"llama-{tag}-bin-{RELEASE_TARGETS[host.platform, host.accelerator]}.tar.gz"]
-    if host.accelerator == "cuda":
-        archives.append(f"cudart-{archives[0]}")
-    source = os.environ.get("WHYBENCH_LLAMA_RELEASES", RELEASES)
-    hashes = {package.name: package.sha256 for package in pinned}
-
-    def install(prefix: Path) -> Sequence[Package]:
-        return [
-            Package(name=name, version=tag, sha256=fetch(name, prefix / "bin")) for name in archives
-        ]
-
-    def fetch(name: str, folder: Path) -> str:
-        with tempfile.TemporaryDirectory() as scratch:
-            archive, unpacked = Path(scratch, name), Path(scratch, "unpacked")
-            sha256 = download(f"{source}/{tag}/{name}", archive, progress, hashes.get(name))
-            unpack(archive, unpacked)
-            folder.mkdir(parents=True, exist_ok=True)
-            for path in unpacked.glob("*/*"):  # each archive holds one folder
-                shutil.move(path, folder / path.name)
-        return sha256
-
-    name = f"{NAME}-{tag}-{host.accelerator}"
-    environment = ensure_environment(name, archives, pinned, install, progress)
-    return _installed(environment, Build(engine=NAME, origin="release", version=tag), host)
 
 
 def _from_source(
@@ -121,8 +94,8 @@ def _own_server(name: str) -> Path:
             return candidate
     raise BadInput(
         f"'{name}' is not a build of {NAME}: there is no executable {SERVER} at {path}.",
-        f"Give a conda-forge build ({NAME}@9222), a release tag ({NAME}@b9222), "
-        f"{NAME}@source, or a path.",
+        f"Give a conda-forge build ({NAME}@NUMBER), a release tag ({NAME}@bNUMBER), "
+        f"{NAME}@source, or a path. `whybench engine list` names conda-forge's newest build.",
     )
 
 

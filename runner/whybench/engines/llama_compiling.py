@@ -53,7 +53,7 @@ def _compile(top: Path, scratch: Path, compilation: Compilation, progress: Progr
     env = compilation.env | {"GIT_CEILING_DIRECTORIES": str(scratch)}
 
     def cmake(*arguments: str | Path) -> None:
-        remedy = "Check the compiler, or name a ready-made build, such as llama.cpp@9222."
+        remedy = "Check the compiler, or use a ready-made build: `whybench engine list` names one."
         run_tool([program, *arguments], job="compile llama.cpp", remedy=remedy, env=env)
 
     definitions = compilation.definitions | {

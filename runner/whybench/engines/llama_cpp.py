@@ -13,8 +13,10 @@ from typing import ClassVar, Self
 
 from whybench.children import Child
 from whybench.engines.launching import HOST, Launched, StartFailed, free_port, launch
-from whybench.engines.llama_builds import DEFAULT_BUILDS, install_server
-from whybench.engines.llama_reports import read_log, read_props, read_sampler, unknown_to_build
+from whybench.engines.llama_builds import install_server
+from whybench.engines.llama_default import default_version, install_default
+from whybench.engines.llama_failures import diagnose, other_builds
+from whybench.engines.llama_reports import read_log, read_props, read_sampler
 from whybench.engines.protocol import Load
 from whybench.engines.server import Server, dig, query
 from whybench.engines.spelling import COMMON
@@ -48,8 +50,8 @@ class LlamaCpp:
     host: Host
 
     @classmethod
-    def default_build(cls, host: Host) -> str:
-        return DEFAULT_BUILDS[host.accelerator]
+    def default_build(cls, host: Host) -> str | None:
+        return default_version(host)
 
     @classmethod
     def objections(cls, settings: Settings) -> Mapping[str, str]:
@@ -65,7 +67,11 @@ class LlamaCpp:
     def install(
         cls, build: str | None, host: Host, pinned: Build | None, progress: Progress
     ) -> Self:
-        executable, found = install_server(build, host, pinned, progress)
+        if not (name := (pinned and (pinned.path or pinned.version)) or build):
+            return install_default(
+                lambda one: cls.install(one, host, None, progress), host, progress
+            )
+        executable, found = install_server(name, host, pinned, progress)
         return cls(found, executable.parent, executable, host)
 
     def complete(self, load: Load, settings: Settings) -> Settings:
@@ -107,7 +113,8 @@ class LlamaCpp:
                 with launch(command, load, log, ready_route="/health", env=_environment()) as up:
                     yield up
             except StartFailed as failure:
-                raise self._diagnosis(failure.output) or failure from None
+                known = diagnose(failure.output, self.build, self.host, load, settings)
+                raise known or failure from None
 
     def _memory_flags(self, load: Load, settings: Settings) -> list[str]:
         flags = ["--model", str(load.model), "--parallel", "1"]
@@ -147,7 +154,10 @@ class LlamaCpp:
         if not (kind := SPECULATION.get(settings.speculative or "")):
             return []
         if kind not in self._help:
-            raise self._too_old(f"speculative={settings.speculative}")
+            raise BadInput(
+                f"{self.build.label} is too old for speculative={settings.speculative}.",
+                other_builds(self.build, self.host),
+            )
         return ["--spec-type", kind]
 
     def _fit(self, load: Load, settings: Settings) -> Settings:
@@ -173,21 +183,6 @@ class LlamaCpp:
         """
         doomed = ["--model", os.devnull, "--port", str(free_port())]
         return QUIET_LEVEL in _output_of([self.executable, *doomed])
-
-    def _diagnosis(self, output: str) -> BadInput | None:
-        if unknown := unknown_to_build(output):
-            return self._too_old(unknown)
-        if refused := re.search(r"^error(: invalid argument| while handling).*", output, re.M):
-            return BadInput(f"llama-server says: {refused[0]}", "Correct engine_args.")
-        return None
-
-    def _too_old(self, what: str) -> BadInput:
-        return BadInput(
-            f"{self.build.label} is too old for {what}.",
-            "Name a newer build with --engine: llama.cpp@NUMBER from conda-forge, "
-            "llama.cpp@bNUMBER for one of llama.cpp's own releases, llama.cpp@source:bNUMBER to "
-            "compile it, or llama.cpp@PATH.",
-        )
 
 
 def _environment() -> dict[str, str]:

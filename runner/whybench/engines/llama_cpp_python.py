@@ -8,14 +8,14 @@ from typing import ClassVar, Self
 
 from whybench.engines.launching import StartFailed
 from whybench.engines.llama_cpp import KV_CACHE_TYPES
-from whybench.engines.llama_reports import read_log, unknown_to_build
+from whybench.engines.llama_failures import unloadable
+from whybench.engines.llama_reports import read_log
 from whybench.engines.protocol import Load
 from whybench.engines.python_engine import chosen_version, code_hashes, start_worker
 from whybench.engines.server import Server
 from whybench.engines.spelling import COMMON
-from whybench.errors import BadInput
 from whybench.installs.compiling import Compilation
-from whybench.installs.python import python_environment
+from whybench.installs.python import newer_release, python_environment
 from whybench.progress import Progress
 from whybench.records import Build, Host, WeightsFormat
 from whybench.settings import Settings
@@ -84,9 +84,9 @@ class LlamaCppPython:
             with start_worker(python, WORKER, COMMON, load, settings, log, read_log) as server:
                 yield server
         except StartFailed as failure:
-            if unknown := unknown_to_build(failure.output):
-                raise BadInput(
-                    f"{self.build.label} is too old for {unknown}.",
-                    f"Name a newer one with --engine {NAME}@VERSION.",
-                ) from None
+            if found := unloadable(failure.output, self.build):
+                kind, cause = found
+                newer = newer_release(NAME, str(self.build.version))
+                other = f"{NAME}@{newer}, which is the newest" if newer else "llama.cpp"
+                raise kind(cause, f"Try --engine {other}.") from None
             raise

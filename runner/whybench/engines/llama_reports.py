@@ -11,6 +11,11 @@ from whybench.engines.server import dig, query
 # Parameters of one request, which say nothing of how the engine is set up.
 PER_REQUEST = ("seed", "max_tokens", "n_predict", "stream", "generation_prompt", "lora")
 OUR_NAMES = {"repeat_last_n": "penalty_window"}
+# Other operations have names that start alike, such as "Flash Attention over K/V rows".
+FLASH_ATTENTION = (
+    r"(?:flash_attn += |Flash Attention (?:(?:was auto|not supported), set to )?)"
+    r"(enabled|disabled|[01]\b)"
+)
 
 
 def read_log(log: str) -> dict[str, JsonValue]:
@@ -35,7 +40,7 @@ def read_log(log: str) -> dict[str, JsonValue]:
             facts["layers"] = int(offload[1])
     if kinds := last(r"K \((\w+)\):.* V \((\w+)\):"):
         facts["kv_cache_type"] = "/".join(dict.fromkeys(kinds))
-    flash = last(r"(?:flash_attn += |Flash Attention.*?)(enabled|disabled|[01]\b)")
+    flash = last(FLASH_ATTENTION)
     if flash:
         facts["flash_attention"] = flash in ("enabled", "1")
     return facts
@@ -43,13 +48,6 @@ def read_log(log: str) -> dict[str, JsonValue]:
 
 def _is_host_buffer(name: str) -> bool:
     return name.startswith(("CPU", "AMX", "BLAS")) or name.endswith("_Host")
-
-
-def unknown_to_build(log: str) -> str | None:
-    """What in the model this build of llama.cpp does not know."""
-    if unknown := re.search(r"unknown (model architecture|pre-tokenizer type): ('.*?')", log):
-        return f"the {unknown[1]} {unknown[2]}"
-    return "this quant" if "has invalid ggml type" in log else None
 
 
 def read_props(props: Any) -> dict[str, JsonValue]:

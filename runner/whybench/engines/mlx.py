@@ -8,19 +8,23 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 from whybench.engines.launching import StartFailed
-from whybench.engines.protocol import Load
+from whybench.engines.protocol import Load, UnknownArchitecture
 from whybench.engines.python_engine import chosen_version, code_hashes, start_worker
 from whybench.engines.server import Server
 from whybench.engines.spelling import COMMON
 from whybench.errors import BadInput
-from whybench.installs.python import python_environment
+from whybench.installs.python import newer_release, python_environment
 from whybench.progress import Progress
 from whybench.records import Build, Host, WeightsFormat
 from whybench.settings import Settings
 
+# Not the newest release: the worker calls mlx-lm's Python API, which changes between releases.
 DEFAULT_VERSION = "0.32.2"
 CORE_VERSIONS = {"0.32.2": "0.32.5"}  # of mlx itself; for other builds the lock file holds it
+OLDEST_MACOS = 14  # that those have wheels for
 BACKENDS = {"metal": "mlx", "cuda": "mlx[cuda12]", "cpu": "mlx[cpu]"}
+# MLX compiles its kernels as it runs, with headers that mlx[cuda12] leaves out.
+CUDA_HEADERS = "nvidia-cuda-runtime-cu12==12.9.*"
 SPELLING = {**COMMON, "repeat_penalty": ("repetition_penalty",)}
 
 
@@ -54,10 +58,10 @@ class Mlx:
         cls, build: str | None, host: Host, pinned: Build | None, progress: Progress
     ) -> Self:
         version = chosen_version("mlx", build, pinned, DEFAULT_VERSION)
-        core = f"=={CORE_VERSIONS[version]}" if version in CORE_VERSIONS else ""
+        _check_mac(version, host)
         environment = python_environment(
             f"mlx-{version}",
-            [f"mlx-lm=={version}", BACKENDS[host.accelerator] + core],
+            requirements(version, host),
             progress,
             pinned.packages if pinned else (),
         )
@@ -81,15 +85,42 @@ class Mlx:
             with start_worker(python, "mlx_worker.py", SPELLING, load, settings, log) as server:
                 yield server
         except StartFailed as failure:
-            # mlx-lm says "not supported" for any failed import, so look at which one failed.
-            if unknown := re.search(r"No module named 'mlx_lm\.models\.(.+?)'", failure.output):
-                raise BadInput(
-                    f"{self.build.label} is too old for the architecture '{unknown[1]}'.",
-                    "Name a newer mlx-lm with --engine mlx@VERSION.",
-                ) from None
-            if "trust_remote_code" in failure.output.strip().rpartition("Error: ")[2]:
-                raise BadInput(
-                    "This model loads only by running code from its repository.",
-                    "Read that code, and if you trust it, pass --trust-remote-code.",
-                ) from None
-            raise
+            raise self._diagnose(failure.output) or failure from None
+
+    def _diagnose(self, output: str) -> BadInput | None:
+        if refused := re.search(r"^Refused: (.+)", output, re.MULTILINE):
+            setting = "kv_cache_type" if "KV cache" in refused[1] else "that setting"
+            remedy = f"Leave out {setting}, or use --engine llama.cpp."
+            return BadInput(f"{refused[1].rstrip('.')}.", remedy)
+        # mlx-lm says "not supported" for any failed import, so look at which one failed.
+        if unknown := re.search(r"No module named 'mlx_lm\.models\.(.+?)'", output):
+            newer = newer_release("mlx-lm", str(self.build.version))
+            newest = f"Try the newest mlx-lm with --engine mlx@{newer}, or " if newer else "Use "
+            return UnknownArchitecture(
+                f"{self.build.label} is too old for the architecture '{unknown[1]}'.",
+                f"{newest}a GGUF of this model with --engine llama.cpp.",
+            )
+        if "trust_remote_code" in output.strip().rpartition("Error: ")[2]:
+            return BadInput(
+                "This model loads only by running code from its repository.",
+                "Read that code, and if you trust it, pass --trust-remote-code.",
+            )
+        return None
+
+
+def requirements(version: str, host: Host) -> list[str]:
+    core = f"=={CORE_VERSIONS[version]}" if version in CORE_VERSIONS else ""
+    headers = [CUDA_HEADERS] if host.accelerator == "cuda" else []
+    return [f"mlx-lm=={version}", BACKENDS[host.accelerator] + core, *headers]
+
+
+def _check_mac(version: str, host: Host) -> None:
+    """Refuse a Mac that MLX has no wheel for, since the installer would only say that none fits."""
+    if host.platform == "osx-64":
+        raise BadInput("MLX does not run on an Intel Mac.", "Use --engine llama.cpp.")
+    macos = re.match(r"macOS (\d+)\S*", host.os)
+    if macos and int(macos[1]) < OLDEST_MACOS and version in CORE_VERSIONS:
+        raise BadInput(
+            f"mlx-lm {version} needs macOS {OLDEST_MACOS} or later, and this is {macos[0]}.",
+            "Update macOS, or use --engine llama.cpp.",
+        )

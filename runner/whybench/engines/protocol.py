@@ -7,9 +7,14 @@ from pathlib import Path
 from typing import ClassVar, Protocol, Self
 
 from whybench.engines.server import Server
+from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records import Build, Host, WeightsFormat
 from whybench.settings import Settings
+
+
+class UnknownArchitecture(BadInput):
+    """This build has no code for the model's architecture."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class Load:
     # For whoever minds the host: loading is when a model that is too large does its harm.
     on_process: Callable[[int | None], None] = lambda _: None
     reason_to_halt: Callable[[], str | None] = lambda: None
+    converted: bool = False  # the model is a GGUF that whybench converted from safetensors
 
 
 class Engine(Protocol):
@@ -42,8 +48,8 @@ class ManagedEngine(Engine, Protocol):
     tools: Path  # the folder of the programs that come with it
 
     @classmethod
-    def default_build(cls, host: Host) -> str:
-        """What the bare name stands for until it is pinned."""
+    def default_build(cls, host: Host) -> str | None:
+        """Return the build that the bare name would be pinned to now, if that can be told."""
 
     @classmethod
     def objections(cls, settings: Settings) -> Mapping[str, str]:

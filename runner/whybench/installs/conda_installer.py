@@ -1,6 +1,7 @@
-"""Solves and installs a conda environment: PREFIX CACHE LISTING SPEC...
+"""Solves and installs a conda environment: CHANNEL CACHE LISTING PREFIX SPEC...
 
-It is run as a script, so that the solver's memory and threads are gone before any trial.
+With an empty PREFIX it only solves. It is run as a script, so that the solver's memory and threads
+are gone before any trial.
 """
 
 import asyncio
@@ -11,16 +12,26 @@ from pathlib import Path
 
 import rattler
 
+SOLVING_LIMIT_S = 300  # a network that drops packets would otherwise keep us for ever
 
-async def install(prefix: Path, cache: Path, specs: list[str]) -> list[dict[str, str | None]]:
-    records = await rattler.solve(
-        ["conda-forge"],
+
+async def resolve(channel: str, cache: Path, prefix: str, specs: list[str]) -> dict[str, object]:
+    solving = rattler.solve(
+        [channel],
         specs,
         gateway=rattler.Gateway(cache_dir=cache / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=False)
-    return [
+    records = await asyncio.wait_for(solving, SOLVING_LIMIT_S)
+    unpacked = cache / "packages"
+    new = [
+        record
+        for record in records
+        if not (unpacked / f"{record.name.normalized}-{record.version}-{record.build}").exists()
+    ]
+    if prefix:
+        await rattler.install(records, prefix, cache_dir=unpacked, show_progress=False)
+    packages = [
         {
             "name": record.name.normalized,
             "version": str(record.version),
@@ -29,15 +40,16 @@ async def install(prefix: Path, cache: Path, specs: list[str]) -> list[dict[str,
         }
         for record in records
     ]
+    return {"packages": packages, "download_bytes": sum(record.size or 0 for record in new)}
 
 
-def main(prefix: str, cache: str, listing: str, *specs: str) -> int:
+def main(channel: str, cache: str, listing: str, prefix: str, *specs: str) -> int:
     try:
-        packages = asyncio.run(install(Path(prefix), Path(cache), list(specs)))
+        solution = asyncio.run(resolve(channel, Path(cache), prefix, list(specs)))
     except Exception as error:  # rattler's errors share no base class
-        print(error, file=sys.stderr, flush=True)
+        print(str(error) or "The channel did not answer.", file=sys.stderr, flush=True)
         return 1
-    Path(listing).write_text(json.dumps(packages))
+    Path(listing).write_text(json.dumps(solution))
     return 0
 
 

@@ -8,8 +8,10 @@ from pathlib import Path
 from whybench.installs.cache import building, cache_folder
 from whybench.progress import Progress
 from whybench.records import Package, Record, digest
+from whybench.units import format_bytes
 
 MANIFEST = "whybench-manifest.json"
+LARGE_DOWNLOAD_BYTES = 100 * 10**6
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,19 @@ class Manifest(Record):
 
     wanted: tuple[str, ...]
     packages: tuple[Package, ...]
+
+
+def note_download(name: str, size_bytes: int, progress: Progress) -> None:
+    """Say how large an install is, if it is large enough to keep the user waiting."""
+    if size_bytes >= LARGE_DOWNLOAD_BYTES:
+        progress.note(f"To download for {name}: up to {format_bytes(size_bytes)}.")
+
+
+def installed_builds(engine: str) -> tuple[str, ...]:
+    """List an engine's builds in the cache. Each folder is named by engine, build and a hash."""
+    manifests = cache_folder("environments").glob(f"{engine}-*/{MANIFEST}")
+    builds = {path.parent.name.removeprefix(f"{engine}-").rpartition("-")[0] for path in manifests}
+    return tuple(sorted(builds - {""}))
 
 
 def ensure_environment(

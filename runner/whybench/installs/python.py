@@ -6,15 +6,18 @@ import sys
 import tempfile
 import tomllib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from uv import find_uv_bin
 
 from whybench.children import run_tool
+from whybench.errors import WhybenchError
 from whybench.installs.cache import cache_folder
 from whybench.installs.compiling import Compilation
-from whybench.installs.environments import Environment, ensure_environment
+from whybench.installs.environments import Environment, ensure_environment, note_download
 from whybench.progress import Progress
 from whybench.records import Package
 
@@ -35,19 +38,13 @@ def python_environment(
     uv = partial(_uv, f"install {name}", compilation.env if compilation else os.environ)
 
     def install(prefix: Path) -> list[Package]:
-        exact = [f"{package.name}=={package.version}" for package in pinned]
+        wanted = [f"{package.name}=={package.version}" for package in pinned] or requirements
         if compilation:
             compilation.begin(progress)
+        else:
+            note_download(name, _download_bytes(f"install {name}", wanted), progress)
         uv("venv", "--no-project", "--python", sys.executable, prefix)
-        uv(
-            "pip",
-            "install",
-            "--compile-bytecode",
-            "--python",
-            prefix,
-            *settings,
-            *(exact or requirements),
-        )
+        uv("pip", "install", "--compile-bytecode", "--python", prefix, *settings, *wanted)
         listing = json.loads(uv("pip", "list", "--python", prefix, "--format", "json"))
         return [Package(name=entry["name"], version=entry["version"]) for entry in listing]
 
@@ -56,13 +53,31 @@ def python_environment(
 
 def source_url(package: Package) -> str:
     """Of its source package, on whichever index uv is set to use."""
+    job = f"find {package.name} {package.version}"
+    (found,) = _resolve(job, [f"{package.name}=={package.version}"], "--no-deps")
+    return str(found["sdist"]["url"])
+
+
+def newer_release(name: str, version: str) -> str | None:
+    """Return a package's newest version, if the index answers and has one after `version`."""
+    with suppress(WhybenchError):
+        return str(_resolve(f"find {name}", [f"{name}>{version}"], "--no-deps")[0]["version"])
+    return None
+
+
+def _download_bytes(job: str, requirements: Sequence[str]) -> int:
+    """Add up the wheels' sizes, as far as the index gives them."""
+    wheels = (package.get("wheels", ()) for package in _resolve(job, requirements))
+    return sum(max((wheel.get("size", 0) for wheel in some), default=0) for some in wheels)
+
+
+def _resolve(job: str, requirements: Sequence[str], *flags: str) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         wanted, found = Path(folder, "wanted.txt"), Path(folder, "pylock.toml")
-        wanted.write_text(f"{package.name}=={package.version}")
-        flags = ["--no-deps", "--python", sys.executable, "--output-file"]
-        job = f"find {package.name} {package.version}"
-        _uv(job, os.environ, "pip", "compile", wanted, *flags, found)
-        return str(tomllib.loads(found.read_text())["packages"][0]["sdist"]["url"])
+        wanted.write_text("\n".join(requirements))
+        places = ["--python", sys.executable, "--output-file", str(found)]
+        _uv(job, os.environ, "pip", "compile", wanted, *flags, *places)
+        return list(tomllib.loads(found.read_text())["packages"])
 
 
 def _uv(job: str, env: Mapping[str, str], *arguments: str | Path) -> str:

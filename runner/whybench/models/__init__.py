@@ -4,6 +4,7 @@
 cost, and `obtain` downloads and builds.
 """
 
+from whybench.models.architecture import gguf_architecture
 from whybench.models.choice import Choice, choose
 from whybench.models.locating import locate
 from whybench.models.obtaining import Model, obtain
@@ -18,6 +19,7 @@ __all__ = [
     "choose",
     "confirm_space",
     "format_of_quant",
+    "gguf_architecture",
     "locate",
     "obtain",
 ]

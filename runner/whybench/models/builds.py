@@ -56,5 +56,7 @@ def _name(choice: Choice, progress: Progress) -> str:
         inputs: object = [file_sha256(path, progress) for path in choice.weight_paths]
     else:
         inputs = file_hashes(choice.source.folder, choice.files, progress)
-    converter = CONVERTER_VERSION if choice.format == "gguf" and not choice.gguf else None
+    converter = CONVERTER_VERSION if choice.converts else None
+    if choice.portable:
+        converter = f"{converter} portable"
     return f"{_family(choice)}-{digest([inputs, converter, RECIPE])[:16]}"

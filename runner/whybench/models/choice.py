@@ -21,6 +21,14 @@ class Choice:
     builds: bool = False
     requantizes: bool = False
     may_requantize: bool = False  # for a source that turns out to be quantised against its label
+    # For models that the converter's own layout would tie to recent builds, or to tensors that a
+    # fine-tune lacks: convert in the layout that the most builds can load.
+    portable: bool = False
+
+    @property
+    def converts(self) -> bool:
+        """Whether llama.cpp's converter makes it from safetensors."""
+        return self.builds and self.format == "gguf" and self.gguf is None
 
     @property
     def weight_files(self) -> tuple[str, ...]:
@@ -56,7 +64,9 @@ def choose(
     source.require(choice.weight_files)
     if source.path and choice.gguf:
         check_local_gguf(source, choice.gguf)
-    return replace(choice, may_requantize=requantize)
+    config = source.config if choice.converts else None
+    portable = config is not None and (config.has_linear_attention or config.declares_mtp)
+    return replace(choice, may_requantize=requantize, portable=portable)
 
 
 def _choose_gguf(source: Source, wanted: str | None, requantize: bool) -> Choice:
@@ -64,18 +74,22 @@ def _choose_gguf(source: Source, wanted: str | None, requantize: bool) -> Choice
         is_unique = [gguf.label for gguf in source.ggufs].count(published.label) == 1
         name = published.label if published.label and is_unique else published.shards[0]
         return Choice(source, "gguf", name, _gguf_files(source, published), published)
+    is_mxfp4 = source.config is not None and source.config.is_mxfp4
+    # With --requantize, MXFP4 is short for MXFP4_MOE, and no quant means Q8_0.
+    as_published = {quants.MXFP4_BF16, *(() if requantize else ("MXFP4", ""))}
+    if is_mxfp4 and quants.gguf_label(wanted or "") in as_published:
+        return Choice(source, "gguf", quants.MXFP4_BF16, source.safetensors_files, builds=True)
     label = quants.gguf_label(wanted or "Q8_0")
     label = quants.GGUF_ALIASES.get(label, label)
     config = source.config if source.config and not source.config.mlx_quantization else None
     labels = _labels(source)
     is_plain = config is not None and not config.other_quantization
     can_build = is_plain or requantize or not quants.FLOAT_BITS.keys().isdisjoint(labels)
+    usable = labels or [quants.MXFP4_BF16] * is_mxfp4
     if label not in quants.GGUF_BUILDABLE:
-        raise _unknown(source, str(wanted), labels, quants.GGUF_BUILDABLE if can_build else ())
+        raise _unknown(source, str(wanted), usable, quants.GGUF_BUILDABLE if can_build else ())
     if not can_build:
-        raise _already_quantised(
-            source, labels or [str(config and config.other_quantization)], label
-        )
+        raise _already_quantised(source, usable, label)
     if is_plain or not source.ggufs:
         return Choice(source, "gguf", label, source.safetensors_files, None, True, not is_plain)
     finest = max(labels, key=lambda name: (quants.nominal_bits(name), name == "BF16"), default=None)
@@ -128,14 +142,17 @@ def _choose_mlx(
     # Publishers name a mix after its default width, so `4bit` selects `mixed-4/8bit` too.
     if packed and label in (None, packed.label, None if requantize else packed.default.label):
         return Choice(source, "mlx", packed.label, files)
+    if config.is_mxfp4 and (label == "mxfp4" or not (label or requantize)):
+        return Choice(source, "mlx", "mxfp4", files)
     label = label or "8bit"
+    usable = [packed.label] if packed else ["mxfp4"] * config.is_mxfp4
     held = packed.label if packed else config.other_quantization
     buildable = (*quants.MLX_BITS, *quants.MLX_DTYPES)
     if label not in buildable:
         offered = buildable if requantize or not held else ()
-        raise _unknown(source, str(wanted), [packed.label] if packed else [], offered)
+        raise _unknown(source, str(wanted), usable, offered)
     if held and not requantize:
-        raise _already_quantised(source, [held], label)
+        raise _already_quantised(source, usable, label)
     # mlx-lm loads plain safetensors as they are.
     builds = held is not None or label != config.dtype
     return Choice(source, "mlx", label, files, None, builds, held is not None)
@@ -152,10 +169,12 @@ def _unknown(source: Source, wanted: str, held: list[str], buildable: tuple[str,
     return BadInput(f"{cause}.", " ".join(remedies) or "Leave out the quant.")
 
 
-def _already_quantised(source: Source, held: list[str], label: str) -> BadInput:
+def _already_quantised(source: Source, usable: list[str], label: str) -> BadInput:
+    """`usable` are the source's quants that this engine runs as they are."""
+    held = ", ".join(usable) or (source.config and source.config.other_quantization)
+    instead = f"Use --quant {usable[-1]}, or the" if usable else "Use the"
     return BadInput(
-        f"{source.name} has no {label}, only weights that are already quantised: "
-        f"{', '.join(held)}.",
-        f"Use what it has, or the model's original weights. --requantize builds {label} anyway, "
-        "with the losses of both quants.",
+        f"{source.name} has no {label}, only weights that are already quantised: {held}.",
+        f"{instead} model's unquantised weights. --requantize builds {label} anyway, with the "
+        "losses of both quants.",
     )

@@ -20,6 +20,7 @@ SAMPLING_KEYS = {
 }
 # MLX's other modes fix their width, and a layer's entry may leave it out.
 MODE_BITS = {"affine": 4, "mxfp4": 4, "nvfp4": 4, "mxfp8": 8}
+MTP_KEYS = ("mtp_num_hidden_layers", "num_nextn_predict_layers")
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,14 @@ class ModelConfig:
     mlx_quantization: MlxQuantization | None
     other_quantization: str | None  # awq, gptq, fp8 and the like
     model_file: str | None  # the repository's own code for its architecture, for mlx-lm
+    layers: int | None  # without those for multi-token prediction (MTP)
+    declares_mtp: bool
+    has_linear_attention: bool
+
+    @property
+    def is_mxfp4(self) -> bool:
+        """Whether it is packed as gpt-oss is, which both engines run without quantising again."""
+        return self.other_quantization == "mxfp4"
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -78,6 +87,7 @@ def read_config(path: Path) -> ModelConfig:
     config = {**_table(outer.get("text_config")), **{k: v for k, v in outer.items() if v}}
     dtype = config.get("dtype") or config.get("torch_dtype")
     context = config.get("max_position_embeddings") or config.get("n_positions")
+    layers = config.get("num_hidden_layers")
     mlx = _table(config.get("quantization"))
     other = _table(config.get("quantization_config"))
     return ModelConfig(
@@ -87,6 +97,9 @@ def read_config(path: Path) -> ModelConfig:
         mlx_quantization=_mlx_quantization(mlx, path) if mlx else None,
         other_quantization=str(other.get("quant_method", "packed")) if other and not mlx else None,
         model_file=_text(outer.get("model_file")),
+        layers=layers if isinstance(layers, int) else None,
+        declares_mtp=any(config.get(key) for key in MTP_KEYS),
+        has_linear_attention="linear_num_value_heads" in config,
     )
 
 

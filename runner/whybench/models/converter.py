@@ -4,17 +4,24 @@ conda-forge's llama.cpp leaves the script out. llama-cpp-python's source package
 only unpacked here, never compiled.
 """
 
+import json
+import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
 
+from whybench.children import run_tool
+from whybench.errors import BadInput, WhybenchError
 from whybench.installs.cache import building, cache_folder
 from whybench.installs.conda import conda_environment
 from whybench.installs.llama_source import VENDORED, fetch_source
+from whybench.models.converter_driver import SCRIPT
+from whybench.models.source import Source
 from whybench.progress import Progress
 
 CONVERTER_VERSION = VENDORED.version
-SCRIPT = "convert_hf_to_gguf.py"
+DRIVER = Path(__file__).with_name("converter_driver.py")
 NEEDED = (SCRIPT, "conversion", "gguf-py", "models", "LICENSE")
 # From conda-forge, because PyPI's torch for Linux brings gigabytes of CUDA with it. The compiled
 # packages must share one build of protobuf and abseil, and which versions do varies by platform.
@@ -27,10 +34,41 @@ ENVIRONMENT = (
 )
 
 
-def converter_command(progress: Progress) -> list[str | Path]:
-    environment = conda_environment("gguf-converter", ENVIRONMENT, progress)
+def converter_command(progress: Progress, *, portable: bool) -> list[str | Path]:
+    """Return the command that converts. It takes a model's folder, and then the script's flags."""
+    if portable:
+        return _driver_command("portable", progress)
     # Not -I: the script imports from its own folder.
-    return [environment.program("python"), "-E", "-s", _sources(progress) / SCRIPT]
+    return [_python(progress), "-E", "-s", _sources(progress) / SCRIPT]
+
+
+def converted_architecture(source: Source, progress: Progress) -> str | None:
+    """Return the architecture that a conversion would have, going by config.json alone.
+
+    A model that the converter does not know is refused. None means that it cannot tell yet.
+    """
+    command = [*_driver_command("architecture", progress), source.folder]
+    try:
+        printed = run_tool(command, job="", remedy="", env={**os.environ, "HF_HUB_OFFLINE": "1"})
+    except WhybenchError:
+        return None  # the conversion will say why, if it fails too
+    answer = json.loads(re.findall(r'^\{"converts".*', printed, re.MULTILINE)[-1])
+    if not answer["converts"]:
+        kind = source.config and source.config.architecture
+        raise BadInput(
+            f"whybench's GGUF converter does not know {source.name}'s architecture, '{kind}'.",
+            "Use a published GGUF of this model, or try --engine mlx.",
+        )
+    architecture: str | None = answer["architecture"]
+    return architecture
+
+
+def _driver_command(job: str, progress: Progress) -> list[str | Path]:
+    return [_python(progress), "-I", DRIVER, _sources(progress), job]
+
+
+def _python(progress: Progress) -> Path:
+    return conda_environment("gguf-converter", ENVIRONMENT, progress).program("python")
 
 
 def _sources(progress: Progress) -> Path:

@@ -6,11 +6,14 @@ from pathlib import Path
 from whybench.children import run_tool
 from whybench.models.choice import Choice
 from whybench.models.converter import converter_command
+from whybench.models.quants import MXFP4_BF16
+from whybench.models.safetensors_contents import has_mtp_tensors
 from whybench.models.staging import stage
 from whybench.progress import Progress
 
 GGUF_NAME = "model.gguf"
-CONVERTER_WRITES = ("F32", "F16", "BF16", "Q8_0")
+# By quant, the converter's --outtype. It copies MXFP4 experts, and gpt-oss has the rest in BF16.
+CONVERTER_WRITES = {"F32": "f32", "F16": "f16", "BF16": "bf16", "Q8_0": "q8_0", MXFP4_BF16: "bf16"}
 
 
 def build_gguf(
@@ -27,7 +30,8 @@ def build_gguf(
     if choice.gguf:
         _quantize(choice, choice.weight_paths[0], result, tools(), progress)
     elif choice.quant in CONVERTER_WRITES:
-        _convert(choice, choice.quant.lower(), result, scratch, progress, trust_remote_code)
+        kind = CONVERTER_WRITES[choice.quant]
+        _convert(choice, kind, result, scratch, progress, trust_remote_code)
     else:
         tools_folder = tools()  # an engine that cannot be had should fail before the slow step
         unquantised = scratch / "unquantised.gguf"
@@ -40,11 +44,15 @@ def build_gguf(
 def _convert(
     choice: Choice, kind: str, result: Path, scratch: Path, progress: Progress, trusted: bool
 ) -> None:
-    converter = converter_command(progress)
+    converter = converter_command(progress, portable=choice.portable)
+    flags: list[str | Path] = ["--outtype", kind, "--outfile", result]
+    config = choice.source.config
+    if choice.portable and config and not has_mtp_tensors(choice.weight_paths, config):
+        flags.append("--no-mtp")  # fine-tuning drops those tensors, and keeps the config
     staged = stage(choice, scratch, trust_remote_code=trusted)
     with progress.step(f"Converting {choice.source.name} to GGUF (once)"):
         staged.run(
-            [*converter, staged.folder, "--outtype", kind, "--outfile", result],
+            [*converter, staged.folder, *flags],
             job=f"convert {choice.source.name} to GGUF",
             remedy="If the converter does not know this model, use a published GGUF of it.",
         )
@@ -57,5 +65,6 @@ def _quantize(choice: Choice, base: Path, result: Path, tools: Path, progress: P
             [tools / "llama-quantize", *options, base, result, choice.quant],
             job=f"quantise {choice.source.name} to {choice.quant}",
             remedy="This needs a llama-quantize beside llama-server that knows the model and the "
-            "quant. Use a newer build (--engine llama.cpp@BUILD), or a published GGUF.",
+            "quant. Use a published GGUF, or a newer build: --engine llama.cpp@source knows every "
+            "model that whybench converts.",
         )

@@ -1,12 +1,13 @@
 """What a GGUF model holds, over all of its shards."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from whybench.errors import BadInput
 from whybench.models.config import sampling_in
 from whybench.models.ggml_types import FILE_TYPES
 from whybench.models.gguf_header import read_header
+from whybench.models.quants import MXFP4_BF16
 from whybench.models.tensors import Contents
 
 SAMPLING_KEYS = {
@@ -16,6 +17,7 @@ SAMPLING_KEYS = {
     "min_p": "general.sampling.min_p",
     "repeat_penalty": "general.sampling.penalty_repeat",
 }
+MAX_BLOCKS = 10_000  # more is a damaged count
 PROJECTOR = "a multimodal projector (mmproj)"
 NOT_MODELS = {
     "mmproj": PROJECTOR,
@@ -25,7 +27,13 @@ NOT_MODELS = {
     "controlvector": "a control vector",
 }
 # Labels that name a recipe whose main tensor type is spelt otherwise.
-MAIN_TYPES = {"IQ2_S": "IQ2_XS", "IQ2_M": "IQ2_S", "IQ3_XS": "IQ3_S", "IQ3_M": "IQ3_S"}
+MAIN_TYPES = {
+    "IQ2_S": "IQ2_XS",
+    "IQ2_M": "IQ2_S",
+    "IQ3_XS": "IQ3_S",
+    "IQ3_M": "IQ3_S",
+    MXFP4_BF16: "MXFP4",
+}
 
 
 def read_gguf(shards: Sequence[Path]) -> Contents:
@@ -40,7 +48,8 @@ def read_gguf(shards: Sequence[Path]) -> Contents:
             f"{shards[0]} is one of {count} shards by its header, but {len(shards)} by its name.",
             "Keep all shards in one folder, under names that end like -00001-of-00003.gguf.",
         )
-    tensors = tuple(tensor for header in headers for tensor in header.tensors)
+    mtp = _mtp_blocks(metadata)
+    tensors = tuple(t for header in headers for t in header.tensors if not t.name.startswith(mtp))
     if not any(tensor.weights for tensor in tensors):
         raise BadInput(f"{shards[0]} holds no weights.", "Give the model's own GGUF file.")
     file_type = metadata.get("general.file_type")
@@ -52,6 +61,16 @@ def read_gguf(shards: Sequence[Path]) -> Contents:
         trained_context=context if isinstance(context, int) else None,
         sampling=sampling_in(metadata, SAMPLING_KEYS),
     )
+
+
+def _mtp_blocks(metadata: Mapping[str, object]) -> tuple[str, ...]:
+    """Return how the names of the tensors for multi-token prediction start. They only draft."""
+    architecture = metadata.get("general.architecture")
+    blocks = metadata.get(f"{architecture}.block_count")
+    last = metadata.get(f"{architecture}.nextn_predict_layers")
+    if not (isinstance(blocks, int) and isinstance(last, int) and last < blocks <= MAX_BLOCKS):
+        return ()
+    return tuple(f"blk.{number}." for number in range(blocks - last, blocks))
 
 
 def gguf_note(label: str, contents: Contents) -> str | None:

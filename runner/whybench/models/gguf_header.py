@@ -4,9 +4,12 @@ The gguf package's reader makes two NumPy arrays for each token of the vocabular
 many seconds and much memory on a large model. This one steps over arrays.
 """
 
+import io
 import math
 import os
 import struct
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -34,6 +37,8 @@ DEFAULT_ALIGNMENT = 32
 MAX_DIMENSIONS = 4
 MAX_TEXT_BYTES = 1 << 20  # a longer one is a whole tokenizer, or a damaged length
 
+Entry = tuple[int, int, int, str]  # a tensor's offset, number of weights, type and name
+
 
 @dataclass(frozen=True)
 class Header:
@@ -49,48 +54,66 @@ def read_header(path: Path) -> Header:
                 f"{path} is not a GGUF file.",
                 "Give a .gguf file, a folder of MLX or safetensors weights, or a name on the hub.",
             )
-        return _Reader(file, path).header()
+        return _Reader(file, path, os.fstat(file.fileno()).st_size).header()
+
+
+def architecture_in(start: bytes) -> str | None:
+    """Return the architecture that the first bytes of a GGUF name, if they name one."""
+    file = io.BytesIO(start)
+    if file.read(4) == b"GGUF":
+        reader = _Reader(file, Path(), len(start))
+        with suppress(BadInput):
+            for key, value in reader.metadata(reader.counts()[1]):
+                if key == "general.architecture" and isinstance(value, str):
+                    return value
+    return None
 
 
 class _Reader:
-    def __init__(self, file: BinaryIO, path: Path) -> None:
+    def __init__(self, file: BinaryIO, path: Path, size: int) -> None:
         self.file = file
         self.path = path
-        self.size = os.fstat(file.fileno()).st_size
+        self.size = size
 
-    def header(self) -> Header:
+    def counts(self) -> tuple[int, int]:
+        """Read the numbers of tensors and of metadata keys."""
         if (version := self.number("I")) not in (2, 3):
             raise BadInput(
                 f"{self.path} says that it is GGUF version {version}.",
                 "Use a file of version 2 or 3, in little-endian byte order.",
             )
-        tensor_count, key_count = self.number("Q"), self.number("Q")
+        return self.number("Q"), self.number("Q")
+
+    def metadata(self, count: int) -> Iterator[tuple[str, object]]:
+        return ((self.text(), self.value(self.number("I"))) for _ in range(count))
+
+    def header(self) -> Header:
+        tensor_count, key_count = self.counts()
         self.expect(tensor_count + key_count)
-        metadata = {self.text(): self.value(self.number("I")) for _ in range(key_count)}
+        metadata = dict(self.metadata(key_count))
         table = sorted(self.tensor_entry() for _ in range(tensor_count))
         alignment = metadata.get("general.alignment", DEFAULT_ALIGNMENT)
         if not isinstance(alignment, int) or alignment < 1:
             raise damaged(self.path, f"its alignment is {alignment!r}")
         return Header(metadata, self.tensors(table, -(-self.file.tell() // alignment) * alignment))
 
-    def tensor_entry(self) -> tuple[int, int, int]:
-        """Its offset, number of weights and type."""
-        self.text()
+    def tensor_entry(self) -> Entry:
+        name = self.text()
         if (rank := self.number("I")) > MAX_DIMENSIONS:
             raise damaged(self.path, f"a tensor has {rank} dimensions")
         weights = math.prod(self.number("Q") for _ in range(rank))
         kind = self.number("I")
-        return self.number("Q"), weights, kind
+        return self.number("Q"), weights, kind, name
 
-    def tensors(self, table: list[tuple[int, int, int]], data_start: int) -> tuple[Tensor, ...]:
+    def tensors(self, table: list[Entry], data_start: int) -> tuple[Tensor, ...]:
         tensors, needed_bytes = [], 0
-        ends = [offset for offset, _, _ in table[1:]] + [self.size - data_start]
-        for (offset, weights, kind), end in zip(table, ends, strict=False):
+        ends = [offset for offset, *_ in table[1:]] + [self.size - data_start]
+        for (offset, weights, kind, name), end in zip(table, ends, strict=False):
             if known := TENSOR_TYPES.get(kind):
                 size = weights * known.block_bytes // known.block_weights
-                tensors.append(Tensor(known.name, weights, size))
+                tensors.append(Tensor(known.name, weights, size, name))
             else:  # newer than our table, or a fork's: it fills the room up to the next tensor
-                tensors.append(Tensor(f"type {kind}", weights, max(end - offset, 1)))
+                tensors.append(Tensor(f"type {kind}", weights, max(end - offset, 1), name))
             needed_bytes = max(needed_bytes, data_start + offset + tensors[-1].size_bytes)
         if needed_bytes > self.size:
             raise cut_off(self.path, needed_bytes)

@@ -76,6 +76,25 @@ def file_size(repo: str, revision: str, name: str) -> int | None:
     return None
 
 
+def first_bytes(repo: str, revision: str, name: str, count: int) -> bytes:
+    """Read the start of a file without downloading the rest. Empty if the hub does not give it."""
+    from huggingface_hub import get_session, hf_hub_url
+    from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+    url = hf_hub_url(repo, name, revision=revision, endpoint=_api().endpoint)
+    headers = build_hf_headers() | {"Range": f"bytes=0-{count - 1}"}
+    with (
+        suppress(WhybenchError),
+        _explained(repo),
+        get_session().stream(
+            "GET", url, headers=headers, follow_redirects=True, timeout=TIMEOUT_S
+        ) as response,
+    ):
+        if response.is_success:  # a mirror may ignore the range, so stop reading too
+            return next(response.iter_bytes(count), b"")
+    return b""
+
+
 def fetch(repo: str, revision: str, name: str, bar: Any = None) -> None:
     """Download one file into its snapshot folder. `bar` is a class that stands in for tqdm."""
     from huggingface_hub.utils.tqdm import disable_progress_bars

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from whybench.errors import BadInput
+from whybench.errors import BadInput, Interrupted, WhybenchError
 from whybench.installs.cache import file_sha256
-from whybench.models.builds import built, file_hashes
+from whybench.models.builds import built, file_hashes, is_built
 from whybench.models.choice import Choice
 from whybench.models.config import SAMPLING_KEYS, read_config, read_json, sampling_in
 from whybench.models.gguf_build import GGUF_NAME, build_gguf
@@ -38,8 +38,31 @@ def obtain(
     progress: Progress,
     *,
     trust_remote_code: bool = False,
+    pinned_sha256: str | None = None,
 ) -> Model:
-    """`tools` gives the folder of `llama-quantize` or mlx-lm's `python`, if a build needs it."""
+    """Download and build a model, as far as the cache lacks it.
+
+    `tools` gives the folder of `llama-quantize` or mlx-lm's `python`, if a build needs it.
+    `pinned_sha256` is the hash that a conversion had before. Pins of format 1 may be of the
+    converter's own layout and do not say so, so both layouts are tried.
+    """
+    make = partial(_obtain, tools=tools, progress=progress, trust_remote_code=trust_remote_code)
+    if not (choice.portable and pinned_sha256):
+        return make(choice)
+    layouts = [choice, replace(choice, portable=False)]
+    for layout in sorted(layouts, key=lambda layout: not is_built(layout, progress)):
+        try:
+            if (model := make(layout)).weights.sha256 == pinned_sha256:
+                return model
+        except WhybenchError as error:
+            if layout.portable or isinstance(error, Interrupted):
+                raise
+    return make(choice)  # for the caller to refuse, with both hashes
+
+
+def _obtain(
+    choice: Choice, tools: Callable[[], Path], progress: Progress, trust_remote_code: bool
+) -> Model:
     source = choice.source
     if not trust_remote_code:
         _refuse_own_architecture(choice)

@@ -17,6 +17,8 @@ NEEDS_IMATRIX = (
     *("IQ1_S", "IQ1_M", "IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ2_M", "IQ3_XXS", "IQ3_XS", "Q2_K_S"),
 )
 GGUF_ALIASES = {"Q3_K": "Q3_K_M", "Q4_K": "Q4_K_M", "Q5_K": "Q5_K_M", "MXFP4": "MXFP4_MOE"}
+# MXFP4 safetensors, converted without loss. MXFP4_MOE also quantises what is not an expert.
+MXFP4_BF16 = "MXFP4_BF16"
 
 MLX_BITS = {f"{bits}bit": bits for bits in (2, 3, 4, 5, 6, 8)}
 MLX_DTYPES = {"bf16": "bfloat16", "f16": "float16", "f32": "float32"}

@@ -2,19 +2,22 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, TypeAdapter, ValidationError
 
 from whybench.errors import BadInput
-from whybench.models.config import MlxQuantization, ModelConfig
+from whybench.models.config import ModelConfig
 from whybench.models.damage import cut_off, damaged, opened
 from whybench.models.tensors import Contents, Tensor
 
 MAX_HEADER_BYTES = 100_000_000  # the format's own limit
 WORD_BITS = 32  # MLX packs weights into 32-bit words
 SCALE_PARTS = ("scales", "biases", "global_scale")
+# The parts of a model that see, hear or speak. No test has an image or a sound.
+NOT_TEXT = re.compile(r"(^|[._])(vision|visual|audio|talker|token2wav|projector|vit|vpm)[._]")
 
 
 class Entry(BaseModel):
@@ -52,12 +55,30 @@ def read_entries(path: Path) -> dict[str, Entry]:
 
 
 def read_safetensors(files: Sequence[Path], config: ModelConfig) -> Contents:
+    """Describe the language model, without the tensors that engines leave aside."""
     entries = {name: entry for file in files for name, entry in read_entries(file).items()}
-    tensors = tuple(_tensors(entries, config.mlx_quantization))
+    running = {
+        name: entry
+        for name, entry in entries.items()
+        if not (NOT_TEXT.search(name) or _is_mtp(name, config))
+    }
+    tensors = tuple(_tensors(running, config))
     if not any(tensor.weights for tensor in tensors):
         raise BadInput(f"{files[0]} holds no weights.", "Delete it, and download it again.")
     declared = config.mlx_quantization.label if config.mlx_quantization else config.dtype
     return Contents(tensors, declared, config.architecture, config.trained_context)
+
+
+def has_mtp_tensors(files: Sequence[Path], config: ModelConfig) -> bool:
+    return any(_is_mtp(name, config) for file in files for name in read_entries(file))
+
+
+def _is_mtp(name: str, config: ModelConfig) -> bool:
+    """Tell a tensor for multi-token prediction by its name, or by a place after the last layer."""
+    if re.search(r"(^|\.)mtp[._]", name):
+        return True
+    layer = re.search(r"\blayers\.(\d+)\.", name) if config.declares_mtp else None
+    return layer is not None and config.layers is not None and int(layer[1]) >= config.layers
 
 
 def mlx_note(label: str, contents: Contents) -> str | None:
@@ -70,12 +91,15 @@ def mlx_note(label: str, contents: Contents) -> str | None:
     return None
 
 
-def _tensors(entries: Mapping[str, Entry], packed: MlxQuantization | None) -> Iterator[Tensor]:
+def _tensors(entries: Mapping[str, Entry], config: ModelConfig) -> Iterator[Tensor]:
+    packed = config.mlx_quantization
     for name, entry in entries.items():
         layer, _, part = name.rpartition(".")
         count = math.prod(entry.shape)
         is_packed = f"{layer}.scales" in entries and f"{layer}.weight" in entries
-        if packed is None or not is_packed or part not in ("weight", *SCALE_PARTS):
+        if config.is_mxfp4 and part.endswith(("_blocks", "_scales")):
+            yield Tensor("mxfp4", 0 if part.endswith("_scales") else 2 * count, entry.size_bytes)
+        elif packed is None or not is_packed or part not in ("weight", *SCALE_PARTS):
             yield Tensor(entry.dtype.lower(), count, entry.size_bytes)
         else:
             packing = packed.layers.get(layer, packed.default)

@@ -9,6 +9,7 @@ class Tensor(NamedTuple):
     kind: str  # Q4_K, 4bit, bf16
     weights: int
     size_bytes: int  # with its scales
+    name: str = ""
 
 
 @dataclass(frozen=True)

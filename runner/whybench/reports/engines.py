@@ -20,13 +20,15 @@ MOST_REPLIES_SHOWN = 3
 
 class EngineStock(Record):
     name: str
-    default: str | None  # the build that a first round would pin
+    default: str | None  # the build that a first round would pin, if that can be told
     installed: tuple[str, ...]  # in the cache
     pins: dict[str, Build]  # by the name as it is written after --engine
 
 
 def stock_text(stock: Sequence[EngineStock], lock: str) -> str:
-    rows = [[one.name, one.default or "", ", ".join(one.installed) or "none"] for one in stock]
+    rows = [
+        [one.name, one.default or "unknown", ", ".join(one.installed) or "none"] for one in stock
+    ]
     pins = [
         [name, build.label, build.path or build.origin]
         for one in stock

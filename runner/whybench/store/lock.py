@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from whybench.errors import Untrusted
 from whybench.progress import Progress
-from whybench.records import Build, Host, Record, Weights
+from whybench.records import Build, Host, Record, Weights, WeightsFormat
 from whybench.store.files import check_writable, parse_versioned, write_whole
 from whybench.units import listed
 from whybench.userfiles import read_text
@@ -124,7 +124,11 @@ def weights_variant(weights: Weights) -> str:
     # Only a hub name, or a source that whybench quantises, stands for several sets of weights.
     # A file that is swapped for another quant must still meet its own pin.
     several = weights.revision or weights.source_sha256
-    return f"{weights.format} {weights.quant}" if several else weights.format
+    return quant_variant(weights.format, weights.quant) if several else weights.format
+
+
+def quant_variant(weights_format: WeightsFormat, quant: str) -> str:
+    return f"{weights_format} {quant}"
 
 
 def check_same_weights(pinned_sha256: str, found: Weights, cause: str, remedy: str) -> None:

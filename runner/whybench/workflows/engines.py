@@ -4,8 +4,7 @@ from pathlib import Path
 
 from whybench.engines import MANAGED, split_engine
 from whybench.host import describe_host
-from whybench.installs.cache import cache_folder
-from whybench.installs.environments import MANIFEST
+from whybench.installs.environments import installed_builds
 from whybench.progress import Progress
 from whybench.records import Build, Host
 from whybench.reports.engines import EngineStock
@@ -19,7 +18,7 @@ def list_engines(lock_path: Path) -> list[EngineStock]:
         EngineStock(
             name=name,
             default=MANAGED[name].default_build(host),
-            installed=_installed(name),
+            installed=installed_builds(name),
             pins={text: build for text, build in pins if build.engine == name},
         )
         for name in MANAGED
@@ -42,10 +41,3 @@ def find_build(engine: str, host: Host, pinned: Build | None, progress: Progress
     """As its files now are, installed first if need be."""
     name, wanted = split_engine(engine)
     return MANAGED[name].install(wanted, host, pinned, progress).build
-
-
-def _installed(name: str) -> tuple[str, ...]:
-    """An environment's folder is named after the engine, the build and a hash."""
-    manifests = cache_folder("environments").glob(f"{name}-*/{MANIFEST}")
-    builds = {path.parent.name.removeprefix(f"{name}-").rpartition("-")[0] for path in manifests}
-    return tuple(sorted(builds - {""}))

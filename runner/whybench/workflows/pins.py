@@ -2,10 +2,16 @@
 
 from collections.abc import Sequence
 
-from whybench.models import Source
+from whybench.models import Choice, Source
 from whybench.progress import Progress
 from whybench.records import Arm, Build, Host, Weights
-from whybench.store.lock import Lock, check_same_build, check_same_weights, weights_variant
+from whybench.store.lock import (
+    Lock,
+    check_same_build,
+    check_same_weights,
+    quant_variant,
+    weights_variant,
+)
 from whybench.workflows.request import DEFAULT_MODEL, Request
 
 
@@ -49,6 +55,14 @@ class Pins:
             return weights.revision
         pin = self.lock.models.get(model.partition(":")[0])
         return pin.revision if pin and not self._repin else None
+
+    def built_sha256(self, model: str, arm: str, choice: Choice) -> str | None:
+        """Return the hash that these weights had when whybench built them before, if it did."""
+        variant = quant_variant(choice.format, choice.quant)
+        if inherited := self._inherited_weights(model, arm):
+            return next((w.sha256 for w in inherited if weights_variant(w) == variant), None)
+        pin = None if self._repin else self.lock.models.get(self._name_in_lock(choice.source))
+        return pin.weights.get(variant) if pin else None
 
     def hold_weights(self, model: str, arm: str, source: Source, found: Weights) -> None:
         inherited = self._inherited_weights(model, arm)

@@ -23,6 +23,7 @@ from whybench.models import (
 from whybench.plan.arms import spell
 from whybench.progress import Progress
 from whybench.records import ArmSpec, Host
+from whybench.workflows.architecture import check_architecture
 from whybench.workflows.pins import Pins
 from whybench.workflows.rebuild import Rebuild, lost_subject
 from whybench.workflows.request import DEFAULT_MODEL, Request
@@ -46,6 +47,7 @@ class Provisioner:
         self._progress = progress
         self._sources: dict[tuple[str, str | None], Source] = {}
         self._engines: dict[tuple[str, str], ManagedEngine] = {}
+        self._checked: set[object] = set()
         self._recorded = request.arms if isinstance(request, Rebuild) else {}
         self._lost: dict[str, Subject] = {}
         self.pins = Pins(request, host, progress)
@@ -62,7 +64,7 @@ class Provisioner:
         for spec, needs in self._arms:  # engines first: they are small, and a model may take hours
             with self._or_lost(spec):
                 if isinstance(needs, Needs):
-                    self._engine(needs.engine, spec)
+                    self._check_downloads(needs, self._engine(needs.engine, spec))
                 elif spec.url and self._recorded:
                     with needs.start(Load(spec.model), spec.settings, Path(os.devnull)):
                         pass  # a server that is gone must not end the other arms
@@ -90,6 +92,15 @@ class Provisioner:
         self.pins.hold_build(text, spec.name, engine.build)
         self._engines[text, repr(self.pins.build(text, spec.name))] = engine
         return engine
+
+    def _check_downloads(self, needs: Needs, engine: ManagedEngine) -> None:
+        kind = MANAGED[_default_engine(engine.format)]
+        install_default = partial(kind.install, None, self._host, None, self._progress)
+        for choice in filter(None, (needs.model, needs.draft)):
+            pair = (repr(engine.build), choice.source.folder, choice.weight_files)
+            if pair not in self._checked and set(choice.weight_files) & set(choice.missing_files):
+                check_architecture(choice, engine, install_default, self._progress)
+                self._checked.add(pair)
 
     def _needs(self, spec: ArmSpec) -> Needs | Attached:
         if spec.url or spec.launch:
@@ -127,7 +138,12 @@ class Provisioner:
         engine = self._engine(needs.engine, spec)
         model = self._obtain(spec.model or DEFAULT_MODEL, needs.model, spec, engine)
         trust, size = self._options.trust_remote_code, model.weights.size_bytes
-        load = Load(str(model.path), trust_remote_code=trust, size_bytes=size)
+        load = Load(
+            str(model.path),
+            trust_remote_code=trust,
+            size_bytes=size,
+            converted=needs.model.converts,
+        )
         if needs.draft is None:
             return Subject(spec, engine, load, model.weights)
         draft = self._obtain(str(spec.settings.draft_model), needs.draft, spec, engine)
@@ -137,7 +153,8 @@ class Provisioner:
     def _obtain(self, name: str, choice: Choice, spec: ArmSpec, engine: ManagedEngine) -> Model:
         trust = self._options.trust_remote_code
         tools = partial(self._tools, engine, spec)
-        model = obtain(choice, tools, self._progress, trust_remote_code=trust)
+        pinned = self.pins.built_sha256(name, spec.name, choice)
+        model = obtain(choice, tools, self._progress, trust_remote_code=trust, pinned_sha256=pinned)
         self.pins.hold_weights(name, spec.name, choice.source, model.weights)
         if model.weights.quant_note:
             self._progress.note(f"{model.weights.name}: {model.weights.quant_note}")

@@ -108,7 +108,8 @@ def _plan_move(engine: str, lock: Lock, host: Host, progress: Progress) -> Move:
     if wanted is None:
         raise BadInput(
             f"{name} is {f'still {pinned.label}, as pinned' if pinned else 'not pinned'}.",
-            f"Name the build to move to: whybench engine upgrade {name}@BUILD --note WHY.",
+            f"Name the build to move to: whybench engine upgrade {name}@BUILD --note WHY. "
+            "`whybench engine list` names the default one.",
         )
     new = pinned or find_build(engine, host, None, progress)
     if name in lock.engines and lock.engines[name] == new:
