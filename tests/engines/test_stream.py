@@ -145,3 +145,45 @@ ANY_JSON = st.recursive(
 def test_any_frames_give_a_finished_reply_or_a_failure(frames):
     reply = read(*enumerate(frames))
     assert reply.finish_reason or reply.failure
+
+
+def call(index, call_id, arguments, name="add"):
+    piece = {"index": index, "id": call_id, "function": {"name": name, "arguments": arguments}}
+    return {"choices": [{"delta": {"tool_calls": [piece]}}]}
+
+
+@pytest.mark.parametrize(
+    ("pieces", "arguments"),
+    [
+        ([call(0, "a", '{"n":'), call(0, "a", "1}"), call(0, "a", '{"n": 1}')], ['{"n":1}']),
+        ([call(0, "a", "{}"), call(1, "b", "{}")], ["{}", "{}"]),
+        ([call(0, "a", '{"n":1}'), call(1, "a", '{"n":2}')], ['{"n":1}', '{"n":2}']),
+        (
+            [call(0, "a", '{"n":1}'), call(1, "a", ""), call(1, "a", '{"n":2}', "")],
+            ['{"n":1}', '{"n":2}'],
+        ),
+        ([call(0, "a", '{"n":1}'), call(1, "a", ""), call(1, "a", '{"n":1}', "")], ['{"n":1}']),
+    ],
+)
+def test_only_a_call_with_the_same_id_and_content_is_a_repeat(pieces, arguments):
+    reply = read(*((1, piece) for piece in [*pieces, FINISH]))
+    assert [made.arguments for made in reply.calls] == arguments
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "You passed 31745 input tokens. However, the model's context length is only 32768 tokens",
+        "However, the model is loaded with context length of only 7866 tokens",
+        "Cannot truncate prompt with n_keep (15028) >= n_ctx (7424)",
+        "Context size has been exceeded",
+    ],
+)
+def test_other_servers_words_for_a_long_prompt_are_an_overflow(message):
+    assert read((1, {"error": {"message": message}})).failure.kind == "overflow"
+
+
+def test_a_part_of_the_content_is_timed_from_its_first_piece():
+    pieces = ["<think>", "12", "</think>", "\n1", "2"]
+    reply = read(*((at, token(piece)) for at, piece in enumerate(pieces, start=1)), (6, FINISH))
+    assert (reply.time_of("12"), reply.time_of("")) == (4, None)

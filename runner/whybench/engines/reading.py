@@ -46,10 +46,12 @@ def read_reply(
     opened = markup.turn.opens_reasoning(rendered or "")
     opened = (opened or (starts_in_reasoning and reply.was_cut_off)) and not is_split
     read = partial(markup.read, reply.content, opened=opened, cut_off=reply.was_cut_off)
+    # Behind a server that shows no template, text that looks like a call may be a wrong one.
+    knows_markup = server.template or markup.calls or not server.parses_calls
     own = read()
     if calls := [ToolCall(name=name, arguments=read_arguments(raw)) for name, raw in reply.calls]:
         own = own._replace(calls=tuple(calls))
-    elif tools and not reply.parse_error:
+    elif tools and knows_markup and not reply.parse_error:
         in_worker = parser == "engine" and not server.parses_calls
         own = (in_worker and parse_in_worker(server, own, tools)) or read(tools)
     reasoning = "\n\n".join(filter(None, [reply.reasoning, own.reasoning]))
@@ -97,14 +99,17 @@ def _budget_fields(markup: Markup, prompt: str, budget: int, is_chat_route: bool
     """Name the tags to count between, in llama-server's fields. The workers read the same."""
     if not (tags := markup.turn.reasoning):
         return {}
-    opened = markup.turn.opens_reasoning(prompt)
+    opened, start = (
+        markup.turn.opens_reasoning(prompt),
+        " " * markup.opens_with_space + tags.opening,
+    )
     # That route counts a line break after the prompt's opening tag, and so overruns a budget of 0.
     budget += is_chat_route and opened and prompt[-1].isspace()
     return {
         BUDGET_FIELD: budget,
         "reasoning_budget_tokens": budget,
-        "reasoning_budget_start_tag": tags.opening,
+        "reasoning_budget_start_tag": start,
         "reasoning_budget_end_tag": tags.closing,
         "reasoning_budget_message": "",
-        "generation_prompt": tags.opening if opened else "",
+        "generation_prompt": start if opened else "",
     }

@@ -19,7 +19,8 @@ MAX_TOKENS_PER_S = 20_000  # beyond this, a buffered reply is arriving all at on
 COMPLETION_DETAILS = "completion_tokens_details"
 TOO_LONG = re.compile(
     r"exceed_context_size|context_length_exceeded|maximum context length|prompt is too long"
-    r"|(exceeds|overflows|greater than|longer than) the (\w+ ){0,2}(context|model length)",
+    r"|(exceeds|overflows|greater than|longer than) the (\w+ ){0,2}(context|model length)"
+    r"|context length (is|of) only|n_keep.{0,40}n_ctx|context size has been exceeded",
     re.IGNORECASE,
 )
 
@@ -64,7 +65,7 @@ class Stream:
         self._times_s: list[float] = []  # of each piece of a streamed reply
         self._calls: dict[int, RawCall] = {}
         self._call_keys: dict[int | None, int] = {}  # by the server's index
-        self._call_ids: dict[str, int] = {}
+        self._call_ids: dict[int, str] = {}
         self._latest: dict[str, Any] = {}
         self._finish_reason: str | None = None
         self._last_token_s = self._finish_s = 0.0
@@ -124,7 +125,7 @@ class Stream:
         # A cached prompt was not read, and one that may have been cached proves nothing.
         if cached != 0 and (cached or timing.speed_source != "engine"):
             timing = timing.but(prompt_tokens_per_s=None)
-        calls = () if rejected else self._calls.values()
+        calls = () if rejected else self._distinct_calls()
         return Reply(
             content=_with_rest(self.content, rejected.rest) if rejected else self.content,
             reasoning=self.reasoning,
@@ -179,31 +180,27 @@ class Stream:
             if not isinstance(arguments, str):
                 arguments = "" if arguments is None else json.dumps(arguments)
             name = TAG.split(name)[0] or name  # some servers leak a channel's marker into it
-            index, call_id = _count(piece.get("index")), _text(piece.get("id"))
-            key = self._call_ids.get(call_id)
-            if key is not None and self._repeats(key, RawCall(name, arguments)):
-                continue
+            index = _count(piece.get("index"))
             # Some servers number every call 0, or none at all, so a name can begin one too.
-            key = self._call_keys.get(index, key)
-            if key is None or (name and self._is_whole(key)):
-                key = len(self._calls)
-            self._call_keys[index] = key
-            if call_id:
-                self._call_ids[call_id] = key
+            key = self._call_keys.get(index)
+            if key is None or (name and isinstance(_parsed(self._calls[key].arguments), dict)):
+                key = self._call_keys[index] = len(self._calls)
             known = self._calls.get(key, RawCall("", ""))
             self._calls[key] = RawCall(known.name or name, known.arguments + arguments)
+            if call_id := _text(piece.get("id")):
+                self._call_ids[key] = call_id
             taken += name + arguments
         return taken
 
-    def _is_whole(self, key: int) -> bool:
-        return isinstance(_parsed(self._calls[key].arguments), dict)
-
-    def _repeats(self, key: int, piece: RawCall) -> bool:
-        """Tell whether a piece only says again what a finished call with its id has said."""
-        known = self._calls[key]
-        if piece.name not in ("", known.name) or not self._is_whole(key):
-            return False
-        return not piece.arguments or _parsed(piece.arguments) == _parsed(known.arguments)
+    def _distinct_calls(self) -> Iterator[RawCall]:
+        """Leave out a call that only repeats an earlier one, under the same id."""
+        seen: dict[tuple[str, str], list[object]] = {}
+        for key, call in self._calls.items():
+            arguments, call_id = _parsed(call.arguments), self._call_ids.get(key)
+            earlier = seen.setdefault((call_id, call.name), []) if call_id else []
+            if not (earlier and arguments in ("", *earlier)):
+                yield call
+            earlier.append(arguments)
 
     def _client_speeds(self, prompt: int | None, completion: int | None) -> dict[str, Any]:
         first = next(iter(self._times_s), None)

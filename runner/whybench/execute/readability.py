@@ -6,10 +6,9 @@ from typing import Literal, NamedTuple
 from whybench.engines import Reply, Server
 from whybench.engines.llama_parser import LlamaParser
 from whybench.engines.reading import parse_in_worker, sampler_for
-from whybench.engines.server import dig, query
 from whybench.errors import Untrusted
 from whybench.execute.loops import ends_in_loop
-from whybench.markup.checking import reads_reasoning, write_known_calls
+from whybench.markup.checking import write_known_answer, write_known_calls
 from whybench.markup.samples import TOOLS
 from whybench.progress import Progress
 from whybench.reasoning import BARE_THOUGHT, CLOSING_TAGS, KNOWN_CLOSING, mentions_reasoning
@@ -20,6 +19,12 @@ from whybench.toolcalls.syntax import NAME
 
 # Where the prompt may have opened the reasoning unseen, only its closing tag gives it away.
 BLIND_GLANCE_TOKENS = 512
+
+UNCLOSED = "The chat template does not mark where reasoning ends"
+TOOLS_FAIL = "The chat template fails on tools or on past tool calls"
+TOOLS_HIDDEN = "The chat template does not show tools to the model"
+CALLS_UNKNOWN = "The chat template does not show how a tool call is written"
+CALLS_UNREAD = "Neither the engine nor whybench can read this template's calls"
 
 
 class Readability(NamedTuple):
@@ -55,7 +60,7 @@ def require_readable(
 ) -> Sequence[ArmSpec]:
     """Choose the server's parsers, and return the arms with a tool protocol that can be read."""
     reasoning = check_reasoning(server)
-    if reasoning.problem and sent.thinking is not False:
+    if reasoning.problem and not first_reply.reasoning and sent.thinking is not False:
         raise Untrusted(
             f"{reasoning.problem}, so the model's reasoning would be graded as its answer.",
             "Set thinking=false, or set chat_template to a template that closes its reasoning.",
@@ -82,11 +87,12 @@ def check_reasoning(server: Server) -> Readability:
     sampler, turn = sampler_for(server), server.markup.turn
     if not (turn.reasoning or turn.answer or sampler.reasoning):
         return Readability()
-    llama = LlamaParser.of(server)
-    if llama and llama.reads_reasoning():
+    llama, known = LlamaParser.of(server), write_known_answer(sampler, turn)
+    if llama and llama.reads_answer(known):
         return Readability("engine")
-    if not reads_reasoning(sampler, server.markup):
-        return Readability(problem="The chat template does not mark where reasoning ends")
+    read = server.markup.read(known.text, opened=known.opened)
+    if not known.is_split_into(read.reasoning, read.answer):
+        return Readability(problem=UNCLOSED)
     return Readability("whybench") if llama or not server.parses_calls else Readability()
 
 
@@ -96,19 +102,16 @@ def check_calls(server: Server, reasoning: Readability, *, pinned: bool) -> Read
     prompt = sampler.prompt(tools=True)
     if prompt is None and not pinned:
         return Readability()
-    if prompt is None or (server.template and NAME not in prompt):
-        return Readability(problem="The chat template does not show tools to the model")
-
-    def is_token(text: str) -> bool:
-        tokens = dig(query(server.http, "/tokenize", {"content": text}), "tokens")
-        return isinstance(tokens, list) and len(tokens) == 1
-
+    if prompt is None:
+        return Readability(problem=TOOLS_FAIL)
+    if server.template and NAME not in prompt:
+        return Readability(problem=TOOLS_HIDDEN)
     llama = LlamaParser.of(server)
     if not (llama or not server.parses_calls):
         return Readability()  # its parser cannot be tried, so whybench reads what that leaves
-    if not (known := write_known_calls(sampler, markup, server.template or "", is_token)):
-        unknown = "The chat template does not show how a tool call is written"
-        return Readability(problem=unknown) if pinned else Readability(caveat=unknown)
+    if not (known := write_known_calls(sampler, markup, server.template or "")):
+        why = CALLS_UNKNOWN if sampler.example_call else TOOLS_FAIL
+        return Readability(problem=why) if pinned else Readability(caveat=why)
     caveat = None if known.is_rendered else "The chat template hides the model's past tool calls"
     if llama:
         is_read = reasoning.parser != "whybench" and llama.reads_calls(known)
@@ -118,7 +121,7 @@ def check_calls(server: Server, reasoning: Readability, *, pinned: bool) -> Read
         return Readability("engine", caveat=caveat)
     if known.are_in(markup.read(known.text, TOOLS)):
         return Readability("whybench", caveat=caveat)
-    return Readability(problem="Neither the engine nor whybench can read this template's calls")
+    return Readability(problem=CALLS_UNREAD)
 
 
 def _unread_markup(server: Server, reply: Reply) -> str | None:

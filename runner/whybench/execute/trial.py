@@ -15,8 +15,10 @@ from whybench.host import Monitor
 from whybench.marking import Marker
 from whybench.prompts import TRY_AGAIN, by_likelihood, continuations_for, messages_for
 from whybench.records import Arm, Flag, Grade, Message, Pass, Suite, Test, Timing, Trial
+from whybench.toolcalls import parse_native
 
 LEAST_SLEEP_S = 1
+LEFT_IN_TEXT = "the text holds a call in markup that the server or protocol.tools does not read"
 UNASKED = Exchange.wordless(Reply(failure=Failure("overflow", "")), None, None)
 
 
@@ -136,9 +138,11 @@ def _answer(
         if error := conversation.exchanges[-1].reply.parse_error:
             why = f"the engine could not parse the reply: {error}"
             return Grade(outcome="unparsed", score=0, answer=None, why=why)
-        return Marker(arm.sent, protocol).mark(
-            test, message.content, message.calls, finished=finished
-        )
+        marker = Marker(arm.sent, protocol)
+        grade = marker.mark(test, message.content, message.calls, finished=finished)
+        if grade.outcome == "unparsed" and test.tools and parse_native(message.content)[1]:
+            return grade.but(why=f"{grade.why}; {LEFT_IN_TEXT}")
+        return grade
 
     grade = attempt()
     for _ in range(protocol.retries):

@@ -1,22 +1,33 @@
 """Writes known turns as a template's model would, to check that a parser reads them back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from whybench.markup.learning import written_calls
+from whybench.markup.learning import telling_end, written_calls
 from whybench.markup.reading import Markup, ReadReply
-from whybench.markup.samples import ANSWER, REASONING, TOOLS, Sampler
+from whybench.markup.samples import ANSWER, REASONING, Sampler, after_question
+from whybench.reasoning import TurnMarkup
 from whybench.records import ToolCall
-from whybench.tags import TAG, first_tag
+from whybench.tags import TAG
 from whybench.toolcalls.native import KNOWN_EXAMPLES
 from whybench.toolcalls.syntax import EXAMPLE, KEY, NAME, NEXT_KEY, NUMBER
 
-MAX_ENDINGS = 5
+MAX_ENDINGS = 4
 # It differs from the call that the syntax was learnt from, and has values that parsers get wrong.
 VARIED_CALL = ToolCall(
     name=NAME,
     arguments={KEY: "007", "flag": True, "more": {"list": [1.5, "a, b"]}, NEXT_KEY: NUMBER},
 )
+
+
+@dataclass(frozen=True)
+class KnownAnswer:
+    text: str  # as the model writes it
+    opened: bool  # whether the prompt has opened the reasoning
+
+    def is_split_into(self, reasoning: str, answer: str) -> bool:
+        expected = REASONING if REASONING in self.text else ""
+        return (reasoning.strip(), answer.strip()) == (expected, ANSWER)
 
 
 @dataclass(frozen=True)
@@ -30,35 +41,45 @@ class KnownCalls:
         return reply is not None and reply.calls == self.calls
 
 
-def reads_reasoning(sampler: Sampler, markup: Markup) -> bool:
-    """Tell whether a turn's reasoning, as the template writes it, is told from its answer."""
-    if not (sample := sampler.reasoning):
-        return True  # the template leaves it out, so there is nothing to misread
-    text, answered, _ = sample.turn.partition(ANSWER)
-    opened = markup.turn.opens_reasoning(sample.header + sample.prefill)
-    opened |= markup.turn.opens_reasoning(sample.header)
-    read = markup.read(text + answered, () if answered else TOOLS, opened=opened)
-    return read.reasoning == REASONING and read.closed and (not answered or read.answer == ANSWER)
+def write_known_answer(sampler: Sampler, turn: TurnMarkup) -> KnownAnswer:
+    """Return a reply with reasoning, as closely as the template shows how one is written."""
+    prompt, sample = sampler.prompt() or "", sampler.reasoning
+    opened = turn.opens_reasoning(prompt)
+    answer = (turn.answer.opening if turn.answer else "") + ANSWER
+    if sample and ANSWER in sample.turn:
+        text = sample.turn.partition(ANSWER)[0] + ANSWER
+    elif sample and turn.reasoning:  # it keeps reasoning only before a call
+        thought, closing, rest = sample.turn.partition(turn.reasoning.closing)
+        header = telling_end(after_question(prompt))
+        text = thought + closing + header * rest.startswith(header) + answer
+    elif turn.reasoning:
+        text = turn.reasoning.opening * (not opened) + REASONING + turn.reasoning.closing + answer
+    else:
+        text = (sample.turn if sample else "") + answer
+    if sample and turn.reasoning and not opened and turn.reasoning.opening not in text:
+        text = turn.reasoning.opening + text  # the prompt has opened it, and closed it again
+    return KnownAnswer(text.lstrip() if prompt[-1:].isspace() else text, opened)
 
 
-def write_known_calls(
-    sampler: Sampler, markup: Markup, template: str, is_token: Callable[[str], bool]
-) -> KnownCalls | None:
+def write_known_calls(sampler: Sampler, markup: Markup, template: str) -> KnownCalls | None:
     """Return calls in the template's markup, or None if nothing shows what that is."""
     for calls in ((VARIED_CALL, EXAMPLE), (VARIED_CALL,)):  # some templates take only one
         sample = sampler.calls(calls)
         if sample and sample.turn.count(str(NUMBER)) == len(calls):
             _, reasons, rest = sample.turn.partition(REASONING)
             return KnownCalls(written_calls(sample, markup.turn), calls, rest if reasons else None)
-    for is_used in (template.__contains__, is_token):
-        for example in KNOWN_EXAMPLES:
-            if example.startswith(tag := first_tag(example)) and tag and is_used(tag):
-                return KnownCalls(example, (EXAMPLE,), None, is_rendered=False)
+    for sign, example in KNOWN_EXAMPLES:
+        if sampler.example_call and sign and sign in template:
+            return KnownCalls(example, (EXAMPLE,), None, is_rendered=False)
     return None
 
 
 def possible_endings(text: str) -> Iterator[str]:
     """Yield the calls, cut at each place where the model may have ended its turn."""
     tags = list(TAG.finditer(text, text.rfind(str(NUMBER))))[:MAX_ENDINGS]
-    ends = [len(text), *(tag.start() for tag in reversed(tags))]
-    return (text[:end].rstrip() for end in ends)
+    ends = [
+        len(text.rstrip()),
+        *(tag.end() for tag in reversed(tags)),
+        *(t.start() for t in tags[:1]),
+    ]
+    return (text[:end] for end in dict.fromkeys(ends))

@@ -26,7 +26,12 @@ from whybench.toolcalls.syntax import NUMBER, learn_syntax
 REASONING_NAME = re.compile(r"think|thought|reason", re.IGNORECASE)
 # Granite 3 asks for these in its system prompt, and never writes them itself.
 RESPONSE = Tags("<response>", "</response>")
-CONSTRAIN = "<|constrain|>"  # gpt-oss writes it in calls, and its template does not
+COMMON_MARKUP = (
+    *CLOSING_TAGS,
+    *KNOWN_CLOSING,
+    *(example for _, example in KNOWN_EXAMPLES),
+    "<|constrain|>",  # gpt-oss writes it in calls, and its template does not
+)
 
 
 def learn_markup(sampler: Sampler, template: str) -> Markup:
@@ -39,9 +44,9 @@ def learn_markup(sampler: Sampler, template: str) -> Markup:
         wrapper = RESPONSE
     turn = TurnMarkup(reasoning, wrapper, end)
     syntax = learn_syntax(written_calls(call, turn)) if call else None
-    texts = [template, *(sample.text for sample in (answer, call, shown) if sample)]
-    tags = find_tags(" ".join([*texts, *KNOWN_EXAMPLES, *CLOSING_TAGS, *KNOWN_CLOSING, CONSTRAIN]))
-    return Markup(turn, syntax, tuple(sorted(set(tags))))
+    texts = [template, *(sample.text for sample in (answer, call, shown) if sample), *COMMON_MARKUP]
+    is_spaced = bool(shown and reasoning and shown.turn.startswith(f" {reasoning.opening}"))
+    return Markup(turn, syntax, tuple(sorted(set(find_tags(" ".join(texts))))), is_spaced)
 
 
 def written_calls(sample: Sample, turn: TurnMarkup) -> str:
@@ -60,7 +65,7 @@ def _learn_reasoning(sample: Sample) -> Tags | None:
         return None
     opening = before.strip()
     if not opening:  # the prompt has opened it
-        opening = _telling_end(sample.header if closing in sample.prefill else sample.prompt)
+        opening = telling_end(sample.header if closing in sample.prefill else sample.prompt)
     # Kimi K3 closes everything with one tag, and then names what it has closed.
     named = re.search(rf"{re.escape(closing)}(\w+)(?:{TAG.pattern})", between)
     return Tags(opening, named[0] if named and named[1] in opening else closing)
@@ -71,7 +76,7 @@ def _named_reasoning(sampler: Sampler, template: str) -> Tags | None:
     if CHANNEL in template:
         return Tags(ANALYSIS, "<|end|>")
     if FINAL_RESPONSE in template and (prompt := sampler.prompt()):
-        return Tags(_telling_end(after_question(prompt)), FINAL_RESPONSE)
+        return Tags(telling_end(after_question(prompt)), FINAL_RESPONSE)
     for opening, closing in CLOSING_TAGS.items():
         if opening in template or closing in template:
             return Tags(opening, closing)
@@ -106,7 +111,7 @@ def _after_reasoning(text: str, reasoning: Tags | None) -> str:
     return text
 
 
-def _telling_end(header: str) -> str:
+def telling_end(header: str) -> str:
     """Return the shortest end of a header, from a tag on, that occurs in it only once."""
     header = header.strip()
     ends = (header[tag.start() :] for tag in reversed(list(TAG.finditer(header))))

@@ -24,6 +24,7 @@ class Markup:
     turn: TurnMarkup = UNKNOWN_MARKUP
     calls: CallSyntax | None = None
     tags: tuple[str, ...] = ()  # all that a reply may hold, which an engine must not drop
+    opens_with_space: bool = False  # which makes the opening tag's first token another one
 
     def read(
         self, text: str, tools: Sequence[Tool] = (), *, opened: bool = False, cut_off: bool = False

@@ -89,7 +89,7 @@ class Sampler:
         if not self.answer:
             return None
         thoughtful = _ANSWERED.but(reasoning=REASONING)
-        attempts = (
+        attempts: tuple[Callable[[], Sample | None], ...] = (
             lambda: self._sample([thoughtful, _ASKED_AGAIN], ()),
             lambda: self.example_call,
             lambda: self._sample([thoughtful], ()),

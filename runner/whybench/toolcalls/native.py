@@ -23,19 +23,20 @@ from whybench.toolcalls.syntax import (
 _ARGUMENTS = json.dumps(EXAMPLE.arguments)
 _OBJECT = f'{{"name": "{NAME}", "arguments": {_ARGUMENTS}}}'
 _LLAMA_OBJECT = _OBJECT.replace("arguments", "parameters")
-# Read beside the template's own markup, since some templates never write a call, and some
-# models depart from their template.
+_PYTHON = f'[{NAME}({KEY}="{TEXT}", {NEXT_KEY}={NUMBER})]'
+_PARAMETERS = f"<parameter={KEY}>{TEXT}</parameter><parameter={NEXT_KEY}>{NUMBER}</parameter>"
+# Read beside the template's own markup, since some models depart from their template. Some
+# templates never write a call: the first of each pair is what gives those away.
 KNOWN_EXAMPLES = (
-    f"<tool_call>{_OBJECT}</tool_call>",  # Hermes, Qwen
-    f"<|tool_call|>[{_OBJECT}]",  # Granite 3
-    f'<|tool_call_start|>[{NAME}({KEY}="{TEXT}", {NEXT_KEY}={NUMBER})]<|tool_call_end|>',  # LFM2
-    f"[TOOL_CALLS][{_OBJECT}]",  # Mistral
-    f"[TOOL_CALLS]{NAME}[ARGS]{_ARGUMENTS}",
-    f"<|python_tag|>{_LLAMA_OBJECT}<|eom_id|>",  # Llama 3
-    _LLAMA_OBJECT,
-    f"<function={NAME}>{_ARGUMENTS}</function>",
-    f"<tool_call><function={NAME}><parameter={KEY}>{TEXT}</parameter>"  # Qwen3-Coder
-    f"<parameter={NEXT_KEY}>{NUMBER}</parameter></function></tool_call>",
+    ("<function=", f"<tool_call><function={NAME}>{_PARAMETERS}</function></tool_call>"),  # Qwen3.5
+    ("<tool_call>", f"<tool_call>{_OBJECT}</tool_call>"),  # Hermes, Qwen
+    ("<|tool_call|>", f"<|tool_call|>[{_OBJECT}]"),  # Granite 3
+    ("List of tools: ", f"<|tool_call_start|>{_PYTHON}<|tool_call_end|>"),  # LFM2
+    ("[AVAILABLE_TOOLS]", f"[TOOL_CALLS][{_OBJECT}]"),  # Mistral
+    (None, f"[TOOL_CALLS]{NAME}[ARGS]{_ARGUMENTS}"),
+    ("<|python_tag|>", f"<|python_tag|>{_LLAMA_OBJECT}<|eom_id|>"),  # Llama 3
+    (None, _LLAMA_OBJECT),
+    (None, f"<function={NAME}>{_ARGUMENTS}</function>"),
 )
 MAX_FRAME_CHARS = 500
 
@@ -79,7 +80,7 @@ def parse_native(
 
 @cache
 def _known_syntaxes() -> list[CallSyntax]:
-    return [syntax for example in KNOWN_EXAMPLES if (syntax := learn_syntax(example))]
+    return [syntax for _, example in KNOWN_EXAMPLES if (syntax := learn_syntax(example))]
 
 
 def _parse_harmony(
