@@ -65,3 +65,11 @@ def test_instructions_matter_while_any_layer_is_on_the_cpu():
 )
 def test_nothing_is_said_without_cause(quiet, host):
     assert unused_hardware(quiet, host) == []
+
+
+@pytest.mark.parametrize(("version", "warnings"), [("9222", 1), ("9596", 0), ("10003", 0)])
+def test_a_metal_build_from_before_the_current_sdk_is_warned_of(version, warnings):
+    build = Build(engine="llama.cpp", origin="conda-forge", version=version, variant="metal")
+    mac = X86.but(platform="osx-arm64", accelerator="metal", gpus=("Apple M5",))
+    found = unused_hardware(arm(device="MTL0", gpu_layers=31, layers=31).but(engine=build), mac)
+    assert ["BF16" in warning for warning in found] == [True] * warnings

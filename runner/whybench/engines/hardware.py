@@ -19,11 +19,13 @@ INSTRUCTIONS = {
     "sve": "sve",
 }
 NATIVE = "--engine llama.cpp@source"
+FIRST_WITH_CURRENT_SDK = 9596  # conda-forge built earlier ones for Metal with the SDK of macOS 11
 
 
 def unused_hardware(arm: Arm, host: Host) -> list[str]:
     """Warnings, each with its remedy. What an engine does not report raises none."""
-    return [warning for warning in (_gpu(arm, host), _instructions(arm, host)) if warning]
+    warnings = (_gpu(arm, host), _old_metal(arm), _instructions(arm, host))
+    return [warning for warning in warnings if warning]
 
 
 def _gpu(arm: Arm, host: Host) -> str | None:
@@ -36,6 +38,19 @@ def _gpu(arm: Arm, host: Host) -> str | None:
     return (
         f"{arm.engine.label} runs on the CPU and leaves the {host.gpus[0]} unused. "
         f"{remedy}. If the CPU is meant, set gpu_layers=0."
+    )
+
+
+def _old_metal(arm: Arm) -> str | None:
+    build = arm.engine
+    if (build.origin, build.variant) != ("conda-forge", "metal") or not build.version:
+        return None
+    if int(build.version) >= FIRST_WITH_CURRENT_SDK or arm.effective.get("gpu_layers") == 0:
+        return None
+    return (
+        f"{build.label} was built for an old version of Metal. It may fail on BF16 tensors, start "
+        "slowly after a pause, and read prompts slowly on an M5. conda-forge's builds from "
+        f"{FIRST_WITH_CURRENT_SDK} on do not; `whybench engine list` names the newest."
     )
 
 
