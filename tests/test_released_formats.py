@@ -1,15 +1,19 @@
-"""A lab's folder as it was saved under format 1. The fixture must never be changed."""
+"""Folders as they were saved under each format. The fixtures must never be changed."""
 
 import json
+import shutil
 from pathlib import Path
 
+from tests.scripted import impostors
+from whybench.host import describe_host
 from whybench.progress import Progress
 from whybench.store.lock import Lock
 from whybench.store.rounds import SavedRound
 from whybench.workflows.request import read_request, read_suites
 from whybench.workflows.saved import show_round
 
-LAB = Path(__file__).parent / "fixtures" / "lab-format-1"
+FIXTURES = Path(__file__).parent / "fixtures"
+LAB = FIXTURES / "lab-format-1"
 SAVED = SavedRound.open(next((LAB / "results").iterdir()))
 
 
@@ -45,3 +49,33 @@ def test_the_lock_still_pins_what_that_round_ran_on():
     lock, (arm,) = Lock(LAB / "whybench.lock", SAVED.record.host), SAVED.record.arms
     assert lock.engines["llama.cpp"] == arm.engine
     assert arm.weights.sha256 in lock.models[arm.model].weights.values()
+
+
+def test_a_round_of_format_2_opens_whole_and_unaltered():
+    saved = SavedRound.open(FIXTURES / "round-format-2")
+    record = json.loads((saved.folder / "round.json").read_bytes())
+
+    assert holds_all_of(record, saved.record.model_dump(mode="json"))
+    assert (record["format"], saved.altered(), len(saved.trials())) == (2, [], 1)
+    assert "Is 91 a prime number?" in saved.record.arms[0].sample_prompts["question"]
+
+
+def test_a_round_begun_on_ollamas_openai_route_ends_there_and_is_repeated_natively(lab):
+    folder = shutil.copytree(FIXTURES / "ollama-format-1", lab.folder / "results" / "old")
+    with impostors.Impostor(impostors.ollama()) as ollama:
+        record = json.loads((folder / "round.json").read_bytes())
+        record["host"] = describe_host().model_dump(mode="json")
+        record["arms"][0]["requested"]["url"] = ollama.url
+        (folder / "round.json").write_text(written := json.dumps(record))
+
+        resumed = lab.run("resume", folder, "--yes", "--no-report")
+        through_v1 = ollama.asked[-1]
+        again = lab.json("round", "--from", folder, "--yes", "--no-report", "--no-verify")
+
+    assert "began on Ollama's OpenAI route, and is finished on it" in resumed.stderr
+    assert "Score 100.0 (2 scored)" in resumed.stdout
+    assert (folder / "round.json").read_text() == written
+    assert (through_v1["prompt"], through_v1["body"]["repeat_penalty"]) == ("Q-b", 1)
+    assert ollama.asked[-1]["body"]["options"]["repeat_penalty"] == 1
+    (change,) = lab.json("explain", folder, again["round"])["changes"]
+    assert (change["a"], change["b"]) == ("Ollama 0.12.6 /v1", "Ollama 0.12.6 /api/chat")

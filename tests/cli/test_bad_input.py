@@ -59,7 +59,7 @@ def refusal(lab, capsys, monkeypatch):
         ("round m.gguf --results m.gguf/inside", "--results"),
         ("round --url localhost:1 --engine mlx", "exclude each other"),
         ("round --url localhost:1 --quant Q8_0", "chooses its own weights"),
-        ("round --url localhost:1 --set threads=2", "set it there"),
+        ("round --url localhost:1 --set kv_cache_type=q8_0", "set it there"),
         ("round --url localhost:1 --order standalone", "--launch"),
         ("round --url ftp://localhost", "not a server's URL"),
         ("round --url http://me:secret@localhost:1", "WHYBENCH_API_KEY"),

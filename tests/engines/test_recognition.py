@@ -14,7 +14,7 @@ from tests.scripted.impostors import Impostor
 from whybench.engines import Attached, Load, Reply
 from whybench.engines.launching import free_port
 from whybench.engines.recognition import Enquiry, find_process, recognise
-from whybench.errors import Untrusted
+from whybench.errors import BadInput, Untrusted
 from whybench.records import Build
 from whybench.settings import Settings
 
@@ -76,6 +76,7 @@ def test_ollamas_context_is_the_loaded_one_and_unknown_until_it_has_loaded(pose)
         "parameters": 8_000_000_000,
         "size_bytes": 4_000_000_000,
         "trained_context": 131_072,
+        "api": "native",
     }
 
 
@@ -94,6 +95,34 @@ def test_vllm_gives_its_version_and_is_not_sent_llama_servers_routes(pose):
     assert (build.label, server.context, server.bos_token) == ("vLLM 0.11.0", 16_384, "<s>")
     assert build.reported == {"weights": "m-awq", "fingerprint": "vllm-0.11.0-a3b21f94"}
     assert not server.renders
+
+
+def test_a_vllm_adapter_has_the_context_of_the_model_under_it(pose):
+    script = impostors.vllm()
+    adapter = {"id": "tuned", "owned_by": "vllm", "root": "/srv/tuned", "parent": "m"}
+    script["routes"]["/v1/models"]["data"].append(adapter | {"max_model_len": None})
+    engine = Attached(pose(script).url, None)
+
+    with engine.start(Load("tuned"), Settings(), None) as server:
+        server.refresh(Reply())
+
+    assert (server.context, engine.build.reported["base_model"]) == (16_384, "m")
+
+
+def test_lm_studios_other_loaded_models_are_warned_of(pose):
+    script = impostors.lm_studio()
+    assert identified(pose(script))[1].warnings == []
+
+    other = {"key": "large", "loaded_instances": [{"id": "large"}]}
+    script["loaded"]["/api/v1/models"]["models"].append(other)
+    (warning,) = identified(pose(script))[1].warnings
+    assert "other models loaded: large." in warning
+
+
+def test_only_an_ollama_takes_threads_with_its_requests(pose):
+    engine = Attached(pose(impostors.vllm()).url, None)
+    with pytest.raises(BadInput, match="cannot take threads=2"), ExitStack() as stack:
+        stack.enter_context(engine.start(Load(None), Settings(threads=2), None))
 
 
 def test_mlx_lm_is_known_by_its_fingerprint_alone(pose):

@@ -64,4 +64,5 @@ def test_tools_that_the_template_hides_are_prompted_unless_native_was_asked_for(
     flags = ["round", "--url", url, "--suite", "agentic", "--limit", 1, "--order", "fixed"]
 
     assert lab.json(*flags, "--no-report")["arms"][0]["factors"]["protocol.tools"] == "prompted"
-    assert "ignored" in lab.json(*flags, "--set", "protocol.tools=native", expect=3)["error"]
+    refusal = lab.json(*flags, "--set", "protocol.tools=native", expect=3)["error"]
+    assert "does not show tools to the model" in refusal

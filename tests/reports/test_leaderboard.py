@@ -198,3 +198,18 @@ def test_another_site_is_not_overwritten(results, tmp_path):
     (tmp_path / "index.html").write_text("mine")
     with pytest.raises(BadInput, match="not whybench's"):
         built(results, out=tmp_path)
+
+
+def test_one_file_is_one_model_under_the_name_that_it_has_on_the_hub(results):
+    ours = arm(model="owner/tiny")
+    served = ours.but(
+        model="mine:latest",
+        weights=ours.weights.but(name="mine:latest", revision=None),
+        engine=records.Build(engine="Ollama", origin="server"),
+    )
+    write(results, "first", arms=[served])
+    write(results, "second", arms=[ours], day=1)
+
+    (ranking,) = rankings(results)
+    assert [row["model"] for row in ranking["arms"]] == ["owner/tiny"] * 2
+    assert [page.name for page in (results / "leaderboard" / "models").iterdir()] == ["tiny.html"]

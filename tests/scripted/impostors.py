@@ -3,6 +3,8 @@
 The shapes follow each server's own reference; the values are made up.
 """
 
+import json
+
 from tests.scripted.server import Handler, ScriptedServer
 
 
@@ -11,23 +13,40 @@ class RoutedHandler(Handler):
 
     def do_GET(self):
         script = self.server.script
-        if self.server.asked and self.path in script.get("loaded", {}):
+        if self.server.asked[self.server.unloaded_at :] and self.path in script.get("loaded", {}):
             return self.send_json(200, script["loaded"][self.path])
         if "otherwise" in script and self.path not in script["routes"]:
             return self.send_json(200, script["otherwise"])
         return super().do_GET()
 
     def do_POST(self):
+        if self.path in ("/api/chat", "/api/generate"):
+            return self.chat_natively()
         if self.path not in (posts := self.server.script.get("posts", {})):
             return super().do_POST()
         self.rfile.read(int(self.headers["Content-Length"]))
         return self.send_json(200, posts[self.path])
+
+    def chat_natively(self):
+        """Answer as an Ollama that cannot show its prompt, with the script's `lines` or ok."""
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if body.get("keep_alive") == 0:
+            self.server.unloaded_at = len(self.server.asked)
+        if "messages" not in body or body.get("stream") is False:
+            return self.send_json(200, {"done": True})
+        self.server.respond(body)
+        done = {"done": True, "done_reason": "stop", "prompt_eval_count": 7, "eval_count": 2}
+        self.begin(200, "application/x-ndjson")
+        for line in self.server.script.get("lines", [{"message": {"content": "ok"}}, done]):
+            self.wfile.write((line if isinstance(line, str) else json.dumps(line) + "\n").encode())
+        return None
 
 
 class Impostor(ScriptedServer):
     def __init__(self, script):
         super().__init__(script)
         self.RequestHandlerClass = RoutedHandler
+        self.unloaded_at = 0  # how many replies had been asked for by then
 
 
 def stamped(fingerprint):

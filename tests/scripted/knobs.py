@@ -15,6 +15,7 @@ import random
 import zlib
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import jinja2
 
@@ -23,7 +24,7 @@ from tests.scripted.server import ScriptedServer
 from whybench.engines import Attached, Load
 from whybench.engines.spelling import COMMON
 from whybench.execute.glance import Subject
-from whybench.execute.knobs import verify_rigs
+from whybench.execute.knobs import verification, verify_rigs
 from whybench.execute.survey import survey
 from whybench.host import describe_host
 from whybench.progress import Progress
@@ -92,7 +93,7 @@ class KnobServer(ScriptedServer):
             if sampling and sampler.random() < 0.5:
                 state = _mixed(state, sampler.random())
             if any(penalties) and WORDS[state % len(WORDS)] in said:
-                state = _mixed(state, "penalty")
+                state = _mixed(state, "penalty" * sum(map(bool, penalties)))
             if self.chance.random() < self.script["noise"]:
                 state = _mixed(state, self.chance.random())
             said.append(WORDS[state % len(WORDS)])
@@ -130,8 +131,12 @@ def _mixed(state, salt):
 _host = cache(describe_host)
 
 
-def verified(server, *arms, progress=None, weights=None, **options):
-    """The arms, each given as its settings, after the survey and the probes on this server."""
+def verified(server, *arms, progress=None, weights=None, defaults=False, **options):
+    """The arms, each given as its settings, after the survey and the probes on this server.
+
+    The values that whybench sends unasked are probed only with `defaults`.
+    """
+    unprobed = mock.patch.object(verification, "_defaults", return_value=[])
     subjects = [
         Subject(
             ArmSpec(name=str(number), url=server.url, settings=Settings(**settings)),
@@ -141,7 +146,7 @@ def verified(server, *arms, progress=None, weights=None, **options):
         )
         for number, settings in enumerate(arms)
     ]
-    with directly(server):
+    with directly(server), contextlib.nullcontext() if defaults else unprobed:
         rigs = survey(subjects, [STAND_IN], _host(), Path("unused"), Progress())
         rigs = verify_rigs(rigs, Path("unused"), progress or Progress(), **options)
     return [rig.arm for rig in rigs]

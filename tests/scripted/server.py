@@ -6,6 +6,7 @@ for a launched server or for a user's own build.
 A script is a dict. `replies` maps a part of a prompt to what happens:
   {"content": [...], "reasoning": [...], "finish": "length", "usage": {...}}   a streamed reply
   {"status": 500, "message": "..."}                                            a refusal
+  {"json": {...}}                                                              a whole answer
   {"die": True}  {"hang": True}  {"endless": True}  {"after": True}  {"pause": seconds}
 Other keys: models, props, template (renders prompts), refuse (fields), key, print, exit, notes.
 """
@@ -60,6 +61,8 @@ class Handler(BaseHTTPRequestHandler):
     def act(self, action, body):
         if action.get("die"):
             os._exit(9)
+        if "json" in action:
+            return self.send_json(200, action["json"])
         if "status" in action:
             return self.send_json(action["status"], {"error": {"message": action["message"]}})
         self.begin(200, "text/event-stream")

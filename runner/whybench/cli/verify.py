@@ -41,8 +41,12 @@ def verify_command(
     request, progress = requested(context, knob=None)
     arms = verify(request, knob or (), progress)
     if json:
-        findings = [finding.model_dump(mode="json") for arm in arms for finding in arm.knobs]
-        print_json({"findings": findings})
+        knobs = [finding for arm in arms for finding in arm.knobs]
+        groups = {
+            "findings": [f for f in knobs if not f.is_of_a_default or f.verdict == "ignored"],
+            "defaults": [f for f in knobs if f.is_of_a_default],
+        }
+        print_json({key: [f.model_dump(mode="json") for f in own] for key, own in groups.items()})
     else:
         say(knobs_text(arms))
     raise Exit(Untrusted.exit_code if any(arm.ignored for arm in arms) else 0)

@@ -19,6 +19,7 @@ from whybench.engines.recognition import LLAMA_SERVER, UNKNOWN, Enquiry, find_pr
 from whybench.engines.reply import Reply
 from whybench.engines.server import CONNECT_S, Server, connect
 from whybench.engines.spelling import ALL_KNOWN
+from whybench.engines.watchdog import Patience, loading_limit_s
 from whybench.errors import BadInput, Untrusted
 from whybench.records import OLLAMA, ArmSpec, Build
 from whybench.settings import LAUNCH_SETTINGS, Settings
@@ -84,6 +85,7 @@ class Attached:
             else:
                 server.pid, server.requests = child, 0
             if isinstance(server, OllamaServer):
+                server.patience = Patience(gap_s=loading_limit_s(None))  # this loads the model
                 server.renders = server.render(server.body("Hello.", Settings())) is not None
             elif build.engine in (LLAMA_SERVER, UNKNOWN):
                 server.renders = server.render(server.body("Hello.", Settings())) is not None
@@ -142,7 +144,7 @@ class Attached:
 
 def _describe(server: Server, reply: Reply | None) -> Build:
     account = recognise(Enquiry(server.http, server.model, reply))
-    server.effective = account.effective
+    server.effective, server.warnings = account.effective, list(account.warnings)
     server.template, server.bos_token = account.template, account.bos_token
     if isinstance(server, OllamaServer):
         return account.build.but(reported=account.build.reported | {"api": "native"})

@@ -108,6 +108,11 @@ class Server:
     def markup(self) -> Markup:
         return markup_of(self)
 
+    @property
+    def empties_cache(self) -> bool:
+        """Say whether this client clears the prompt cache, for a server that has no switch."""
+        return False
+
     def is_alive(self) -> bool:
         return query(self.http, "/v1/models") is not None
 

@@ -66,6 +66,9 @@ def cut_short(
     read = reply.prompt_tokens
     if (reply.cached_tokens or 0) > read:  # this server counts the two apart
         read += reply.cached_tokens or 0
+    # Ollama's /v1 cuts a prompt to the context's size, and LM Studio may answer it with nothing.
+    if not tokens and context and read >= context:
+        return Failure("overflow", f"the prompt filled the context of {context:,} tokens")
     if tokens:
         is_cut, sent = read < tokens - SPECIAL_TOKENS, f"{tokens:,} tokens"
     else:
@@ -73,8 +76,7 @@ def cut_short(
         limit = context or 2 ** round(math.log2(read))
         rate = USUAL_TOKENS_A_WORD if abs(read - limit) <= SPECIAL_TOKENS else TOKENS_A_WORD
         fewest = max(len(words) * rate, sum(map(len, words)) / CHARS_A_TOKEN)
-        # A prompt that was cut to fit is reported at the context's size, whatever it was made of.
-        is_cut = read == context or FEWEST_WORDS < fewest > read
+        is_cut = FEWEST_WORDS < fewest > read
         sent = f"{len(words):,} words"
     message = f"the server read {read:,} tokens of a prompt of {sent}, so it cut the prompt"
     return Failure("overflow", message) if is_cut else None

@@ -40,7 +40,7 @@ def served_weights(server: Server) -> Weights | None:
         revision=None,
         source_sha256=None,
         quant=contents.declared_quant or contents.commonest_kind,
-        bits_per_weight=contents.bits_per_weight,
+        bits_per_weight=round(contents.bits_per_weight, 4),
         parameters=contents.parameters,
         size_bytes=sum(tensor.size_bytes for tensor in tensors),
         architecture=architecture,

@@ -49,7 +49,7 @@ def test_every_sampler_value_is_sent_so_that_no_default_of_the_server_applies(to
 def test_a_penalty_in_the_models_files_is_sent_only_when_asked_for_and_is_then_proved(toy):
     unknown = dict.fromkeys(Weights.model_fields)
     weights = Weights.model_construct(**unknown).but(
-        name="m", published_sampling={"repeat_penalty": 1.15}
+        name="scripted", published_sampling={"repeat_penalty": 1.15}
     )
     server = toy(reads=without("repeat_penalty"))
     greedy, published = verified(server, {}, {"sampling": "published"}, weights=weights)

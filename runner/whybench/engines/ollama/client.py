@@ -36,6 +36,10 @@ class OllamaServer(Server):
         was_loaded = Loaded.ask(http, model, stored).ours is not None
         return cls(http, model, spelling, stored=stored, options=options, was_loaded=was_loaded)
 
+    @property
+    def empties_cache(self) -> bool:
+        return bool(self.stored.file_sha256)  # only its runners of GGUF files keep a single prompt
+
     def close(self) -> None:
         """Unload a model that we loaded, so that the next arm has the memory to itself."""
         if not self.was_loaded:
@@ -48,7 +52,7 @@ class OllamaServer(Server):
         runner = find_runner(self.pid, self.stored.file_sha256)
         if runner and runner != self.measured_pid:
             watch(runner)
-        self.measured_pid, self.warnings = runner, []
+        self.measured_pid = runner
         if loaded.others:
             counted = ", and count in the memory readings" if self.pid and not runner else ""
             self.warnings.append(
@@ -87,7 +91,7 @@ class OllamaServer(Server):
 
     def _empty_cache(self, request: dict[str, Any]) -> bool:
         """Ollama always reuses the start of the last prompt, so give it one that shares nothing."""
-        if not self.stored.file_sha256:  # only its runners of GGUF files keep a single prompt
+        if not self.empties_cache:
             return False
         # Ollama would load the model again for other options.
         same = {key: request[key] for key in ("model", "shift", "keep_alive") if key in request}

@@ -24,6 +24,7 @@ class Account:
     effective: dict[str, JsonValue] = field(default_factory=dict)
     template: str | None = None
     bos_token: str | None = None
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass
@@ -40,9 +41,13 @@ class Enquiry:
         return self.reply.fingerprint if self.reply else None
 
     @cached_property
+    def listings(self) -> Any:
+        return dig(self.ask("/v1/models"), "data")
+
+    @property
     def listing(self) -> Any:
         """The model's entry at /v1/models."""
-        return entry(dig(self.ask("/v1/models"), "data"), "id", self.model)
+        return entry(self.listings, "id", self.model)
 
     @cached_property
     def props(self) -> Any:

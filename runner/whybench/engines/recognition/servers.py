@@ -20,6 +20,7 @@ from whybench.engines.recognition.account import (
 )
 from whybench.engines.server import dig
 from whybench.records import OLLAMA, Build
+from whybench.units import listed
 
 LLAMA_SERVER = "llama-server"
 LM_STUDIO = "LM Studio"
@@ -60,15 +61,19 @@ def _vllm(enquiry: Enquiry) -> Account | None:
     if dig(enquiry.listing, "owned_by") != "vllm":
         return None
     tokenizer = enquiry.ask("/tokenizer_info")  # only with --enable-tokenizer-info-endpoint
+    # A LoRA adapter's entry names the model under it, and only that one's has the context.
+    parent = text(dig(enquiry.listing, "parent"))
+    base = entry(enquiry.listings, "id", parent) if parent else enquiry.listing
     build = server_build(
         "vLLM",
         version=dig(enquiry.ask("/version"), "version"),
         weights=dig(enquiry.listing, "root"),
+        base_model=parent,
         fingerprint=enquiry.fingerprint,
     )
     return Account(
         build,
-        facts(context=size(dig(enquiry.listing, "max_model_len"))),
+        facts(context=size(dig(base, "max_model_len"))),
         text(dig(tokenizer, "chat_template")),
         text(dig(tokenizer, "bos_token")),
     )
@@ -85,7 +90,8 @@ def _mlx_lm(enquiry: Enquiry) -> Account | None:
 def _lm_studio(enquiry: Enquiry) -> Account | None:
     """Version 1 of its REST API came with 0.4. Only version 0 names the runtime."""
     old = entry(dig(enquiry.ask("/api/v0/models"), "data"), "id", enquiry.model)
-    new, loaded = _lm_studio_model(dig(enquiry.ask("/api/v1/models"), "models"), enquiry.model)
+    models = dig(enquiry.ask("/api/v1/models"), "models")
+    new, loaded = _lm_studio_model(models, enquiry.model)
     if new is None and dig(old, "compatibility_type") is None:
         return None
     message = {"role": "user", "content": "Ready?"}
@@ -107,7 +113,18 @@ def _lm_studio(enquiry: Enquiry) -> Account | None:
         or size(dig(old, "loaded_context_length"))
         or size(dig(answer, "model_info", "context_length"))
     )
-    return Account(build, facts(context=context))
+    return Account(build, facts(context=context), warnings=_lm_studio_warnings(models, loaded))
+
+
+def _lm_studio_warnings(models: object, ours: object) -> tuple[str, ...]:
+    instances = (
+        one for model in entries(models) for one in entries(dig(model, "loaded_instances"))
+    )
+    others = [str(dig(one, "id")) for one in instances if one is not ours]
+    if not (ours and others):
+        return ()
+    remedy = "They count in the memory readings, so unload them first."
+    return (f"LM Studio has other models loaded: {listed(others)}. {remedy}",)
 
 
 def _lm_studio_model(models: object, name: str) -> tuple[object, object]:

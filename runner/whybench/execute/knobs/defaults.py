@@ -68,6 +68,7 @@ class _Probe:
     def _exchange(self) -> tuple[str, str]:
         """Find a prompt whose greedy reply is long enough for a sampler to show, and that reply."""
         for prompt in PROMPTS[:MOST_PROMPTS]:
+            self.bench.ask(prompt, self.plain, 1)  # so that a cache treats all the next ones alike
             reply = self.bench.say(prompt, self.plain, REPLY_TOKENS)
             if len(reply.split()) >= FEWEST_WORDS:
                 break
@@ -102,6 +103,8 @@ class _Probe:
 
     def temperature(self) -> Proof:
         if self.choices.passed_over and not self.repeats:
+            if self._changes_reply(self.plain):  # then the seed may not be why
+                return self._unsettled()
             return self.blame("the server samples all the same")
         if self.takes_likeliest:
             return self._all_likeliest()

@@ -59,6 +59,8 @@ def prompt_cache(bench: Bench, knob: Knob) -> Proof:
     settings = bench.plain.but(prompt_cache=knob.value)
     bench.ask(CACHED, settings, 1)
     cached = bench.ask(CACHED, settings, 1).cached_tokens
+    if cached is None and bench.server.empties_cache and not knob.value:
+        return applied("whybench empties the server's cache before each test", "client")
     if cached is None:
         return unverified("the server does not count cached tokens")
     reason = f"{cached or 'no'} tokens of a repeated prompt came from the cache"

@@ -102,7 +102,7 @@ class Entry:
             yield self.round.status
         if figures.ignored:
             yield f"{listed(figures.ignored)} ignored"
-        if "unverified" in figures.settings.verified.values():
+        if any(k.verdict == "unverified" and not k.is_of_a_default for k in self.arm.knobs):
             yield "unverified"
         if self.is_imported:
             yield "imported"
