@@ -69,6 +69,16 @@ class TurnMarkup:
         return CLOSING_TAGS | dict([self.reasoning] if self.reasoning else [])
 
     @cached_property
+    def lone_closing_tags(self) -> tuple[str, ...]:
+        """Return the tags that show, even on their own, that all before them was reasoning.
+
+        Where answers have tags too, the one that closes reasoning may end any message.
+        """
+        own = self.reasoning.closing if self.reasoning else ""
+        is_telling = TAG.match(own) and not self.answer and own != self.end
+        return (*KNOWN_CLOSING, own) if is_telling else KNOWN_CLOSING
+
+    @cached_property
     def reasoning_tag(self) -> re.Pattern[str]:
         """Match any opening or closing tag. One in backticks is being talked about, not used."""
         tags = {*self.closing_tags, *self.closing_tags.values(), *KNOWN_CLOSING}
@@ -121,10 +131,10 @@ def _split_tags(text: str, markup: TurnMarkup, opened: bool) -> Split:
         before, position = text[position : found.start()], found.end()
         if inside:
             thoughts.append(before)
-        elif tag in KNOWN_CLOSING:  # on its own: what looked like an answer was reasoning
+        elif tag in markup.lone_closing_tags:
             thoughts += [*answer, before]
             answer = []
-        else:  # an opening tag, or a template's own closing tag, which may end any message
+        else:
             answer.append(before)
         awaited = markup.closing_tags.get(tag)
         inside = awaited is not None

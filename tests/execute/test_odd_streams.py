@@ -102,3 +102,31 @@ def test_reasoning_that_cannot_be_split_off_is_warned_of(lab, serve, start, said
     server = serve(replies={"prime": {"content": [start, " No."]}})
     flags = ["--suite", "four.jsonl", "--order", "fixed", "--no-report", "--no-verify"]
     assert said in " ".join(lab.run("round", "--url", server.url, *flags).stderr.split())
+
+
+def own_template(closing):
+    return (
+        "{% for m in messages %}<|{{ m.role }}|>{% if m.reasoning %}<|muse|>{{ m.reasoning }}"
+        + closing
+        + "{% endif %}{{ m.content }}<|over|>{% endfor %}<|assistant|>"
+    )
+
+
+def test_a_servers_template_is_rendered_here_if_it_will_not_do_so(lab, serve):
+    replies = {
+        "whole": {"content": ["<|muse|>The answer is 9.<|mused|>", "12"]},
+        "opened": {"content": ["The answer is 9.<|mused|>", "12"]},
+        "cut": {"content": ["<|muse|>The answer is 12."], "finish": "length"},
+    }
+    server = serve(replies=replies, props={"chat_template": own_template("<|mused|>")})
+    tests = [{"id": name, "input": name, "target": "12", "scorer": "number"} for name in replies]
+    trials = lab.lines(run(lab, server, tests))
+    assert [trial["reply"] for trial in trials] == ["12", "12", ""]
+    assert trials[-1]["outcome"] == "stalled"
+
+
+def test_a_template_that_never_closes_its_reasoning_is_refused(lab, serve):
+    server = serve(props={"chat_template": own_template(" ")})
+    flags = ["round", "--url", server.url, "--suite", "four.jsonl", "--order", "fixed"]
+    assert "does not mark where reasoning ends" in lab.run(*flags, expect=3).stderr
+    lab.run(*flags, "--no-report", "--no-verify", "--set", "thinking=false")

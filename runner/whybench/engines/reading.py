@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from whybench.engines.reply import Reply
 from whybench.markup import Markup, ReadReply, Sampler, learn_markup
+from whybench.markup.learning import REASONING_NAME
 from whybench.records import ToolCall
 from whybench.settings import Settings
 from whybench.toolcalls import Tool, as_sent, read_arguments
@@ -13,19 +14,28 @@ from whybench.toolcalls import Tool, as_sent, read_arguments
 if TYPE_CHECKING:
     from whybench.engines.server import Server
 
+Objects = list[dict[str, Any]]
+
 COMPLETIONS = "/v1/completions"
 BUDGET_FIELD = "thinking_budget_tokens"
 CHAT_FIELDS = ("messages", "tools", "chat_template_kwargs", "response_format")
 
 
 def sampler_for(server: "Server") -> Sampler:
-    """Return a sampler that renders its turns on this server."""
+    """Return a sampler that renders turns on this server, or here if it shows too little."""
 
-    def render(messages: list[dict[str, Any]], tools: list[dict[str, Any]], on: bool) -> str | None:
-        body = server.body(messages, Settings(thinking=on))
+    def render(messages: Objects, tools: Objects, thinking: bool) -> str | None:
+        body = server.body(messages, Settings(thinking=thinking))
         return server.render(body | {"tools": tools} if tools else body)
 
-    return Sampler(render)
+    def render_here(messages: Objects, tools: Objects, thinking: bool) -> str | None:
+        from whybench.engines.local_rendering import render_template  # few rounds need Jinja
+
+        return render_template(str(server.template), messages, tools, thinking=thinking)
+
+    if not REASONING_NAME.search(server.template or ""):
+        return Sampler(render)
+    return Sampler(render, Sampler(render_here)) if server.renders else Sampler(render_here)
 
 
 def markup_of(server: "Server") -> Markup:

@@ -100,7 +100,7 @@ def check_calls(server: Server, reasoning: Readability, *, pinned: bool) -> Read
     """Find who can read this template's tool calls."""
     sampler, markup = sampler_for(server), server.markup
     prompt = sampler.prompt(tools=True)
-    if prompt is None and not pinned:
+    if not server.renders or (prompt is None and not pinned):
         return Readability()
     if prompt is None:
         return Readability(problem=TOOLS_FAIL)

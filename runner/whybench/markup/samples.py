@@ -64,8 +64,9 @@ class Sample:
 class Sampler:
     """Renders turns that answer one question. None stands for a turn that the template refuses."""
 
-    def __init__(self, render: Render) -> None:
+    def __init__(self, render: Render, second_opinion: "Sampler | None" = None) -> None:
         self._render = render
+        self._second_opinion = second_opinion  # for reasoning under a key that an engine drops
         self._prompts: dict[tuple[bool, bool], str | None] = {}
 
     def prompt(self, *, tools: bool = False, thinking: bool = True) -> str | None:
@@ -93,6 +94,7 @@ class Sampler:
             lambda: self._sample([thoughtful, _ASKED_AGAIN], ()),
             lambda: self.example_call,
             lambda: self._sample([thoughtful], ()),
+            lambda: self._second_opinion and self._second_opinion.reasoning,
         )
         samples = (attempt() for attempt in attempts)
         return next((sample for sample in samples if sample and REASONING in sample.turn), None)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from whybench.reasoning import CHANNEL, KNOWN_CLOSING, UNKNOWN_MARKUP, TurnMarkup
+from whybench.reasoning import CHANNEL, UNKNOWN_MARKUP, TurnMarkup
 from whybench.records import ToolCall
 from whybench.toolcalls.arguments import MAX_CALLS, Tool, read_arguments
 from whybench.toolcalls.syntax import (
@@ -110,7 +110,7 @@ def _parse_outside_reasoning(
         if mark.start() < copied:
             continue
         if tag := mark["reasoning"]:
-            if not thinking and tag in KNOWN_CLOSING:  # all before it was reasoning
+            if not thinking and tag in markup.lone_closing_tags:  # all before it was reasoning
                 rest, calls, copied = [], [], 0
             thinking, prose_from = tag in markup.closing_tags, mark.end()
         elif not thinking and tries < MAX_CALLS:
