@@ -1,31 +1,20 @@
-"""Two quants on a real engine, explained and then followed up."""
+"""A score that fell while two things changed, explained and then followed up on real engines."""
 
 import pytest
 
+from tests.tiny.rounds import QUIZ, on_both_engines, run_round, verdicts
+
 pytestmark = pytest.mark.real
 
-SUITE = """
-- {input: "Write a story about a lighthouse.", target: lighthouse, scorer: exact}
-- {input: "Describe how bread is made.", target: flour, scorer: exact}
-"""
 
-
-@pytest.mark.slow
-def test_the_follow_up_names_the_quant_and_clears_an_idle_setting(lab):
-    lab.write("open.yaml", SUITE)
-    flags = ["--engine", "llama.cpp", "--suite", "open.yaml", "--order", "fixed,reversed"]
-    flags += ["--set", "threads=1", "--set", "max_tokens=16", "--no-verify", "--no-report"]
-    lab.json("round", *flags, "--quant", "Q8_0")
-    lab.json("round", *flags, "--quant", "Q4_0", "--set", "top_k=5")  # idle when greedy
+@on_both_engines
+def test_the_follow_up_names_the_effort_and_clears_an_idle_setting(lab, engine):
+    run_round(lab, engine, QUIZ, "--no-verify", reasoning_effort="medium")
+    run_round(lab, engine, QUIZ, "--no-verify", reasoning_effort="low", top_k=5)  # idle when greedy
 
     before, after = lab.json("explain"), lab.json("explain", "--run")
 
-    assert before["changed"] == ["quant", "settings.top_k"]
-    assert before["behaviour"]["exact"]
-    assert causes(before) == ["confounded", "confounded"]
-    assert causes(after) == ["found", "ruled-out"]
-
-
-def causes(explanation):
-    found = {f["subject"]: f["verdict"] for f in explanation["findings"] if f["topic"] == "cause"}
-    return [found["quant"], found["settings.top_k"]]
+    changed = ["settings.reasoning_effort", "settings.top_k"]
+    assert sorted(before["changed"]) == changed
+    assert [verdicts(before, "cause")[factor] for factor in changed] == ["confounded", "confounded"]
+    assert [verdicts(after, "cause")[factor] for factor in changed] == ["found", "ruled-out"]

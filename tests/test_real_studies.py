@@ -1,26 +1,29 @@
-"""A quant ladder with a test of speed, on the real llama.cpp."""
+"""A quant ladder with a test of speed, on real engines."""
 
 import pytest
 
+from tests.tiny.reasoning import thought
+from tests.tiny.rounds import QUIZ, run_round
+
 pytestmark = pytest.mark.real
 
-SUITE = """
-tests:
-  - {id: ask, input: "The capital of Japan?", target: Tokyo, scorer: contains, max_tokens: 8}
-  - {id: passage, input: "Bread rises because ", target: "yeast makes gas.", measure: likelihood}
-  - {id: timed, haystack: {kind: filler, tokens: 80}, measure: speed, max_tokens: 8}
-"""
+TESTS = {
+    "ask": QUIZ["eggs"],
+    "passage": {"input": "<think>\n", "target": thought("high"), "measure": "likelihood"},
+    "timed": {"haystack": {"kind": "filler", "tokens": 80}, "measure": "speed", "max_tokens": 8},
+}
 
 
-@pytest.mark.slow
-def test_two_quants_give_a_ladder_and_a_ratio_of_speeds(lab):
-    (lab.folder / "study.yaml").write_text(SUITE)
-    flags = ["--suite", "study.yaml", "--vary", "quant=Q4_K_M,Q8_0", "--order", "fixed"]
-    summary = lab.json("round", *flags, "--no-verify", "--set", "threads=1")
+@pytest.mark.parametrize(
+    ("engine", "bits"), [("llama.cpp", {"Q8_0": 8.5, "Q4_0": 6.5}), ("mlx", {"8bit": 9, "4bit": 5})]
+)
+def test_two_quants_give_a_ladder_and_a_ratio_of_speeds(lab, engine, bits):
+    quants = ",".join(reversed(bits))
+    summary = run_round(lab, engine, TESTS, "--vary", f"quant={quants}", "--no-verify")
 
     top, low = summary["ladder"]["rungs"]
-    assert (round(top["bits_per_weight"], 1), round(low["bits_per_weight"], 2)) == (8.5, 6.17)
-    assert low["replies_compared"] == 1
+    assert {rung["quant"]: round(rung["bits_per_weight"], 1) for rung in (top, low)} == bits
+    assert (low["top"], low["replies_compared"], top["score"]) == (top["arm"], 1, 100)
     assert 0 < low["drift"] < 1
     for row in summary["speed"]["speeds"]:
         assert (row["trials"], row["left_out"]) == (1, {})
