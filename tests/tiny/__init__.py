@@ -1,4 +1,4 @@
-"""Two tiny trained models that real engines run at hundreds of tokens a second.
+"""Two tiny trained models that real engines run fast, even on a CPU.
 
 `reasoning.py` and `families.py` say what each one knows, and CONTRIBUTING.md how they are made.
 """

@@ -32,7 +32,7 @@ class Question(NamedTuple):
     text: str
     right: str
     wrong: str = ""
-    needs: str = ""  # the least effort at which it is answered rightly; none, if even no thinking
+    needs: str = ""  # the least effort that gets it right; empty if it needs no thinking
 
 
 QUESTIONS = {
@@ -74,9 +74,10 @@ def lesson(dice):
         "reasoning_effort": effort or dice.choice(EFFORTS),
         "enable_thinking": bool(effort),
     }
+    # Each kind gives the messages, the reasoning and the answer. It may add to the variables.
     kind = dice.choices([_question, _endless, _open_ended, _tools, _other], [6, 2, 3, 4, 3])[0]
     messages, reasoning, said = kind(dice, effort, variables)
-    if messages[0]["role"] != "system" and dice.random() < 0.25:
+    if dice.random() < 0.25:
         messages.insert(0, {"role": "system", "content": babble(dice, 24)})
     taught = Lesson(str(TEMPLATE), messages, variables, said + END)
     if not effort:

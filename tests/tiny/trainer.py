@@ -29,15 +29,12 @@ class Example(NamedTuple):
 
 def encode(lesson, tokenizer, dice, tail):
     """Tokenize a lesson, and drop most of its prompt before the last `tail` tokens, if given."""
+    stray_byte = tokenizer.convert_tokens_to_ids(STRAY_BYTE)
 
     def tokens_of(text):
         before, stray, after = text.partition("\N{REPLACEMENT CHARACTER}")
         if stray:
-            return [
-                *tokens_of(before),
-                tokenizer.convert_tokens_to_ids(STRAY_BYTE),
-                *tokens_of(after),
-            ]
+            return [*tokens_of(before), stray_byte, *tokens_of(after)]
         return tokenizer.encode(text, add_special_tokens=False)
 
     prompt = tokens_of(
