@@ -19,12 +19,12 @@ setup: .venv/installed
 
 test: lint
 	$(BIN)/pytest -m "not real" -n 2
-	$(BIN)/pytest -m "real and not slow and not compiled"
+	$(BIN)/pytest -m "real and not slow and not compiled" -n 2 --dist loadscope
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m "slow or compiled"
 
-# These two compile llama.cpp, which takes over ten minutes each and needs a C++ compiler.
+# Two parts of test-slow. Each compiles llama.cpp, which needs a C++ compiler and over ten minutes.
 test-llama-cpp-python: .venv/installed-dev
 	$(BIN)/pytest -m compiled -k llama-cpp-python
 
