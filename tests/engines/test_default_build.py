@@ -11,6 +11,8 @@ import pytest
 from tests import real
 from tests.installs.scripted_channel import ScriptedChannel
 from whybench.engines import llama_probe
+from whybench.engines.llama_default import check_build
+from whybench.host import describe_host
 from whybench.models.gguf_contents import read_gguf
 
 VERSION = '[ "$1" = --version ] && echo "version: 1 (abc1234)" && exit\n'
@@ -93,6 +95,12 @@ def test_without_the_channel_an_installed_build_serves(working, channel, lab, tm
         assert "failed its check" not in said
         shutil.rmtree(channel.folder, ignore_errors=True)
     assert default(lab) == "10001"
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("build", ["8646", pytest.param("source", marks=pytest.mark.compiled)])
+def test_older_and_newer_builds_pass_the_check(build):
+    check_build(real.engine("llama.cpp", build), describe_host())  # it raises if they do not
 
 
 def test_without_the_channel_or_a_build_the_network_is_blamed(channel, lab):

@@ -35,6 +35,10 @@ def write(name, lab):
     return WRITERS[name](lab.folder / name)
 
 
+def arms(summary, lab):
+    return json.loads((lab.folder / summary["round"] / "round.json").read_text())["arms"]
+
+
 @pytest.mark.parametrize("name", ["qwen3.5", "qwen3.5-tuned", "qwen3-moe", "gpt-oss"])
 def test_the_published_folder_runs_a_round_on_both_engines(name, lab):
     summary = lab.round(write(name, lab), "--vary", f"engine={OLD_LLAMA},mlx", *QUICK)
@@ -43,12 +47,23 @@ def test_the_published_folder_runs_a_round_on_both_engines(name, lab):
     trials = lab.lines(summary)
     assert len({trial["arm"] for trial in trials}) == 2
     assert [trial["completion_tokens"] for trial in trials] == [2] * 4
-    record = json.loads((lab.folder / summary["round"] / "round.json").read_text())
-    weights = [arm["weights"] for arm in record["arms"]]
+    weights = [arm["weights"] for arm in arms(summary, lab)]
     quants = ["MXFP4_BF16", "mxfp4"] if name == "gpt-oss" else ["Q8_0", "8bit"]
     assert [one["quant"] for one in weights] == quants
     assert {one["parameters"] for one in weights} == {PARAMETERS[name.removesuffix("-tuned")]}
     assert not any("already quantised" in (one["quant_note"] or "") for one in weights)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("name", ["qwen3.5", "qwen3.5-tuned", "qwen3-moe", "gpt-oss"])
+def test_the_same_gguf_runs_on_an_old_build_and_on_the_newest_source(name, lab):
+    summary = lab.round(write(name, lab), "--vary", f"engine={OLD_LLAMA},llama.cpp@source", *QUICK)
+
+    assert [trial["completion_tokens"] for trial in lab.lines(summary)] == [2] * 4
+    old, new = arms(summary, lab)
+    assert old["weights"]["sha256"] == new["weights"]["sha256"]
+    for fact in ("context", "threads", "device", "gpu_layers", "kv_cache_type", "flash_attention"):
+        assert old["effective"][fact] == new["effective"][fact]
 
 
 def logprobs(engine, model, log):
@@ -100,3 +115,16 @@ def test_a_quantised_cache_on_mlx_with_sliding_windows_is_refused_with_the_reaso
     assert "kv_cache_type" in error
     assert "sliding windows" in error
     assert "NotImplementedError" not in error
+
+
+def test_mtp_drafting_without_mtp_layers_is_refused(lab):
+    flags = ("--engine", OLD_LLAMA, "--set", "speculative=mtp", *QUICK)
+    assert "has none" in lab.round(write("qwen3.5-tuned", lab), *flags, expect=2)["error"]
+
+
+def test_a_template_that_the_build_cannot_parse_is_named_as_the_cause(lab):
+    template = lab.write("bad.jinja", "{% loop messages %}")
+    flags = ("--engine", OLD_LLAMA, "--set", f"chat_template={template}", *QUICK)
+    error = lab.round(write("qwen3-moe", lab), *flags, expect=2)["error"]
+    assert "cannot parse the given chat template" in error
+    assert "memory" not in error

@@ -48,11 +48,16 @@ def diagnose(
     if BAD_TEMPLATE.search(output):
         reason = TEMPLATE_REASON.search(output)
         whose = "given" if settings.chat_template else "model's"
-        first = "Correct it." if settings.chat_template else "Give another with chat_template=FILE."
+        first = "Correct it" if settings.chat_template else "Give another with chat_template=FILE"
         return BadInput(
             f"{build.label} cannot parse the {whose} chat template"
             + (f": {reason[1].strip().rstrip('.')}." if reason else "."),
-            f"{first} Newer builds know more of Jinja. {other_builds(build, host)}",
+            f"{first}, or try a newer build. {other_builds(build, host)}",
+        )
+    if "doesn't contain MTP layers" in output:
+        return BadInput(
+            "speculative=mtp needs layers for multi-token prediction, and this model has none.",
+            "Use speculative=ngram, or a draft model.",
         )
     if refused := BAD_FLAG.search(output):
         remedy = "Correct engine_args." if settings.engine_args else other_builds(build, host)
@@ -68,14 +73,14 @@ def other_builds(build: Build, host: Host, *, converted: bool = False) -> str:
         if build.version != "source":
             newest = offered_version(host)
             if not number or int(newest) > int(number[0]):
-                advice.append(f"conda-forge's newest build for this host is {NAME}@{newest}.")
+                advice.append(f"Try --engine {NAME}@{newest}, conda-forge's newest for this host.")
     if converted and build.version != "source":
-        advice.append(f"{NAME}@source compiles the very version that converts this model.")
+        advice.append(f"--engine {NAME}@source compiles the version that converts this model.")
     else:
         # Only recent releases have archives for CUDA.
         archive = "" if host.accelerator == "cuda" else f", {NAME}@bNUMBER downloads one"
         advice.append(
-            f"{NAME}@source:bNUMBER compiles one of {NAME}'s own releases{archive}, and "
+            f"--engine {NAME}@source:bNUMBER compiles any of {NAME}'s releases{archive}, and "
             f"{NAME}@PATH runs a build of yours."
         )
-    return " ".join(["Name another build with --engine.", *advice])
+    return " ".join(advice)
