@@ -1,41 +1,44 @@
-"""Pins of real llama.cpp builds, moved and broken as a user would."""
+"""Pins of real engines' builds, moved and broken as a user would."""
 
 import json
 import shutil
 
 import pytest
 
-from tests import real
+from tests import real, tiny
 from whybench.installs.cache import file_sha256
 from whybench.progress import Progress
 
 pytestmark = pytest.mark.real
 
 
-@pytest.mark.slow
-def test_an_upgrade_from_8646_to_9222_is_logged_and_leaves_8646_usable(lab):
-    lab.run("engine", "install", "llama.cpp@8646")
-    note = "Trying the newest conda-forge build"
-    done = lab.json("engine", "upgrade", "llama.cpp@9222", "--note", note)
+@pytest.mark.parametrize(
+    ("engine", "old", "new"), [("llama.cpp", "8646", "9222"), ("mlx", "0.32.1", "0.32.2")]
+)
+def test_an_upgrade_is_logged_and_leaves_the_old_build_usable(lab, engine, old, new):
+    lab.run("engine", "install", f"{engine}@{old}")
+    note = "Trying a newer build"
+    done = lab.json("engine", "upgrade", f"{engine}@{new}", tiny.reasoner(), "--note", note)
 
     log = (lab.folder / "whybench.upgrades.txt").read_text()
-    assert all(part in log for part in ("8646", "9222", note, "Applied on both"))
+    assert all(part in log for part in (old, new, note, "Applied on both"))
     changes = done["changes"]
     assert changes["replies"]["compared"] == 6
-    assert changes["knobs"]["temperature"] == {"old": "applied", "new": "applied"}
+    for knob in ("temperature", "thinking"):
+        assert changes["knobs"][knob] == {"old": "applied", "new": "applied"}
     assert min(changes["decode_tokens_per_s"].values()) > 0
     (pins,) = json.loads((lab.folder / "whybench.lock").read_text())["platforms"].values()
-    assert pins["engines"]["llama.cpp"]["version"] == "9222"
+    assert pins["engines"][engine]["version"] == new
     assert lab.json("engine", "install", done["old_kept_as"])["build"] == done["old"]
 
 
 def test_a_library_of_another_build_under_a_pinned_one_is_refused(lab, tmp_path, monkeypatch):
-    weights = real.model("gguf").path
+    weights = real.model("gguf", source=tiny.reasoner()).path
     donor, shared = (real.engine("llama.cpp", build).tools.parent for build in ("8646", "9222"))
     copy = tmp_path / "cache/environments" / shared.name
     shutil.copytree(shared, copy, symlinks=True)
     monkeypatch.setenv("WHYBENCH_CACHE", str(tmp_path / "cache"))
-    lab.run("engine", "install", "llama.cpp")
+    lab.run("engine", "install", "llama.cpp@9222")
 
     library = next(copy.glob("lib/libggml-base.*")).resolve()
     assert library.is_relative_to(copy.resolve())
