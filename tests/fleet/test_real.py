@@ -4,15 +4,15 @@ import json
 
 import pytest
 
+from tests import tiny
 from tests.fleet.cluster import outcome
-from tests.real import MODEL, model
+from tests.real import model
+from whybench.execute.knobs.bench import PROMPTS
 from whybench.store.rounds import SavedRound
 
 pytestmark = pytest.mark.real
-PROMPTS = ["Name a river.", "What is snow?", "Count from one to five."]
 
 
-@pytest.mark.slow
 def test_two_workers_give_a_local_rounds_greedy_replies_also_if_one_is_killed(lab, cluster):
     def opened(summary):
         return SavedRound.open(lab.folder / summary["round"])
@@ -24,8 +24,9 @@ def test_two_workers_give_a_local_rounds_greedy_replies_also_if_one_is_killed(la
     def hosts(summary):
         return {arm.host.fleet_id for arm in opened(summary).record.arms}
 
-    rows = [json.dumps({"input": text, "target": "?", "max_tokens": 12}) for text in PROMPTS]
-    models = f"model={MODEL},{model('gguf').path}"  # two names, so that they may part
+    rows = [json.dumps({"input": text, "target": "?"}) for text in PROMPTS[:3]]
+    converted = model("gguf", source=tiny.reasoner()).path
+    models = f"model={tiny.reasoner()},{converted}"  # two names, so that they may part
     flags = ["--suite", lab.write("three.jsonl", "\n".join(rows)), "--vary", models]
     flags += ["--engine", "llama.cpp", "--set", "threads=1", "--no-verify"]
     flags += ["--order", "fixed,reversed"]

@@ -79,7 +79,6 @@ def test_a_killed_workers_arm_starts_again_elsewhere_and_counts_once(lab, cluste
     assert all(map(is_gone, family))
 
 
-@pytest.mark.slow
 def test_workers_stop_with_their_coordinator_and_resume_goes_on_where_they_were(lab, cluster):
     cluster.start_scheduler()
     hosts = cluster.start_workers("one", "two")
@@ -100,7 +99,6 @@ def test_workers_stop_with_their_coordinator_and_resume_goes_on_where_they_were(
     assert hosts_of(saved_round(lab, summary)) == cluster.hosts_at_first()
 
 
-@pytest.mark.slow
 def test_one_reasoning_model_gives_all_hosts_its_allowance_and_the_deadline_holds(lab, cluster):
     endless = {TESTS[1]: {"hang": True}}
     servers = {
