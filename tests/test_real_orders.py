@@ -1,8 +1,13 @@
-"""The order effect of llama.cpp's prompt cache, and its absence on an isolated engine."""
+"""The order effect of a prompt cache, and its absence on an isolated engine.
+
+The effect is one of rounding, so it needs a pretrained model, whose next words are often close.
+"""
 
 import json
 
 import pytest
+
+from tests.tiny.rounds import on_both_engines
 
 pytestmark = pytest.mark.real
 PROMPTS = [
@@ -11,18 +16,33 @@ PROMPTS = [
     "Write a story about a robot.",
     "Write a story about a lighthouse.",
 ]
+OPENINGS = ["The sea at night looked like", "The old robot opened its eyes and"]
 
 
-@pytest.mark.slow
-def test_the_prompt_cache_makes_replies_depend_on_order_and_the_default_does_not(lab):
-    rows = [json.dumps({"input": text, "target": "x", "max_tokens": 40}) for text in PROMPTS]
-    lab.write("open.jsonl", "\n".join(rows))
-    flags = ["round", "--suite", "open.jsonl", "--order", "fixed,reversed", "--no-report"]
-    flags += ["--no-verify", "--set", "threads=1"]
+def llama_cpp_case(_):
+    """It rounds differently when it reads a prompt in other batches."""
+    return PROMPTS, ["--set", "max_tokens=40", "--set", "threads=1"]
 
-    cached, *_ = lab.json(*flags, "--repeats", 2, "--set", "prompt_cache=true")["findings"]
+
+def mlx_case(lab):
+    """Its CPU backend rounds alike in any batch, but it reads a fresh prompt before it quantises
+    the cache. So the effect needs a quantised cache, and a first test that finds nothing in it.
+    """
+    bare = lab.write("bare.jinja", "{{ messages[-1].content }}")
+    flags = ["--set", "max_tokens=8", "--set", "kv_cache_type=q4_0"]
+    return OPENINGS, [*flags, "--set", f"chat_template={bare}"]
+
+
+@on_both_engines
+def test_the_prompt_cache_makes_replies_depend_on_order_and_the_default_does_not(lab, engine):
+    prompts, flags = {"llama.cpp": llama_cpp_case, "mlx": mlx_case}[engine](lab)
+    lab.write("open.jsonl", "\n".join(json.dumps({"input": p, "target": "x"}) for p in prompts))
+    flags += ["--engine", engine, "--suite", "open.jsonl", "--order", "fixed,reversed"]
+    flags += ["--no-verify", "--no-report"]
+
+    cached, *_ = lab.json("round", *flags, "--repeats", 2, "--set", "prompt_cache=true")["findings"]
     assert (cached["subject"], cached["verdict"]) == ("reply", "found")
     assert cached["evidence"]["candidate"] == "settings.prompt_cache"
 
-    isolated, *_ = lab.json(*flags)["findings"]
+    isolated, *_ = lab.json("round", *flags)["findings"]
     assert (isolated["subject"], isolated["verdict"]) == ("reply", "ruled-out")
