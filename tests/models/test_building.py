@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -170,6 +171,21 @@ def test_a_refusal_to_requantise_offers_only_a_quant_that_runs(tmp_path, format,
             write_folder(tmp_path / "f", quantization_config={"quant_method": "fp8"}), format, asked
         )
     assert "--quant" not in refusal.value.remedy
+
+
+def test_a_round_on_requantised_mxfp4_is_not_repeated_on_the_published_weights(lab):
+    saved = Path(__file__).parents[1] / "fixtures" / "round-format-1"
+    record = shutil.copytree(saved, lab.folder / "results" / "old") / "round.json"
+    content = json.loads(record.read_text())
+    for arm in content["arms"]:
+        arm["requested"] |= {"model": "m", "quant": None, "engine": "llama.cpp"}
+    record.write_text(json.dumps(content))
+    write_folder(lab.folder / "m", **MXFP4)
+
+    again = ("round", "--from", record.parent, "--dry-run")
+    assert "Add --requantize" in lab.json(*again, expect=2)["error"]
+    lab.run(*again, "--requantize")
+    lab.run(*again, "--quant", "MXFP4_BF16")
 
 
 def test_other_models_builds_keep_the_names_that_they_had_in_format_1(tmp_path):

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from whybench.errors import BadInput
 from whybench.models import Choice, Source
 from whybench.progress import Progress
-from whybench.records import Arm, Build, Host, Weights
+from whybench.records import Arm, ArmSpec, Build, Host, Weights
 from whybench.store.lock import (
     Lock,
     check_same_build,
@@ -55,6 +56,22 @@ class Pins:
             return weights.revision
         pin = self.lock.models.get(model.partition(":")[0])
         return pin.revision if pin and not self._repin else None
+
+    def hold_quant(self, spec: ArmSpec, choice: Choice) -> None:
+        """Refuse to repeat a round on MXFP4 weights as published, if it ran on requantised ones."""
+        config = choice.source.config
+        if not (config and config.is_mxfp4) or choice.requantizes:
+            return
+        asked = (spec.model, spec.quant, choice.format)
+        for arm in _namesake_or_all(self._with_weights, spec.name):
+            then = arm.weights
+            is_repeated = then and (arm.requested.model, arm.requested.quant, then.format) == asked
+            if then and is_repeated and then.quant != choice.quant:
+                raise BadInput(
+                    f"The saved round ran on {then.quant}, which --requantize built from "
+                    f"{choice.source.name}.",
+                    f"Add --requantize, or for the published weights, --quant {choice.quant}.",
+                )
 
     def built_sha256(self, model: str, arm: str, choice: Choice) -> str | None:
         """Return the hash that these weights had when whybench built them before, if it did."""

@@ -114,6 +114,7 @@ class Provisioner:
         kind = MANAGED[name]
         _refuse(spec, name, kind.objections(spec.settings))
         model = choose(source, kind.format, spec.quant, requantize=self._options.requantize)
+        self.pins.hold_quant(spec, model)
         draft = spec.settings.draft_model
         return Needs(
             engine, model, choose(self._locate(draft, spec), kind.format, None) if draft else None
