@@ -1,7 +1,10 @@
 """The values that whybench sends unasked, on servers that keep samplers of their own."""
 
+import shlex
+
 import pytest
 
+from tests import real, tiny
 from tests.scripted.knobs import KnobServer, finding, verified, without
 from whybench.execute.knobs import refuse_ignored
 from whybench.settings import GREEDY
@@ -114,3 +117,17 @@ def test_without_probes_they_are_unverified_in_one_sentence(toy):
     assert {knob.subject for knob in arm.knobs} == {*GREEDY, "prompt_cache"}
     (summary,) = {knob.summary for knob in arm.knobs}
     assert summary.endswith("are unverified: the probes were skipped.")
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("flags", "ignored"), [([], []), (["--dry-multiplier", "3"], ["sampling"])]
+)
+def test_a_sampler_that_a_real_llama_server_was_started_with_is_named(lab, flags, ignored):
+    program = real.engine("llama.cpp", "9222").executable
+    model = real.model("gguf", source=tiny.reasoner()).path
+    command = shlex.join(map(str, [program, "-m", model, "-t", 1, "-c", 1024, *flags]))
+
+    found = lab.json("verify", "--launch", f"{command} --port {{port}}", expect=3 * len(ignored))
+
+    assert [f["subject"] for f in found["defaults"] if f["verdict"] != "applied"] == ignored
