@@ -19,7 +19,7 @@ setup: .venv/installed
 
 test: lint
 	$(BIN)/pytest -m "not real" -n 2
-	$(BIN)/pytest -m "real and not slow and not compiled" -n 2 --dist loadscope
+	$(BIN)/pytest -m "real and not slow and not compiled"
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -m "slow or compiled"

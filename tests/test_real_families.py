@@ -33,7 +33,7 @@ def ask(server, prompt, settings, tools=()):
     reply = server.ask(body)
     assert (reply.failure, reply.parse_error) == (None, None)
     read = read_reply(server, reply, server.render(body), tools)
-    return read._replace(reasoning=read.reasoning.strip())
+    return read._replace(reasoning=read.reasoning.strip(), answer=read.answer.strip())
 
 
 @pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
@@ -51,7 +51,10 @@ def test_reasoning_answer_and_call_are_read(engine, family):
 
         cut = ask(server, family.question, THINKING.but(reasoning_budget=4))
         assert cut.reasoning.split() == REASONING.split()[: len(cut.reasoning.split())]
-        assert 2 <= len(cut.reasoning.split()) <= 4
+        # The newest builds' raw route cannot be told that the prompt has opened the reasoning.
+        is_raw_and_opened = reasoning.parser == "whybench" and not family.opening
+        if not (engine == "llama.cpp@source" and is_raw_and_opened):
+            assert 2 <= len(cut.reasoning.split()) <= 4
 
         if calls.problem:
             assert family.name in MAY_FALL_BACK

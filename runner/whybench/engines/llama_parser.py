@@ -9,6 +9,7 @@ from whybench.markup.checking import KnownAnswer, KnownCalls, possible_endings
 from whybench.markup.samples import QUESTION, REASONING, TOOLS, request
 from whybench.records import Message, ToolCall
 from whybench.settings import Settings
+from whybench.tags import find_tags
 from whybench.toolcalls import read_arguments
 
 PROMPT_TOKENS = 2048  # more than any template needs for these turns
@@ -27,14 +28,18 @@ class LlamaParser:
         end = dig(query(server.http, "/props"), "eos_token")
         if not (isinstance(end, str) and end and server.renders):
             return None
-        token = dig(query(server.http, "/tokenize", {"content": end}), "tokens", -1)
-        return cls(server, token) if type(token) is int else None
+        tokens = _tokenize(server, end)
+        return cls(server, tokens[-1]) if tokens else None
 
     def reads_answer(self, known: KnownAnswer) -> bool:
         """Make the model write the reply, by a grammar that allows nothing else."""
         settings = PROBING.but(max_tokens=len(known.text.encode()) + 1)
         grammar = f"root ::= {json.dumps(known.text, ensure_ascii=False)}"
-        message = self._ask(self.server.body(QUESTION, settings) | {"grammar": grammar})
+        # Parsers know a tag by its token, so the model must not spell it out.
+        spelt = (_tokenize(self.server, tag) for tag in set(find_tags(known.text)))
+        bias = [[tokens[0], CERTAIN] for tokens in spelt if len(tokens) == 1]
+        body = self.server.body(QUESTION, settings)
+        message = self._ask(body | {"grammar": grammar, "logit_bias": bias})
         reasoning, content = (dig(message, key) or "" for key in ("reasoning_content", "content"))
         left = self.server.markup.read(str(content))
         return not left.reasoning and known.is_split_into(str(reasoning), left.answer)
@@ -65,3 +70,8 @@ class LlamaParser:
     def _ask(self, body: dict[str, Any]) -> Any:
         answer = self.server.fetch(CHAT, body | {"stream": False}, PROMPT_TOKENS)
         return dig(answer, "choices", 0, "message")
+
+
+def _tokenize(server: Server, text: str) -> list[int]:
+    tokens = dig(query(server.http, "/tokenize", {"content": text}), "tokens")
+    return tokens if isinstance(tokens, list) else []

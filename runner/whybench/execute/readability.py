@@ -77,6 +77,8 @@ def require_readable(
         return [_with_prompted_tools(spec, calls.problem, progress) for spec in specs]
     if calls.parser:
         server.parsers["calls"] = calls.parser
+    if calls.parser == "whybench" and reasoning.parser and sent.reasoning_budget is not None:
+        server.parsers["reasoning"] = "whybench"  # so that the budget is probed on that route too
     if calls.caveat and (not calls.parser or any(test.task for test in tests)):
         progress.warn(f"{calls.caveat}. If tool tests score low, try protocol.tools=prompted.")
     return specs

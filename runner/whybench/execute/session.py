@@ -48,6 +48,7 @@ def session(rig: Rig, log: Path) -> Iterator[Server]:
         server.patience = server.patience.paced_by(reply)
         server.refresh(reply)
         check_signature(arm, reply)
+        _ = server.markup  # learnt now, and not within the first trial's telemetry
         if not arm.failure:  # nothing was recorded of one that did not load at first
             _check_unchanged(rig, server)
         if arm.requested.url:

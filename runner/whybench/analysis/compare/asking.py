@@ -91,7 +91,12 @@ def _compare_protocols(found: Differences, a: Side, b: Side) -> None:
 
 
 def _other_defaults(a: Arm, b: Arm) -> dict[str, tuple[str, str]]:
-    old, new = (arm.effective | {"reasoning_tokens": arm.reasoning_tokens} for arm in (a, b))
+    old, new = (
+        arm.effective
+        | {"reasoning_tokens": arm.reasoning_tokens}
+        | {f"parser of {part}": parser for part, parser in arm.parsers.items()}
+        for arm in (a, b)
+    )
     if a.sent.max_tokens or b.sent.max_tokens:
         del old["reasoning_tokens"]
     return {

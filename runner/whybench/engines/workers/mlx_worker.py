@@ -37,7 +37,9 @@ class Mlx:
         if launch["gpu_layers"] == 0:
             mx.set_default_device(mx.cpu)
         trust = {"trust_remote_code": launch["trust_remote_code"]}
-        template = {"chat_template": launch["chat_template"]} if launch["chat_template"] else {}
+        # A converted model names the parser for its own template, so have that inferred anew.
+        given = {"chat_template": launch["chat_template"], "tool_parser_type": None}
+        template = given if launch["chat_template"] else {}
         self.model, self.tokenizer = mlx_lm.load(launch["model"], trust | template, **trust)
         self.draft = mlx_lm.load(launch["draft"], trust, **trust)[0] if launch["draft"] else None
         self.kv_bits = KV_BITS.get(launch["kv_cache_type"])

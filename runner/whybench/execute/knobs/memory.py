@@ -38,7 +38,8 @@ class Memory:
     def recall(self, kind: type[R], arm: Arm, question: object, find_out: Callable[[], R]) -> R:
         around = arm.sent.model_dump(mode="json", include=set(SURROUNDINGS))
         draft = arm.draft and arm.draft.sha256
-        key = digest([__version__, identity(arm), draft, arm.spelling, around, question])
+        asking = [arm.spelling, arm.parsers]
+        key = digest([__version__, identity(arm), draft, asking, around, question])
         if key not in self._known:
             self._known[key] = _kept(kind, key, find_out) if arm.engine.pinned else find_out()
         return cast(R, self._known[key])
