@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from whybench.reasoning import UNKNOWN_MARKUP, mentions_reasoning, split_reasoning
+from whybench.reasoning import UNKNOWN_MARKUP, Tags, TurnMarkup, mentions_reasoning, split_reasoning
 
 ANALYSIS = "<|channel|>analysis<|message|>"
 FINAL = "<|end|><|start|>assistant<|channel|>final<|message|>"
@@ -82,3 +82,16 @@ def test_a_reasoning_model_is_known_by_its_template():
     assert mentions_reasoning("{{ content.split('</think>')[-1] }}")
     assert mentions_reasoning("{% if enable_thinking %}")
     assert not mentions_reasoning("You think carefully. {{ message.content }}")
+
+
+@pytest.mark.parametrize("text", ["analysis_result = 3", "analysisResult = 3", "thought\nthing"])
+def test_an_answer_may_start_like_reasoning_that_has_lost_its_tags(text):
+    assert split_reasoning(text).answer == text
+    other_family = TurnMarkup(reasoning=Tags("<think>", "</think>"))
+    assert split_reasoning(text, other_family, cut_off=True).answer == text
+
+
+@pytest.mark.parametrize("text", ["<a><response>ok</response></a>", "Use a <sep> token. Answer: B"])
+def test_an_answer_keeps_its_own_tags_although_the_template_has_the_same(text):
+    markup = TurnMarkup(answer=Tags("<response>", "</response>"), end="<sep>")
+    assert split_reasoning(text, markup).answer == text

@@ -225,3 +225,18 @@ def test_a_looping_model_does_not_hang_the_parsers(start):
         parse_native(text)
         parse_prompted(text)
     assert time.process_time() - began < 10  # a quadratic scan takes minutes
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments"),
+    [
+        ("<tool_call><function=add><parameter=n>\n3\n</tool_call>", [{"n": 3}]),
+        (XML.replace("3", "use </parameter> so"), [{"n": "use </parameter> so"}]),
+        (XML.replace("\n3\n", "<![CDATA[a < b]]>"), [{"n": "a < b"}]),
+        ('[TOOL_CALLS]add[ARGS][TOOL_CALLS]add[ARGS]{"n": 3}', [{}, {"n": 3}]),
+        ('<tool_call>add{"n": 3}</tool_call>', [{"n": 3}]),
+        ("<function=add><parameter=n>3</parameter><param", ["<parameter=n>3</parameter><param"]),
+    ],
+)
+def test_a_call_that_departs_from_its_markup_is_read_unless_it_was_cut_off(text, arguments):
+    assert [call.arguments for call in parse_native(text)[1]] == arguments

@@ -28,6 +28,7 @@ _END_TOKEN = re.compile(
     r"|<end_of_turn>|<turn\|>|<seed:eos>|<eos>|<\uff5cend▁of▁sentence\uff5c>"
 )
 _ANSWER_START = re.compile(r"<\|(?:START_RESPONSE|begin_of_solution)\|>")
+_SPECIAL_TOKEN = re.compile(r"<[|\uff5c][^<>\s]++>|<[^<>\s|]++\|>")  # as no answer's own XML looks
 MAX_HEADER_CHARS = 100  # between the end of the reasoning and the tag that opens the answer
 
 # gpt-oss writes messages, each on a channel. Only `final` is meant for the user.
@@ -37,11 +38,12 @@ _CHANNEL_HEADER = re.compile(r"<\|channel\|>(?:(\w*+)[^\n]{0,200}?<\|message\|>)
 _MESSAGE_END = re.compile(r"<\|(?:end|start|return|call)\|>")
 
 # What is left of the markup where a server drops special tokens.
-_BARE_HEADERS = {
-    re.compile(r"analysis(?=[\w\"$*(]|.*assistantfinal)", re.DOTALL): "assistantfinal",  # gpt-oss
-    re.compile(r" ?to=self"): "assistant to=user",  # Muse
-}
-BARE_THOUGHT = "thought\n"  # Gemma 4, of whose closing tag nothing is left
+BARE_THOUGHT = "thought\n"
+_BARE_MARKUP = (  # by a part of the whole opening tag: how a reply starts, and how its answer does
+    ("analysis", re.compile(r"analysis(?=[^\W_]|.*assistantfinal)", re.DOTALL), "assistantfinal"),
+    ("to=self", re.compile(r" ?to=self"), "assistant to=user"),  # Muse
+    ("thought", re.compile(BARE_THOUGHT), None),  # Gemma 4
+)
 
 
 class Tags(NamedTuple):
@@ -102,15 +104,7 @@ def split_reasoning(
     if opened or markup.reasoning_tag.search(text):
         split = _split_tags(text, markup, opened)
         return split._replace(answer=_unwrap(split.answer, markup).strip())
-    for header, final in _BARE_HEADERS.items():
-        if found := header.match(text):
-            reasoning, closed, answer = text[found.end() :].rpartition(final)
-            if not closed:
-                return Split(answer.strip(), "", closed=False)
-            return Split(reasoning.strip(), _drop_end_tokens(answer).strip(), closed=True)
-    if cut_off and text.startswith(BARE_THOUGHT):
-        return Split(text.removeprefix(BARE_THOUGHT).strip(), "", closed=False)
-    return Split("", _unwrap(text, markup), closed=True)
+    return _split_bare(text, markup, cut_off) or Split("", _unwrap(text, markup), closed=True)
 
 
 def mentions_reasoning(chat_template: str) -> bool:
@@ -142,6 +136,20 @@ def _split_tags(text: str, markup: TurnMarkup, opened: bool) -> Split:
     return Split(_join(thoughts), "".join(answer), not inside)
 
 
+def _split_bare(text: str, markup: TurnMarkup, cut_off: bool) -> Split | None:
+    """Split a reply that has lost its special tokens. An answer may start with the same words."""
+    for sign, header, final in _BARE_MARKUP:
+        if not (found := header.match(text)):
+            continue
+        rest = text[found.end() :]
+        if final and final in rest:
+            reasoning, _, answer = rest.rpartition(final)
+            return Split(reasoning.strip(), _drop_end_tokens(answer).strip(), closed=True)
+        if cut_off and (not markup.reasoning or sign in markup.reasoning.opening):
+            return Split(rest.strip(), "", closed=False)
+    return None
+
+
 def _split_channels(text: str) -> Split:
     preamble, *parts = _CHANNEL_HEADER.split(text)
     thoughts = [_MESSAGE_END.split(preamble, maxsplit=1)[0]]
@@ -160,11 +168,13 @@ def _unwrap(answer: str, markup: TurnMarkup) -> str:
     """Take the template's own tags from around an answer."""
     if markup.answer:
         header, opening, rest = answer.partition(markup.answer.opening)
-        is_header = not header.strip() or (len(header) < MAX_HEADER_CHARS and TAG.search(header))
-        if opening and is_header:
+        is_header = len(header) < MAX_HEADER_CHARS and _SPECIAL_TOKEN.search(header)
+        if opening and (is_header or not header.strip()):
             answer = rest.rsplit(markup.answer.closing, 1)[0] if markup.answer.closing else rest
-    if markup.end and not markup.end.startswith("</"):  # which could be the answer's own XML
+    if _SPECIAL_TOKEN.fullmatch(markup.end):
         answer = answer.partition(markup.end)[0]
+    elif markup.end and not markup.end.startswith("</") and answer.rstrip().endswith(markup.end):
+        answer = answer.rstrip().removesuffix(markup.end)
     return _drop_end_tokens(answer)
 
 

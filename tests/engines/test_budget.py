@@ -50,3 +50,10 @@ def test_a_second_block_of_reasoning_has_the_budget_too():
 def test_the_reply_is_not_fetched_long_before_the_budget_can_run_out():
     budget = ReasoningBudget(1000, "<think>", "</think>", CLOSE, True, decode)
     assert budget.forced_token(900, lambda: pytest.fail("it was fetched")) is None
+
+
+def test_a_long_answer_is_seldom_fetched_even_with_no_budget():
+    budget, fetched = ReasoningBudget(0, "<think>", "</think>", CLOSE, True, decode), []
+    for count in range(2, 5000):
+        budget.forced_token(count, lambda n=count: fetched.append(n) or [*CLOSE, *[TWELVE] * n])
+    assert len(fetched) < 200

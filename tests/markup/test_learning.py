@@ -99,7 +99,7 @@ def test_a_templates_own_calls_pass_the_check(syntax):
 
 @pytest.mark.parametrize("syntax", CALLS)
 @settings(max_examples=40)
-@given(st.text("7a'\"\\é ", max_size=6), values.filter(lambda value: not isinstance(value, str)))
+@given(st.text("7a'\"\\é \n<", max_size=6), values.filter(lambda value: not isinstance(value, str)))
 def test_any_arguments_are_read_back_with_the_prose_around_them(syntax, text, value):
     _, markup = learn(call=CALLS[syntax])
     function = {"name": "take-note", "arguments": {"text": text, "value": value}}
@@ -141,3 +141,17 @@ def test_gemmas_and_pythons_literals_are_read(text, value):
 @pytest.mark.parametrize("text", ["", "(a=", "(1, 2)", "{a:1 2}", "{a:b}", ")", "[" * 9999])
 def test_what_is_no_literal_is_not_read(text):
     assert literal_at(text, 0) is None
+
+
+def test_line_breaks_between_a_calls_tags_do_not_matter():
+    each = "{% for k, v in c.function.arguments.items() %}<k>{{ k }}</k><v>{{ v }}</v>{% endfor %}"
+    _, markup = learn(call="<do>{{ c.function.name }}" + each + "</do>")
+    (call,) = markup.read("<do>add\n<k>a</k>\n<v>1</v>\n</do>", NOTE).calls
+    assert call == ToolCall(name="add", arguments={"a": 1})
+
+
+def test_a_tag_that_only_one_effort_opens_is_taken_from_the_prompt():
+    prompt = "<|turn|>assistant\n<my|think_fast>\n"
+    markup = learn()[1].after(prompt)
+    read = markup.read("9?</my|think_fast>12", opened=markup.turn.opens_reasoning(prompt))
+    assert read[:2] == ("9?", "12")

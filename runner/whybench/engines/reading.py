@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from whybench.engines.reply import Reply
 from whybench.markup import Markup, ReadReply, Sampler, learn_markup
-from whybench.markup.learning import REASONING_NAME
+from whybench.markup.reading import REASONING_NAME
 from whybench.records import ToolCall
 from whybench.settings import Settings
 from whybench.toolcalls import Tool, as_sent, read_arguments
@@ -35,7 +35,7 @@ def sampler_for(server: "Server") -> Sampler:
 
     if not REASONING_NAME.search(server.template or ""):
         return Sampler(render)
-    return Sampler(render, Sampler(render_here)) if server.renders else Sampler(render_here)
+    return Sampler(render if server.renders else render_here, render_here)
 
 
 def markup_of(server: "Server") -> Markup:
@@ -51,7 +51,7 @@ def read_reply(
     starts_in_reasoning: bool = False,
 ) -> ReadReply:
     """Split a reply into reasoning, answer and calls, whatever the server has parsed of it."""
-    markup, parser = server.markup, server.parsers.get(_part(bool(tools)))
+    markup, parser = server.markup.after(rendered or ""), server.parsers.get(_part(bool(tools)))
     is_split = server.parses_calls and (parser == "engine" if parser else server.splits_reasoning)
     opened = markup.turn.opens_reasoning(rendered or "")
     opened = (opened or (starts_in_reasoning and reply.was_cut_off)) and not is_split
@@ -92,13 +92,14 @@ def adapt_request(server: "Server", route: str, body: dict[str, Any]) -> tuple[s
     has_budget = parser and isinstance(body.get(BUDGET_FIELD), int)
     if not (wants_raw_text or has_budget) or (prompt := server.render(body)) is None:
         return route, body
+    markup = server.markup.after(prompt)
     if has_budget:
         is_chat_route = server.parses_calls and not wants_raw_text
-        body = body | _budget_fields(server.markup, prompt, body[BUDGET_FIELD], is_chat_route)
+        body = body | _budget_fields(markup, prompt, body[BUDGET_FIELD], is_chat_route)
     if not wants_raw_text:
         return route, body
     kept = {key: value for key, value in body.items() if key not in CHAT_FIELDS}
-    return COMPLETIONS, kept | {"prompt": prompt, "preserved_tokens": server.markup.tags}
+    return COMPLETIONS, kept | {"prompt": prompt, "preserved_tokens": markup.tags}
 
 
 def _part(has_tools: bool) -> Literal["reasoning", "calls"]:

@@ -16,7 +16,14 @@ MAX_ENDINGS = 4
 # It differs from the call that the syntax was learnt from, and has values that parsers get wrong.
 VARIED_CALL = ToolCall(
     name=NAME,
-    arguments={KEY: "007", "flag": True, "more": {"list": [1.5, "a, b"]}, NEXT_KEY: NUMBER},
+    arguments={
+        KEY: "007",
+        "code": "  if a < b:\n    c",
+        "word": "null",
+        "flag": True,
+        "more": {"list": [1.5, "a, b"]},
+        NEXT_KEY: NUMBER,
+    },
 )
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from whybench.markup.reading import Markup
+from whybench.markup.reading import REASONING_NAME, Markup
 from whybench.markup.samples import (
     ANSWER,
     REASONING,
@@ -23,7 +23,6 @@ from whybench.tags import TAG, find_tags, first_tag
 from whybench.toolcalls.native import KNOWN_EXAMPLES
 from whybench.toolcalls.syntax import NUMBER, learn_syntax
 
-REASONING_NAME = re.compile(r"think|thought|reason", re.IGNORECASE)
 # Granite 3 asks for these in its system prompt, and never writes them itself.
 RESPONSE = Tags("<response>", "</response>")
 COMMON_MARKUP = (

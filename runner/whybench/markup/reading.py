@@ -1,13 +1,18 @@
 """Reads a model's raw text by its template's markup."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
-from whybench.reasoning import UNKNOWN_MARKUP, TurnMarkup, split_reasoning
+from whybench.reasoning import UNKNOWN_MARKUP, Tags, TurnMarkup, split_reasoning
 from whybench.records import ToolCall
 from whybench.toolcalls import Tool, parse_native
 from whybench.toolcalls.syntax import CallSyntax
+
+REASONING_NAME = re.compile(r"think|thought|reason", re.IGNORECASE)
+MAX_TAG_CHARS = 50
+_OPENING_TAG = re.compile(r"<(\w[^<>\s/]*)>\Z")
 
 
 class ReadReply(NamedTuple):
@@ -25,6 +30,15 @@ class Markup:
     calls: CallSyntax | None = None
     tags: tuple[str, ...] = ()  # all that a reply may hold, which an engine must not drop
     opens_with_space: bool = False  # which makes the opening tag's first token another one
+
+    def after(self, rendered_prompt: str) -> Self:
+        """Return the markup for this prompt's reply. Some templates have a tag for each effort."""
+        opening = _OPENING_TAG.search(rendered_prompt.rstrip()[-MAX_TAG_CHARS:])
+        is_new = opening and not self.turn.opens_reasoning(rendered_prompt)
+        if not (opening and is_new and REASONING_NAME.search(opening[0])):
+            return self
+        tags = Tags(opening[0], f"</{opening[1]}>")
+        return replace(self, turn=replace(self.turn, reasoning=tags), tags=(*self.tags, *tags))
 
     def read(
         self, text: str, tools: Sequence[Tool] = (), *, opened: bool = False, cut_off: bool = False

@@ -1,7 +1,7 @@
 """Renders known assistant turns through a chat template."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,7 +15,8 @@ from whybench.toolcalls.syntax import EXAMPLE, KEY, NAME, NEXT_KEY
 Render = Callable[[list[dict[str, Any]], list[dict[str, Any]], bool], str | None]
 
 QUESTION, REASONING, ANSWER, NEXT_TURN = "wb_question", "wb_reasoning", "wb_answer", "wb_next"
-_TYPES = {KEY: "string", NEXT_KEY: "integer", "flag": "boolean", "more": "object"}
+_TYPES = dict.fromkeys([KEY, "code", "word"], "string")
+_TYPES |= {"flag": "boolean", "more": "object", NEXT_KEY: "integer"}
 _PARAMETERS = {key: {"type": kind, "description": key} for key, kind in _TYPES.items()}
 TOOLS: tuple[Tool, ...] = (
     {
@@ -64,9 +65,13 @@ class Sample:
 class Sampler:
     """Renders turns that answer one question. None stands for a turn that the template refuses."""
 
-    def __init__(self, render: Render, second_opinion: "Sampler | None" = None) -> None:
+    def __init__(self, render: Render, render_plainly: Render | None = None) -> None:
+        """`render_plainly` is the template with no engine around it.
+
+        An engine may drop a key of a message, or write a last turn in markup of its own.
+        """
         self._render = render
-        self._second_opinion = second_opinion  # for reasoning under a key that an engine drops
+        self._render_plainly = render_plainly
         self._prompts: dict[tuple[bool, bool], str | None] = {}
 
     def prompt(self, *, tools: bool = False, thinking: bool = True) -> str | None:
@@ -87,17 +92,17 @@ class Sampler:
     @cached_property
     def reasoning(self) -> Sample | None:
         """Render a turn in which the template keeps its reasoning. Most drop it from past turns."""
-        if not self.answer:
-            return None
-        thoughtful = _ANSWERED.but(reasoning=REASONING)
-        attempts: tuple[Callable[[], Sample | None], ...] = (
-            lambda: self._sample([thoughtful, _ASKED_AGAIN], ()),
-            lambda: self.example_call,
-            lambda: self._sample([thoughtful], ()),
-            lambda: self._second_opinion and self._second_opinion.reasoning,
-        )
-        samples = (attempt() for attempt in attempts)
+        samples = self._reasoning_samples()
         return next((sample for sample in samples if sample and REASONING in sample.turn), None)
+
+    def _reasoning_samples(self) -> Iterator[Sample | None]:
+        thoughtful = _ANSWERED.but(reasoning=REASONING)
+        yield self._sample([thoughtful, _ASKED_AGAIN], ())
+        yield self.example_call
+        if self._render_plainly:
+            plain = Sampler(self._render_plainly)
+            yield plain.reasoning
+            yield plain._sample([thoughtful], ())
 
     def calls(self, calls: Sequence[ToolCall]) -> Sample | None:
         """Render reasoning and calls."""

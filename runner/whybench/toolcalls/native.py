@@ -24,7 +24,9 @@ _ARGUMENTS = json.dumps(EXAMPLE.arguments)
 _OBJECT = f'{{"name": "{NAME}", "arguments": {_ARGUMENTS}}}'
 _LLAMA_OBJECT = _OBJECT.replace("arguments", "parameters")
 _PYTHON = f'[{NAME}({KEY}="{TEXT}", {NEXT_KEY}={NUMBER})]'
-_PARAMETERS = f"<parameter={KEY}>{TEXT}</parameter><parameter={NEXT_KEY}>{NUMBER}</parameter>"
+_PARAMETERS = "".join(
+    f"<parameter={key}>\n{value}\n</parameter>" for key, value in [(KEY, TEXT), (NEXT_KEY, NUMBER)]
+)
 # Read beside the template's own markup, since some models depart from their template. Some
 # templates never write a call: the first of each pair is what gives those away.
 KNOWN_EXAMPLES = (
@@ -36,6 +38,7 @@ KNOWN_EXAMPLES = (
     (None, f"[TOOL_CALLS]{NAME}[ARGS]{_ARGUMENTS}"),
     ("<|python_tag|>", f"<|python_tag|>{_LLAMA_OBJECT}<|eom_id|>"),  # Llama 3
     (None, _LLAMA_OBJECT),
+    (None, f"<tool_call>{NAME}{_ARGUMENTS}</tool_call>"),
     (None, f"<function={NAME}>{_ARGUMENTS}</function>"),
 )
 MAX_FRAME_CHARS = 500

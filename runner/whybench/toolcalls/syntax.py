@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import JsonValue
 
 from whybench.records import ToolCall
-from whybench.tags import TAG, first_tag
+from whybench.tags import TAG, find_tags
 from whybench.toolcalls.arguments import MAX_CALLS, Tool, json_at, json_of, read_arguments
 from whybench.toolcalls.literals import literal_at
 from whybench.toolcalls.sending import as_sent
@@ -18,6 +18,7 @@ NAME, KEY, TEXT, NEXT_KEY, NUMBER = "wb_tool", "wb_key", "wb_text", "wb_number",
 EXAMPLE = ToolCall(name=NAME, arguments={KEY: TEXT, NEXT_KEY: NUMBER})
 
 _NAME = r"(?P<name>[\w.-]{1,200}+)"
+MAX_HEADER_CHARS = 400  # of a call's name, and the tags before its arguments
 _NAME_KEYS = ("name", "tool_name")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args")
 _BROKEN = re.compile(r'\{\s*+"name"\s*+:\s*+"([^"\\\n]{1,200})"(?:\s*+,\s*+"arguments"\s*+:)?')
@@ -25,6 +26,7 @@ _BROKEN = re.compile(r'\{\s*+"name"\s*+:\s*+"([^"\\\n]{1,200})"(?:\s*+,\s*+"argu
 _UNTAGGED = r'\A\s*+(?=\{(?:\s*+"type": ?"function",)?\s*+"name": ?"[^"]*+",\s*+"%s")'
 _NAMED = re.compile(rf"{_NAME}(?:[^\w\s{{(][^{{(\n]{{0,120}}+)?\s*+(?:```\w*+\s*+)?")
 _NEXT_IN_LIST = re.compile(r"\s*+,\s*+(?=[\w.-]++\()")
+_CDATA = re.compile(r"<!\[CDATA\[(.*)\]\]>", re.DOTALL)
 _SPACE = re.compile(r"\s*+")
 
 
@@ -89,9 +91,13 @@ class NamedCalls(CallSyntax):
     is_json: bool = True
 
     def read(self, text: str, at: int, tools: Sequence[Tool]) -> Found | None:
-        named = _NAMED.match(text, at)
-        if not (named and text.startswith(("{", "("), named.end())):
+        following = self.start.search(text, at, at + MAX_HEADER_CHARS)
+        limit = following.start() if following else len(text)
+        if not (named := _NAMED.match(text, at, limit)):
             return None
+        if not text.startswith(("{", "("), named.end()):
+            has_none = named.end() == limit and named[0].rstrip().endswith("[ARGS]")
+            return Found([ToolCall(name=named["name"], arguments={})], limit) if has_none else None
         calls: list[ToolCall] = []
         while named and len(calls) < MAX_CALLS:
             found = (json_at if self.is_json else literal_at)(text, named.end())
@@ -112,18 +118,22 @@ class TaggedCalls(CallSyntax):
     header: re.Pattern[str]  # the name, and what closes it
     argument: re.Pattern[str]  # up to its value
     value_end: re.Pattern[str]
+    is_padded: bool  # whether a value stands on lines of its own
 
     def read(self, text: str, at: int, tools: Sequence[Tool]) -> Found | None:
         if not (header := self.header.match(text, at)):
             return None
         name, end = header["name"], header.end()
         schemas, arguments = _parameter_schemas(name, tools), {}
-        while argument := self.argument.match(text, end):
-            if not (closing := self.value_end.search(text, argument.end())):
-                raw = text[header.end() :].strip()  # it was cut off inside a value
-                return Found([ToolCall(name=name, arguments=raw)], len(text))
+        while (argument := self.argument.match(text, end)) and (
+            closing := self.value_end.search(text, argument.end())
+        ):
             written, end = text[argument.end() : closing.start()], closing.end()
+            if self.is_padded:
+                written = written.removeprefix("\n").removesuffix("\n")
             arguments[argument["key"]] = _read_value(written, schemas.get(argument["key"]))
+        if not re.compile(self.frame).match(text, _skip_space(text, end)):  # cut off, or broken
+            return Found([ToolCall(name=name, arguments=text[header.end() :].strip())], len(text))
         return Found([ToolCall(name=name, arguments=arguments)], end)
 
 
@@ -153,31 +163,32 @@ def learn_syntax(example: str) -> CallSyntax | None:
 def _learn_tagged(example: str, gap: str, start: re.Pattern[str], frame: str) -> CallSyntax | None:
     before_key = _from_last_tag(gap)
     before_text, after_text = example.partition(KEY)[2].split(TEXT)[:2]
-    before_number = after_text.partition(NEXT_KEY)[2].partition(str(NUMBER))[0]
-    value_end = after_text.partition(NEXT_KEY)[0].removesuffix(before_key).strip()
-    if not (before_key.strip() and value_end):
+    between_arguments, _, rest = after_text.partition(NEXT_KEY)
+    before_number, _, trail = rest.partition(str(NUMBER))
+    closer = between_arguments.removesuffix(before_key).strip()
+    if not (before_key.strip() and closer):
         return None
-    # Some templates state each value's type here, and so differ between the two.
-    before_value = re.escape(before_text.strip())
-    for word in set(re.findall(r"\w+", before_text)) - set(re.findall(r"\w+", before_number)):
-        before_value = before_value.replace(word, r"\w++")
-    before_value = re.sub(r"(?:\\\s)+", r"\\s*+", before_value)
+    next_piece = rf"\s*+(?:{re.escape(before_key)}|{frame}|\Z)"
+    after_name = re.sub(r"\d+", "0", gap.removesuffix(before_key))  # the call's number, if any
+    header = _NAME + _loose(after_name).replace("0", r"\d++") + f"(?={next_piece})"
+    key = r'(?P<key>[^<>"\n]{1,200}?)'
+    argument = rf"\s*+{re.escape(before_key)}{key}{_value_opener(before_text, before_number)}"
     # A model that forgets to close a value goes on to the next one, or closes the call.
-    closes_call = first_tag(example.partition(str(NUMBER))[2].replace(value_end, "", 1))
-    unclosed = "|".join(map(re.escape, filter(None, [before_key, closes_call])))
-    after_name = re.sub(r"\d+", "0", gap.removesuffix(before_key))
-    header = (
-        _NAME + _loose(after_name).replace("0", r"\d++") + rf"(?={_loose(before_key)}|{frame}|\Z)"
-    )
+    call_closers = [tag for tag in find_tags(trail.replace(closer, "", 1)) if tag not in closer]
+    unclosed = "|".join(map(re.escape, [before_key, *call_closers[:2]]))
+    value_end = f"{re.escape(closer)}(?={next_piece})|(?={unclosed})"
+    is_padded = before_text.endswith("\n")
     return TaggedCalls(
-        start,
-        frame,
-        header=re.compile(header),
-        argument=re.compile(
-            rf"\s*+{re.escape(before_key)}(?P<key>[^<>\"\n]{{1,200}}?){before_value}"
-        ),
-        value_end=re.compile(f"{re.escape(value_end)}|(?={unclosed})"),
+        start, frame, re.compile(header), re.compile(argument), re.compile(value_end), is_padded
     )
+
+
+def _value_opener(before_text: str, before_number: str) -> str:
+    """Return a pattern for what stands between a key and its value, which may name a type."""
+    pattern = _loose(before_text.replace("><", "> <")).removesuffix(r"\s*+")
+    for word in set(re.findall(r"\w+", before_text)) - set(re.findall(r"\w+", before_number)):
+        pattern = pattern.replace(word, r"\w++")
+    return pattern
 
 
 def _from_last_tag(text: str) -> str:
@@ -216,7 +227,7 @@ def _parameter_schemas(name: str, tools: Sequence[Tool]) -> dict[str, Any]:
 
 def _read_value(written: str, schema: object) -> JsonValue:
     """Read a value from between tags. There 7 and "7" look alike, so the schema decides."""
-    text = written.removeprefix("\n").removesuffix("\n")
+    text = cdata[1] if (cdata := _CDATA.fullmatch(written)) else written
     if isinstance(schema, dict) and schema.get("type") in ("string", ["string", "null"]):
         return text
     value: JsonValue = text

@@ -11,7 +11,7 @@ from tests.scripted.impostors import Impostor
 from whybench.engines import Attached, Load, Stream
 from whybench.engines.ollama import StoredModel
 from whybench.engines.ollama.loaded import Loaded
-from whybench.engines.ollama.translation import openai_frame
+from whybench.engines.ollama.translation import chat_request, openai_frame
 from whybench.execute.served_weights import served_weights
 from whybench.settings import Settings
 
@@ -140,3 +140,9 @@ def test_whatever_a_line_holds_the_reply_is_finished_or_has_failed(frame):
     stream.take(openai_frame(frame, streamed=True, cache_was_empty=True), 1)
     reply = stream.reply(1)
     assert reply.failure or reply.finish_reason
+
+
+def test_a_judges_schema_becomes_the_format():
+    shape = {"type": "json_schema", "json_schema": {"name": "v", "schema": {"type": "object"}}}
+    request = chat_request({"messages": [], "response_format": shape})
+    assert (request["format"], request["options"]) == ({"type": "object"}, {})

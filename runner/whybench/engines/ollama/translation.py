@@ -22,7 +22,13 @@ TOP_LEVEL = (
     *("model", "messages", "tools", "think", "format", "stream", "keep_alive"),
     *("truncate", "shift", "logprobs", "top_logprobs", "_debug_render_only"),
 )
-NOT_FOR_OLLAMA = ("options", "stream_options", "cache_prompt", "chat_template_kwargs")
+NOT_FOR_OLLAMA = (
+    "options",
+    "response_format",
+    "stream_options",
+    "cache_prompt",
+    "chat_template_kwargs",
+)
 ALL_LAYERS = 999
 NS_PER_MS = 1e6
 
@@ -36,6 +42,8 @@ def chat_request(body: dict[str, Any], own_stops: Sequence[str] = ()) -> dict[st
     if isinstance(stops := options.get("stop"), list | tuple):
         options["stop"] = [*own_stops, *stops]
     request = {"truncate": False, "shift": False} | {k: body[k] for k in TOP_LEVEL if k in body}
+    if dig(body, "response_format", "type") in ("json_schema", "json_object"):
+        request["format"] = dig(body, "response_format", "json_schema", "schema") or "json"
     if request.get("think") == "none":
         request["think"] = False
     return request | {"messages": [*map(_message, body["messages"])], "options": options}

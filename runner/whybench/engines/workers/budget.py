@@ -8,6 +8,7 @@ from itertools import accumulate
 
 DRAFT_MARGIN = 8  # tokens that speculation may take back
 MAX_CHARACTER_TOKENS = 4
+RECHECK_TOKENS = 64  # within a long answer, a new block of reasoning may run this far unseen
 
 
 @dataclass
@@ -34,8 +35,11 @@ class ReasoningBudget:
             return None
         reply = get_reply()
         began = self._reasoning_start(reply)
-        self._not_before = self.tokens + (count if began is None else began)
-        if began is None or count < self._not_before:
+        if began is None:
+            self._not_before = count + max(self.tokens, RECHECK_TOKENS * (count > RECHECK_TOKENS))
+            return None
+        self._not_before = began + self.tokens
+        if count < self._not_before:
             return None
         for written in reversed(range(1, len(self.closing_tokens))):
             if reply[-written:] == self.closing_tokens[:written]:
