@@ -110,10 +110,8 @@ def _budget_fields(markup: Markup, prompt: str, budget: int, is_chat_route: bool
     """Name the tags to count between, in llama-server's fields. The workers read the same."""
     if not (tags := markup.turn.reasoning):
         return {}
-    opened, start = (
-        markup.turn.opens_reasoning(prompt),
-        " " * markup.opens_with_space + tags.opening,
-    )
+    opened = markup.turn.opens_reasoning(prompt)
+    start = " " * markup.opens_with_space + tags.opening
     # That route counts a line break after the prompt's opening tag, and so overruns a budget of 0.
     budget += is_chat_route and opened and prompt[-1].isspace()
     return {
