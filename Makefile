@@ -9,7 +9,7 @@ override CONFIG := $(value CONFIG)
 override ENGINE := $(value ENGINE)
 export MODEL CONFIG ENGINE PYTHON
 
-.PHONY: round setup test test-slow test-llama-cpp-python test-source-build quick bench lint format constraints
+.PHONY: round setup test test-engines test-rest test-slow test-llama-cpp-python test-source-build quick bench lint format constraints
 
 round: .venv/installed
 	@exec $(BIN)/whybench round $${MODEL:+"$$MODEL"} $${CONFIG:+--config="$$CONFIG"} \
@@ -17,9 +17,15 @@ round: .venv/installed
 
 setup: .venv/installed
 
-test: lint
-	$(BIN)/pytest -m "not real" -n 2
-	$(BIN)/pytest -m "real and not slow and not compiled"
+# Real engines run one at a time, and everything else beside them, on the cores that they leave.
+test: .venv/installed-dev
+	$(MAKE) -j 2 test-engines test-rest
+
+test-engines: .venv/installed-dev
+	$(BIN)/pytest -q -m "real and not (engineless or slow or compiled)"
+
+test-rest: lint
+	nice -n 8 $(BIN)/pytest -q -m "engineless or not real" -n 2
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -m "slow or compiled"

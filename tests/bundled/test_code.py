@@ -5,7 +5,7 @@ from tests.bundled.computed import listing
 from whybench.progress import Progress
 from whybench.scoring import grade, open_sandbox
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.engineless]
 
 TESTS = bundled("code")
 # A likely slip in each reference solution. For a repair, it is a fault that was left in.

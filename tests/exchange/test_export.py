@@ -111,6 +111,7 @@ def test_every_eval_ever_records_import_again_as_published_scores(tmp_path):
 
 
 @pytest.mark.real
+@pytest.mark.engineless
 def test_every_eval_evers_own_validator_passes_the_export(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         if sys.version_info < (3, 12):  # which the validator needs

@@ -15,7 +15,7 @@ from whybench.installs.conda import conda_environment
 from whybench.progress import Progress
 from whybench.store.seal import seal
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.engineless]
 SERVICES = ("master", "volume", "filer", "s3")
 URL = "s3://lab/rounds"
 

@@ -10,7 +10,7 @@ from tests.fleet.cluster import OTHER_VERSION, outcome
 from tests.scripted.lab import TESTS, eventually, is_gone
 from whybench.store.rounds import SavedRound
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.engineless]
 TWO_MODELS = ["--suite", "four.jsonl", "--vary", "model=a,b", "--no-verify"]
 
 

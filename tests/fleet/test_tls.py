@@ -18,6 +18,7 @@ def certificates(folder):
 
 
 @pytest.mark.real
+@pytest.mark.engineless
 def test_a_fleet_with_tls_serves_only_those_that_its_ca_has_signed(lab, cluster, monkeypatch):
     ca, cert, key = certificates(lab.folder / "ours")
     cluster.start_scheduler("--tls-ca", ca, "--tls-cert", cert, "--tls-key", key)

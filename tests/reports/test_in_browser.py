@@ -12,6 +12,7 @@ from whybench.workflows.report import write_report
 
 pytestmark = [
     pytest.mark.real,
+    pytest.mark.engineless,
     pytest.mark.skipif(not CHROMIUM, reason="pages are tested in Chromium, and none is on PATH"),
 ]
 PHONE = 360

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests import real
 from tests.tiny import reasoner
 from tests.tiny.reasoning import QUESTIONS
 
@@ -27,6 +28,8 @@ def run_round(lab, engine, tests, *flags, order="fixed", **settings):
     flags += ("--suite", lab.write("tiny.yaml", json.dumps(rows)), "--order", order, "--no-report")
     for name, value in settings.items():
         flags += ("--set", f"{name}={value}")
+    if engine == "llama.cpp":  # by its number, to spare each test the check of the default build
+        engine += f"@{real.engine(engine).build.version}"
     return lab.json("round", reasoner(), "--engine", engine, *flags)
 
 

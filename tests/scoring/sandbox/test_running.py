@@ -17,7 +17,7 @@ from whybench.progress import Progress
 from whybench.scoring import open_sandbox
 from whybench.scoring.sandbox import Limits, running
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.engineless]
 HUMANEVAL = DATA / "benchmarks/humaneval"
 
 
