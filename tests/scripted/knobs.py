@@ -33,7 +33,11 @@ from whybench.settings import Settings
 from whybench.workflows.verify import STAND_IN
 
 SYSTEM = "system"  # stands for the system message among the fields
-FIELDS = {**COMMON, "system_prompt": (SYSTEM,)}
+FIELDS = {
+    **COMMON,
+    "system_prompt": (SYSTEM,),
+    "reasoning_budget": ("chat_template_kwargs.thinking_budget",),  # the template's field alone
+}
 EVERY_FIELD = [fields[0] for fields in FIELDS.values()]
 WORDS = [a + b for a in ("ba", "de", "fi", "go", "ku", "la", "mo", "ne") for b in "nrst"]
 THOUGHT_TOKENS = {"low": 8, "medium": 20, "high": 44}

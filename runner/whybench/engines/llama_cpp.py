@@ -28,7 +28,6 @@ from whybench.settings import Settings
 ALL_LAYERS = 999
 QUIET_LEVEL = "verbosity = 3"
 KV_CACHE_TYPES = ("f32", "f16", "bf16", "q8_0", "q4_0", "q4_1", "iq4_nl", "q5_0", "q5_1")
-SPELLING = {**COMMON, "reasoning_budget": (*COMMON["reasoning_budget"], "thinking_budget_tokens")}
 SPECULATION = {"ngram": "ngram-simple", "mtp": "draft-mtp"}
 # In engine_args, these would contradict the record.
 RESERVED_FLAGS = {
@@ -88,7 +87,7 @@ class LlamaCpp:
                 self._logs_little = True
                 running.close()
                 launched = running.enter_context(self._launch(load, settings, log))
-            server = launched.server("model", SPELLING)
+            server = launched.server("model", COMMON)
             props = query(server.http, "/props")
             server.template = dig(props, "chat_template")
             server.bos_token = dig(props, "bos_token") or None

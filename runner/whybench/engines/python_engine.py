@@ -12,7 +12,6 @@ from pydantic import JsonValue
 
 from whybench.engines.launching import launch
 from whybench.engines.protocol import Load
-from whybench.engines.reading import BUDGET_FIELD
 from whybench.engines.server import Server, query
 from whybench.engines.spelling import Spelling
 from whybench.errors import BadInput
@@ -60,8 +59,7 @@ def start_worker(
             return [python, WORKERS / worker, str(port), launch_file]
 
         with launch(command, load, log, env=env) as launched:
-            budget_fields = (*spelling["reasoning_budget"], BUDGET_FIELD)
-            server = launched.server("model", {**spelling, "reasoning_budget": budget_fields})
+            server = launched.server("model", spelling)
             props = query(server.http, "/props") or {}
             server.template = props.get("chat_template")
             server.bos_token = props.get("bos_token") or None

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from whybench.engines.reply import Reply
+from whybench.engines.spelling import BUDGET_FIELD
 from whybench.markup import Markup, ReadReply, Sampler, learn_markup
 from whybench.markup.reading import REASONING_NAME
 from whybench.records import ToolCall
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 Objects = list[dict[str, Any]]
 
 COMPLETIONS = "/v1/completions"
-BUDGET_FIELD = "thinking_budget_tokens"
 CHAT_FIELDS = ("messages", "tools", "chat_template_kwargs", "response_format")
 
 

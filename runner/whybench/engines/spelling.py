@@ -10,6 +10,7 @@ Spelling = Mapping[str, tuple[str, ...]]
 Prompt = str | Sequence[dict[str, Any]]  # the user's message, or a conversation as it is sent
 
 TEMPLATE_ARGS = "chat_template_kwargs"
+BUDGET_FIELD = "thinking_budget_tokens"  # llama-server's
 
 COMMON: Spelling = {
     "temperature": ("temperature",),
@@ -28,7 +29,7 @@ COMMON: Spelling = {
         f"{TEMPLATE_ARGS}.reasoning_strength",
     ),
     "thinking": (f"{TEMPLATE_ARGS}.enable_thinking", f"{TEMPLATE_ARGS}.thinking"),
-    "reasoning_budget": (f"{TEMPLATE_ARGS}.thinking_budget",),
+    "reasoning_budget": (f"{TEMPLATE_ARGS}.thinking_budget", BUDGET_FIELD),
 }
 # Servers drop the fields that they do not know, so each setting is sent under all its names.
 ALL_KNOWN: Spelling = {
@@ -36,12 +37,7 @@ ALL_KNOWN: Spelling = {
     "repeat_penalty": ("repeat_penalty", "repetition_penalty"),
     "reasoning_effort": (*COMMON["reasoning_effort"], "reasoning_effort", "reasoning.effort"),
     "thinking": (*COMMON["thinking"], "enable_thinking"),
-    # llama-server's, and vLLM's
-    "reasoning_budget": (
-        *COMMON["reasoning_budget"],
-        "thinking_budget_tokens",
-        "thinking_token_budget",
-    ),
+    "reasoning_budget": (*COMMON["reasoning_budget"], "thinking_token_budget"),  # vLLM's
 }
 
 

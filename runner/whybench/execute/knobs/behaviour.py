@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from whybench.execute.knobs import chance
-from whybench.execute.knobs.bench import MOST_TOKENS, PROMPTS, Bench, reasoning_of
+from whybench.execute.knobs.bench import MOST_TOKENS, PROMPTS, Bench
 from whybench.execute.knobs.proof import Proof, applied, ignored, unverified
 from whybench.plan.arms import spell
 from whybench.settings import Settings
@@ -169,9 +169,9 @@ def by_reply_length(bench: Bench, contrast: Contrast) -> Proof | None:
         prompt, sides = contrast.prompt(number), contrast.sides(number)
         replies = {side: bench.ask(prompt, sides[side], MOST_TOKENS) for side in order}
         triples.append([replies[side] for side in range(3)])
-    reasons = any(reasoning_of(reply) for triple in triples for reply in triple)
+    reasons = any(reply.thought for triple in triples for reply in triple)
     logs = [
-        [math.log1p(len(reasoning_of(reply) if reasons else reply.text)) for reply in triple]
+        [math.log1p(len(reply.thought if reasons else reply.text)) for reply in triple]
         for triple in triples
     ]
     differences = [b - (a + again) / 2 for a, again, b in logs]

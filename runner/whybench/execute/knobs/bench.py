@@ -99,10 +99,6 @@ def with_value(settings: Settings, name: str, value: Any) -> Settings:
     return settings.but(**{setting: value})
 
 
-def reasoning_of(reply: ProbeReply) -> str:
-    return reply.thought
-
-
 def _wording(reply: Reply | Stream) -> str:
     """The same words as reasoning and as an answer are different replies."""
     return reply.reasoning + (reply.content and ANSWER_MARK + reply.content)

@@ -8,7 +8,7 @@ from whybench.execute.knobs.behaviour import (
     prompt_lengths,
     run_triples,
 )
-from whybench.execute.knobs.bench import PROMPTS, Bench, reasoning_of, with_value
+from whybench.execute.knobs.bench import PROMPTS, Bench, with_value
 from whybench.execute.knobs.levels import LADDER, NO_LEVEL, Levels, refuse_rejected_level
 from whybench.execute.knobs.proof import Knob, Proof, Refused, applied, ignored, unverified
 from whybench.execute.knobs.rendering import RENDERED, by_rendering
@@ -60,7 +60,7 @@ def _unseen_effort(bench: Bench, knob: Knob) -> Proof:
 
 
 def thinking(bench: Bench, knob: Knob) -> Proof:
-    if reasoning_of(bench.ask(PROMPTS[0], bench.plain, GLANCE_TOKENS)):
+    if bench.ask(PROMPTS[0], bench.plain, GLANCE_TOKENS).thought:
         if knob.value:  # which may be all that it can do
             return applied("the model reasoned", "behaviour", observed=True)
         return ignored("the model reasoned all the same", "behaviour", observed=True)
@@ -81,7 +81,7 @@ def budget(bench: Bench, knob: Knob) -> Proof:
     if proof.verdict != "ignored":
         return proof
     reply = bench.ask(PROMPTS[0], bench.plain.but(reasoning_budget=SMALL_BUDGET), OVERRUN_TOKENS)
-    if len(reasoning_of(reply).split()) < OVERRUN_WORDS:
+    if len(reply.thought.split()) < OVERRUN_WORDS:
         return unverified("the model reasoned too little for a budget to show")
     return proof
 
