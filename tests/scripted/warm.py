@@ -4,7 +4,7 @@ import os
 import sys
 
 from whybench.cli import main
-from whybench.records import Record
+from whybench.settings import Record
 from whybench.workflows import rescore, resume, round, saved  # noqa: F401
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from whybench.analysis.scores import score_of
-from whybench.records import Arm, Record, Round, Trial
+from whybench.records import Arm, Round, Trial
+from whybench.settings import Record
 from whybench.store.rounds import SavedRound
 
 PUBLISHED = "published"  # the `source` of such a suite

@@ -26,13 +26,13 @@ from whybench.records import (
     Host,
     Outcome,
     PassOrder,
-    Record,
     Round,
     Status,
     Test,
     Trial,
     Weights,
 )
+from whybench.settings import Record
 from whybench.store.rounds import SavedRound
 from whybench.store.seal import is_sealed
 

@@ -8,7 +8,8 @@ from pydantic import JsonValue
 
 from whybench.analysis.factors import SHORT_HASH
 from whybench.analysis.summary import ArmSummary
-from whybench.records import Arm, Build, Record, Trial
+from whybench.records import Arm, Build, Trial
+from whybench.settings import Record
 
 OLD, NEW = "old", "new"  # the arms
 

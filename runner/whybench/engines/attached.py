@@ -17,9 +17,10 @@ from whybench.engines.ollama import OllamaServer
 from whybench.engines.protocol import Load
 from whybench.engines.recognition import LLAMA_SERVER, UNKNOWN, Enquiry, find_process, recognise
 from whybench.engines.reply import Reply
-from whybench.engines.server import CONNECT_S, Server, connect
+from whybench.engines.server import Server, connect
 from whybench.engines.spelling import ALL_KNOWN
 from whybench.engines.watchdog import Patience, loading_limit_s
+from whybench.engines.wire import CONNECT_S
 from whybench.errors import BadInput, Untrusted
 from whybench.records import OLLAMA, ArmSpec, Build
 from whybench.settings import LAUNCH_SETTINGS, Settings

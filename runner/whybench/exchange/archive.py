@@ -16,7 +16,7 @@ from pydantic import AwareDatetime, Field, ValidationError
 
 from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.exchange.remote import BLOCK_BYTES, Remote
-from whybench.records import Record
+from whybench.settings import Record
 from whybench.store.files import parse_versioned
 from whybench.store.rounds import ROUND_FILE, TRIALS_FILE, SavedRound
 from whybench.store.seal import SEAL_FILE, altered_files, is_sealed

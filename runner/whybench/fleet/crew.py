@@ -13,7 +13,7 @@ from whybench.fleet.link import Link, Lost
 from whybench.fleet.orders import Bid, Brief, Job, Offer, Order
 from whybench.fleet.reporting import Listener
 from whybench.progress import Progress
-from whybench.records import Record
+from whybench.settings import Record
 
 MOST_HOSTS = 256  # at work at once
 

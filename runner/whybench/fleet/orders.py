@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from whybench.execute.waiting import Calm
-from whybench.records import Arm, ArmSpec, Host, Record, Round, Suite
+from whybench.records import Arm, ArmSpec, Host, Round, Suite
+from whybench.settings import Record
 from whybench.store.lock import Pins
 
 # The options that bear on a worker. The others, such as where alerts go, stay at home.

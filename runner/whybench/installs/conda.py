@@ -13,7 +13,8 @@ from whybench.errors import WhybenchError
 from whybench.installs.cache import cache_folder
 from whybench.installs.environments import Environment, ensure_environment, note_download
 from whybench.progress import Progress
-from whybench.records import Package, Record, digest
+from whybench.records import Package, digest
+from whybench.settings import Record
 
 INSTALLER = Path(__file__).with_name("conda_installer.py")
 FRESH_S = 20 * 60  # for how long the channel's answer is used again, since a solve takes seconds

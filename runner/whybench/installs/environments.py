@@ -7,7 +7,8 @@ from pathlib import Path
 
 from whybench.installs.cache import building, cache_folder
 from whybench.progress import Progress
-from whybench.records import Package, Record, digest
+from whybench.records import Package, digest
+from whybench.settings import Record
 from whybench.units import format_bytes
 
 MANIFEST = "whybench-manifest.json"

@@ -17,7 +17,8 @@ from pydantic import ValidationError
 
 from whybench.errors import BadInput, WhybenchError
 from whybench.installs.cache import cache_folder
-from whybench.records import Record, digest
+from whybench.records import digest
+from whybench.settings import Record
 
 if TYPE_CHECKING:
     from huggingface_hub import HfApi

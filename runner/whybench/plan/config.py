@@ -10,7 +10,8 @@ from whybench.plan.layers import JUDGE, Layer, Options
 from whybench.plan.schedule import plan_passes
 from whybench.plan.suspects import default_repeats, plan_suspect
 from whybench.plan.values import Choices
-from whybench.records import ArmSpec, Design, Kind, Pass, Record, Suite
+from whybench.records import ArmSpec, Design, Kind, Pass, Suite
+from whybench.settings import Record
 from whybench.units import count
 
 MAX_TRIALS = 10_000_000

@@ -19,8 +19,8 @@ from whybench.plan.values import (
     split_assignment,
     split_list,
 )
-from whybench.records import Order, Record, Round
-from whybench.settings import Positive, Settings
+from whybench.records import Order, Round
+from whybench.settings import Positive, Record, Settings
 from whybench.userfiles import line_of, place, read_yaml
 
 SHAPING_KEYS = ("set", "vary", "arms")

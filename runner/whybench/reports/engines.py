@@ -7,8 +7,9 @@ from itertools import zip_longest
 
 from whybench.analysis.upgrade import Changes, Pair, Replies, Upgrade
 from whybench.plan.arms import spell
-from whybench.records import Build, Record
+from whybench.records import Build
 from whybench.reports.tables import table
+from whybench.settings import Record
 from whybench.units import count, listed
 
 LABEL_WIDTH = 10

@@ -8,7 +8,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from whybench.errors import BadInput
-from whybench.records import Record
+from whybench.settings import Record
 
 R = TypeVar("R", bound=Record)
 

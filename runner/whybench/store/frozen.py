@@ -8,7 +8,8 @@ from urllib.parse import quote, unquote
 from pydantic import JsonValue
 
 from whybench.errors import BadInput, Untrusted
-from whybench.records import Record, Suite, digest
+from whybench.records import Suite, digest
+from whybench.settings import Record
 from whybench.store.files import parse, parse_versioned, write_whole
 from whybench.userfiles import read_text
 

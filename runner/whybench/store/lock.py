@@ -10,7 +10,8 @@ from typing import TypeVar
 
 from whybench.errors import Untrusted
 from whybench.progress import Progress
-from whybench.records import Build, Host, Record, Weights, WeightsFormat
+from whybench.records import Build, Host, Weights, WeightsFormat
+from whybench.settings import Record
 from whybench.store.files import check_writable, parse_versioned, write_whole
 from whybench.units import listed
 from whybench.userfiles import read_text

@@ -16,7 +16,8 @@ from typing import Any, Protocol
 
 from pydantic import JsonValue
 
-from whybench.records import FORMAT_VERSION, Arm, Outcome, Record, Round, Trial
+from whybench.records import FORMAT_VERSION, Arm, Outcome, Round, Trial
+from whybench.settings import Record
 from whybench.store.files import parse, parse_versioned, write_whole
 from whybench.store.journal import Journal, whole_lines
 from whybench.store.seal import SEAL_FILE, altered_files, seal

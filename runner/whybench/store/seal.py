@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 
 from whybench.errors import BadInput
-from whybench.records import Record
+from whybench.settings import Record
 from whybench.store.files import parse, write_whole
 
 SEAL_FILE = "seal.json"

@@ -8,7 +8,8 @@ from itertools import islice, product
 
 from pydantic import JsonValue
 
-from whybench.records import Record, Test, digest
+from whybench.records import Test, digest
+from whybench.settings import Record
 from whybench.suites.formulas import BadFormula, evaluate, spelt
 from whybench.suites.structures import Reader, read_list, read_mapping, read_parts
 from whybench.suites.values import BadField, read_label, read_prose

@@ -9,7 +9,7 @@ from whybench.errors import BadInput, Untrusted
 from whybench.exchange.archive import NAME, Manifest, Outcome, archive, newest_copy, restore
 from whybench.exchange.remote import Remote
 from whybench.progress import Progress
-from whybench.records import Record
+from whybench.settings import Record
 from whybench.store.catalog import LATEST, all_rounds, find_round
 from whybench.store.files import check_writable
 from whybench.store.seal import is_sealed

@@ -10,7 +10,7 @@ from whybench.exchange.exporting.junit import write_junit
 from whybench.exchange.exporting.rows import SharedRound
 from whybench.exchange.exporting.tables import write_csv, write_parquet
 from whybench.progress import Progress
-from whybench.records import Record
+from whybench.settings import Record
 from whybench.store.catalog import find_round
 from whybench.store.files import check_writable
 from whybench.store.rounds import ROUND_FILE

@@ -21,7 +21,8 @@ from whybench.fleet.orders import Bid, Fill, Filled, Order, Prepare, Prepared, R
 from whybench.fleet.reporting import Reporter
 from whybench.host import stay_awake
 from whybench.progress import Progress
-from whybench.records import Host, Record
+from whybench.records import Host
+from whybench.settings import Record
 from whybench.store.lock import Pins
 from whybench.store.turns import alone_on_host
 from whybench.workflows.fleet_provision import MemberProvisioner, offer_for

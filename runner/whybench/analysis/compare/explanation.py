@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from whybench.records import Finding, Record
+from whybench.records import Finding
+from whybench.settings import Record
 
 Part = Literal["added", "removed", "scorer", "behaviour"]
 Pattern = Literal[

@@ -1,6 +1,7 @@
 """What a grid shows. Scores, gaps and changes are in points; shares are from 0 to 1."""
 
-from whybench.records import Finding, Record
+from whybench.records import Finding
+from whybench.settings import Record
 
 
 class Standing(Record):

@@ -1,6 +1,7 @@
 """What a quant ladder holds: flat rows, ready to chart."""
 
-from whybench.records import Finding, Record
+from whybench.records import Finding
+from whybench.settings import Record
 
 
 class Divergence(Record):

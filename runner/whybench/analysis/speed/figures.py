@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from whybench.records import Finding, Record
+from whybench.records import Finding
+from whybench.settings import Record
 
 Metric = Literal["decode_tokens_per_s", "prompt_tokens_per_s", "first_token_s", "joules_per_token"]
 

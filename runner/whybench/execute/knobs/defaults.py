@@ -14,8 +14,7 @@ from whybench.execute.knobs.limits import prompt_cache
 from whybench.execute.knobs.proof import Knob, Proof, applied, ignored, unverified
 from whybench.execute.knobs.samplers import HOT
 from whybench.execute.session import briefly
-from whybench.records import Record
-from whybench.settings import GREEDY, Settings
+from whybench.settings import GREEDY, Record, Settings
 
 PENALTIES = ("repeat_penalty", "presence_penalty", "frequency_penalty")
 CUTOFFS = ("top_p", "top_k", "min_p")

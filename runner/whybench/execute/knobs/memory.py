@@ -7,7 +7,8 @@ from typing import TypeVar, cast
 from whybench import __version__
 from whybench.execute.knobs.proof import Proof
 from whybench.installs.cache import cache_folder
-from whybench.records import Arm, Record, digest
+from whybench.records import Arm, digest
+from whybench.settings import Record
 from whybench.store.files import write_whole
 
 R = TypeVar("R", bound=Record)

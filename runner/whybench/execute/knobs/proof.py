@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import JsonValue
 
-from whybench.records import Record
+from whybench.settings import Record
 
 Verdict = Literal["applied", "ignored", "unverified"]
 

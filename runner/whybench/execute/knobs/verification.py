@@ -18,8 +18,8 @@ from whybench.execute.session import Rig
 from whybench.plan.arms import spell
 from whybench.plan.values import PASS_THROUGH
 from whybench.progress import Progress
-from whybench.records import Arm, Finding, Record
-from whybench.settings import GREEDY, Settings
+from whybench.records import Arm, Finding
+from whybench.settings import GREEDY, Record, Settings
 from whybench.units import listed
 
 Probe = Callable[[Bench, Knob], Proof]
