@@ -147,7 +147,7 @@ def findings_of(world, seed, results):
     trials = executed(saved, [arm_rig], host=SimulatedHost(world.telemetry)).trials()
     return [
         *order_findings(saved.record, arm_rig.arm, trials),
-        *volatile_findings(saved, arm_rig.arm, trials, []),
+        *volatile_findings(saved.record, arm_rig.arm, trials, []),
         *host_findings(saved.record, arm_rig.arm, trials),
     ]
 

@@ -43,7 +43,7 @@ def report(results: Path, tests: int, repeats: int) -> Path:
     suites, samples = [suite(tests, dimensions=DIMENSIONS)], warming(tests * repeats)
     plan = {"orders": ("random",), "repeats": repeats}
     saved = write(results, f"{tests}-tests", reasoned, suites=suites, samples=samples, **plan)
-    reading, summary = cpu_seconds(saved.trials), summarise(saved)
+    reading, summary = cpu_seconds(saved.trials), summarise(saved.load())
     building = cpu_seconds(lambda: write_morning_report(saved, summary, [], Progress()))
     page = saved.folder / "report.html"
     size = format_bytes(page.stat().st_size)

@@ -9,7 +9,7 @@ from whybench.host import describe_host
 from whybench.progress import Progress
 from whybench.store.lock import Lock
 from whybench.store.rounds import SavedRound
-from whybench.workflows.request import read_request, read_suites
+from whybench.workflows.request import read_suites, request_from_flags
 from whybench.workflows.saved import show_round
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -37,7 +37,7 @@ def test_the_round_opens_whole_and_unaltered():
 
 
 def test_the_config_and_its_suite_still_ask_for_that_round():
-    request = read_request({"config": str(LAB / "config.yaml")}, Progress())
+    request = request_from_flags({"config": str(LAB / "config.yaml")}, Progress())
     (spec,), (arm,) = request.config.arms, SAVED.record.arms
     assert spec.settings == arm.requested.settings
     assert spec.protocol.but(tools="prompted") == arm.requested.protocol

@@ -1,5 +1,16 @@
-"""Benchmark local language models, and learn why the number moved."""
+"""Benchmark local language models, and learn why the number moved. docs/python.md has examples."""
+
+from whybench.api import ExplainResult, RoundResult, explain, load, run
+from whybench.errors import WhybenchError, WhybenchWarning
 
 __version__ = "0.1.0"
-
-__all__ = ["__version__"]
+__all__ = [
+    "ExplainResult",
+    "RoundResult",
+    "WhybenchError",
+    "WhybenchWarning",
+    "__version__",
+    "explain",
+    "load",
+    "run",
+]

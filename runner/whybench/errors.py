@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class WhybenchError(Exception):
@@ -12,6 +13,10 @@ class WhybenchError(Exception):
     def __init__(self, cause: str, remedy: str) -> None:
         self.cause = cause
         self.remedy = remedy
+
+    @staticmethod
+    def of(error: OSError) -> "WhybenchError":
+        return WhybenchError(f"{error}.", "Check the disk's free space and permissions.")
 
     def __str__(self) -> str:
         return f"{self.cause}\n{self.remedy}"
@@ -33,8 +38,18 @@ class Interrupted(WhybenchError):
     exit_code = 130
 
 
+class WhybenchWarning(UserWarning):
+    """Something that may spoil a result."""
+
+
+def require(module: str, extra: str, purpose: str) -> None:
+    """Check that an optional library is installed, without loading it."""
+    if find_spec(module) is None:
+        raise BadInput(f"{purpose} needs {module}, which is not installed.", to_install(extra))
+
+
 def to_install(extra: str) -> str:
-    """The remedy for a missing optional library."""
+    """Return the remedy for a missing optional library."""
     return f"In a checkout of whybench, and in its environment: pip install '.[{extra}]'"
 
 

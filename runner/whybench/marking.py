@@ -52,10 +52,16 @@ class Marker:
 
     def mark_again(self, test: Test, trial: Trial) -> Trial:
         """A trial without a readable reply stays as it is, as does one that its world graded."""
-        failed = trial.outcome in ("error", "timeout", "overflow")
-        if failed or trial.stop_reason == "unparsed" or test.task:
+        if not trial.has_reply or trial.stop_reason == "unparsed" or test.task:
             return trial
         if trial.logprobs:
             return trial.but(**dict(self.mark_likeliest(test, trial.logprobs)))
         marked = self.mark(test, trial.reply, trial.calls, finished=trial.stop_reason == "stop")
         return trial.but(**dict(marked))
+
+
+def regrade(test: Test, settings: Settings, protocol: Protocol, trial: Trial) -> float | None:
+    """Return a stored reply's score by this test's scorer, or None if that needs a judge."""
+    # Where another tool does not say that a reply was cut off, it is taken as whole.
+    whole = trial.but(stop_reason=trial.stop_reason or "stop")
+    return Marker(settings, protocol).mark_again(test, whole).score

@@ -21,6 +21,8 @@ class Standing:
 class Progress:
     """Says nothing and agrees to nothing. The command line overrides every method."""
 
+    agrees = False  # to every question, as with --yes
+
     def note(self, message: str) -> None:
         """Something that the user should know."""
 
@@ -31,7 +33,7 @@ class Progress:
         """Called for every token, so it must be cheap. None when the trials are over."""
 
     def confirm(self, question: str) -> bool:
-        return False
+        return self.agrees
 
     @contextmanager
     def step(self, label: str, total_bytes: int | None = None) -> Iterator[Callable[[int], None]]:

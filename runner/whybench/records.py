@@ -5,11 +5,14 @@ None always means unknown or unset. It never stands for zero.
 
 import hashlib
 import json
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 from pydantic import ConfigDict, Field, JsonValue
 
+from whybench.findings import Command, Finding
 from whybench.settings import Protocol, Settings
 from whybench.settings import Record as Record
 from whybench.telemetry import Telemetry
@@ -26,6 +29,7 @@ PassOrder = Literal[Order, "after-prefix", "after-predecessor", "after-other", "
 StopReason = Literal["stop", "length", "context", "runaway", "unparsed", "timeout", "error"]
 Flag = Literal["reasoned", "over-cap", "truncated", "slept"]
 Parsers = dict[Literal["reasoning", "calls"], Literal["engine", "whybench"]]
+TestKey = tuple[str, str]  # a suite's name and a test's id
 Kind = Literal["run", "follow-up", "rescored", "imported"]
 Status = Literal["running", "complete", "stopped", "partial"]
 
@@ -114,6 +118,10 @@ class Test(Record):
     def counts(self) -> bool:
         """Towards the score."""
         return not (self.measure or self.variant_of)
+
+    @property
+    def scorers(self) -> set[str]:
+        return {check.scorer for check in self.checks} or {self.scorer}
 
     @property
     def shown_sha256(self) -> str:
@@ -220,21 +228,6 @@ class Host(Record):
     fleet_id: str | None = None  # tells a fleet's hosts apart, and says nothing about them
 
 
-class Finding(Record):
-    topic: str
-    subject: str
-    arm: str | None
-    verdict: str
-    summary: str
-    evidence: dict[str, JsonValue] = {}
-    next: str | None = None
-
-    @property
-    def is_of_a_default(self) -> bool:
-        """Say whether it is about a value that whybench sent, and the user did not set."""
-        return self.evidence.get("sent_by_default") is True
-
-
 class ArmSpec(Record):
     """One arm as the user asked for it."""
 
@@ -283,6 +276,10 @@ class Arm(Record):
     def is_managed(self) -> bool:
         """Say whether whybench itself loaded its weights, on an engine that it pinned."""
         return self.weights is not None and self.engine.pinned
+
+    @property
+    def is_imported(self) -> bool:
+        return self.engine.origin == "imported"
 
     @property
     def ignored(self) -> tuple[str, ...]:
@@ -335,10 +332,26 @@ class Round(Record):
     def host_of(self, arm: Arm) -> Host | None:
         return arm.host or self.host
 
+    def with_host(self, arm: Arm) -> Arm:
+        """Return the arm with its host filled in, so that it can be compared with any other."""
+        return arm.but(host=self.host_of(arm))
+
+    def tests_by_key(self) -> dict[TestKey, Test]:
+        return {(suite.name, test.id): test for suite, test in self.tests()}
+
+    def test_name(self, key: TestKey) -> str:
+        """Return a test's id, with its suite's name if the round has several suites."""
+        return "/".join(key) if self.suites[1:] else key[1]
+
+    def repeat_command(self, arm: Arm | None, *flags: object) -> Command | None:
+        """Return the command that runs one arm or all again. An imported round has none."""
+        source = f"{self.id}:{arm.name}" if arm and self.arms[1:] else self.id
+        return None if self.is_imported else Command.of("round", "--from", source, *flags)
+
     @property
     def is_imported(self) -> bool:
-        """It stays so when it is rescored."""
-        return any(arm.engine.origin == "imported" for arm in self.arms)
+        """Say whether another tool ran it. That stays true when it is rescored."""
+        return any(arm.is_imported for arm in self.arms)
 
     @property
     def planned_trials(self) -> int:
@@ -399,3 +412,24 @@ class Trial(Timing):
     @property
     def key(self) -> tuple[int, str, str]:
         return self.pass_number, self.suite, self.test
+
+    @property
+    def test_key(self) -> TestKey:
+        return self.suite, self.test
+
+    @property
+    def has_reply(self) -> bool:
+        return self.outcome not in ("error", "timeout", "overflow")
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedRound:
+    """A saved round, read into memory. It is all that an analysis gets to see."""
+
+    folder: str
+    record: Round
+    trials: Sequence[Trial]
+    running: bool = False
+    sealed: bool = True
+    stopped: bool = False  # cleanly, by its deadline
+    altered: Sequence[str] = ()  # the files that differ from their seal

@@ -1,9 +1,11 @@
 """Every setting, by the one name that it has on all engines. None means that it is not set."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
+T = TypeVar("T")
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(ge=1)]
@@ -38,7 +40,22 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def but(self, **changes: Any) -> Self:
+        """Return a copy with these fields changed. The values are not validated."""
+        if unknown := changes.keys() - self.__dict__.keys():
+            raise TypeError(f"{type(self).__name__} has no field {', '.join(sorted(unknown))}")
         return self.model_copy(update=changes)
+
+    def with_each(self, kind: type[T], change: Callable[[T], T]) -> Self:
+        """Return a copy in which every value of this kind is changed, however deep it lies."""
+
+        def changed(value: object) -> object:
+            if isinstance(value, kind):
+                return change(value)
+            if isinstance(value, tuple):
+                return tuple(map(changed, value))
+            return value.with_each(kind, change) if isinstance(value, Record) else value
+
+        return self.but(**{name: changed(value) for name, value in self})
 
 
 class TextFile(Record):
@@ -46,6 +63,9 @@ class TextFile(Record):
 
     name: str
     text: str
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Protocol(Record):

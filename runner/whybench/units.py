@@ -1,6 +1,9 @@
-"""Quantities as people read them."""
+"""Values and quantities as people read and write them."""
 
+import json
 from collections.abc import Sequence
+
+UNSET = "default"  # what a user writes to leave a setting unset
 
 
 def format_bytes(count: float) -> str:
@@ -34,3 +37,22 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     """'a', 'a and b', 'a, b, c, d, e and 7 more'."""
     *others, last = [*names[:most], f"{len(names) - most} more"] if names[most:] else names
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def spell(value: object) -> str:
+    """Write a value as a user would type it."""
+    match value:
+        case None:
+            return UNSET
+        case str() if value.isprintable():
+            return value
+        case float():
+            return str(int(value)) if value.is_integer() else str(value)
+        case str() | int() | list() | tuple() | dict():
+            return json.dumps(value, ensure_ascii=False)
+    return str(value)
+
+
+def whole_characters(text: str) -> str:
+    """Join surrogate pairs, and replace lone halves, which could not be saved as UTF-8."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

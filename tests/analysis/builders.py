@@ -3,7 +3,10 @@
 from pathlib import Path
 
 from whybench import records
+from whybench.analysis.summary import RoundSummary
 from whybench.plan.schedule import plan_passes, sampler_seed
+from whybench.reports.html.studies import study_sections
+from whybench.reports.tables import blocks_text
 from whybench.store.rounds import SavedRound
 from whybench.suites.contents import make_suite
 
@@ -39,3 +42,9 @@ def made_up(orders, fill, *, repeats=1, points=(1, 1, 1), temperature=0):
         for position, index in enumerate(planned.tests, start=1)
     ]
     return record, [trial.but(**fill(trial)) for trial in trials]
+
+
+def study_lines(**study):
+    """What the terminal says of a ladder, a study of speed or a grid."""
+    [section] = filter(None, study_sections(RoundSummary.model_construct(arms=(), **study)))
+    return blocks_text(section.blocks).splitlines()

@@ -34,7 +34,7 @@ class Bench:
         parts = {key: getattr(plan, key) for key in ("kind", "design", "suites", "passes")}
         record = FIXTURE.record.but(id="r", arms=(own.arm,), **parts)
         saved = executed(create_round(self.results, record), [own])
-        self.findings = summarise(saved, others=self.rounds).findings
+        self.findings = summarise(saved.load(), others=self.rounds).findings
         self.rounds.append(saved)
         return {(finding.topic, finding.subject): finding for finding in self.findings}
 

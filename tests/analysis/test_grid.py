@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tests.analysis.builders import study_lines
 from tests.analysis.planted import Planted, grid_round, preset_protocols
 from tests.scripted.simulated import SimulatedEngine, executed, planned, rig
 from whybench import records
@@ -8,7 +9,6 @@ from whybench.analysis.grid import grid_of
 from whybench.analysis.summary import summarise
 from whybench.plan.config import stack
 from whybench.plan.layers import from_file, from_flags
-from whybench.reports.grid import grid_lines
 from whybench.settings import Protocol
 from whybench.userfiles import find_file
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 def analysed(scores, *arguments, **options):
     grid = grid_of(*grid_round(scores, *arguments, **options))
-    assert grid is None or (grid_lines(grid) and "NaN" not in grid.model_dump_json())
+    assert grid is None or (study_lines(grid=grid) and "NaN" not in grid.model_dump_json())
     return grid
 
 
@@ -86,7 +86,7 @@ def test_what_was_planted_comes_back():
 
 def test_a_grid_beyond_the_limit_says_so(monkeypatch):
     monkeypatch.setattr("whybench.analysis.grid.cells.MAX_CELLS", 3)
-    [line] = grid_lines(analysed([[[1, 0], [1, 1]]]))
+    [line] = study_lines(grid=analysed([[[1, 0], [1, 1]]]))
     assert "not analysed" in line
 
 
@@ -113,7 +113,7 @@ def test_without_a_rerun_fragility_is_confounded_with_noise():
     [finding] = analysed([[[1, 0]] * 50]).findings
     assert (finding.topic, finding.verdict) == ("fragility", "confounded")
     assert finding.subject == "m0c1 vs m0c0"
-    assert finding.next.endswith("--repeats 2")
+    assert str(finding.next).endswith("--repeats 2")
 
 
 def test_a_rerun_that_holds_still_shows_that_it_is_no_noise():

@@ -71,7 +71,7 @@ def test_heat_within_a_round(heat, slowing, orders, expected):
 
 def test_implicated_heat_comes_with_a_round_that_cools_down():
     thermal, *_ = within(*run(by_pass(50), cost_of(by_pass(50))))
-    assert thermal.next.endswith("--max-temperature 55")
+    assert str(thermal.next).endswith("--max-temperature 55")
 
 
 def test_sleep_is_found():

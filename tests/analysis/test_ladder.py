@@ -2,9 +2,9 @@ import math
 
 import pytest
 
+from tests.analysis.builders import study_lines
 from tests.analysis.speed.rounds import SERVER, a_test, arm, round_of
-from whybench.analysis.ladder import ladder_of
-from whybench.reports.ladder import ladder_lines
+from whybench.analysis.ladder.rungs import ladder_of
 
 TOP, LOW = arm("top", "Q8_0", 8.5), arm("low", "Q4_K_M", 6.17)
 QUESTIONS = [a_test(str(number)) for number in range(4)]
@@ -86,7 +86,7 @@ def test_the_verdict_on_a_rungs_score(tests, lost, repeats, is_steady, verdict, 
 
     result = ladder(fill, tests=[a_test(str(n)) for n in range(tests)], repeats=repeats)
     (finding,), low = result.findings, result.rungs[1]
-    assert (finding.arm, finding.verdict, finding.next) == ("low", verdict, command)
+    assert (finding.arm, finding.verdict, finding.model_dump()["next"]) == ("low", verdict, command)
     assert low.score_change == pytest.approx(-100 * lost / tests)
     assert low.score_change_interval[0] < low.score_change < low.score_change_interval[1]
 
@@ -95,7 +95,7 @@ def test_each_model_has_a_ladder_of_its_own():
     others = [arm("n-top", model="n"), arm("n-low", "Q4_0", 4.5, model="n")]
     result = ladder(lambda _: says("a"), [TOP, *others, LOW])
     assert [rung.top for rung in result.rungs] == ["top", "top", "n-top", "n-top"]
-    assert sum(line.startswith("Quant ladder of") for line in ladder_lines(result)) == 2
+    assert sum(line.startswith("Quant ladder of") for line in study_lines(ladder=result)) == 2
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_arms_that_differ_in_more_than_the_quant_or_not_in_it_are_no_ladder(othe
 
 
 def test_the_table_shows_what_is_unknown_as_unknown():
-    text = "\n".join(ladder_lines(ladder(lambda t: {"reply": t.arm})))
+    text = "\n".join(study_lines(ladder=ladder(lambda t: {"reply": t.arm})))
     row = next(line for line in text.splitlines() if "0 of 4" in line)
     assert row.split()[0] == "Q4_K_M"
     assert row.split()[-2:] == ["–", "–"]

@@ -67,7 +67,7 @@ def test_the_cache_is_named_where_a_cached_prompt_got_another_reply():
     found = finding("position", "reply", ["fixed"], fill, repeats=3, points=[1], prompt_cache=True)
     assert "prompt cache is a candidate cause" in found.summary
     assert "0 to 899" in found.summary
-    assert found.next.endswith("--set prompt_cache=false")
+    assert str(found.next).endswith("--set prompt_cache=false")
 
 
 @pytest.mark.parametrize("design", [{"repeats": 5, "points": [1]}, {"points": [1] * 5}])
@@ -112,7 +112,7 @@ def test_the_verdict_on_speed(orders, slowing, expected, source):
     found = finding("position", "speed", orders, timed(slowing), repeats=12, points=[1] * 6)
     assert (found.verdict, found.evidence.get("source")) == (expected, source)
     if expected == "found":
-        assert ("balanced,standalone" in (found.next or "")) == (source is None)
+        assert ("balanced,standalone" in str(found.next)) == (source is None)
 
 
 def test_a_test_that_slows_its_successor_is_named():

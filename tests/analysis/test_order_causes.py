@@ -123,4 +123,4 @@ def test_each_command_is_given_once(tmp_path):
     bench = Bench(tmp_path, CAUSES["intrinsic"][0])
     bench.run("--order fixed")
     commands = [line.split(":  ")[1] for line in findings_lines(bench.findings) if ":  " in line]
-    assert sorted(commands) == sorted({finding.next for finding in bench.findings} - {None})
+    assert sorted(commands) == sorted({str(f.next) for f in bench.findings if f.next})

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.analysis.builders import made_up
-from whybench.analysis.scores import score_of
+from whybench.analysis.core.scores import score_of
 
 
 def score(grades, points):

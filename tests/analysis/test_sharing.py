@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.analysis.builders import FIXTURE
-from whybench.analysis import sharing
-from whybench.analysis.sharing import scrub, scrub_all, shared_arm_names
+from whybench.store import redact
+from whybench.store.redact import scrub, scrub_all, shared_arm_names
 
 AROUND = st.text("aé1 /\\.:~@<-\n", max_size=20)
 
@@ -42,7 +42,7 @@ def test_ordinary_text_stays(text):
 
 
 def test_this_machines_names_and_key_go_wherever_they_stand(monkeypatch):
-    monkeypatch.setattr(sharing, "_own_names", lambda: {"attic": "[host]", "root": "[user]"})
+    monkeypatch.setattr(redact, "_own_names", lambda: {"attic": "[host]", "root": "[user]"})
     monkeypatch.setenv("WHYBENCH_API_KEY", "opensesame")
     assert scrub("attic has the root of opensesame") == "[host] has the root of [key]"
     assert scrub_all({"a": [{"token": "x", "n": 1}]}) == {"a": [{"token": "[key]", "n": 1}]}

@@ -5,7 +5,7 @@ from whybench.analysis.upgrade import NEW, OLD, compare
 
 def replies_of(**tests):
     """For each test, the old build's replies and the new one's. None is a timeout."""
-    arm, summary = FIXTURE.record.arms[0], summarise(FIXTURE).arms[0]
+    arm, summary = FIXTURE.record.arms[0], summarise(FIXTURE.load()).arms[0]
     arms = [arm.but(requested=arm.requested.but(name=name)) for name in (OLD, NEW)]
     trials = [
         BLANK_TRIAL.but(arm=name, test=test, reply=reply or "", score=reply and 1)

@@ -1,11 +1,11 @@
 """The presets for speed and for a quant ladder, and their suites."""
 
 from whybench.progress import Progress
-from whybench.workflows.request import read_request, read_suites
+from whybench.workflows.request import read_suites, request_from_flags
 
 
 def planned(config, **flags):
-    request = read_request({"config": config, **flags}, Progress())
+    request = request_from_flags({"config": config, **flags}, Progress())
     return request.config, {suite.name: suite for suite in read_suites(request, Progress())}
 
 

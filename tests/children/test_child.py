@@ -1,7 +1,7 @@
 import pytest
 
 from tests.scripted.lab import eventually, is_gone
-from whybench.children import Child, run_tool
+from whybench.children.child import Child, run_tool
 from whybench.errors import WhybenchError
 
 

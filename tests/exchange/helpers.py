@@ -50,7 +50,7 @@ def imported(results, *paths, progress=None):
 
 
 def scores(saved):
-    return {arm.name: arm.score and round(arm.score, 2) for arm in figures_of(saved).arms}
+    return {arm.name: arm.score and round(arm.score, 2) for arm in figures_of(saved.load()).arms}
 
 
 def copy_of_fixture(results):

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from tests.exchange.helpers import contents, copy_of_fixture, saved_as
+from whybench import errors
 from whybench.errors import BadInput, Untrusted, WhybenchError
-from whybench.exchange import extras
 from whybench.exchange.remote import Remote
 from whybench.progress import Progress
 from whybench.store.rounds import writing
@@ -132,7 +132,7 @@ def test_nothing_is_restored_from_a_damaged_or_forged_copy(shelf, harm):
 
 
 def test_a_missing_extra_gives_its_install_command(shelf, monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    monkeypatch.setattr(errors, "find_spec", lambda _: None)
     with pytest.raises(BadInput, match=r"pip install '\.\[archive\]'"):
         shelf.archive()
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.exchange.helpers import contents, copy_of_fixture
 from tests.scripted.lab import eventually
-from whybench.children import Child
+from whybench.children.child import Child
 from whybench.installs.conda import conda_environment
 from whybench.progress import Progress
 from whybench.store.seal import seal

@@ -6,10 +6,10 @@ from statistics import fmean
 import pytest
 
 from tests.exchange.helpers import DATA, Heard, imported, needs_data, scores
-from whybench.analysis.factors import factors_of
+from whybench.analysis.core.factors import factors_of
 from whybench.exchange.importing import read_files
 from whybench.progress import Progress
-from whybench.reports.imported import bench_text
+from whybench.reports.terminal import bench_text
 from whybench.workflows.explain import explain_rounds
 
 pytestmark = needs_data

@@ -1,11 +1,12 @@
 import pytest
 
 from tests.exchange.helpers import Heard, imported, scores, write
-from whybench.analysis.published import side_by_side
 from whybench.errors import BadInput
 from whybench.exchange.importing import read_files
 from whybench.progress import Progress
-from whybench.reports.imported import side_by_side_text
+from whybench.reports.html.published import published_section
+from whybench.reports.tables import blocks_text
+from whybench.workflows.saved import beside_published
 
 
 @pytest.fixture
@@ -93,10 +94,11 @@ def test_published_scores_stand_beside_others_and_opposite_orders_are_marked(tab
         "alpha 7b,gsm8k,0.75,index\nGamma,gsm8k,0.1,index"
     )
     own = table("model,suite,id,score\nalpha-7b-Q4_K_M.gguf,gsm8k,1,0\nbeta,gsm8k,1,1", "own.csv")
-    sides = side_by_side([own, published])
+    sides = beside_published([own, published])
     alpha = {cell.source: cell.score for cell in sides.cells if cell.model == "Org/Alpha-7B"}
     assert alpha == {"vendor": 80, "index": 75, "table": 0}
     (found,) = sides.disagreements
     assert (found.models, found.leads) == (("Org/Alpha-7B", "Beta"), {"vendor": 10, "table": -100})
-    marked = [line.split()[1] for line in side_by_side_text(sides).splitlines() if line[-1:] == "*"]
+    lines = blocks_text(published_section(sides, {}).blocks).splitlines()
+    marked = [line.split()[1] for line in lines if " †  " in line]
     assert marked == ["Org/Alpha-7B", "Beta"]

@@ -60,7 +60,7 @@ def run_until(results, trial_seconds, tests, deadline, progress=None):
 def test_all_arms_cover_the_same_tests_by_the_deadline(trial_seconds, hours):
     with tempfile.TemporaryDirectory() as results:
         saved, covered, ended = run_until(Path(results), trial_seconds, 300, hours * HOUR)
-        assert summarise(saved).status == "stopped"
+        assert summarise(saved.load()).status == "stopped"
     assert all(tests == covered[0] for tests in covered)
     assert 0.8 * hours * HOUR < ended <= hours * HOUR
 
@@ -68,7 +68,7 @@ def test_all_arms_cover_the_same_tests_by_the_deadline(trial_seconds, hours):
 def test_a_plan_that_will_not_fit_is_announced_and_one_that_fits_runs_unbroken(tmp_path):
     saved, _, _ = run_until(tmp_path, [60, 300], 10, 8 * HOUR, calm := Listener())
     assert all(trial.unbroken for trial in saved.trials())
-    assert (summarise(saved).status, calm.warnings) == ("complete", [])
+    assert (summarise(saved.load()).status, calm.warnings) == ("complete", [])
 
     run_until(tmp_path, [60, 300], 500, 8 * HOUR, worried := Listener())
     assert "will not fit" in worried.warnings[0]
@@ -78,7 +78,9 @@ def test_a_stopped_round_scores_only_the_tests_that_every_arm_has(tmp_path):
     saved, covered, _ = run_until(tmp_path, [60, 60], 100, HOUR)
     lines = (saved.folder / "trials.jsonl").read_bytes().splitlines(keepends=True)
     (saved.folder / "trials.jsonl").write_bytes(b"".join(lines[:-1]))
-    assert [arm.outcomes for arm in summarise(saved).arms] == [{"scored": len(covered[0]) - 1}] * 2
+    assert [arm.outcomes for arm in summarise(saved.load()).arms] == [
+        {"scored": len(covered[0]) - 1}
+    ] * 2
 
 
 def test_a_hang_restarts_the_engine_and_the_trial_is_tried_again(tmp_path):

@@ -6,7 +6,7 @@ from tests.models.samples import write_gguf
 from whybench.errors import Untrusted
 from whybench.host import describe_host
 from whybench.progress import Progress
-from whybench.workflows.request import read_request
+from whybench.workflows.request import request_from_flags
 from whybench.workflows.round import run_round
 
 ON_THE_CPU = "load_tensors: CPU_Mapped model buffer size = 136 MiB"
@@ -22,7 +22,7 @@ def run_on_gpu_host(lab, monkeypatch):
     def run(printed, *settings, progress=None):
         flags = {"model": "m.gguf", "engine": f"llama.cpp@{lab.own_build(print=printed)}"}
         flags |= {"suite": ["four.jsonl"], "order": "fixed,reversed", "set": settings}
-        return run_round(read_request(flags, Progress()), progress or Progress())
+        return run_round(request_from_flags(flags, Progress()), progress or Progress())
 
     return run
 

@@ -68,7 +68,7 @@ def test_a_retry_never_hides_its_first_attempt(run):
     assert [turn.content for turn in trial.turns[1::2]] == ["Hard to say.", "No idea.", "4"]
     assert trial.completion_tokens == 3
     assert [body["cache_prompt"] for body in run.bodies] == [False, True, True]
-    (arm,) = summarise(run.saved).arms
+    (arm,) = summarise(run.saved.load()).arms
     assert (arm.score, arm.first_attempt_score, arm.retried) == (100, 0, 1)
 
 
@@ -113,7 +113,7 @@ def test_a_server_that_read_implausibly_few_tokens_cut_the_prompt(run, read, out
 )
 def test_a_reply_that_breaks_a_setting_marks_it_as_ignored(run, reply, settings, setting):
     assert run(SUM, reply, settings=settings).score == 1
-    assert summarise(run.saved).arms[0].ignored == ((setting,) if setting else ())
+    assert summarise(run.saved.load()).arms[0].ignored == ((setting,) if setting else ())
 
 
 @pytest.mark.parametrize("other", [{"model": "b"}, {"fingerprint": "b2"}])
@@ -170,7 +170,7 @@ def test_likelihood_picks_the_best_mean_over_tokens(run, monkeypatch, order):
 def test_a_speed_test_runs_to_its_own_length_and_enters_no_score(run):
     trial = run(SUM.but(measure="speed", max_tokens=64), "4", settings=Settings(max_tokens=9))
     assert (run.bodies[0]["ignore_eos"], run.bodies[0]["max_tokens"]) == (True, 64)
-    assert (trial.score, summarise(run.saved).arms[0].score) == (None, None)
+    assert (trial.score, summarise(run.saved.load()).arms[0].score) == (None, None)
 
 
 def test_a_task_that_cannot_fit_its_window_is_an_overflow(run):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.host.nvml import Card
-from whybench.children import Child
+from whybench.children.child import Child
 from whybench.host import check_host, concerns
 from whybench.host.census import Census, Process
 from whybench.installs.cache import cache_folder

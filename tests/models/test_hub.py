@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 from types import SimpleNamespace
 
@@ -10,7 +9,7 @@ from tests.models.samples import CONFIG, Watcher, no_tools, write_gguf
 from tests.models.scripted_hub import COMMIT, REPO
 from whybench.errors import BadInput
 from whybench.models import choose, confirm_space, locate, obtain
-from whybench.models.hub_download import _Bar
+from whybench.models.hub import _bar_that_calls
 
 GB = 10**9
 SPLIT = ("Q8_0/m-Q8_0-00001-of-00002.gguf", "Q8_0/m-Q8_0-00002-of-00002.gguf")
@@ -106,9 +105,11 @@ def test_only_the_chosen_files_are_downloaded_and_only_once(hub, tmp_path, capfd
     assert hub.downloaded == list(SPLIT)
 
 
-def test_a_xet_download_counts_each_byte_once(capsys):
+def test_a_xet_download_counts_each_byte_once():
     """The scripted hub has no Xet, so this drives huggingface_hub's reporter directly."""
-    reporter = XetDownloadProgressReporter(reconstruction_desc="", log_level=0, tqdm_class=_Bar)
+    counts = []
+    bar = _bar_that_calls(counts.append)
+    reporter = XetDownloadProgressReporter(reconstruction_desc="", log_level=0, tqdm_class=bar)
     for done in (40, 100):
         report = SimpleNamespace(
             total_bytes=100,
@@ -119,7 +120,7 @@ def test_a_xet_download_counts_each_byte_once(capsys):
         )
         reporter.update_progress(report)
     reporter.close()
-    assert sum(map(int, re.findall(r"\d+", capsys.readouterr().out))) == 100
+    assert sum(counts) == 100
 
 
 def test_a_failed_download_keeps_its_cause(hub):

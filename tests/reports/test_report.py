@@ -37,7 +37,7 @@ BOTH = ("fixed", "reversed")
 
 
 def shown(saved):
-    return shown_round(saved, figures_of(saved))
+    return shown_round(saved, saved.load(), figures_of(saved.load()))
 
 
 def test_the_first_screen_gives_the_score_the_change_and_its_cause(results, report):
@@ -289,7 +289,7 @@ def test_published_scores_stand_beside_ours_and_get_no_interval(results, report)
 def test_a_report_that_fails_does_not_cost_the_round(results, monkeypatch):
     saved, listener = write(results), Listener()
     monkeypatch.setattr(workflow, "report_html", lambda report: 1 / 0)
-    workflow.write_morning_report(saved, figures_of(saved), [], listener)
+    workflow.write_morning_report(saved, figures_of(saved.load()), [], listener)
     assert "To try again: whybench report" in listener.warnings[0]
     assert SavedRound.open(saved.folder).altered() == []
 
@@ -298,7 +298,7 @@ def test_a_renderer_that_dies_costs_only_the_charts(results, tmp_path, monkeypat
     saved, dying = write(results, orders=BOTH), tmp_path / "dying.py"
     dying.write_text("import os; os.kill(os.getpid(), 9)")
     monkeypatch.setattr(vega, "WORKER", dying)
-    workflow.write_morning_report(saved, figures_of(saved), [], Progress())
+    workflow.write_morning_report(saved, figures_of(saved.load()), [], Progress())
     html = (saved.folder / "report.html").read_text()
     assert "could not be drawn" in words(html, "order")
     assert "100.0 of 100" in words(html, "score")

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from tests.analysis.builders import FIXTURE
 from tests.scripted.simulated import SimulatedEngine, executed, rig
 from whybench import records
-from whybench.analysis.compare import Side
-from whybench.analysis.compare.comparison import Comparison
-from whybench.analysis.compare.explaining import explain_with_plan
+from whybench.analysis.compare.sides import Side
 from whybench.plan.schedule import plan_passes
+from whybench.progress import Progress
 from whybench.settings import Settings
 from whybench.store.rounds import create_round
 from whybench.suites import make_suite
+from whybench.workflows.compare import compare_sides
 
 BASE = FIXTURE.record.arms[0]
 OLD_BUILD = BASE.engine.but(files={"llama-server": "old"}, packages=())
@@ -41,12 +41,11 @@ class Bench:
             suites=(make_suite("s", None, tests),),
             passes=plan_passes([spec], design, len(tests)),
         )
-        return Side.of(saved, saved.record.arms[0])
+        return Side.of(saved.load(), saved.record.arms[0])
 
     def explain(self, a, b, *, run=False, broken=()):
         """The arms named in `broken` will not load."""
-        comparison = Comparison.of(a, b)
-        explanation, plan = explain_with_plan(comparison, self.follow_ups)
+        comparison, explanation, plan = compare_sides(a, b, self.follow_ups, Progress())
         if not (run and plan):
             return explanation
         arms = [
@@ -54,7 +53,7 @@ class Bench:
             for arm in comparison.board.arms()
         ]
         self.follow_ups.append(self._run(arms, **{k: v for k, v in plan if k != "arms"}))
-        return explain_with_plan(comparison, self.follow_ups)[0]
+        return compare_sides(a, b, self.follow_ups, Progress())[1]
 
     def _run(self, arms, **fields):
         rigs = [self._rig(arm) for arm in arms]

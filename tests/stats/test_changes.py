@@ -2,8 +2,9 @@ import math
 
 import pytest
 
-from whybench.stats.changes import change_of, contrast, fisher_p
+from whybench.stats.changes import change_of, contrast
 from whybench.stats.estimates import Estimate
+from whybench.stats.proportions import fisher_p
 
 
 def runs(*scores):

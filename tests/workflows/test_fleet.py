@@ -12,16 +12,18 @@ from pathlib import Path
 import pytest
 
 from tests.models.samples import Watcher, write_gguf
-from whybench import __version__
+from whybench import __version__, errors
 from whybench.errors import BadInput, Untrusted, WhybenchError
-from whybench.exchange import extras
+from whybench.execute import executor
+from whybench.fleet import coordinator
+from whybench.fleet import worker as fleet_worker
 from whybench.fleet.link import Lost
 from whybench.fleet.orders import Order
 from whybench.fleet.reporting import Reporter
 from whybench.host import describe_host
 from whybench.store.rounds import SavedRound
-from whybench.workflows import fleet, fleet_worker, round
-from whybench.workflows.request import read_request
+from whybench.workflows import round
+from whybench.workflows.request import request_from_flags
 from whybench.workflows.resume import resume_round
 
 FLAGS = {"fleet": "127.0.0.1:0", "no_report": True}
@@ -62,9 +64,9 @@ class Hosts:
 @pytest.fixture
 def hosts(monkeypatch):
     hosts = Hosts()
-    monkeypatch.setattr(fleet, "connected", lambda _: nullcontext(hosts))
+    monkeypatch.setattr(coordinator, "connected", lambda _: nullcontext(hosts))
     monkeypatch.setattr(fleet_worker, "describe_member", lambda: hosts.here.host)
-    monkeypatch.setattr(round, "check_host", lambda **_: [])
+    monkeypatch.setattr(executor, "check_host", lambda **_: [])
     return hosts
 
 
@@ -77,7 +79,7 @@ def posing(lab):
 
 
 def run(**flags):
-    return round.run_round(read_request(ROUND | flags, Watcher()), Watcher())
+    return round.run_round(request_from_flags(ROUND | flags, Watcher()), Watcher())
 
 
 def arms_of(summary):
@@ -165,12 +167,12 @@ def test_the_judge_grades_at_the_coordinator_afterwards(lab, hosts, serve):
 
 
 def test_without_dask_a_fleet_gives_the_install_command(lab, hosts, monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    monkeypatch.setattr(errors, "find_spec", lambda _: None)
     with pytest.raises(BadInput, match=r"pip install '\.\[fleet\]'"):
         run()
 
 
 def test_no_process_that_runs_trials_loads_dask():
-    modules = "whybench.cli, whybench.workflows.resume, whybench.workflows.fleet_worker"
+    modules = "whybench.cli, whybench.workflows.resume, whybench.fleet.worker"
     check = f"import sys, {modules}; assert not {{'dask', 'distributed'}} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)

@@ -18,7 +18,7 @@ from whybench.settings import Settings
 from whybench.store.lock import Lock
 from whybench.workflows import upgrade as workflow
 from whybench.workflows.engines import install_engine, list_engines
-from whybench.workflows.request import read_request
+from whybench.workflows.request import request_from_flags
 
 LOCK, LOG = Path("whybench.lock"), Path("whybench.upgrades.txt")
 
@@ -50,7 +50,7 @@ def install(engine):
 
 
 def upgrade(engine, note="because"):
-    request = read_request({"model": "m.gguf"}, Progress())
+    request = request_from_flags({"model": "m.gguf"}, Progress())
     return workflow.upgrade_engine(engine, note, request, Progress())
 
 

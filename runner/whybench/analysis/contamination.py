@@ -1,6 +1,5 @@
 """Whether a model has seen the tests before."""
 
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +8,10 @@ from statistics import fmean
 
 from pydantic import JsonValue
 
-from whybench.records import Arm, Finding, Round, Suite, Test, Trial
+from whybench.analysis.core.replies import is_deterministic
+from whybench.analysis.core.scores import mean_per_test
+from whybench.findings import Evidence, Finding
+from whybench.records import Arm, Round, Suite, Test, TestKey, Trial
 from whybench.stats.estimates import ALPHA, Estimate, holm
 from whybench.suites.contamination import kind_of
 from whybench.suites.contents import is_check
@@ -20,7 +22,7 @@ MARGIN = 0.1  # of the score: a smaller gap to the variants counts as none
 RECALLED = 0.8  # of a text, word for word. Less can be guessed from its subject
 MOST_TESTS_NAMED = 20
 
-Means = Mapping[tuple[str, str], float]  # by suite and test
+Means = Mapping[TestKey, float]
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def contamination_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> 
     if suspects:
         sentences.append(f"The gap is beyond chance in {listed(suspects)}.")
     sentences += _recall_text(probes, canaries)
-    evidence: dict[str, JsonValue] = {
+    evidence: Evidence = {
         "variants": _gap_facts(varied),
         "suites": {name: _gap_facts(own) for name, own in by_suite.items()},
         "lost": _names([pair for pair in varied if pair.own > pair.other], record),
@@ -85,7 +87,7 @@ def contamination_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> 
         "guessable": sum(pair.is_guessable for pair in probes),
         "canaries": {pair.suite: _canary_state(pair) for pair in canaries},
     }
-    is_limited = verdict == "undecided" and varied and arm.sent.temperature
+    is_limited = verdict == "undecided" and varied and not is_deterministic(arm)
     return [
         Finding(
             topic="contamination",
@@ -94,20 +96,17 @@ def contamination_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> 
             verdict=verdict,
             summary=" ".join(sentences),
             evidence=evidence,
-            next=_more_repeats(record, arm) if is_limited else None,
+            next=record.repeat_command(arm, "--repeats", 2 * record.design.repeats)
+            if is_limited
+            else None,
         )
     ]
 
 
 def _means(record: Round, trials: Sequence[Trial]) -> Means:
-    probes = {(suite.name, test.id) for suite, test in record.tests() if test.measure}
-    scores: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
-    for trial in trials:
-        # A model that ran out of tokens before it began has not shown that it cannot go on.
-        is_unasked = trial.outcome == "stalled" and (trial.suite, trial.test) in probes
-        if trial.score is not None and not is_unasked:
-            scores[trial.suite, trial.test].append(trial.score)
-    return {test: fmean(own) for test, own in scores.items()}
+    probes = {key for key, test in record.tests_by_key().items() if test.measure}
+    # A model that ran out of tokens before it began has not shown that it cannot go on.
+    return mean_per_test(t for t in trials if t.outcome != "stalled" or t.test_key not in probes)
 
 
 def _pairs(suite: Suite, means: Means) -> Iterator[_Pair]:
@@ -192,12 +191,6 @@ def _canary_state(pair: _Pair) -> str:
     return "completed" if pair.is_recalled else "not completed"
 
 
-def _names(pairs: Sequence[_Pair], record: Round) -> JsonValue:
-    named = ((p.suite, p.test.id.removesuffix(PROBE_SUFFIX)) for p in pairs[:MOST_TESTS_NAMED])
-    return [f"{suite}/{test}" if record.suites[1:] else test for suite, test in named]
-
-
-def _more_repeats(record: Round, arm: Arm) -> str:
-    source = f"{record.id}:{arm.name}" if record.arms[1:] else record.id
-    repeats = str(2 * record.design.repeats)
-    return shlex.join(["whybench", "round", "--from", source, "--repeats", repeats])
+def _names(pairs: Sequence[_Pair], record: Round) -> list[str]:
+    named = pairs[:MOST_TESTS_NAMED]
+    return [record.test_name((p.suite, p.test.id.removesuffix(PROBE_SUFFIX))) for p in named]

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from whybench.records import Finding, Suite
+from whybench.findings import Finding
+from whybench.records import Suite
 from whybench.stats.estimates import ALPHA, Estimate, holm
 from whybench.suites.provenance import first_day
 from whybench.units import listed
@@ -61,10 +62,9 @@ def read_drops(changes: Sequence[SuiteChange], subject: str, on: date) -> Findin
     return Finding(
         topic="contamination",
         subject=subject,
-        arm=None,
         verdict=verdict,
         summary=f"By a heuristic, which proves nothing: {text}",
-        evidence={"heuristic": True, "likely": reading, "fell": [*names], "held": [*held]},
+        evidence={"heuristic": True, "likely": reading, "fell": names, "held": held},
     )
 
 

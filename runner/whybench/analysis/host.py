@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from pydantic import JsonValue
 
-from whybench.analysis.follow_up import again
 from whybench.analysis.sensors import SENSORS, TEMPERATURE, TOPICS, Sensor
-from whybench.records import Arm, Finding, Round, Trial
+from whybench.findings import Command, Evidence, Finding, Verdict
+from whybench.records import Arm, Round, Trial
 from whybench.stats.estimates import ALPHA, Estimate
 from whybench.stats.regression import Floats, centred, codes, jackknifed_slope, means_by, slope
 from whybench.units import count, format_duration
@@ -25,9 +24,9 @@ GRAVEST_FIRST = ("implicated", "confounded", "undecided", "ruled-out")
 class _Reading:
     """What one sensor says."""
 
-    verdict: str
+    verdict: Verdict
     words: str
-    evidence: dict[str, JsonValue] = field(default_factory=dict)
+    evidence: Evidence = field(default_factory=Evidence)
 
     @property
     def rank(self) -> tuple[int, bool]:
@@ -57,17 +56,17 @@ def _by_topic(judge: Callable[[Sensor], _Reading | None]) -> list[Finding]:
             continue
         name, worst = min(own, key=lambda each: each[1].rank)
         summary = f"{noun} is {worst.verdict.replace('-', ' ')}: {name} {worst.words}."
-        sensors: dict[str, JsonValue] = {name: read.verdict for name, read in own}
-        evidence = {"sensor": name, **worst.evidence, "sensors": sensors}
+        sensors = {name: read.verdict for name, read in own}
+        evidence: Evidence = {"sensor": name, **worst.evidence, "sensors": sensors}
         if worst.verdict == "confounded":
             evidence["notable"] = True
         findings.append(_finding(topic, worst.verdict, summary).but(evidence=evidence))
     return findings
 
 
-def _finding(subject: str, verdict: str, summary: str) -> Finding:
+def _finding(subject: str, verdict: Verdict, summary: str) -> Finding:
     summary = summary[0].upper() + summary[1:]
-    return Finding(topic="host", subject=subject, arm=None, verdict=verdict, summary=summary)
+    return Finding(topic="host", subject=subject, verdict=verdict, summary=summary)
 
 
 def _sleep(*sides: Sequence[Trial]) -> Finding:
@@ -120,9 +119,9 @@ def _against_speed(
     if timed and np.ptp(usual := np.percentile(z, [5, 95])) >= sensor.step:
         low, high = map(float, usual)  # so that one spike does not set the scale
     moved = f"ranged from {sensor.span(low, high)}"
-    evidence: dict[str, JsonValue] = {"low": low, "high": high}
+    evidence: Evidence = {"low": low, "high": high}
     y, x = _log_speeds(timed), z / (high - low)
-    tests, passes = [codes((t.suite, t.test) for t in timed)], codes(t.pass_number for t in timed)
+    tests, passes = [codes(t.test_key for t in timed)], codes(t.pass_number for t in timed)
     alone = jackknifed_slope(y, x, tests, passes)
     if alone is None or math.isinf(alone.error):
         return _Reading("undecided", f"{moved}, with too few timings to compare", evidence)
@@ -167,19 +166,18 @@ def _is_harmless(effect: Estimate) -> bool:
     return not _slows(effect) and effect.interval(1 - 2 * ALPHA)[0] > -SPEED_MARGIN
 
 
-def _intervention(record: Round, arm: Arm, finding: Finding) -> str | None:
+def _intervention(record: Round, arm: Arm, finding: Finding) -> Command | None:
     """A reading can only implicate. Holding it down, and seeing the speed recover, rules it in."""
     if finding.verdict not in ("implicated", "confounded"):
         return None
     if finding.evidence.get("with") == "position" and not arm.requested.url:
-        return again(record, arm, "--order", "balanced,standalone", "--repeats", 8)
+        return record.repeat_command(arm, "--order", "balanced,standalone", "--repeats", 8)
     low = finding.evidence["low"]
-    assert isinstance(low, int | float)
     limits = {
         TEMPERATURE: ("--max-temperature", math.ceil(low) + 2),
         "other programs' load": ("--max-load", f"{low + 0.25:.2f}"),
     }
-    return again(record, arm, *limits.get(str(finding.evidence["sensor"]), ()))
+    return record.repeat_command(arm, *limits.get(finding.evidence["sensor"], ()))
 
 
 def _between(sensor: Sensor, a: Sequence[Trial], b: Sequence[Trial]) -> _Reading | None:
@@ -187,19 +185,19 @@ def _between(sensor: Sensor, a: Sequence[Trial], b: Sequence[Trial]) -> _Reading
     if not all(sides):
         return None
     shared = set.intersection(
-        *({(t.suite, t.test) for t, _ in side if t.decode_tokens_per_s} for side in sides)
+        *({t.test_key for t, _ in side if t.decode_tokens_per_s} for side in sides)
     )
     rows = [
         (is_b, trial, value)
         for is_b, side in enumerate(sides)
         for trial, value in side
-        if not shared or ((trial.suite, trial.test) in shared and trial.decode_tokens_per_s)
+        if not shared or (trial.test_key in shared and trial.decode_tokens_per_s)
     ]
     passes = codes((is_b, trial.pass_number) for is_b, trial, _ in rows)
     in_b = means_by(passes, np.array([is_b for is_b, _, _ in rows], dtype=float)) > 0
     z = means_by(passes, np.array([value for _, _, value in rows], dtype=float))
     before, after = float(z[~in_b].mean()), float(z[in_b].mean())
-    evidence: dict[str, JsonValue] = {"a": before, "b": after}
+    evidence: Evidence = {"a": before, "b": after}
     moved = f"went from {sensor.span(before, after)}"
     same = _Reading("ruled-out", f"was about {sensor.spelling.format(after)} in both", evidence)
     is_close = abs(after - before) < sensor.step
@@ -210,7 +208,7 @@ def _between(sensor: Sensor, a: Sequence[Trial], b: Sequence[Trial]) -> _Reading
     if z[in_b].min() > z[~in_b].max() or z[in_b].max() < z[~in_b].min():
         return same if is_close else _Reading("confounded", f"{moved}, with no overlap", evidence)
     trials = [trial for _, trial, _ in rows]
-    y = means_by(passes, centred(_log_speeds(trials), [codes((t.suite, t.test) for t in trials)]))
+    y = means_by(passes, centred(_log_speeds(trials), [codes(t.test_key for t in trials)]))
     change = float(y[in_b].mean() - y[~in_b].mean())
     # A share of next to nothing would be boundless.
     scale = (after - before) / math.copysign(max(abs(change), SPEED_MARGIN), change)

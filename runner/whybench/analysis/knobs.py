@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from whybench.records import FLAG_MEANINGS, Arm, Finding, Flag, Trial
+from whybench.findings import Finding
+from whybench.records import FLAG_MEANINGS, Arm, Flag, Trial
 from whybench.units import count
 
 BREACHED_SETTING: dict[Flag, str] = {"reasoned": "thinking", "over-cap": "max_tokens"}

@@ -2,19 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
 
-from whybench.analysis.scores import score_of
-from whybench.records import Arm, Round, Trial
+from more_itertools import map_reduce
+
+from whybench.analysis.core.models import bare_name
+from whybench.analysis.core.scores import score_of
+from whybench.records import Arm, LoadedRound, Round
 from whybench.settings import Record
-from whybench.store.rounds import SavedRound
 
 PUBLISHED = "published"  # the `source` of such a suite
 WHOLE_BENCHMARK = "aggregate"  # the `scorer` of a test that stands for all of a benchmark's
 OURS = "whybench"
 OVERALL = re.compile(r" \((?:overall|all|average|mean)\)$", re.I)
-PACKAGING = re.compile(r"(?:[-._:](?:gguf|mlx|i?q\d\w*|b?f16|\d+bit))+$")
 
 
 class Cell(Record):
@@ -46,18 +47,27 @@ def is_published(record: Round) -> bool:
     return any(suite.source == PUBLISHED for suite in record.suites)
 
 
-def side_by_side(rounds: Sequence[SavedRound]) -> SideBySide:
-    """On the benchmarks that have a published score.
+def published_benchmarks(records: Iterable[Round]) -> dict[str, str]:
+    """Return the benchmarks that have a published score, each as its newest source spells it."""
+    oldest_first = sorted(records, key=lambda record: record.created)
+    suites = (s for record in oldest_first for s in record.suites if s.source == PUBLISHED)
+    return {_benchmark_key(suite.name): suite.name for suite in suites}
+
+
+def has_scores_on(record: Round, benchmarks: Mapping[str, str]) -> bool:
+    is_result = record.kind != "follow-up" and not record.design.suspect
+    return is_result and any(_benchmark_key(suite.name) in benchmarks for suite in record.suites)
+
+
+def side_by_side(rounds: Iterable[LoadedRound], benchmarks: Mapping[str, str]) -> SideBySide:
+    """Set the sources' scores side by side. The rounds are given newest first.
 
     A source's figure for a model is that of its newest round, and of the first such arm in it.
     """
-    newest_first = sorted(rounds, key=lambda saved: saved.record.created, reverse=True)
-    ordered = sorted(newest_first, key=lambda saved: not is_published(saved.record))
-    suites = (s for saved in ordered[::-1] for s in saved.record.suites if s.source == PUBLISHED)
-    benchmarks = {_benchmark_key(suite.name): suite.name for suite in suites}
+    found = [cell for loaded in rounds if not loaded.altered for cell in _cells(loaded, benchmarks)]
     models: dict[str, str] = {}
     cells: dict[tuple[str, str, str], Cell] = {}
-    for cell in (cell for saved in ordered for cell in _cells(saved, benchmarks)):
+    for cell in sorted(found, key=lambda cell: not cell.published):
         model = models.setdefault(_model_key(cell.model), cell.model)
         cells.setdefault((cell.benchmark, model, cell.source), cell.but(model=model))
     return SideBySide(
@@ -69,7 +79,7 @@ def side_by_side(rounds: Sequence[SavedRound]) -> SideBySide:
 
 def _model_key(name: str) -> str:
     """Without its owner, its packaging and its punctuation."""
-    return re.sub(r"[^\w.]|_", "", PACKAGING.sub("", name.rpartition("/")[2].casefold()))
+    return re.sub(r"[^\w.]|_", "", bare_name(name))
 
 
 def _benchmark_key(name: str) -> str:
@@ -77,23 +87,19 @@ def _benchmark_key(name: str) -> str:
 
 
 def _source(arm: Arm) -> str:
-    told = arm.engine.reported if arm.engine.origin == "imported" else {}
+    told = arm.engine.reported if arm.is_imported else {}
     return str(told.get("source") or str(told.get("tool", OURS)).partition(" ")[0])
 
 
-def _cells(saved: SavedRound, benchmarks: dict[str, str]) -> Iterator[Cell]:
-    record = saved.record
+def _cells(loaded: LoadedRound, benchmarks: Mapping[str, str]) -> Iterator[Cell]:
+    record = loaded.record
     suites = [suite for suite in record.suites if _benchmark_key(suite.name) in benchmarks]
-    if not suites or record.kind == "follow-up" or record.design.suspect or saved.altered():
-        return
-    trials: defaultdict[tuple[str, str], list[Trial]] = defaultdict(list)
-    for trial in saved.trials():
-        trials[trial.arm, trial.suite].append(trial)
+    trials = map_reduce(loaded.trials, lambda trial: (trial.arm, trial.suite))
     for suite in suites:
         alone = record.but(suites=(suite,))
         whole = any(test.scorer == WHOLE_BENCHMARK for test in suite.tests)
         for arm in record.arms:
-            score = score_of(alone, trials[arm.name, suite.name])
+            score = score_of(alone, trials.get((arm.name, suite.name), ()))
             if score.value is not None:
                 counted = sum(test.counts for test in suite.tests) - score.tests_left_out
                 yield Cell(

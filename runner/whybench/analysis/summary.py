@@ -1,29 +1,38 @@
 """A round's figures and findings. With --json, this is what is printed."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from statistics import fmean, median
 
 from pydantic import JsonValue
 
 from whybench.analysis.contamination import contamination_findings
-from whybench.analysis.factors import factors_of
+from whybench.analysis.core.factors import factors_of
+from whybench.analysis.core.scores import (
+    dimension_scores,
+    first_attempts,
+    known_mean,
+    known_median,
+    score_of,
+    shared_scores,
+)
 from whybench.analysis.grid import Grid, grid_of
 from whybench.analysis.host import host_findings
 from whybench.analysis.knobs import knob_findings
-from whybench.analysis.ladder import Ladder, ladder_of
+from whybench.analysis.ladder.figures import Ladder
+from whybench.analysis.ladder.rungs import ladder_of
 from whybench.analysis.order import order_findings
 from whybench.analysis.published import is_published
-from whybench.analysis.scores import dimension_scores, first_attempts, score_of, shared_scores
-from whybench.analysis.speed import SpeedStudy, speed_of
+from whybench.analysis.speed.figures import SpeedStudy
+from whybench.analysis.speed.study import speed_of
 from whybench.analysis.volatility import volatile_findings
+from whybench.findings import Finding, Verdict
 from whybench.records import (
     Arm,
     Build,
-    Finding,
     Flag,
     Host,
+    LoadedRound,
     Outcome,
     PassOrder,
     Round,
@@ -33,15 +42,13 @@ from whybench.records import (
     Weights,
 )
 from whybench.settings import Record
-from whybench.store.rounds import SavedRound
-from whybench.store.seal import is_sealed
 
 
 class ArmSettings(Record):
     requested: dict[str, JsonValue]
     sent: dict[str, JsonValue]
     effective: dict[str, JsonValue]
-    verified: dict[str, str]  # each knob's verdict
+    verified: dict[str, Verdict]  # each knob's verdict
 
 
 class ArmSummary(Record):
@@ -101,11 +108,11 @@ class RoundSummary(Record):
 
 
 def summarise(
-    saved: SavedRound, only_arm: str | None = None, others: Sequence[SavedRound] = ()
+    loaded: LoadedRound, only_arm: str | None = None, history: Sequence[LoadedRound] = ()
 ) -> RoundSummary:
-    """`others` are further saved rounds, in which the same arm may have run."""
-    record = saved.record
-    summary, by_arm = _figures(saved, only_arm)
+    """Return a round's figures and findings. `history` holds other rounds of the same arms."""
+    record = loaded.record
+    summary, by_arm = _figures(loaded, only_arm)
     findings = [
         finding
         for arm in record.arms
@@ -113,7 +120,7 @@ def summarise(
         for finding in (
             *_on_order(record, arm, own),
             *knob_findings(arm, own),
-            *volatile_findings(saved, arm, own, others),
+            *volatile_findings(record, arm, own, history),
             *host_findings(record, arm, own),
             *contamination_findings(record, arm, own),
         )
@@ -136,30 +143,30 @@ def _on_order(record: Round, arm: Arm, trials: Sequence[Trial]) -> list[Finding]
     return [finding for finding in findings if finding.subject not in ("reply", "score")]
 
 
-def figures_of(saved: SavedRound) -> RoundSummary:
+def figures_of(loaded: LoadedRound) -> RoundSummary:
     """Without findings, which take longer."""
-    return _figures(saved, None)[0]
+    return _figures(loaded, None)[0]
 
 
 def _figures(
-    saved: SavedRound, only_arm: str | None
+    loaded: LoadedRound, only_arm: str | None
 ) -> tuple[RoundSummary, dict[str, list[Trial]]]:
-    record, running, trials = saved.record, saved.is_running(), saved.trials()
-    status = "running" if running else _status_at_rest(saved, trials)
+    record, running, trials = loaded.record, loaded.running, loaded.trials
+    status = "running" if running else _status_at_rest(loaded, trials)
     arms = [arm for arm in record.arms if only_arm in (None, arm.name)]
     by_arm: dict[str, list[Trial]] = {arm.name: [] for arm in arms}
     for trial in on_common_tests(trials) if status == "stopped" else trials:
         by_arm.get(trial.arm, []).append(trial)
     shared = shared_scores(record, by_arm)
     summary = RoundSummary(
-        round=str(saved.folder),
+        round=loaded.folder,
         id=record.id,
         name=record.name,
         kind=record.kind,
         created=record.created,
         status=status,
-        sealed=is_sealed(saved.folder),
-        altered=saved.altered(),
+        sealed=loaded.sealed,
+        altered=loaded.altered,
         trials=len(trials),
         planned_trials=record.planned_trials,
         suites={suite.name: sum(_is_own(test) for test in suite.tests) for suite in record.suites},
@@ -180,12 +187,12 @@ def _is_own(test: Test) -> bool:
     return not test.variant_of and test.measure != "recall"
 
 
-def _status_at_rest(saved: SavedRound, trials: Sequence[Trial]) -> Status:
+def _status_at_rest(loaded: LoadedRound, trials: Sequence[Trial]) -> Status:
     settled = sum(trial.outcome not in ("error", "ungraded") for trial in trials)
-    if settled == saved.record.planned_trials:
+    if settled == loaded.record.planned_trials:
         return "complete"
-    all_loaded = not any(arm.failure for arm in saved.record.arms)
-    return "stopped" if settled == len(trials) and all_loaded and saved.was_stopped() else "partial"
+    all_loaded = not any(arm.failure for arm in loaded.record.arms)
+    return "stopped" if settled == len(trials) and all_loaded and loaded.stopped else "partial"
 
 
 def on_common_tests(trials: Sequence[Trial]) -> list[Trial]:
@@ -193,7 +200,7 @@ def on_common_tests(trials: Sequence[Trial]) -> list[Trial]:
     arms = {trial.arm for trial in trials}
     runs = {(trial.arm, trial.suite, trial.test) for trial in trials}
     covered = Counter((suite, test) for _, suite, test in runs)
-    return [trial for trial in trials if covered[trial.suite, trial.test] == len(arms)]
+    return [trial for trial in trials if covered[trial.test_key] == len(arms)]
 
 
 def _summarise_arm(record: Round, arm: Arm, trials: Sequence[Trial]) -> ArmSummary:
@@ -226,12 +233,12 @@ def _summarise_arm(record: Round, arm: Arm, trials: Sequence[Trial]) -> ArmSumma
         first_failure=next(failures, None),
         looped=sum(trial.looped for trial in trials),
         orders=tuple(dict.fromkeys(trial.order for trial in trials)),
-        completion_tokens=_mean(trial.completion_tokens for trial in trials),
-        reasoning_tokens=_mean(trial.reasoning_tokens for trial in trials),
-        trial_s=_mean(trial.total_s for trial in trials),
-        decode_tokens_per_s=_median(trial.decode_tokens_per_s for trial in trials),
-        prompt_tokens_per_s=_median(trial.prompt_tokens_per_s for trial in trials),
-        first_token_s=_median(trial.first_token_s for trial in trials),
+        completion_tokens=known_mean(trial.completion_tokens for trial in trials),
+        reasoning_tokens=known_mean(trial.reasoning_tokens for trial in trials),
+        trial_s=known_mean(trial.total_s for trial in trials),
+        decode_tokens_per_s=known_median(trial.decode_tokens_per_s for trial in trials),
+        prompt_tokens_per_s=known_median(trial.prompt_tokens_per_s for trial in trials),
+        first_token_s=known_median(trial.first_token_s for trial in trials),
         peak_memory_bytes=fullest and fullest.peak_memory_bytes,
         peak_memory_source=fullest and fullest.peak_memory_source,
         peak_temperature_c=max((t for t in temperatures if t is not None), default=None),
@@ -247,13 +254,3 @@ def _summarise_arm(record: Round, arm: Arm, trials: Sequence[Trial]) -> ArmSumma
             verified=knobs,
         ),
     )
-
-
-def _median(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return median(known) if known else None
-
-
-def _mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return fmean(known) if known else None

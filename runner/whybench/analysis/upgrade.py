@@ -6,7 +6,9 @@ from datetime import datetime
 
 from pydantic import JsonValue
 
-from whybench.analysis.factors import SHORT_HASH
+from whybench.analysis.core.differences import changed_values, compare_defaults
+from whybench.analysis.core.factors import setup_factors
+from whybench.analysis.core.replies import reply_texts
 from whybench.analysis.summary import ArmSummary
 from whybench.records import Arm, Build, Trial
 from whybench.settings import Record
@@ -69,8 +71,10 @@ def compare(
     }
     defaults = replies = None
     if OLD in by_name:
-        paired = _paired(_defaults(by_name[OLD]), _defaults(by_name[NEW]))
-        defaults = {name: pair for name, pair in paired.items() if pair.old != pair.new}
+        old, new = by_name[OLD], by_name[NEW]
+        templates = ({"template": setup_factors(arm)["template"]} for arm in (old, new))
+        changed = compare_defaults(old, new) | changed_values(*templates)
+        defaults = {name: Pair(old=was, new=now) for name, (was, now) in sorted(changed.items())}
         replies = _replies(trials)
 
     def figure(name: str) -> Pair:
@@ -86,10 +90,6 @@ def compare(
     )
 
 
-def _defaults(arm: Arm) -> dict[str, JsonValue]:
-    return arm.effective | {"template": arm.template_sha256 and arm.template_sha256[:SHORT_HASH]}
-
-
 def _paired(old: Mapping[str, JsonValue], new: Mapping[str, JsonValue]) -> dict[str, Pair]:
     return {name: Pair(old=old.get(name), new=new.get(name)) for name in sorted({*old, *new})}
 
@@ -98,10 +98,8 @@ def _replies(trials: Sequence[Trial]) -> Replies:
     texts: dict[tuple[str, str], set[str]] = defaultdict(set)
     prompts: dict[tuple[str, str], set[str]] = defaultdict(set)
     for trial in trials:
-        if trial.score is not None:
-            texts[trial.arm, trial.test].add(
-                "\n".join(filter(None, [trial.reasoning, trial.reply]))
-            )
+        if trial.has_reply:
+            texts[trial.arm, trial.test].add("\n".join(filter(None, reply_texts(trial))))
         if trial.prompt_sha256:
             prompts[trial.arm, trial.test].add(trial.prompt_sha256)
     tests = sorted({trial.test for trial in trials})

@@ -1,19 +1,17 @@
 """Which tests carry the variance, in a round and over all saved rounds of the same arm."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, median_low
 
 import scipy
 
-from whybench.analysis.factors import factors_of
-from whybench.analysis.follow_up import again, is_repeatable
-from whybench.errors import BadInput
-from whybench.records import Arm, Finding, Round, Trial
+from whybench.analysis.core.factors import factors_of
+from whybench.analysis.core.replies import is_deterministic
+from whybench.findings import Finding
+from whybench.records import Arm, LoadedRound, Round, TestKey, Trial
 from whybench.stats.estimates import ALPHA, holm
-from whybench.store.rounds import SavedRound
 from whybench.units import count
 
 DEPARTURE = 0.25  # from a test's usual score
@@ -23,8 +21,6 @@ ENOUGH_RUNS = 20  # to flag a coin flip nearly always
 PRIOR_RUNS = 2  # at the suite's mean variance, added to each test's own
 MOST_OPEN = 20
 UNORDERED = ("standalone", "unknown")
-
-Key = tuple[str, str]
 
 
 @dataclass
@@ -63,12 +59,15 @@ class _Runs:
 
 
 def volatile_findings(
-    saved: SavedRound, arm: Arm, trials: Sequence[Trial], others: Sequence[SavedRound]
+    record: Round, arm: Arm, trials: Sequence[Trial], history: Sequence[LoadedRound]
 ) -> list[Finding]:
     """One for each test that departed from its usual score. A steady test gets none."""
-    record = saved.record
     own = _gather([(record, trials)], arm)
-    kin = list(_same_arm(record, arm, others))
+    kin = [
+        (other.record, [trial for trial in other.trials if trial.arm in names])
+        for other in history
+        if (names := same_arms(record, arm, other.record))
+    ]
     pooled = _gather([(record, trials), *kin], arm) if kin else own
     varying = [key for key, runs in pooled.items() if runs.departures]
     if not varying:
@@ -85,9 +84,9 @@ def volatile_findings(
 
 
 def _finding(
-    record: Round, arm: Arm, key: Key, runs: _Runs, own: _Runs | None, share: float, p: float
+    record: Round, arm: Arm, key: TestKey, runs: _Runs, own: _Runs | None, share: float, p: float
 ) -> Finding:
-    name = "/".join(key) if record.suites[1:] else key[1]
+    name = record.test_name(key)
     over = f" over {len(runs.rounds)} rounds" if len(runs.rounds) > 1 else ""
     seen = f"it left its usual score in {runs.departures} of {count(runs.size, 'run')}{over}"
     seen += f", stalled in {runs.stall_rate:.0%}," if runs.stall_rate else ""
@@ -98,9 +97,9 @@ def _finding(
     if p > ALPHA:
         verdict, summary = "undecided", f"Test {name} may be volatile: {seen}"
         # Without sampling, any departure is news.
-        evidence["notable"] = is_repeatable(arm)
-        if runs.size < ENOUGH_RUNS and is_repeatable(arm):
-            command = again(record, arm, "--order", "fixed", "--repeats", ENOUGH_RUNS)
+        evidence["notable"] = is_deterministic(arm)
+        if runs.size < ENOUGH_RUNS and is_deterministic(arm):
+            command = record.repeat_command(arm, "--order", "fixed", "--repeats", ENOUGH_RUNS)
     return Finding(
         topic="volatile",
         subject=key[1],
@@ -122,7 +121,7 @@ def _chance(runs: _Runs) -> float:
     return float(scipy.special.bdtrc(runs.departures - 1, runs.size, STEADY_RATE))
 
 
-def _shares(tests: dict[Key, _Runs]) -> dict[Key, float]:
+def _shares(tests: dict[TestKey, _Runs]) -> dict[TestKey, float]:
     """Shrunk towards the mean, or a few lucky tests would seem to carry it all."""
     mean = fmean(runs.squares / runs.freedom for runs in tests.values())
     shrunk = {
@@ -133,13 +132,13 @@ def _shares(tests: dict[Key, _Runs]) -> dict[Key, float]:
     return {key: variance / total for key, variance in shrunk.items()}
 
 
-def _gather(rounds: Sequence[tuple[Round, Sequence[Trial]]], arm: Arm) -> dict[Key, _Runs]:
+def _gather(rounds: Sequence[tuple[Round, Sequence[Trial]]], arm: Arm) -> dict[TestKey, _Runs]:
     """The tests that ran twice or more after the same tests."""
-    tests: defaultdict[Key, _Runs] = defaultdict(_Runs)
+    tests: defaultdict[TestKey, _Runs] = defaultdict(_Runs)
     draws: set[Hashable] = set()
     for round_id, sequence, trial in _in_repeated_sequences(rounds):
         key = trial.suite, trial.test
-        if not is_repeatable(arm) and trial.sampler_seed is not None:
+        if not is_deterministic(arm) and trial.sampler_seed is not None:
             if (key, trial.sampler_seed) in draws:  # equal seeds are one draw
                 continue
             draws.add((key, trial.sampler_seed))
@@ -156,7 +155,7 @@ def _in_repeated_sequences(
     numbers: dict[tuple[int, ...], int] = {}
     rows = []
     for record, trials in rounds:
-        counted = {(suite.name, test.id) for suite, test in record.tests() if test.counts}
+        counted = {key for key, test in record.tests_by_key().items() if test.counts}
         sequences = {
             p.number: numbers.setdefault(() if p.order in UNORDERED else p.tests, len(numbers))
             for p in record.passes
@@ -164,30 +163,23 @@ def _in_repeated_sequences(
         rows += [
             (record.id, sequences.get(trial.pass_number, -1), trial)
             for trial in trials
-            if trial.score is not None and trial.unbroken and (trial.suite, trial.test) in counted
+            if trial.score is not None and trial.unbroken and trial.test_key in counted
         ]
     times = Counter((sequence, trial.suite, trial.test) for _, sequence, trial in rows)
     return [row for row in rows if times[row[1], row[2].suite, row[2].test] > 1]
 
 
-def _same_arm(
-    record: Round, arm: Arm, others: Sequence[SavedRound]
-) -> Iterator[tuple[Round, list[Trial]]]:
-    """A rescored round shares its trials with its parent, and an imported one may be anything."""
-    if record.kind not in ("run", "follow-up"):
-        return
+def same_arms(record: Round, arm: Arm, other: Round) -> set[str]:
+    """Return the names of the arms of another round that ran just as this arm did."""
+    # A rescored round shares its trials with its parent, and an imported one may be anything.
+    if record.kind not in ("run", "follow-up") or other.kind != "run" or other.id == record.id:
+        return set()
     wanted = _identity(record, arm)
-    for other in others:
-        if other.record.kind != "run" or other.record.id == record.id:
-            continue
-        names = {a.name for a in other.record.arms if _identity(other.record, a) == wanted}
-        if names:
-            with suppress(BadInput, OSError):  # a damaged round must not keep this one from showing
-                yield other.record, [trial for trial in other.trials() if trial.arm in names]
+    return {each.name for each in other.arms if _identity(other, each) == wanted}
 
 
 def _identity(record: Round, arm: Arm) -> object:
     factors = {name: value for name, value in factors_of(record, arm).items() if name != "runner"}
     # Behind someone else's server, the address is all that tells two models of one name apart.
     server = None if arm.is_managed else (arm.requested.url, arm.requested.launch)
-    return factors, server, [(suite.name, test.id) for suite, test in record.tests()]
+    return factors, server, list(record.tests_by_key())

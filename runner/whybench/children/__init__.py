@@ -1,5 +1,1 @@
-"""Child processes that cannot outlive the runner."""
-
-from whybench.children.child import Child, log_tail, run_tool
-
-__all__ = ["Child", "log_tail", "run_tool"]
+"""What whybench does to the system that it runs on: child processes and installs."""

@@ -18,7 +18,11 @@ class Child:
     """A running command. Leaving the `with` block ends it and everything that it started."""
 
     def __init__(
-        self, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None
+        self,
+        command: Sequence[str | Path],
+        log: Path,
+        env: Mapping[str, str] | None = None,
+        pass_fds: Sequence[int] = (),
     ) -> None:
         with log.open("ab") as output:
             self._guardian = subprocess.Popen(
@@ -27,6 +31,7 @@ class Child:
                 stdout=subprocess.PIPE,
                 stderr=output,
                 env=env,
+                pass_fds=pass_fds,
                 start_new_session=True,
             )
         assert self._guardian.stdout

@@ -31,7 +31,11 @@ def stop_at_end_of_input(child: subprocess.Popen[bytes]) -> None:
 def guard(command: list[str]) -> int:
     try:
         child = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=sys.stderr, process_group=0
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=sys.stderr,
+            process_group=0,
+            close_fds=False,  # any others are those that the runner passed on purpose
         )
     except OSError as error:
         print(f"cannot run {command[0]}: {error.strerror}", file=sys.stderr)

@@ -1,13 +1,13 @@
 """`whybench archive`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit
 
 from whybench.cli import options
-from whybench.cli.options import switch
-from whybench.cli.output import print_json, say
+from whybench.cli.options import results_folder, switch
+from whybench.cli.output import emit
+from whybench.cli.progress import terminal
 from whybench.errors import Untrusted
 
 
@@ -26,15 +26,10 @@ def archive_command(
 
     Example: whybench archive all s3://lab/rounds
     """
-    from whybench.cli.progress import TerminalProgress
     from whybench.workflows.archive import archive_rounds, restore_rounds
 
-    folder = (results or Path("results")).expanduser()
-    done = (restore_rounds if restore else archive_rounds)(
-        folder, reference, url, TerminalProgress()
-    )
-    if json:
-        print_json(done.model_dump(mode="json"))
-    else:
-        say("\n".join(f"{r.outcome:<8}  {r.id}  {r.why or ''}".rstrip() for r in done.rounds))
+    folder = results_folder(results)
+    done = (restore_rounds if restore else archive_rounds)(folder, reference, url, terminal)
+    lines = (f"{r.outcome:<8}  {r.id}  {r.why or ''}".rstrip() for r in done.rounds)
+    emit(done if json else "\n".join(lines))
     raise Exit(Untrusted.exit_code if any(r.outcome == "refused" for r in done.rounds) else 0)

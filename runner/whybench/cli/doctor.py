@@ -1,13 +1,12 @@
 """`whybench doctor`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
 from whybench.cli import options
-from whybench.cli.options import switch
-from whybench.cli.output import print_json, say
+from whybench.cli.options import results_folder, switch
+from whybench.cli.output import emit
 
 
 def doctor_command(
@@ -32,8 +31,5 @@ def doctor_command(
     from whybench.reports.doctor import checkup_text
     from whybench.workflows.doctor import examine
 
-    checkup = examine(model, (results or Path("results")).expanduser(), capture=capture)
-    if json:
-        print_json(checkup.model_dump(mode="json"))
-    else:
-        say(checkup_text(checkup))
+    checkup = examine(model, results_folder(results), capture=capture)
+    emit(checkup if json else checkup_text(checkup))

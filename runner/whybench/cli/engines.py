@@ -1,14 +1,13 @@
 """`whybench engine`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Context, Typer
 
 from whybench.cli import options
-from whybench.cli.options import option
-from whybench.cli.output import print_json, say
-from whybench.cli.request import requested
+from whybench.cli.options import option, request_of
+from whybench.cli.output import emit
+from whybench.cli.progress import terminal
 
 app = Typer(help="List, install and upgrade engines.", rich_markup_mode=None)
 
@@ -36,12 +35,9 @@ def list_command(
     from whybench.reports.engines import stock_text
     from whybench.workflows.engines import list_engines
 
-    path = _lock_file(context)
+    path = request_of(context).config.options.lock
     stock = list_engines(path)
-    if json:
-        print_json({"lock": str(path), "engines": [one.model_dump(mode="json") for one in stock]})
-    else:
-        say(stock_text(stock, str(path)))
+    emit({"lock": str(path), "engines": stock} if json else stock_text(stock, str(path)))
 
 
 @app.command("install")
@@ -60,13 +56,13 @@ def install_command(
     from whybench.reports.engines import installed_text
     from whybench.workflows.engines import install_engine
 
-    request, progress = requested(context, engine=None)
-    path = request.config.options.lock
-    build, bare_pin = install_engine(engine, path, progress)
-    if json:
-        print_json({"lock": str(path), "engine": engine, "build": build.model_dump(mode="json")})
-    else:
-        say(installed_text(engine, build, bare_pin))
+    path = request_of(context, "engine").config.options.lock
+    build, bare_pin = install_engine(engine, path, terminal)
+    emit(
+        {"lock": str(path), "engine": engine, "build": build}
+        if json
+        else installed_text(engine, build, bare_pin)
+    )
 
 
 @app.command("upgrade")
@@ -89,13 +85,5 @@ def upgrade_command(
     from whybench.reports.engines import upgrade_text
     from whybench.workflows.upgrade import upgrade_engine
 
-    upgrade = upgrade_engine(engine, note, *requested(context, engine=None, note=None))
-    if json:
-        print_json(upgrade.model_dump(mode="json"))
-    else:
-        say(upgrade_text(upgrade))
-
-
-def _lock_file(context: Context) -> Path:
-    request, _ = requested(context)
-    return request.config.options.lock
+    upgrade = upgrade_engine(engine, note, request_of(context, "engine", "note"), terminal)
+    emit(upgrade if json else upgrade_text(upgrade))

@@ -1,14 +1,14 @@
 """The commands that compare two rounds."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Context, Exit
 
+from whybench import api
 from whybench.cli import options, round_options
-from whybench.cli.options import option, switch
-from whybench.cli.output import print_json, say
-from whybench.cli.request import flags_and_progress
+from whybench.cli.options import flags_of, option, results_folder, switch
+from whybench.cli.output import emit
+from whybench.cli.progress import terminal
 from whybench.errors import Untrusted
 
 Before = Annotated[str, Argument(metavar="[A]", help="The earlier ROUND or ROUND:ARM.")]
@@ -34,23 +34,10 @@ def explain_command(
 
     Example: whybench explain monday friday --run
     """
-    flags, progress = flags_and_progress(context, a=None, b=None, run=None)
-    obstacles = []
-    if run:
-        from whybench.workflows.follow_up import run_follow_ups
-
-        obstacles = run_follow_ups(a, b, flags, progress)
-    # Only now, since these load libraries that must not take memory from the model.
-    from whybench.reports.explain import explain_text
-    from whybench.workflows.explain import explain_rounds
-
-    explanation = explain_rounds(a, b, _folder(results), progress)
-    explanation = explanation.but(warnings=(*explanation.warnings, *obstacles))
-    if json:
-        print_json(explanation.model_dump(mode="json"))
-    else:
-        say(explain_text(explanation))
-    raise Exit(Untrusted.exit_code if explanation.a.altered or explanation.b.altered else 0)
+    result = api.explain_with(a, b, flags_of(context, "a", "b", "run"), terminal, run=run)
+    shown = result.to_dict()
+    emit(shown if json else str(result))
+    raise Exit(Untrusted.exit_code if shown["a"]["altered"] or shown["b"]["altered"] else 0)
 
 
 def gate_command(
@@ -70,18 +57,13 @@ def gate_command(
 
     Example: whybench gate baseline latest --threshold 5
     """
-    from whybench.cli.progress import TerminalProgress
+    from whybench.findings import Command
     from whybench.reports.explain import gate_text
     from whybench.workflows.gate import gate_rounds
 
-    explanation = gate_rounds(a, b, _folder(results), threshold, notify or (), TerminalProgress())
-    if json:
-        print_json(explanation.model_dump(mode="json"))
-    else:
-        say(gate_text(explanation))
+    folder = results_folder(results)
+    explanation = gate_rounds(a, b, folder, threshold, notify or (), terminal)
+    explanation = explanation.with_each(Command, lambda command: command.in_folder(folder))
+    emit(explanation if json else gate_text(explanation))
     assert explanation.gate
     raise Exit(explanation.gate.exit_code)
-
-
-def _folder(results: Path | None) -> Path:
-    return (results or Path("results")).expanduser()

@@ -1,11 +1,11 @@
 """`whybench export`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from whybench.cli import options, round_options
-from whybench.cli.options import option
-from whybench.cli.output import print_json, say
+from whybench.cli.options import option, results_folder
+from whybench.cli.output import emit
+from whybench.cli.progress import terminal
 
 
 def export_command(
@@ -24,12 +24,8 @@ def export_command(
 
     Example: whybench export latest --out trials.parquet
     """
-    from whybench.cli.progress import TerminalProgress
     from whybench.workflows.exports import export_round
 
-    folder = (results or Path("results")).expanduser()
-    exported = export_round(folder, reference, format, out, TerminalProgress())
-    if json:
-        print_json(exported.model_dump(mode="json"))
-    else:
-        say("\n".join(f"Wrote {file}" for file in exported.files))
+    folder = results_folder(results)
+    exported = export_round(folder, reference, format, out, terminal)
+    emit(exported if json else "\n".join(f"Wrote {file}" for file in exported.files))

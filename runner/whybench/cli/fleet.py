@@ -7,7 +7,8 @@ from typer import Argument, Typer
 
 from whybench.cli import options
 from whybench.cli.options import option
-from whybench.cli.output import print_json, say
+from whybench.cli.output import emit
+from whybench.errors import require
 
 app = Typer(help="Start a fleet's scheduler, or a worker.", rich_markup_mode=None)
 
@@ -36,7 +37,6 @@ def scheduler_command(
 
     Example: whybench fleet scheduler --listen 127.0.0.1:8786
     """
-    from whybench.exchange.extras import require
     from whybench.fleet.address import read_endpoint, read_tls
 
     endpoint = read_endpoint(listen, read_tls(tls_ca, tls_cert, tls_key))
@@ -44,9 +44,8 @@ def scheduler_command(
     from whybench.fleet.daemons import run_scheduler
 
     def announce(address: object) -> None:
-        if json:
-            return print_json({"scheduler": str(address)})
-        return say(f"Listening. On each host, run: whybench fleet worker {address}")
+        text = f"Listening. On each host, run: whybench fleet worker {address}"
+        emit({"scheduler": str(address)} if json else text)
 
     run_scheduler(endpoint, announce)
 
@@ -70,7 +69,6 @@ def worker_command(
 
     Example: whybench fleet worker 127.0.0.1:8786
     """
-    from whybench.exchange.extras import require
     from whybench.fleet.address import read_endpoint, read_tls
 
     scheduler = read_endpoint(address, read_tls(tls_ca, tls_cert, tls_key))
@@ -82,8 +80,7 @@ def worker_command(
     name = describe_member().fleet_id
 
     def announce() -> None:
-        if json:
-            return print_json({"scheduler": str(scheduler), "host": name})
-        return say(f"Joined as {name}. To use it: whybench round --fleet {scheduler}")
+        text = f"Joined as {name}. To use it: whybench round --fleet {scheduler}"
+        emit({"scheduler": str(scheduler), "host": name} if json else text)
 
     run_worker(scheduler, own, announce)

@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Context
 
 from whybench.cli import options, round_options
-from whybench.cli.output import print_json, say
-from whybench.cli.request import flags_and_progress
+from whybench.cli.options import flags_of
+from whybench.cli.output import emit
+from whybench.cli.progress import terminal
 
 
 def import_command(
@@ -27,13 +28,8 @@ def import_command(
 
     Example: whybench import lm-eval-out/ --name monday
     """
-    from whybench.plan.config import stack
-    from whybench.plan.layers import from_flags
+    from whybench.plan.config import options_of
     from whybench.workflows.imports import import_files
 
-    flags, progress = flags_and_progress(context, files=None)
-    imported = import_files(files, stack([from_flags(flags)]).options, progress)
-    if json:
-        print_json(imported.as_json())
-    else:
-        say(imported.as_text())
+    imported = import_files(files, options_of(flags_of(context, "files")), terminal)
+    emit(imported.as_json() if json else imported.as_text())

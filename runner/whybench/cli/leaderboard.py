@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Annotated
 
 from whybench.cli import options
-from whybench.cli.options import option
-from whybench.cli.output import print_json, say
+from whybench.cli.options import option, results_folder
+from whybench.cli.output import emit
+from whybench.cli.progress import terminal
 
 
 def leaderboard_command(
@@ -23,21 +24,17 @@ def leaderboard_command(
 
     Example: whybench leaderboard --weight code=2 --out site
     """
-    from whybench.cli.progress import TerminalProgress
     from whybench.reports.html.board.site import rankings_json
     from whybench.units import count
     from whybench.workflows.leaderboard import write_leaderboard
 
-    folder = (results or Path("results")).expanduser()
-    site = write_leaderboard(folder, out, weight or (), TerminalProgress())
-    if json:
-        print_json(
-            {
-                "leaderboard": str(site.index),
-                "pages": list(map(str, site.pages)),
-                "rankings": rankings_json(site.boards),
-                "damaged": [each.folder for each in site.damaged],
-            }
-        )
-    else:
-        say(f"The leaderboard is {site.index} ({count(len(site.pages), 'page')}).")
+    folder = results_folder(results)
+    site = write_leaderboard(folder, out, weight or (), terminal)
+    content = {
+        "leaderboard": str(site.index),
+        "pages": list(map(str, site.pages)),
+        "rankings": rankings_json(site.boards),
+        "damaged": [each.folder for each in site.damaged],
+    }
+    text = f"The leaderboard is {site.index} ({count(len(site.pages), 'page')})."
+    emit(content if json else text)

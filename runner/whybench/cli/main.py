@@ -6,7 +6,8 @@ import os
 import signal
 import sys
 import traceback
-from typing import Annotated, NoReturn
+import warnings
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -18,7 +19,8 @@ from whybench.cli.explain import explain_command, gate_command
 from whybench.cli.exports import export_command
 from whybench.cli.imports import import_command
 from whybench.cli.leaderboard import leaderboard_command
-from whybench.cli.output import print_json, say
+from whybench.cli.output import emit, say
+from whybench.cli.progress import terminal
 from whybench.cli.report import report_command
 from whybench.cli.rounds import (
     list_command,
@@ -28,7 +30,7 @@ from whybench.cli.rounds import (
     show_command,
 )
 from whybench.cli.verify import verify_command
-from whybench.errors import BadInput, Interrupted, WhybenchError
+from whybench.errors import BadInput, Interrupted, WhybenchError, WhybenchWarning
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command("round")(round_command)
@@ -65,6 +67,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _outlive_the_terminal()
     _travel_light()
+    _show_our_warnings()
     try:
         sys.exit(_run(sys.argv[1:]))
     except (Exception, KeyboardInterrupt) as cause:
@@ -73,7 +76,7 @@ def main() -> NoReturn:
         error = _explained(cause)
     say(f"Error: {error}", sys.stderr)
     if "--json" in sys.argv:
-        print_json({"error": str(error), "exit_code": error.exit_code})
+        emit({"error": str(error), "exit_code": error.exit_code})
     sys.exit(error.exit_code)
 
 
@@ -82,6 +85,18 @@ def _travel_light() -> None:
     atexit.register(gc.freeze)  # nor are they worth a last collection
     # httpx loads its own command line, with Rich, Click and Pygments, unless it finds that missing.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
+
+def _show_our_warnings() -> None:
+    show_others = warnings.showwarning
+
+    def show(message: Warning | str, *where: Any, **more: Any) -> None:
+        if isinstance(message, WhybenchWarning):
+            return terminal.warn(str(message))
+        return show_others(message, *where, **more)
+
+    warnings.showwarning = show
+    warnings.simplefilter("always", WhybenchWarning)
 
 
 def _outlive_the_terminal() -> None:
@@ -113,7 +128,7 @@ def _explained(cause: BaseException) -> WhybenchError:
         case typer.TyperException():
             return BadInput(cause.format_message(), "--help lists what a command takes.")
         case OSError():
-            return WhybenchError(f"{cause}.", "Check the disk's free space and permissions.")
+            return WhybenchError.of(cause)
     return WhybenchError(
         f"whybench itself failed: {type(cause).__name__}: {cause}",
         "Please report it, with the traceback that WHYBENCH_DEBUG=1 prints.",

@@ -1,9 +1,14 @@
 """Flags that several commands share, and their help."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
+
+from whybench.cli.progress import terminal
+
+if TYPE_CHECKING:
+    from whybench.plan.request import Request
 
 
 def option(name: str, metavar: str, help: str) -> Any:
@@ -12,6 +17,28 @@ def option(name: str, metavar: str, help: str) -> Any:
 
 def switch(name: str, help: str) -> Any:
     return Option(name, help=help)
+
+
+def results_folder(results: Path | None) -> Path:
+    return (results or Path("results")).expanduser()
+
+
+def flags_of(context: Context, *left_out: str) -> dict[str, Any]:
+    """Return a command's flags, under the keys that they have in a config."""
+    terminal.agrees = bool(context.params.get("yes"))
+    return {
+        name.rstrip("_"): list(value) if isinstance(value, tuple) else value
+        for name, value in context.params.items()
+        if name not in ("json", "reference", *left_out) and value not in ((), [])
+    }
+
+
+def request_of(context: Context, *left_out: str) -> "Request":
+    from whybench.workflows.request import request_from_flags
+
+    request = request_from_flags(flags_of(context, *left_out), terminal)
+    terminal.agrees = request.config.options.yes
+    return request
 
 
 Model = Annotated[

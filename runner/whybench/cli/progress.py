@@ -16,7 +16,6 @@ PLAIN_INTERVAL_S = 15
 
 class TerminalProgress(Progress):
     def __init__(self) -> None:
-        self.agrees = False  # --yes
         self._lines: list[Callable[[], str]] = []  # the innermost is shown
         self._standing: Standing | None = None
         self._trials = ExitStack()
@@ -86,6 +85,9 @@ class TerminalProgress(Progress):
             if len(self._lines) == 1:
                 stack.enter_context(display(lambda: self._lines[-1]()))
             yield
+
+
+terminal = TerminalProgress()
 
 
 def _tell(message: str) -> None:

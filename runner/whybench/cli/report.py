@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument
 
 from whybench.cli import options, round_options
-from whybench.cli.options import option, switch
-from whybench.cli.output import print_json, say
+from whybench.cli.options import option, results_folder, switch
+from whybench.cli.output import emit
+from whybench.cli.progress import terminal
 
 Other = Annotated[
     str | None,
@@ -35,13 +36,9 @@ def report_command(
 
     Example: whybench report monday friday --out post.md
     """
-    from whybench.cli.progress import TerminalProgress
     from whybench.workflows.report import write_report
 
-    folder = (results or Path("results")).expanduser()
+    folder = results_folder(results)
     references = [reference] if other is None else [reference, other]
-    path = write_report(folder, references, out, markdown, TerminalProgress())
-    if json:
-        print_json({"report": str(path)})
-    else:
-        say(f"The report is {path}")
+    path = write_report(folder, references, out, markdown, terminal)
+    emit({"report": str(path)} if json else f"The report is {path}")

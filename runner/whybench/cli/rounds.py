@@ -1,18 +1,16 @@
 """The commands that run and read rounds."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from functools import partial
+from typing import Annotated, NoReturn
 
 from typer import Context, Exit
 
+from whybench import api
 from whybench.cli import options, round_options
-from whybench.cli.options import option, switch
-from whybench.cli.output import print_json, say
-from whybench.cli.request import flags_and_progress, requested
+from whybench.cli.options import flags_of, option, request_of, results_folder, switch
+from whybench.cli.output import emit
+from whybench.cli.progress import terminal
 from whybench.errors import Untrusted
-
-if TYPE_CHECKING:
-    from whybench.analysis.summary import RoundSummary
 
 
 def round_command(
@@ -84,21 +82,16 @@ def round_command(
 
     Example: whybench round ~/models/model.gguf --vary temperature=0,0.7 --repeats 3
     """
-    from whybench.workflows import round as workflow
-    from whybench.workflows.alerts import with_alerts
-
-    request, progress = requested(context)
+    request = request_of(context)
     asked = request.config.options
     if not asked.dry_run:
-        summary = with_alerts(asked.notify, progress, lambda: workflow.run_round(request, progress))
-        end_with(summary, json, allow_ignored=asked.allow_ignored)
-    from whybench.reports.terminal import plan_text
+        _end_with(api.run_request(request, terminal), json, allow_ignored=asked.allow_ignored)
 
-    plan = workflow.dry_run(request, progress)
-    if json:
-        print_json(plan.model_dump(mode="json"))
-    else:
-        say(plan_text(plan))
+    from whybench.reports.terminal import plan_text
+    from whybench.workflows.round import dry_run as plan_only
+
+    plan = plan_only(request, terminal)
+    emit(plan if json else plan_text(plan))
 
 
 def resume_command(
@@ -127,9 +120,8 @@ def resume_command(
     from whybench.workflows.alerts import with_alerts
     from whybench.workflows.resume import resume_round
 
-    flags, progress = flags_and_progress(context)
-    summary = with_alerts(notify or (), progress, lambda: resume_round(reference, flags, progress))
-    end_with(summary, json)
+    resume = partial(resume_round, reference, flags_of(context), terminal)
+    _end_with(api.RoundResult(with_alerts(notify or (), terminal, resume)), json)
 
 
 def rescore_command(
@@ -158,7 +150,7 @@ def rescore_command(
     """
     from whybench.workflows.rescore import rescore_round
 
-    end_with(rescore_round(reference, *flags_and_progress(context)), json)
+    _end_with(api.RoundResult(rescore_round(reference, flags_of(context), terminal)), json)
 
 
 def show_command(
@@ -170,12 +162,10 @@ def show_command(
 
     Example: whybench show latest~1
     """
-    from whybench.cli.progress import TerminalProgress
-    from whybench.workflows.saved import show_round
-
-    summary = show_round(_folder(results), reference, TerminalProgress())
-    _print_summary(summary, json)
-    raise Exit(Untrusted.exit_code if summary.altered else 0)
+    result = api.load(reference, results=results_folder(results))
+    shown = result.to_dict()
+    emit(shown if json else str(result))
+    raise Exit(Untrusted.exit_code if shown["altered"] else 0)
 
 
 def list_command(results: options.Results = None, json: options.Json = False) -> None:
@@ -183,34 +173,18 @@ def list_command(results: options.Results = None, json: options.Json = False) ->
 
     Example: whybench list --results ~/lab/results
     """
-    from whybench.cli.progress import TerminalProgress
     from whybench.reports.terminal import list_text
     from whybench.workflows.saved import list_rounds
 
-    summaries = list_rounds(_folder(results), TerminalProgress())
-    if json:
-        print_json({"rounds": [summary.model_dump(mode="json") for summary in summaries]})
-    else:
-        say(list_text(summaries) if summaries else f"There are no rounds in {_folder(results)}.")
+    folder = results_folder(results)
+    summaries = list_rounds(folder, terminal)
+    text = list_text(summaries) if summaries else f"There are no rounds in {folder}."
+    emit({"rounds": summaries} if json else text)
 
 
-def _folder(results: Path | None) -> Path:
-    return (results or Path("results")).expanduser()
-
-
-def end_with(summary: "RoundSummary", json: bool, *, allow_ignored: bool = True) -> NoReturn:
-    _print_summary(summary, json)
-    ignored = any(name in arm.settings.requested for arm in summary.arms for name in arm.ignored)
-    trusted = summary.status != "partial" and (allow_ignored or not ignored)
+def _end_with(result: api.RoundResult, json: bool, *, allow_ignored: bool = True) -> NoReturn:
+    shown = result.to_dict()
+    emit(shown if json else str(result))
+    ignored = any(arm["settings"]["requested"].keys() & arm["ignored"] for arm in shown["arms"])
+    trusted = shown["status"] != "partial" and (allow_ignored or not ignored)
     raise Exit(0 if trusted else Untrusted.exit_code)
-
-
-def _print_summary(summary: "RoundSummary", json: bool) -> None:
-    from whybench.reports.terminal import round_text
-    from whybench.workflows.saved import in_folder
-
-    summary = in_folder(summary)
-    if json:
-        print_json(summary.model_dump(mode="json"))
-    else:
-        say(round_text(summary))

@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Argument, Typer
 
 from whybench.cli import options
-from whybench.cli.output import print_json, say
+from whybench.cli.output import emit
+from whybench.cli.progress import terminal
 
 app = Typer(help="Check, list and freeze suites.", rich_markup_mode=None)
 
@@ -27,15 +28,11 @@ def check_command(
 
     Example: whybench suite check sums.csv --scorer number
     """
-    from whybench.cli.progress import TerminalProgress
     from whybench.reports.suites import suite_facts, suite_text
     from whybench.workflows.suites import open_suite
 
-    suite = open_suite(name, scorer, TerminalProgress())
-    if json:
-        print_json(suite_facts(suite) | suite.model_dump(mode="json"))
-    else:
-        say(suite_text(suite))
+    suite = open_suite(name, scorer, terminal)
+    emit(suite_facts(suite) | suite.model_dump(mode="json") if json else suite_text(suite))
 
 
 @app.command("list")
@@ -44,16 +41,12 @@ def list_command(results: options.Results = None, json: options.Json = False) ->
 
     Example: whybench suite list
     """
-    from whybench.cli.progress import TerminalProgress
     from whybench.reports.suites import suite_facts, suites_text
     from whybench.workflows.suites import list_suites
 
-    suites = list_suites(TerminalProgress())
-    if json:
-        rows = [{"suite": name, "kind": kind, **suite_facts(suite)} for name, kind, suite in suites]
-        print_json({"suites": rows})
-    else:
-        say(suites_text(suites))
+    suites = list_suites(terminal)
+    rows = [{"suite": name, "kind": kind, **suite_facts(suite)} for name, kind, suite in suites]
+    emit({"suites": rows} if json else suites_text(suites))
 
 
 @app.command("freeze")
@@ -64,12 +57,8 @@ def freeze_command(
 
     Example: whybench suite freeze ops.yaml
     """
-    from whybench.cli.progress import TerminalProgress
     from whybench.reports.suites import frozen_facts, frozen_text
     from whybench.workflows.suites import freeze_suite
 
-    suite, path, is_new = freeze_suite(name, scorer, TerminalProgress())
-    if json:
-        print_json(frozen_facts(suite, path, is_new))
-    else:
-        say(frozen_text(suite, path, is_new))
+    suite, path, is_new = freeze_suite(name, scorer, terminal)
+    emit(frozen_facts(suite, path, is_new) if json else frozen_text(suite, path, is_new))

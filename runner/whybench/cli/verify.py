@@ -5,9 +5,9 @@ from typing import Annotated
 from typer import Context, Exit
 
 from whybench.cli import options
-from whybench.cli.options import option
-from whybench.cli.output import print_json, say
-from whybench.cli.request import requested
+from whybench.cli.options import option, request_of
+from whybench.cli.output import emit
+from whybench.cli.progress import terminal
 from whybench.errors import Untrusted
 
 
@@ -38,15 +38,11 @@ def verify_command(
     from whybench.reports.knobs import knobs_text
     from whybench.workflows.verify import verify
 
-    request, progress = requested(context, knob=None)
-    arms = verify(request, knob or (), progress)
-    if json:
-        knobs = [finding for arm in arms for finding in arm.knobs]
-        groups = {
-            "findings": [f for f in knobs if not f.is_of_a_default or f.verdict == "ignored"],
-            "defaults": [f for f in knobs if f.is_of_a_default],
-        }
-        print_json({key: [f.model_dump(mode="json") for f in own] for key, own in groups.items()})
-    else:
-        say(knobs_text(arms))
+    arms = verify(request_of(context, "knob"), knob or (), terminal)
+    knobs = [finding for arm in arms for finding in arm.knobs]
+    groups = {
+        "findings": [f for f in knobs if not f.is_of_a_default or f.verdict == "ignored"],
+        "defaults": [f for f in knobs if f.is_of_a_default],
+    }
+    emit(groups if json else knobs_text(arms))
     raise Exit(Untrusted.exit_code if any(arm.ignored for arm in arms) else 0)

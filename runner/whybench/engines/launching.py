@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from whybench.children import Child, log_tail
+from whybench.children.child import Child, log_tail
 from whybench.engines.protocol import Load
 from whybench.engines.server import Server, connect
 from whybench.engines.spelling import Spelling

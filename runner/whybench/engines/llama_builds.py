@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from whybench.children import run_tool
+from whybench.children.child import run_tool
 from whybench.engines.llama_compiling import compiled_environment
 from whybench.engines.llama_releases import release_environment
 from whybench.errors import BadInput

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from whybench.children import run_tool
+from whybench.children.child import run_tool
 from whybench.installs.compiling import Compilation
 from whybench.installs.environments import Environment, ensure_environment
 from whybench.installs.llama_source import fetch_source

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Self
 
-from whybench.children import Child
+from whybench.children.child import Child
 from whybench.engines.launching import HOST, Launched, StartFailed, free_port, launch
 from whybench.engines.llama_builds import install_server
 from whybench.engines.llama_default import default_version, install_default

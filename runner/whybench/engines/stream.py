@@ -12,6 +12,7 @@ from typing import Any
 from whybench.engines.reply import CUT_OFF, FINISHED, Failure, RawCall, Reply
 from whybench.records import Timing
 from whybench.tags import TAG
+from whybench.units import whole_characters
 
 MAX_LINE_BYTES = 16 << 20
 MAX_MESSAGE_CHARS = 500
@@ -286,8 +287,3 @@ def _text(value: object) -> str:
 
 def _count(*candidates: object) -> int | None:
     return next((value for value in candidates if type(value) is int and value >= 0), None)
-
-
-def whole_characters(text: str) -> str:
-    """Join the halves of a character that was escaped across two frames, and replace strays."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -3,20 +3,17 @@
 Apprise runs in a child process, which can be cut off and leaves nothing in the runner's memory.
 """
 
-import json
 import os
 import re
-import subprocess
-import sys
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
 
-from whybench.errors import BadInput
-from whybench.exchange.extras import require
+from whybench.children.calls import ChildFailed, call_in_child
+from whybench.errors import BadInput, require
 from whybench.progress import Progress
 
 VARIABLE = "WHYBENCH_NOTIFY"
-WORKER = Path(__file__).with_name("alerts_worker.py")
 TIME_LIMIT_S = 30.0
 
 
@@ -50,17 +47,30 @@ def _with_environment(urls: Sequence[str]) -> list[str]:
 
 
 def _failing(urls: Sequence[str], message: dict[str, str] | None) -> list[str]:
-    try:
-        output = subprocess.run(
-            [sys.executable, "-P", WORKER],
-            input=json.dumps({"urls": urls, "message": message}).encode(),
-            capture_output=True,
-            timeout=TIME_LIMIT_S,
-        ).stdout
-    except subprocess.TimeoutExpired as late:
-        output = late.stdout or b""
-    worked = output.decode(errors="replace").split()
-    return [_name(index, url) for index, url in enumerate(urls) if str(index) not in worked]
+    worked: list[int] = []
+    with suppress(TimeoutError, ChildFailed):
+        call_in_child(_run_apprise, urls, message, listen=worked.append, timeout_s=TIME_LIMIT_S)
+    return [_name(index, url) for index, url in enumerate(urls) if index not in worked]
+
+
+def _run_apprise(
+    urls: Sequence[str], message: dict[str, Any] | None, report: Callable[[int], None]
+) -> None:
+    """Send the message, or with none only read the URLs. Report the index of each that works."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from apprise import Apprise, NotifyFormat
+
+    def deliver(index: int, url: str) -> None:
+        service = Apprise()
+        if service.add(url) and (
+            message is None or service.notify(**message, body_format=NotifyFormat.TEXT)
+        ):
+            report(index)
+
+    Apprise.instantiate("json://localhost")  # loads the plugins, before threads race to do so
+    with ThreadPoolExecutor(len(urls)) as pool:  # a service that hangs holds up no other
+        pool.map(deliver, range(len(urls)), urls)
 
 
 def _name(index: int, url: str) -> str:

@@ -6,9 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from whybench.analysis.sharing import scrub
-from whybench.errors import BadInput, WhybenchError
-from whybench.exchange.extras import require
+from whybench.errors import BadInput, WhybenchError, require
+from whybench.store.redact import scrub
 
 BLOCK_BYTES = 1 << 23
 S3_PATIENCE = {"connect_timeout": 10, "read_timeout": 60, "retries": {"max_attempts": 1}}

@@ -6,7 +6,8 @@ from typing import Any
 
 from whybench.engines import Failure, Reply
 from whybench.errors import Untrusted
-from whybench.records import Arm, Finding, Flag, Message
+from whybench.findings import Finding
+from whybench.records import Arm, Flag, Message
 
 SPECIAL_TOKENS = 2  # by which two honest counts of one text can differ
 FEWEST_WORDS = 200  # below this, no server needs to cut

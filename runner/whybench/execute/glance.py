@@ -9,7 +9,6 @@ from pathlib import Path
 
 from whybench.engines import Engine, Load, Reply, Server, Stream
 from whybench.engines.likelihood import continuation_logprobs
-from whybench.engines.stream import whole_characters
 from whybench.errors import BadInput
 from whybench.execute.checks import signature_of
 from whybench.execute.conversation import request_for, separate
@@ -29,6 +28,7 @@ from whybench.reasoning import split_reasoning
 from whybench.records import Arm, ArmSpec, Message, Suite, Weights
 from whybench.settings import GREEDY, Protocol, Settings
 from whybench.toolcalls import Tool
+from whybench.units import whole_characters
 
 FIRST_CONTEXT = 2048
 QUESTION = "Is 91 a prime number? Answer yes or no."

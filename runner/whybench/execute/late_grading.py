@@ -27,7 +27,7 @@ def grade_again(
     log: Path,
     progress: Progress,
 ) -> Iterator[Trial]:
-    tests = {(suite.name, test.id): test for suite, test in record.tests()}
+    tests = record.tests_by_key()
     with closing(_Judge(judge, log)) as ask:
         markers = {
             arm.name: Marker(arm.sent, arm.requested.protocol, ask if judge else None, sandbox)
@@ -36,7 +36,7 @@ def grade_again(
         try:
             for done, trial in enumerate(trials):
                 progress.stand(Standing(done, len(trials), "grading", trial.test))
-                yield markers[trial.arm].mark_again(tests[trial.suite, trial.test], trial)
+                yield markers[trial.arm].mark_again(tests[trial.test_key], trial)
         finally:
             progress.stand(None)
 

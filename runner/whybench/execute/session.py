@@ -1,5 +1,6 @@
 """One start of an engine: checked against the arm's record, and warmed."""
 
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -54,6 +55,13 @@ def session(rig: Rig, log: Path) -> Iterator[Server]:
         if arm.requested.url:
             _wait_until_idle(server)
         yield server
+
+
+@contextmanager
+def scratch_log() -> Iterator[Path]:
+    """Yield a log for the engines that are started before a round has a folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder, "engine.log")
 
 
 def _warm_up(server: Server, sent: Settings) -> dict[str, Any]:

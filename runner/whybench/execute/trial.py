@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 
 from whybench.agents import run_task
 from whybench.engines import Failure, Reply, Server
-from whybench.engines.stream import whole_characters
 from whybench.execute.conversation import Conversation, Exchange, NoReply
 from whybench.execute.loops import ends_in_loop
 from whybench.execute.sizing import prompt_room, shortened, task_window
@@ -16,6 +15,7 @@ from whybench.marking import Marker
 from whybench.prompts import TRY_AGAIN, by_likelihood, continuations_for, messages_for
 from whybench.records import Arm, Flag, Grade, Message, Pass, Suite, Test, Timing, Trial
 from whybench.toolcalls import parse_native
+from whybench.units import whole_characters
 
 LEAST_SLEEP_S = 1
 LEFT_IN_TEXT = "the text holds a call in markup that the server or protocol.tools does not read"

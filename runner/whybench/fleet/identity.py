@@ -9,7 +9,7 @@ from filelock import FileLock
 from whybench.host import describe_host
 from whybench.installs.cache import cache_folder
 from whybench.records import Host, digest
-from whybench.store.files import write_whole
+from whybench.userfiles.writing import write_whole
 
 ID_CHARACTERS = 8
 

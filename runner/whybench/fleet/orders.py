@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from whybench.execute.waiting import Calm
+from whybench.plan.request import Inherited
 from whybench.records import Arm, ArmSpec, Host, Round, Suite
 from whybench.settings import Record
 from whybench.store.lock import Pins
@@ -23,7 +24,7 @@ class Brief(Record):
     max_silence_s: float | None
     lock_path: Path  # on the coordinator: models are pinned by paths relative to it
     lock_text: str | None
-    parent: Round | None  # whose builds and weights hold, without its tests
+    inherited: Inherited | None
     named: frozenset[str]
 
 

@@ -27,7 +27,6 @@ class Reporter(Progress):
     """On a worker, in place of the terminal and of the round's folder."""
 
     def __init__(self, output: BinaryIO) -> None:
-        self.agrees = False
         self._output = output
         self._lock = threading.Lock()
         self._stood_at = -float("inf")
@@ -45,9 +44,6 @@ class Reporter(Progress):
 
     def warn(self, message: str) -> None:
         self.send("warn", json.dumps(message))
-
-    def confirm(self, question: str) -> bool:
-        return self.agrees
 
     def stand(self, standing: Standing | None) -> None:
         if standing and time.monotonic() - self._stood_at >= INTERVAL_S:

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import Any, Self
 
-from whybench.children import Child
+from whybench.children.child import Child
 from whybench.host.energy import Meter
 from whybench.host.readings import Missing, Pids, Reading, Readings, Source, Unavailable
 

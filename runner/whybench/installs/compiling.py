@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from whybench.children import run_tool
+from whybench.children.child import run_tool
 from whybench.errors import BadInput, WhybenchError
 from whybench.progress import Progress
 from whybench.records import Host, digest

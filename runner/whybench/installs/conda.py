@@ -2,13 +2,11 @@
 
 import os
 import platform
-import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from whybench.children import run_tool
+from whybench.children.calls import ChildFailed, call_in_child
 from whybench.errors import WhybenchError
 from whybench.installs.cache import cache_folder
 from whybench.installs.environments import Environment, ensure_environment, note_download
@@ -16,7 +14,7 @@ from whybench.progress import Progress
 from whybench.records import Package, digest
 from whybench.settings import Record
 
-INSTALLER = Path(__file__).with_name("conda_installer.py")
+SOLVING_LIMIT_S = 300  # a network that drops packets would otherwise keep us for ever
 FRESH_S = 20 * 60  # for how long the channel's answer is used again, since a solve takes seconds
 
 
@@ -58,15 +56,43 @@ def _channel() -> str:
 
 
 def _resolve(job: str, specs: Sequence[str], prefix: Path | None = None) -> Solution:
-    with tempfile.TemporaryDirectory() as folder:
-        listing = Path(folder, "packages.json")
-        places: list[str | Path] = [_channel(), cache_folder("conda"), listing, prefix or ""]
-        try:
-            run_tool(
-                [sys.executable, "-P", INSTALLER, *places, *specs],
-                job=job,
-                remedy="Check the network, and that conda-forge has this version for this host.",
-            )
-        except WhybenchError as error:
-            raise ChannelFailed(error.cause, error.remedy) from None
-        return Solution.model_validate_json(listing.read_bytes())
+    """Solve, and with a prefix install too. In a child, so that the solver's threads end."""
+    try:
+        return call_in_child(_run_rattler, _channel(), cache_folder("conda"), list(specs), prefix)
+    except ChildFailed as error:
+        raise ChannelFailed(
+            f"Could not {job}:\n{error.cause}",
+            "Check the network, and that conda-forge has this version for this host.",
+        ) from None
+
+
+def _run_rattler(channel: str, cache: Path, specs: list[str], prefix: Path | None) -> Solution:
+    import asyncio
+
+    import rattler
+
+    solving = rattler.solve(
+        [channel],
+        specs,
+        gateway=rattler.Gateway(cache_dir=cache / "index"),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    records = asyncio.run(asyncio.wait_for(solving, SOLVING_LIMIT_S))
+    unpacked = cache / "packages"
+    packages = [
+        Package(
+            name=record.name.normalized,
+            version=str(record.version),
+            build=str(record.build),
+            sha256=record.sha256.hex() if record.sha256 else None,
+        )
+        for record in records
+    ]
+    download_bytes = sum(
+        record.size or 0
+        for record, package in zip(records, packages, strict=True)
+        if not (unpacked / f"{package.name}-{package.version}-{package.build}").exists()
+    )
+    if prefix:
+        asyncio.run(rattler.install(records, prefix, cache_dir=unpacked, show_progress=False))
+    return Solution(packages=packages, download_bytes=download_bytes)

@@ -6,7 +6,6 @@ import os
 import shutil
 import stat
 import tarfile
-import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ import httpx
 
 from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.progress import Progress
+from whybench.userfiles.writing import replacing
 
 TIMEOUT = httpx.Timeout(180, connect=15)
 DAMAGED = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, KeyError)
@@ -25,10 +25,8 @@ DAMAGED = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOF
 
 def download(url: str, destination: Path, progress: Progress, sha256: str | None = None) -> str:
     """Save a file and return its hash. `destination` appears whole and verified, or not at all."""
-    draft = destination.with_name(f"{destination.name}.{uuid.uuid4().hex}.part")
     try:
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with replacing(destination) as draft:
             found = _stream(url, draft, f"Downloading {destination.name}", progress)
             if sha256 is not None and found != sha256.lower():
                 raise Untrusted(
@@ -36,9 +34,6 @@ def download(url: str, destination: Path, progress: Progress, sha256: str | None
                     f"  pinned SHA-256: {sha256}\n  found:          {found}",
                     "Try again. If it differs again, it was replaced at its source or on the way.",
                 )
-            draft.replace(destination)
-        finally:
-            draft.unlink(missing_ok=True)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise WhybenchError(
             f"Could not download {url}: {error}.", "Check the network, then try again."

@@ -13,7 +13,7 @@ from typing import Any
 
 from uv import find_uv_bin
 
-from whybench.children import run_tool
+from whybench.children.child import run_tool
 from whybench.errors import WhybenchError
 from whybench.installs.cache import cache_folder
 from whybench.installs.compiling import Compilation

@@ -11,7 +11,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from whybench.children import run_tool
+from whybench.children.child import run_tool
 from whybench.errors import BadInput, WhybenchError
 from whybench.installs.cache import building, cache_folder
 from whybench.installs.conda import conda_environment

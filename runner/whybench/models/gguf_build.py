@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from whybench.children import run_tool
+from whybench.children.child import run_tool
 from whybench.models.choice import Choice
 from whybench.models.converter import converter_command
 from whybench.models.quants import MXFP4_BF16

@@ -4,36 +4,21 @@ huggingface_hub is imported only when the network is needed. A commit's files ne
 its listing is kept, and a pinned model that is already here loads without either.
 """
 
-import logging
 import os
-import re
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 from pydantic import ValidationError
 
-from whybench.errors import BadInput, WhybenchError
+from whybench.children.calls import ChildFailed, call_in_child
+from whybench.errors import WhybenchError
 from whybench.installs.cache import cache_folder
+from whybench.progress import Progress
 from whybench.records import digest
-from whybench.settings import Record
-
-if TYPE_CHECKING:
-    from huggingface_hub import HfApi
-
-TIMEOUT_S = 10
-LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
-
-
-class Unreachable(BadInput):
-    """The hub gave no answer about the model."""
-
-
-class Listing(Record):
-    revision: str
-    sizes: dict[str, int | None]
+from whybench.userfiles.hub import TIMEOUT_S, HubUnreachable, Listing, hub_client, list_repo
+from whybench.userfiles.writing import write_whole
 
 
 def hub_cache() -> Path:
@@ -54,15 +39,12 @@ def list_files(repo: str, revision: str | None) -> Listing:
         with suppress(OSError, ValidationError):
             return Listing.model_validate_json(_memo(repo, revision).read_bytes())
     try:
-        listing = _ask_for_listing(repo, revision)
-    except Unreachable:
+        listing = list_repo("model", repo, revision)
+    except HubUnreachable:
         if cached := _cached_listing(repo, revision):
             return cached
         raise
-    memo = _memo(repo, listing.revision)
-    draft = memo.with_suffix(f".{uuid.uuid4().hex}")
-    draft.write_text(listing.model_dump_json())
-    draft.replace(memo)
+    write_whole(_memo(repo, listing.revision), listing.model_dump_json())
     return listing
 
 
@@ -70,9 +52,8 @@ def file_size(repo: str, revision: str, name: str) -> int | None:
     """For hubs that leave sizes out of their listings."""
     from huggingface_hub import hf_hub_url
 
-    api = _api()
-    url = hf_hub_url(repo, name, revision=revision, endpoint=api.endpoint)
-    with suppress(WhybenchError), _explained(repo):
+    with suppress(WhybenchError), hub_client("model", repo) as api:
+        url = hf_hub_url(repo, name, revision=revision, endpoint=api.endpoint)
         return api.get_hf_file_metadata(url=url, timeout=TIMEOUT_S).size or None
     return None
 
@@ -82,39 +63,66 @@ def first_bytes(repo: str, revision: str, name: str, count: int) -> bytes:
     from huggingface_hub import get_session, hf_hub_url
     from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
-    url = hf_hub_url(repo, name, revision=revision, endpoint=_api().endpoint)
     headers = build_hf_headers() | {"Range": f"bytes=0-{count - 1}"}
-    with (
-        suppress(WhybenchError),
-        _explained(repo),
-        get_session().stream(
+    with suppress(WhybenchError), hub_client("model", repo) as api:
+        url = hf_hub_url(repo, name, revision=revision, endpoint=api.endpoint)
+        with get_session().stream(
             "GET", url, headers=headers, follow_redirects=True, timeout=TIMEOUT_S
-        ) as response,
-    ):
-        if response.is_success:  # a mirror may ignore the range, so stop reading too
-            return next(response.iter_bytes(count), b"")
+        ) as response:
+            if response.is_success:  # a mirror may ignore the range, so stop reading too
+                return next(response.iter_bytes(count), b"")
     return b""
 
 
 def fetch(repo: str, revision: str, name: str, bar: Any = None) -> None:
     """Download one file into its snapshot folder. `bar` is a class that stands in for tqdm."""
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
-    with _explained(repo), disable_progress_bars():
-        _api().hf_hub_download(repo, name, revision=revision, cache_dir=hub_cache(), tqdm_class=bar)
+    with hub_client("model", repo) as api:
+        api.hf_hub_download(repo, name, revision=revision, cache_dir=hub_cache(), tqdm_class=bar)
 
 
-def _ask_for_listing(repo: str, revision: str | None) -> Listing:
-    api = _api()
-    with _explained(repo):
-        info = api.model_info(repo, revision=revision, files_metadata=True, timeout=TIMEOUT_S)
-        if info.gated:  # anyone may list a gated repository
-            api.auth_check(repo)
-    if not re.fullmatch(r"[0-9a-f]{40}", info.sha or ""):
-        raise _unreachable(repo, "it named no commit")
-    sizes = {file.rfilename: file.size for file in info.siblings or ()}
-    inside = {name: size for name, size in sizes.items() if {"", ".."}.isdisjoint(name.split("/"))}
-    return Listing(revision=str(info.sha), sizes=inside)
+def download_files(
+    repo: str, revision: str, names: Sequence[str], total_bytes: int | None, progress: Progress
+) -> None:
+    """Download weights in a child, so that the transfer's buffers are gone before any trial."""
+    with progress.step(f"Downloading {repo}", total_bytes) as advance:
+        try:
+            call_in_child(_fetch_all, repo, revision, names, listen=advance)
+        except ChildFailed as error:
+            raise WhybenchError(
+                f"Could not download {repo}:\n{error.cause}",
+                "Check the network, then try again. Finished files are kept.",
+            ) from None
+
+
+def _fetch_all(
+    repo: str, revision: str, names: Sequence[str], report: Callable[[int], None]
+) -> None:
+    for name in names:
+        fetch(repo, revision, name, _bar_that_calls(report))
+
+
+def _bar_that_calls(report: Callable[[int], None]) -> type:
+    class Bar:
+        """As much of tqdm as huggingface_hub uses."""
+
+        def __init__(self, total: int | None = None, initial: int = 0, **_: object) -> None:
+            self.total, self.n = total, 0
+            self.update(initial)
+
+        def update(self, count: int) -> None:
+            self.n += count
+            report(count)
+
+        def _ignore(self, *_: Any, **__: Any) -> None: ...
+
+        # Without `update_transfer`, a Xet download opens a second bar and counts each byte twice.
+        update_transfer = set_transfer_postfix_str = set_postfix_str = refresh = close = _ignore
+        __exit__ = _ignore
+
+        def __enter__(self) -> Self:
+            return self
+
+    return Bar
 
 
 def _cached_listing(repo: str, revision: str | None) -> Listing | None:
@@ -130,55 +138,6 @@ def _cached_listing(repo: str, revision: str | None) -> Listing | None:
     files = [path for path in folder.rglob("*") if path.is_file()]
     sizes: dict[str, int | None] = {str(f.relative_to(folder)): f.stat().st_size for f in files}
     return Listing(revision=revision, sizes=sizes) if sizes else None
-
-
-def _api() -> "HfApi":
-    from huggingface_hub import HfApi
-
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    return HfApi(endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None)
-
-
-@contextmanager
-def _explained(repo: str) -> Iterator[None]:
-    import httpx2
-    from huggingface_hub import errors
-
-    try:
-        yield
-    except errors.GatedRepoError as error:
-        raise BadInput(
-            f"{repo} is gated, and you have no access to it.",
-            f"Accept its terms on its page on the hub, then {LOG_IN}.",
-        ) from error
-    except errors.RevisionNotFoundError as error:
-        raise BadInput(
-            f"{repo} no longer has the pinned revision.", "Move the pin with --repin."
-        ) from error
-    except errors.RemoteEntryNotFoundError as error:
-        raise _unreachable(repo, "it lists a file that it does not serve") from error
-    except (errors.HfHubHTTPError, errors.HFValidationError) as error:
-        status = error.response.status_code if isinstance(error, errors.HfHubHTTPError) else 404
-        if status not in (401, 403, 404):
-            raise _unreachable(repo, f"it answered with status {status}") from error
-        raise BadInput(
-            f"There is no file or folder {repo}, and the hub offers no model of that name.",
-            f"Check the spelling. If the model is private, {LOG_IN}.",
-        ) from error
-    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
-        if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError):
-            raise WhybenchError(
-                f"Could not write to {hub_cache()}: {error.strerror}.",
-                "Free some disk space, or set HF_HOME to another folder.",
-            ) from error
-        raise _unreachable(repo, str(error).partition("\n")[0].rstrip(".")) from error
-
-
-def _unreachable(repo: str, why: str) -> Unreachable:
-    return Unreachable(
-        f"The hub could not be reached for {repo}: {why}.",
-        "Check the network, HF_ENDPOINT and HF_HUB_OFFLINE, or give the path of a local model.",
-    )
 
 
 def _repo_folder(repo: str) -> Path:

@@ -12,7 +12,7 @@ from whybench.models.choice import Choice
 from whybench.models.config import SAMPLING_KEYS, read_config, read_json, sampling_in
 from whybench.models.gguf_build import GGUF_NAME, build_gguf
 from whybench.models.gguf_contents import gguf_note, read_gguf
-from whybench.models.hub_download import download_files
+from whybench.models.hub import download_files
 from whybench.models.mlx_build import build_mlx
 from whybench.models.quants import FLOAT_BITS
 from whybench.models.safetensors_contents import mlx_note, read_safetensors

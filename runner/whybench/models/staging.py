@@ -11,7 +11,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from whybench.children import run_tool
+from whybench.children.child import run_tool
 from whybench.models.choice import Choice
 from whybench.models.config import read_json
 

@@ -1,14 +1,14 @@
 """Arms: the cross product of what is varied, each under a name that says how it differs."""
 
-import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
 
 from whybench.errors import BadInput
-from whybench.plan.values import PASS_THROUGH, SUBJECT_KEYS, UNSET, Choices
+from whybench.plan.values import PASS_THROUGH, SUBJECT_KEYS, Choices
 from whybench.records import ArmSpec
-from whybench.settings import Protocol, Settings, TextFile
+from whybench.settings import Protocol, Settings
+from whybench.units import spell
 
 MAX_ARMS = 1000
 ONLY_ARM = "default"
@@ -53,20 +53,6 @@ def choices_of(spec: ArmSpec) -> Choices:
     choices |= {f"protocol.{key}": value for key, value in spec.protocol.given().items()}
     own_name = spec.name.split(",")[0]
     return choices if own_name == ONLY_ARM or "=" in own_name else choices | {"name": own_name}
-
-
-def spell(value: object) -> str:
-    """A value as a user would type it."""
-    match value:
-        case None:
-            return UNSET
-        case TextFile():
-            return value.name
-        case str() if value.isprintable():
-            return value
-        case float():
-            return str(int(value)) if value.is_integer() else str(value)
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _name(arm: Choices, arms: Sequence[Choices]) -> str:

@@ -1,12 +1,12 @@
 """Layers of options, stacked into the plan of a round. Later layers win."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from whybench.errors import BadInput
 from whybench.plan.arms import cross, name_arms, overlay
-from whybench.plan.layers import JUDGE, Layer, Options
+from whybench.plan.layers import JUDGE, Layer, Options, from_flags
 from whybench.plan.schedule import plan_passes
 from whybench.plan.suspects import default_repeats, plan_suspect
 from whybench.plan.values import Choices
@@ -97,3 +97,7 @@ def make_plan(config: Config, suites: Sequence[Suite]) -> Plan:
     if design.suspect:
         return plan.but(kind="follow-up", passes=plan_suspect(config.arms, design, suites))
     return plan.but(passes=plan_passes(config.arms, design, tests))
+
+
+def options_of(flags: Mapping[str, Any]) -> Options:
+    return stack([from_flags(flags)]).options

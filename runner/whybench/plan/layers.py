@@ -152,8 +152,13 @@ def from_record(record: Round, only_arm: str | None) -> Layer:
 
 
 def from_file(path: Path) -> Layer:
+    return from_mapping(read_yaml(path), Origin(str(path), path.parent), path)
+
+
+def from_mapping(config: object, where: Origin, path: Path | None = None) -> Layer:
+    """Read a config's keys. `path` is the file that they came from, if any."""
     layer = Layer()
-    entries = _entries(read_yaml(path), "a config", Origin(str(path)), path)
+    entries = _entries(config, "a config", where, path)
     for key, raw, origin in sorted(entries, key=lambda entry: entry[0] == "vary"):
         if key in ("set", "vary"):
             for entry in _entries(raw, key, origin, path):
@@ -168,17 +173,17 @@ def from_file(path: Path) -> Layer:
 
 
 def _entries(
-    raw: object, what: str, origin: Origin, path: Path
+    raw: object, what: str, origin: Origin, path: Path | None
 ) -> list[tuple[str, object, Origin]]:
     if not isinstance(raw, dict):
         raise origin.refuse(f"{what} must hold 'key: value' lines.", "See docs/configuration.md.")
     return [
-        (key, value, Origin(place(path, line_of(raw, key)), path.parent))
+        (key, value, Origin(place(path, line_of(raw, key)), path.parent) if path else origin)
         for key, value in raw.items()
     ]
 
 
-def _read_arm(raw: object, where: Origin, path: Path) -> Choices:
+def _read_arm(raw: object, where: Origin, path: Path | None) -> Choices:
     arm: Choices = {}
     for key, value, origin in _entries(raw, "an arm", where, path):
         if key == "set":

@@ -46,7 +46,7 @@ def under_our_scorers(
     progress: Progress,
 ) -> Round:
     """For an imported round. Another tool's grade is replaced only where that is asked for."""
-    replied = {(trial.suite, trial.test) for trial in trials if trial.reply or trial.reasoning}
+    replied = {trial.test_key for trial in trials if trial.reply or trial.reasoning}
     if not replied:
         raise BadInput(
             f"{record.id} has no replies to grade.",
@@ -57,7 +57,7 @@ def under_our_scorers(
             f"{record.id} was imported, and its tests have none of our scorers.",
             "Name one with --scorer NAME, or give the tests with --suite FILE.",
         )
-    before = {(suite.name, test.id): test for suite, test in record.tests()}
+    before = record.tests_by_key()
     if suites:
         record = under_suites(record, suites, progress)
 

@@ -12,12 +12,12 @@ from pydantic import ValidationError
 
 from whybench.errors import BadInput, suggest
 from whybench.settings import Protocol, Record, Settings, TextFile
+from whybench.units import UNSET
 from whybench.userfiles import Quoted, read_text
 
 SUBJECT_KEYS = ("model", "quant", "engine", "url", "launch")
 PASS_THROUGH = ("template_args", "extra_body")
 PROTOCOL_KEYS = tuple(f"protocol.{name}" for name in Protocol.model_fields)
-UNSET = "default"
 
 # Other tools' names, which are too unlike ours for a spelling suggestion to find.
 KNOWN_ELSEWHERE = {

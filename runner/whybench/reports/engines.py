@@ -3,14 +3,14 @@
 import json
 import textwrap
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
 
+from whybench.analysis.core.replies import shared_length
 from whybench.analysis.upgrade import Changes, Pair, Replies, Upgrade
-from whybench.plan.arms import spell
 from whybench.records import Build
 from whybench.reports.tables import table
+from whybench.reports.wording import excerpt
 from whybench.settings import Record
-from whybench.units import count, listed
+from whybench.units import count, listed, spell
 
 LABEL_WIDTH = 10
 LINE_WIDTH = 86
@@ -117,8 +117,7 @@ def _replies(replies: Replies) -> Iterator[str]:
         yield f"{len(replies.changed) or 'None'} of {replies.compared} changed."
     for test, pair in list(replies.changed.items())[:MOST_REPLIES_SHOWN]:
         old, new = str(pair.old), str(pair.new)
-        shared = next(at for at, (a, b) in enumerate(zip_longest(old, new)) if a != b)
-        start = max(0, shared - CHARS_BEFORE_DIVERGENCE)
+        start = max(0, shared_length(old, new) - CHARS_BEFORE_DIVERGENCE)
         yield f"{test}: {_excerpt(old, start)}"
         yield f"{'→':>{len(test) + 1}} {_excerpt(new, start)}"
     if replies.prompts_changed:
@@ -128,8 +127,7 @@ def _replies(replies: Replies) -> Iterator[str]:
 
 
 def _excerpt(text: str, start: int) -> str:
-    end = start + EXCERPT_CHARS
-    part = "…" * bool(start) + text[start:end] + "…" * bool(text[end:])
+    part = excerpt(text, start, EXCERPT_CHARS)
     return json.dumps(part, ensure_ascii=not part.replace("\n", "").isprintable())
 
 

@@ -1,9 +1,9 @@
-"""An explanation as text: the answer first, then its evidence, then what to run next."""
+"""What changed between two rounds, and why: the blocks, and how the terminal lays them out."""
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from whybench.analysis.compare.divergence import shared_length
 from whybench.analysis.compare.explanation import (
     Behaviour,
     Divergence,
@@ -11,9 +11,15 @@ from whybench.analysis.compare.explanation import (
     Explanation,
     Mover,
     Part,
+    Passage,
     PromptChange,
 )
-from whybench.reports.tables import figure, table
+from whybench.analysis.core.replies import shared_length
+from whybench.analysis.sensors import TOPICS
+from whybench.reports.html.blocks import Block, Plot, Row, Statement, Table
+from whybench.reports.html.statements import at_most_a_page, statement_of
+from whybench.reports.tables import block_lines, blocks_text
+from whybench.reports.wording import excerpt, figure, signed, span_text
 from whybench.units import count, format_duration, listed
 
 MOST_DIVERGENCES = 3
@@ -22,6 +28,12 @@ WIDEST_VALUE = 44
 ANSWERS = ("cause", "volatile", "knob", "contamination")
 SAMPLES = {"with tools": "question with a tool"}
 RULE = "\n\n" + "─" * 40 + "\n\n"
+PARTS: dict[Part, str] = {
+    "added": "tests added",
+    "removed": "tests removed",
+    "scorer": "scoring",
+    "behaviour": "behaviour",
+}
 PATTERNS = {
     "noise": "no larger than noise could make it",
     "unrepeated": "yet to be confirmed by a second pass",
@@ -33,67 +45,106 @@ PATTERNS = {
 
 
 def explain_text(explanation: Explanation) -> str:
-    return RULE.join(map(_explained, [explanation, *explanation.other_arms]))
+    def explained(each: Explanation) -> str:
+        evidence = evidence_blocks(each, (each.a.label, each.b.label), brief=True)
+        rest = blocks_text([*evidence, at_most_a_page(next_steps(each))])
+        return "\n\n".join(filter(None, [_answer_text(each), rest]))
+
+    return RULE.join(map(explained, [explanation, *explanation.other_arms]))
 
 
 def gate_text(explanation: Explanation) -> str:
-    return RULE.join(map(_gated, [explanation, *explanation.other_arms]))
+    def gated(each: Explanation) -> str:
+        gate = each.gate
+        assert gate
+        lines = [f"{gate.verdict.upper()}. {gate.summary}"]
+        if gate.next[1:]:
+            lines += ["To settle it, run both:", *(f"  {command}" for command in gate.next)]
+        elif gate.next:
+            lines.append(f"To settle it:  {gate.next[0]}")
+        lines += ["", _answer_text(each), *each.warnings]
+        steps = at_most_a_page(next_steps(each)) if gate.verdict == "fail" else None
+        return "\n".join([*lines, *(block_lines(steps) if steps else ())])
+
+    return RULE.join(map(gated, [explanation, *explanation.other_arms]))
 
 
-def _explained(explanation: Explanation) -> str:
-    sections = [
-        [headline(explanation), *_parts(explanation), *_causes(explanation)],
-        explanation.warnings,
-        _changes(explanation),
-        _prompts(explanation.prompts),
-        _evidence(explanation),
-        _measures(explanation),
-        _next(explanation),
-    ]
-    return "\n\n".join("\n".join(section) for section in sections if section)
-
-
-def _gated(explanation: Explanation) -> str:
-    gate = explanation.gate
-    assert gate
-    lines = [f"{gate.verdict.upper()}. {gate.summary}"]
-    if gate.next[1:]:
-        lines += ["To settle it, run both:", *(f"  {command}" for command in gate.next)]
-    elif gate.next:
-        lines.append(f"To settle it:  {gate.next[0]}")
-    lines += ["", headline(explanation), *_parts(explanation), *_causes(explanation)]
-    lines += explanation.warnings
-    return "\n".join([*lines, *(_next(explanation) if gate.verdict == "fail" else ())])
-
-
-def headline(explanation: Explanation) -> str:
+def _answer_text(explanation: Explanation) -> str:
     a, b, total = explanation.a, explanation.b, explanation.delta.total
-    between = f"between {a.label} and {b.label}"
+    between, scores = f"between {a.label} and {b.label}", f"{figure(a.score)} → {figure(b.score)}"
     if total is None:
-        return f"No scores to compare {between} ({figure(a.score)} → {figure(b.score)})."
-    if not total:
-        return f"Score stayed at {figure(b.score)} {between}."
-    way = "rose" if total > 0 else "fell"
-    return f"Score {way} {abs(total):.1f} points ({figure(a.score)} → {figure(b.score)}) {between}."
+        lines = [f"No scores to compare {between} ({scores})."]
+    elif not total:
+        lines = [f"Score stayed at {figure(b.score)} {between}."]
+    else:
+        way = "rose" if total > 0 else "fell"
+        lines = [f"Score {way} {abs(total):.1f} points ({scores}) {between}."]
+    if split := split_plot(explanation):
+        lines += block_lines(replace(split, title="", note=""))
+    return "\n".join([*lines, *(cause.text for cause in causes_of(explanation))])
 
 
-def _parts(explanation: Explanation) -> list[str]:
-    if not explanation.movers:
-        return []
-    nouns: dict[Part, str] = {
-        "added": "tests added",
-        "removed": "tests removed",
-        "scorer": "scoring",
-        "behaviour": "behaviour",
-    }
-    lines = []
-    for part, noun in nouns.items():
-        points = getattr(explanation.delta, part)
+def split_plot(explanation: Explanation) -> Plot | None:
+    """Return the change in its four parts, each traced to its tests."""
+    rows = []
+    for part, noun in PARTS.items():
+        points = getattr(explanation.delta, part) or 0
         own = [mover for mover in explanation.movers if mover.part == part]
-        if own and part != "behaviour":
-            noun += " (the benchmark, not the model)"
-        lines.append(f"  {figure(points, '+6.1f' if points else '6.1f')}  {noun}{_traced(own)}")
-    return lines
+        whose = " (the benchmark, not the model)" * bool(own and part != "behaviour")
+        rows.append(Row(noun, points, signed(points), detail=whose + _traced(own)))
+    note = "In points; the parts sum to it."
+    return Plot("The split of the change", rows, note, "bar", None) if explanation.movers else None
+
+
+def causes_of(explanation: Explanation) -> list[Statement]:
+    findings = {f.summary: f for f in explanation.findings if f.topic in ANSWERS}.values()
+    said = [replace(statement_of(finding), heading="", command=None) for finding in findings]
+    if explanation.delta.total is not None and not explanation.behaviour:
+        text = "No test has a score on both sides, so behaviour cannot be compared."
+        return [*said, Statement(text)]
+    if explanation.behaviour and not (said or explanation.changed):
+        return [
+            Statement("No recorded factor changed, and every shared test got the same replies.")
+        ]
+    return said
+
+
+def evidence_blocks(
+    explanation: Explanation, labels: Sequence[str], *, brief: bool
+) -> Iterator[Block | None]:
+    """Yield the evidence. `brief` cuts long values, and leaves out what is probably noise."""
+    yield at_most_a_page([Statement(warning, "bad") for warning in explanation.warnings])
+    yield _differences(explanation, labels, brief)
+    if prompts := explanation.prompts:
+        rows = [
+            [f"In a sample {SAMPLES.get(each.sample, 'question')}:", *_quoted(each, "nothing here")]
+            for each in prompts.passages
+        ]
+        yield from _with_excerpts(_prompts_text(prompts), "Where the prompts differ", rows)
+    if (behaviour := explanation.behaviour) and (behaviour.pattern != "unchanged" or not brief):
+        rows = [_divergence(each) for each in explanation.divergences[:MOST_DIVERGENCES]]
+        yield from _with_excerpts(_pattern(behaviour), "Where the replies part", rows)
+    yield at_most_a_page(list(_measures(explanation, brief)))
+
+
+def next_steps(explanation: Explanation) -> list[Statement]:
+    follow_up, experiment = explanation.follow_up, explanation.experiment
+    steps = [Statement(f"The follow-up is the round {follow_up}.")] if follow_up else []
+    commands = dict.fromkeys(f.next for f in explanation.findings if f.topic == "cause" and f.next)
+    if experiment:
+        commands.pop(experiment.command, None)
+        is_named = any("assumed_same" in finding.evidence for finding in explanation.findings)
+        heading = f"To {'confirm' if is_named else 'settle'} it ({size_of(experiment)})"
+        steps.append(Statement("", heading=heading, command=str(experiment.command)))
+    heading = "To settle the scoring, explain the round that this writes"
+    return steps + [Statement("", heading=heading, command=str(each)) for each in commands]
+
+
+def size_of(experiment: Experiment) -> str:
+    size = f"{count(len(experiment.arms), 'arm')} on {count(experiment.tests, 'test')}"
+    if experiment.seconds is None:
+        return f"{size}, {count(experiment.trials, 'trial')}"
+    return f"{size}, about {format_duration(max(experiment.seconds, 1))}"
 
 
 def _traced(movers: Sequence[Mover]) -> str:
@@ -104,43 +155,32 @@ def _traced(movers: Sequence[Mover]) -> str:
     return f": {listed(traced, most=4)}" if movers else ""
 
 
-def _causes(explanation: Explanation) -> list[str]:
-    said = [f.summary for f in explanation.findings if f.topic in ANSWERS]
-    behaviour = explanation.behaviour
-    if explanation.delta.total is not None and not behaviour:
-        said.append("No test has a score on both sides, so behaviour cannot be compared.")
-    elif behaviour and not (said or explanation.changed):
-        said.append("No recorded factor changed, and every shared test got the same replies.")
-    return list(dict.fromkeys(said))
+def _differences(explanation: Explanation, labels: Sequence[str], brief: bool) -> Block | None:
+    def row(name: str, a: str, b: str) -> list[str]:
+        if not brief or max(len(a), len(b)) <= WIDEST_VALUE:
+            return [name, a, b]
+        start = max(0, shared_length(a, b) - WIDEST_VALUE // 2)
+        return [name, excerpt(a, start, WIDEST_VALUE), excerpt(b, start, WIDEST_VALUE)]
 
-
-def _changes(explanation: Explanation) -> list[str]:
     rows = []
     for change in explanation.changes:
-        rows.append([change.factor, *_narrow(change.a, change.b)])
-        shown, rest = (
-            change.consequences[:MOST_CONSEQUENCES],
-            change.consequences[MOST_CONSEQUENCES:],
-        )
-        rows += [[f"  with it, {each.name}", *_narrow(each.a, each.b)] for each in shown]
-        rows += [[f"  and {len(rest)} more, in --json", "", ""]] if rest else []
-    lines = [table(["changed", explanation.a.label, explanation.b.label], rows)] if rows else []
-    if explanation.unknown:
-        lines.append(f"Not recorded: {listed(explanation.unknown, most=8)}.")
-    return lines
+        shown = change.consequences[: MOST_CONSEQUENCES if brief else None]
+        rows.append(row(change.factor, change.a, change.b))
+        rows += [row(f"  with it, {each.name}", each.a, each.b) for each in shown]
+        if more := len(change.consequences) - len(shown):
+            rows.append([f"  and {more} more, in --json", "", ""])
+    note = f"Not recorded: {listed(explanation.unknown, most=8)}." if explanation.unknown else ""
+    if rows:
+        return Table("What differs", ["Factor", *labels], rows, note)
+    return at_most_a_page([Statement(note)] if note else [])
 
 
-def _narrow(*values: str) -> list[str]:
-    """Long values are cut to the place where they differ."""
-    a, b = values
-    if max(map(len, values)) <= WIDEST_VALUE:
-        return [a, b]
-    start = max(0, shared_length(a, b) - WIDEST_VALUE // 2)
-    end = start + WIDEST_VALUE
-    return ["…" * bool(start) + value[start:end] + "…" * bool(value[end:]) for value in values]
+def _with_excerpts(text: str, title: str, rows: list[list[str]]) -> Iterator[Block | None]:
+    yield at_most_a_page([Statement(text)])
+    yield Table(title, ["Where", "A", "B"], rows, stacked=True) if rows else None
 
 
-def prompts_text(change: PromptChange) -> str:
+def _prompts_text(change: PromptChange) -> str:
     text = f"Prompts differ in {change.tests:,} of {count(change.shared_tests, 'shared test')}."
     if change.tokens:
         old, new = change.tokens
@@ -148,86 +188,38 @@ def prompts_text(change: PromptChange) -> str:
     return text
 
 
-def _prompts(change: PromptChange | None) -> list[str]:
-    if change is None:
-        return []
-    lines = [prompts_text(change)]
-    for passage in change.passages:
-        lines.append(f"  In a sample {SAMPLES.get(passage.sample, 'question')}:")
-        for name, text in (("A", passage.a), ("B", passage.b)):
-            lines.append(f"    {name}: {_quoted(text) if text else 'nothing here'}")
-    return lines
-
-
-def _evidence(explanation: Explanation) -> list[str]:
-    behaviour = explanation.behaviour
-    if not behaviour or behaviour.pattern == "unchanged":
-        return []
-    shown = explanation.divergences[:MOST_DIVERGENCES]
-    return [_pattern(behaviour), *(line for each in shown for line in _divergence(each))]
-
-
 def _pattern(behaviour: Behaviour) -> str:
     tests = count(behaviour.tests, "shared test")
     text = f"Replies differ in {behaviour.replies_changed:,} of {tests}"
-    if behaviour.pattern == "wording":
+    if behaviour.pattern not in PATTERNS:
         return f"{text}, and no test's score does."
-    how = "exact" if behaviour.exact else f"95% interval {_between(behaviour.interval)}"
-    alike = _between(behaviour.interval_for_like_tests)
+    how = "exact" if behaviour.exact else f"95% interval {span_text(behaviour.interval, '+.1f')}"
+    alike = span_text(behaviour.interval_for_like_tests, "+.1f")
     text += f". The change is {PATTERNS[behaviour.pattern]}"
     return f"{text} ({how}; on other such tests, {alike})."
 
 
-def _between(interval: tuple[float, float]) -> str:
-    return " to ".join(f"{end:+.1f}" for end in interval)
-
-
-def _divergence(divergence: Divergence) -> Iterator[str]:
+def _divergence(divergence: Divergence) -> list[str]:
     where = f"after {count(divergence.at, 'character')}" if divergence.at else "at its start"
-    heading = f"  {divergence.test}: the {divergence.within} parts {where}"
-    if divergence.before is None:
-        yield heading
+    heading = f"{divergence.test}: the {divergence.within} parts {where}"
+    if divergence.before is None:  # the suite is private
+        return [heading, "", ""]
+    before = json.dumps(divergence.before, ensure_ascii=False)
+    return [heading + f", at {before}" * bool(divergence.at), *_quoted(divergence, "ends there")]
+
+
+def _quoted(sides: Divergence | Passage, if_empty: str) -> Iterator[str]:
+    return (json.dumps(t, ensure_ascii=False) if t else if_empty for t in (sides.a, sides.b))
+
+
+def _measures(explanation: Explanation, brief: bool) -> Iterator[Statement]:
+    for measure in explanation.measures:
+        if measure.causes or abs(measure.change) >= 0.1 or not brief:
+            yield Statement(measure.summary)
+    if brief and not any(finding.topic == "speed" for finding in explanation.findings):
         return
-    yield heading + (f", at {_quoted(divergence.before)}" if divergence.at else "")
-    for name, text in (("A", divergence.a), ("B", divergence.b)):
-        yield f"    {name}: {_quoted(text) if text else 'ends there'}"
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
-
-
-def _measures(explanation: Explanation) -> list[str]:
-    """One that may be noise is worth a line only if it is large."""
-    measures = [m for m in explanation.measures if m.causes or abs(m.change) >= 0.1]
-    lines = [measure.summary for measure in measures]
-    if any(finding.topic == "speed" for finding in explanation.findings):
-        host = [finding for finding in explanation.findings if finding.topic == "host"]
-        lines += [f.summary for f in host if f.verdict in ("implicated", "confounded")]
-        for verdict in ("ruled-out", "undecided", "not-measured"):
-            if topics := [finding.subject for finding in host if finding.verdict == verdict]:
-                lines.append(f"Of the host's state, {verdict.replace('-', ' ')}: {listed(topics)}.")
-    return lines
-
-
-def _next(explanation: Explanation) -> list[str]:
-    experiment = explanation.experiment
-    lines = (
-        [f"The follow-up is the round {explanation.follow_up}."] if explanation.follow_up else []
-    )
-    commands = dict.fromkeys(f.next for f in explanation.findings if f.topic == "cause" and f.next)
-    if experiment:
-        commands.pop(experiment.command, None)
-        is_named = any("assumed_same" in finding.evidence for finding in explanation.findings)
-        verb = "confirm" if is_named else "settle"
-        lines.append(f"To {verb} it ({size_of(experiment)}):  {experiment.command}")
-    return lines + [
-        f"To settle the scoring, explain the round that this writes:  {c}" for c in commands
-    ]
-
-
-def size_of(experiment: Experiment) -> str:
-    size = f"{count(len(experiment.arms), 'arm')} on {count(experiment.tests, 'test')}"
-    if experiment.seconds is None:
-        return f"{size}, {count(experiment.trials, 'trial')}"
-    return f"{size}, about {format_duration(max(experiment.seconds, 1))}"
+    host = [finding for finding in explanation.findings if finding.topic == "host"]
+    yield from (statement_of(f) for f in host if f.verdict in ("implicated", "confounded"))
+    for verdict in ("ruled-out", "undecided", "not-measured"):
+        if topics := [TOPICS.get(f.subject, f.subject) for f in host if f.verdict == verdict]:
+            yield Statement(f"Of the host's state, {verdict.replace('-', ' ')}: {listed(topics)}.")

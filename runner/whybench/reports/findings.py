@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from whybench.analysis.sensors import TOPICS
-from whybench.records import Finding
+from whybench.findings import Command, Finding
 from whybench.units import listed
 
 FOLDED_TOPICS = ("position", "carry-over", "volatile", "host")
@@ -99,7 +99,7 @@ def _noun(finding: Finding) -> str:
 
 
 def _commands(findings: Sequence[Finding]) -> Iterator[str]:
-    purposes: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    purposes: defaultdict[Command, dict[str, None]] = defaultdict(dict)
     for finding in findings:
         if finding.next:
             noun = f"test {finding.subject}" if _is_about_a_test(finding) else _noun(finding)

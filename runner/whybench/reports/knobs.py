@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from whybench.records import Arm, Finding
+from whybench.findings import Finding
+from whybench.records import Arm
 from whybench.units import listed
 
 NOTHING = "No setting was given, and the template showed no default. Name one with --knob NAME=A,B."
@@ -27,11 +28,8 @@ def _heading(arm: Arm) -> str:
 def _lines(findings: dict[str, Finding]) -> Iterator[str]:
     for summary, finding in findings.items():
         yield summary
-        yield from (f"    {line}" for line in _texts(finding, "lines"))
-        if (dropped := _texts(finding, "dropped")) and (fields := _texts(finding, "fields")):
+        yield from (f"    {line}" for line in finding.evidence.get("lines", []))
+        if (dropped := finding.evidence.get("dropped", [])) and (
+            fields := finding.evidence.get("fields", [])
+        ):
             yield f"    Read as {listed(fields)}; dropped as {listed(dropped)}."
-
-
-def _texts(finding: Finding, key: str) -> list[str]:
-    found = finding.evidence.get(key)
-    return [str(item) for item in found] if isinstance(found, list) else []

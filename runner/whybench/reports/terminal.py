@@ -2,20 +2,27 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
 
 from whybench.analysis.grid import Grid
 from whybench.analysis.knobs import BREACHED_SETTING
-from whybench.analysis.ladder import Ladder
-from whybench.analysis.speed import SpeedStudy
+from whybench.analysis.ladder.figures import Ladder
+from whybench.analysis.speed.figures import SpeedStudy
 from whybench.analysis.summary import ArmSummary, RoundSummary
 from whybench.plan.config import Plan
-from whybench.records import FLAG_MEANINGS
+from whybench.records import FLAG_MEANINGS, Trial
 from whybench.reports.findings import ALARMS, FOLDED_TOPICS, findings_lines
-from whybench.reports.grid import grid_lines
-from whybench.reports.ladder import ladder_lines
-from whybench.reports.speed import speed_lines
-from whybench.reports.tables import UNKNOWN, figure, table
+from whybench.reports.html.studies import study_sections
+from whybench.reports.tables import blocks_text, table
+from whybench.reports.wording import (
+    UNKNOWN,
+    bytes_text,
+    figure,
+    is_only_measured,
+    marked,
+    outcomes_text,
+)
 from whybench.units import count, format_bytes, listed
 
 MOST_GROUPS = 8
@@ -35,26 +42,29 @@ def round_text(summary: RoundSummary) -> str:
 def _one_arm(summary: RoundSummary) -> list[str]:
     (arm,) = summary.arms
     heading = f"{arm.name}: " if arm.name != "default" else ""
-    unscored = "Measurements only" if _only_measured(arm) else "No score"
+    unscored = "Measurements only" if is_only_measured(arm) else "No score"
     score = unscored if arm.score is None else f"Score {arm.score:.1f}"
     speed = [f"Speed   {_speed(arm)}", f"Host    {_memory(arm)}, {_temperature(arm)}"]
     lines = [*_hidden_samplers(arm, summary), *_caveats(arm), *_facts(arm, summary), *speed]
     lines += _findings(arm, summary)
-    return [f"{heading}{score} ({_outcomes(arm)}){_mark(arm)}", *(f"  {line}" for line in lines)]
+    return [
+        marked(f"{heading}{score} ({outcomes_text(arm)})", arm.ignored),
+        *(f"  {line}" for line in lines),
+    ]
 
 
 def _side_by_side(summary: RoundSummary) -> str:
     header = ["arm", "score", "outcomes", "tokens", "reasoning", "s/trial", "tokens/s", "memory"]
     rows = [
         [
-            arm.name + _mark(arm),
+            marked(arm.name, arm.ignored),
             figure(arm.score),
-            _outcomes(arm),
+            outcomes_text(arm),
             figure(arm.completion_tokens, ",.0f"),
             figure(arm.reasoning_tokens, ",.0f"),
             figure(arm.trial_s),
             figure(arm.decode_tokens_per_s),
-            format_bytes(arm.peak_memory_bytes) if arm.peak_memory_bytes else UNKNOWN,
+            bytes_text(arm.peak_memory_bytes),
         ]
         for arm in summary.arms
     ]
@@ -78,7 +88,9 @@ def _grouped(summary: RoundSummary, most_groups: int) -> Iterator[str]:
     for line, names in holders.items():
         groups[tuple(names)].append(line)
     yield from groups.pop(tuple(arm.name for arm in summary.arms), [])
-    yield from (arm.name + _mark(arm) for arm in summary.arms if arm.ignored and not most_groups)
+    yield from (
+        marked(arm.name, arm.ignored) for arm in summary.arms if arm.ignored and not most_groups
+    )
     for group in list(groups)[:most_groups]:
         yield f"{listed(group, most=3)}:"
         yield from (f"  {line}" for line in groups[group])
@@ -121,11 +133,11 @@ def list_text(summaries: Sequence[RoundSummary]) -> str:
 
 def _scores(arms: Sequence[ArmSummary]) -> str:
     if len(arms) <= MOST_LISTED:
-        return " / ".join(figure(arm.score) + _mark(arm) for arm in arms)
+        return " / ".join(marked(figure(arm.score), arm.ignored) for arm in arms)
     known = [arm.score for arm in arms if arm.score is not None]
     span = f"{min(known):.1f} to {max(known):.1f}" if known else UNKNOWN
-    marks = "".join(dict.fromkeys(map(_mark, arms)))
-    return f"{span} ({count(len(arms), 'arm')}){marks}"
+    ignored = dict.fromkeys(name for arm in arms for name in arm.ignored)
+    return marked(f"{span} ({count(len(arms), 'arm')})", list(ignored))
 
 
 def _subjects(arms: Sequence[ArmSummary]) -> str:
@@ -140,21 +152,6 @@ def plan_text(plan: Plan) -> str:
         for p in plan.passes
     ]
     return f"{plan.describe()}\n\n{table(['pass', 'arm', 'order', 'tests'], rows)}"
-
-
-def _outcomes(arm: ArmSummary) -> str:
-    words = {"scored": "measured"} if _only_measured(arm) else {}
-    counts = (f"{number} {words.get(name, name)}" for name, number in arm.outcomes.items())
-    return ", ".join(counts) or "no trials"
-
-
-def _only_measured(arm: ArmSummary) -> bool:
-    """Trials went well and yet there is no score, as none of their tests counts towards one."""
-    return arm.score is None and "scored" in arm.outcomes
-
-
-def _mark(arm: ArmSummary) -> str:
-    return f" [{listed(arm.ignored)} ignored]" if arm.ignored else ""
 
 
 def _caveats(arm: ArmSummary) -> Iterator[str]:
@@ -222,12 +219,7 @@ def _temperature(arm: ArmSummary) -> str:
 
 
 def _studies(summary: RoundSummary) -> list[str]:
-    sections = [
-        ladder_lines(summary.ladder) if summary.ladder else [],
-        speed_lines(summary.speed) if summary.speed else [],
-        grid_lines(summary.grid) if summary.grid else [],
-    ]
-    return [line for section in sections if section for line in ["", *section]]
+    return [f"\n{blocks_text(study.blocks)}" for study in study_sections(summary) if study]
 
 
 def _seal(summary: RoundSummary) -> list[str]:
@@ -246,3 +238,15 @@ def _status(summary: RoundSummary) -> str:
     if summary.status == "running" or not (runs or ungraded):
         return text
     return f"{text}\nTo finish it:  whybench resume {shlex.quote(summary.round)}"
+
+
+def bench_text(trials: Iterable[Trial]) -> str:
+    """The mean rate of each row, as llama-bench itself gives it."""
+    rates: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+    for trial in trials:
+        tokens = (trial.prompt_tokens or 0) - (trial.cached_tokens or 0)
+        if trial.total_s:
+            overall = (tokens + (trial.completion_tokens or 0)) / trial.total_s
+            rates[trial.arm, trial.test].append(trial.decode_tokens_per_s or overall)
+    rows = [[*key, figure(fmean(own), ",.2f"), str(len(own))] for key, own in rates.items()]
+    return table(["arm", "test", "tokens/s", "runs"], rows)

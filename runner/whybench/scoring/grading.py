@@ -36,7 +36,7 @@ SCORERS: dict[str, Scorer] = {
 
 
 def needs_judge(test: Test) -> bool:
-    return any(part.scorer == "judge" for part in _parts(test))
+    return "judge" in test.scorers
 
 
 def needs_sandbox(test: Test) -> bool:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from whybench.records import Grade, Test, digest
 from whybench.scoring.scorer import NoAnswer, NoGrade, Reply, read_options
+from whybench.units import whole_characters
 
 # Given a prompt and a JSON Schema, it returns the judge's text without its reasoning, or raises.
 Judge = Callable[[str, dict[str, Any]], str]
@@ -70,7 +71,7 @@ def judged(test: Test, reply: Reply, judge: Judge | None = None) -> Grade:
 
 def _quoted(text: str) -> str:
     """One line that the text cannot end, neither by a quote nor by a chat template's token."""
-    line = json.dumps(text.encode(errors="replace").decode(), ensure_ascii=False)
+    line = json.dumps(whole_characters(text), ensure_ascii=False)
     return _ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 
 

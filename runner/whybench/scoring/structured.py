@@ -12,6 +12,7 @@ from whybench.records import Grade, Test
 from whybench.scoring.fences import fenced_blocks
 from whybench.scoring.limited import run_limited
 from whybench.scoring.scorer import BadTarget, NoAnswer, NoGrade, Reply, read_options, scored
+from whybench.units import whole_characters
 
 VALIDATION_LIMIT_S = 5.0
 MAX_DEPTH = 64
@@ -34,7 +35,7 @@ def json_value(test: Test, reply: Reply) -> Grade:
         _check_schema(json.dumps(schema))
     target = read_target(test.target) if test.target else None
     value = _answer(reply)
-    shown = json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+    shown = whole_characters(json.dumps(value, ensure_ascii=False))
     if schema is not None and (breach := _breach(schema, value)):
         return scored(False, shown, f"breaks the schema at {breach}")
     if not test.target:

@@ -7,6 +7,7 @@ from statistics import fmean
 import scipy
 
 from whybench.stats.estimates import Estimate
+from whybench.stats.proportions import fisher_p
 
 Runs = Mapping[int, float]  # one test's score in each independent run, by the run's number
 
@@ -56,13 +57,12 @@ def contrast(terms: Sequence[tuple[float, Estimate]]) -> Estimate:
     return Estimate(sum(f * term.value for f, term in terms), math.sqrt(variance), freedom)
 
 
-def fisher_p(a: Runs, b: Runs) -> float:
-    """Fisher's exact test, two-sided, on the runs that score above the middle of their range."""
+def differ_p(a: Runs, b: Runs) -> float:
+    """Return the two-sided p-value that runs score above the middle of their range as often."""
     scores = [*a.values(), *b.values()]
     middle = (min(scores) + max(scores)) / 2
-    seen, high = (sum(score > middle for score in some) for some in (a.values(), scores))
-    ways = [math.comb(len(a), k) * math.comb(len(b), high - k) for k in range(high + 1)]
-    return sum(way for way in ways if way <= ways[seen]) / sum(ways)
+    first, second = ((sum(score > middle for score in own.values()), len(own)) for own in (a, b))
+    return fisher_p(first, second)
 
 
 def is_volatile(runs: Runs) -> bool:

@@ -3,16 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import scipy  # loads scipy.special when it is first used, which many rounds never do
 from numpy.typing import ArrayLike
 
+from whybench.findings import Verdict
+
 ALPHA = 0.05
 POWER_FACTOR = 2.8  # 1.96 + 0.84: for 80% power at the 5% level
-
-Verdict = Literal["found", "ruled-out", "undecided"]
 
 
 @dataclass(frozen=True)

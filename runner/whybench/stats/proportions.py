@@ -1,8 +1,10 @@
-"""Intervals for shares, in plain Python, since even a list of rounds needs them."""
+"""Intervals and tests for proportions, in plain Python, since even a list of rounds needs them."""
 
 import math
 from collections.abc import Sequence
 from statistics import NormalDist
+
+Proportion = tuple[int, int]  # successes and runs
 
 
 def wilson(share: float, size: float, level: float = 0.95) -> tuple[float, float]:
@@ -20,3 +22,19 @@ def score_interval(means: Sequence[float], points: Sequence[float]) -> tuple[flo
     share = sum(mean * weight for mean, weight in zip(means, points, strict=True)) / total
     low, high = wilson(share, total**2 / sum(weight**2 for weight in points))  # Kish's size
     return 100 * low, 100 * high
+
+
+def fisher_p(first: Proportion, second: Proportion, *, lower: bool = False) -> float:
+    """Return the p-value of Fisher's exact test: two-sided, or that the first is the `lower`."""
+    (hits, runs), (other_hits, other_runs) = first, second
+    total = hits + other_hits
+    ways = [math.comb(runs, k) * math.comb(other_runs, total - k) for k in range(total + 1)]
+    as_extreme = ways[: hits + 1] if lower else [way for way in ways if way <= ways[hits]]
+    return sum(as_extreme) / sum(ways)
+
+
+def newcombe(first: Proportion, second: Proportion, level: float) -> tuple[float, float]:
+    """Return Newcombe's (1998) interval for the first less the second."""
+    a, b = first[0] / first[1], second[0] / second[1]
+    (a_low, a_high), (b_low, b_high) = wilson(a, first[1], level), wilson(b, second[1], level)
+    return a - b - math.hypot(a - a_low, b_high - b), a - b + math.hypot(a_high - a, b - b_low)

@@ -1,10 +1,12 @@
 """Finding saved rounds by the names that users give them."""
 
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from whybench.errors import BadInput
 from whybench.progress import Progress
+from whybench.records import LoadedRound
 from whybench.store.rounds import ROUND_FILE, SavedRound
 
 LATEST = re.compile(r"latest(?:~(\d+))?")
@@ -19,6 +21,15 @@ def all_rounds(results: Path, progress: Progress) -> list[SavedRound]:
         except BadInput as error:
             progress.warn(f"Left out: {error.cause}")
     return sorted(rounds, key=lambda saved: saved.record.created)
+
+
+def load_readable(rounds: Iterable[SavedRound], progress: Progress) -> Iterator[LoadedRound]:
+    """Load one round at a time, and leave out those that are damaged."""
+    for saved in rounds:
+        try:
+            yield saved.load()
+        except (BadInput, OSError) as error:
+            progress.warn(f"Left out: {error.cause if isinstance(error, BadInput) else error}")
 
 
 def find_round(results: Path, reference: str, progress: Progress) -> tuple[SavedRound, str | None]:
@@ -40,6 +51,13 @@ def find_round(results: Path, reference: str, progress: Progress) -> tuple[Saved
         f"There is no round '{reference}' in {results}.",
         "`whybench list` names the saved rounds, and --results DIR looks in another folder.",
     )
+
+
+def find_whole_round(results: Path, reference: str, progress: Progress) -> SavedRound:
+    saved, arm = find_round(results, reference, progress)
+    if arm:
+        raise BadInput("This command takes a whole round.", f"Leave out ':{arm}'.")
+    return saved
 
 
 def _named(results: Path, name: str, progress: Progress) -> SavedRound | None:

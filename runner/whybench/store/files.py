@@ -1,8 +1,6 @@
-"""Writing files so that a crash leaves either the old content or the new, and reading them back."""
+"""Reads a saved record, or says why it cannot be read."""
 
 import json
-import os
-from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -11,18 +9,6 @@ from whybench.errors import BadInput
 from whybench.settings import Record
 
 R = TypeVar("R", bound=Record)
-
-
-def write_whole(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open("w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def parse_versioned(kind: type[R], text: str | bytes, place: str, newest: int, remedy: str) -> R:
@@ -47,13 +33,3 @@ def parse(kind: type[R], text: str | bytes, place: str, remedy: str) -> R:
         key = ".".join(map(str, first["loc"]))
         detail = f"{key}: {first['msg']}" if key else first["msg"]
         raise BadInput(f"{place} is damaged ({detail}).", remedy) from error
-
-
-def check_writable(folder: Path, flag: str) -> None:
-    """Fail now, not after an hour's download."""
-    existing = next(path for path in [folder, *folder.absolute().parents] if path.exists())
-    if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
-        raise BadInput(
-            f"Nothing can be saved in {folder}: {existing} is not a folder that you can write to.",
-            f"Choose another place with {flag}.",
-        )

@@ -10,8 +10,9 @@ from pydantic import JsonValue
 from whybench.errors import BadInput, Untrusted
 from whybench.records import Suite, digest
 from whybench.settings import Record
-from whybench.store.files import parse, parse_versioned, write_whole
+from whybench.store.files import parse, parse_versioned
 from whybench.userfiles import read_text
+from whybench.userfiles.writing import write_whole
 
 FOLDER = "frozen-suites"
 SNAPSHOT_FORMAT = 1
@@ -56,7 +57,6 @@ def write_snapshot(suite: Suite, working_folder: Path) -> Path:
         raise BadInput(f"{path} already exists.", "Give the suite another name or version.")
     content = suite.model_dump(mode="json")
     snapshot = Snapshot(sha256=digest(content), suite=content)
-    path.parent.mkdir(exist_ok=True)
     write_whole(path, snapshot.model_dump_json(indent=1) + "\n")
     path.chmod(0o444)
     return path

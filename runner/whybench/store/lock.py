@@ -12,9 +12,10 @@ from whybench.errors import Untrusted
 from whybench.progress import Progress
 from whybench.records import Build, Host, Weights, WeightsFormat
 from whybench.settings import Record
-from whybench.store.files import check_writable, parse_versioned, write_whole
+from whybench.store.files import parse_versioned
 from whybench.units import listed
 from whybench.userfiles import read_text
+from whybench.userfiles.writing import check_writable, write_whole
 
 LOCK_FORMAT = 1
 MOST_DIFFERENCES_SHOWN = 6
@@ -104,7 +105,6 @@ class Lock:
                 )
         pins = Pins(engines=current.engines | engines, models=current.models | models)
         content = LockFile(platforms=platforms | {self._platform: pins})
-        self.path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(self.path, content.model_dump_json(indent=1) + "\n")
         self._saved = Pins(engines=dict(self.engines), models=dict(self.models))
         pinned = [*dict.fromkeys(build.label for build in engines.values()), *models]

@@ -5,22 +5,23 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
 
 from pydantic import JsonValue
 
-from whybench.records import FORMAT_VERSION, Arm, Outcome, Round, Trial
+from whybench.records import FORMAT_VERSION, Arm, LoadedRound, Outcome, Round, Trial
 from whybench.settings import Record
-from whybench.store.files import parse, parse_versioned, write_whole
+from whybench.store.files import parse, parse_versioned
 from whybench.store.journal import Journal, whole_lines
-from whybench.store.seal import SEAL_FILE, altered_files, seal
+from whybench.store.seal import SEAL_FILE, altered_files, is_sealed, seal
+from whybench.userfiles.writing import write_whole
 
 ROUND_FILE = "round.json"
 TRIALS_FILE = "trials.jsonl"
@@ -46,11 +47,34 @@ class SavedRound:
     def open(cls, folder: Path) -> "SavedRound":
         path = folder / ROUND_FILE
         record = parse_versioned(Round, path.read_bytes(), str(path), FORMAT_VERSION, RESTORE)
-        return cls(folder, _with_moves(record, _last_moves(folder)))
+        return cls(folder, record).with_moves()
+
+    def with_moves(self) -> "SavedRound":
+        """Return the round with each arm as it was last moved to another host."""
+        moves = _last_moves(self.folder)
+        arms = (moves[arm.name].arm if arm.name in moves else arm for arm in self.record.arms)
+        return SavedRound(self.folder, self.record.but(arms=tuple(arms)))
+
+    def load(self) -> LoadedRound:
+        running = self.is_running()  # first, or a round that ends meanwhile would seem partial
+        return LoadedRound(
+            str(self.folder),
+            self.record,
+            self.trials(),
+            running=running,
+            sealed=is_sealed(self.folder),
+            stopped=self.was_stopped(),
+            altered=self.altered(),
+        )
 
     def trials(self) -> list[Trial]:
         """Where a trial has several lines, the last one counts."""
         return list({trial.key: trial for trial in self.trial_lines()}.values())
+
+    def stream_trials(self) -> Iterator[Trial]:
+        """Yield the same trials as `trials`, without holding them all."""
+        last = {trial.key: at for at, trial in enumerate(self.trial_lines())}
+        return (trial for at, trial in enumerate(self.trial_lines()) if last.get(trial.key) == at)
 
     def trial_lines(self) -> Iterator[Trial]:
         """One at a time, superseded ones included, but none from a host that their arm has left."""
@@ -68,6 +92,15 @@ class SavedRound:
             if trial.outcome == outcome:
                 left[trial.key] = trial
         return list(left.values())
+
+    def finished_positions(self) -> dict[int, set[int]]:
+        """Return the positions of each pass that need not be run again."""
+        done: dict[int, set[int]] = defaultdict(set)
+        for trial in self.trial_lines():
+            if trial.position:
+                positions = done[trial.pass_number]
+                (positions.discard if trial.outcome == "error" else positions.add)(trial.position)
+        return done
 
     @property
     def quoted_folder(self) -> str:
@@ -108,22 +141,6 @@ class Lines(Protocol):
     """A journal, or the way to one on another host."""
 
     def append(self, line: str) -> None: ...
-
-
-@dataclass(frozen=True)
-class ReadOnce(SavedRound):
-    """Several analyses each ask a round for its trials, and reading them is most of the cost."""
-
-    @classmethod
-    def of(cls, saved: SavedRound) -> "ReadOnce":
-        return saved if isinstance(saved, cls) else cls(saved.folder, saved.record)
-
-    def trials(self) -> list[Trial]:
-        return self._trials
-
-    @cached_property
-    def _trials(self) -> list[Trial]:
-        return super().trials()
 
 
 @dataclass(frozen=True)
@@ -189,7 +206,7 @@ def move_arms(saved: SavedRound, arms: Sequence[Arm]) -> SavedRound:
     with closing(Journal(saved.folder / MOVES_FILE)) as journal:
         for arm in arms:
             journal.append(Move(arm=arm, after_line=last).model_dump_json())
-    return SavedRound(saved.folder, _with_moves(saved.record, _last_moves(saved.folder)))
+    return saved.with_moves()
 
 
 def _last_moves(folder: Path) -> dict[str, Move]:
@@ -197,10 +214,6 @@ def _last_moves(folder: Path) -> dict[str, Move]:
     path = folder / MOVES_FILE
     moves = (parse(Move, line, f"{path}, line {at},", RESTORE) for at, line in whole_lines(path))
     return {move.arm.name: move for move in moves}
-
-
-def _with_moves(record: Round, moves: Mapping[str, Move]) -> Round:
-    return record.but(arms=tuple(moves[a.name].arm if a.name in moves else a for a in record.arms))
 
 
 def round_id(created: datetime, label: str) -> str:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from whybench.errors import BadInput
 from whybench.settings import Record
-from whybench.store.files import parse, write_whole
+from whybench.store.files import parse
+from whybench.userfiles.writing import write_whole
 
 SEAL_FILE = "seal.json"
 SEALED = ("round.json", "*.jsonl", "logs/*.log")  # reports can be made again, and are left out

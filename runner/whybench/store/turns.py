@@ -4,6 +4,7 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 from whybench.progress import Progress
 
@@ -11,9 +12,15 @@ from whybench.progress import Progress
 DEFAULT_LOCK = "/tmp/whybench-host.lock"
 
 
+_is_held = ContextVar("is_held", default=False)
+
+
 @contextmanager
 def alone_on_host(progress: Progress) -> Iterator[None]:
-    """The kernel drops the lock however its holder ends."""
+    """Hold the host's lock, unless the caller already does. The kernel drops it if we die."""
+    if _is_held.get():
+        yield
+        return
     descriptor = _open(os.environ.get("WHYBENCH_HOST_LOCK") or DEFAULT_LOCK)
     try:
         try:
@@ -21,8 +28,10 @@ def alone_on_host(progress: Progress) -> Iterator[None]:
         except BlockingIOError:
             with progress.step("Waiting for another round on this host to finish"):
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
+        _is_held.set(True)
         yield
     finally:
+        _is_held.set(False)
         os.close(descriptor)
 
 

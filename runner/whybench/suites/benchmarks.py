@@ -9,8 +9,8 @@ from whybench.records import digest
 from whybench.suites import bfcl
 from whybench.suites.columns import Row, cell, letter_at, list_at, text_at
 from whybench.suites.keys import standard_key
+from whybench.suites.schema import BadField, is_blank, read_label
 from whybench.suites.tables import Headerless
-from whybench.suites.values import BadField, is_blank, read_label
 
 _FINAL_NUMBER = re.compile(r"(?:#### ?|\nA: )(-?[\d,.]*\d)\s*\Z")
 _KEPT_KEYS = ("id", "dimension", "points", "max_tokens", "stop", "scorer")

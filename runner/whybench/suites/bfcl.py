@@ -5,8 +5,7 @@ from pathlib import Path
 from whybench.errors import BadInput
 from whybench.suites.columns import Row, cell, list_at, text_at
 from whybench.suites.companions import bfcl_answers, bfcl_questions
-from whybench.suites.structures import read_mapping
-from whybench.suites.values import BadField
+from whybench.suites.schema import BadField, read_mapping
 from whybench.userfiles import read_json_values
 
 _JSON_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")

@@ -4,8 +4,7 @@ from string import ascii_uppercase
 
 from whybench.errors import suggest
 from whybench.suites.keys import plain_key, standard_key
-from whybench.suites.structures import from_cell
-from whybench.suites.values import BadField, read_count, read_prose
+from whybench.suites.schema import BadField, WholeNumber, read_cell, read_prose, validate
 
 Row = dict[str, object]
 
@@ -26,7 +25,7 @@ def cell(row: Row, path: str) -> object:
         raise BadField(path, f"it has no column '{path}'", suggest(path, row))
     value = row[column]
     for step in [] if plain_key(column) == plain_key(path) else path.split(".")[1:]:
-        value = from_cell(value, column)
+        value = read_cell(value, column)
         inner = {str(i): item for i, item in enumerate(value)} if isinstance(value, list) else value
         if not isinstance(inner, dict) or step not in inner:
             known = list(inner) if isinstance(inner, dict) else []
@@ -41,7 +40,7 @@ def text_at(row: Row, path: str) -> str:
 
 
 def list_at(row: Row, path: str) -> list[object]:
-    items = from_cell(cell(row, path), path)
+    items = read_cell(cell(row, path), path)
     if not isinstance(items, list):
         raise BadField(path, f"expected a list in '{path}'", 'Write it like ["Venus", "Mars"].')
     return items
@@ -50,4 +49,9 @@ def list_at(row: Row, path: str) -> list[object]:
 def letter_at(row: Row, path: str, options: int = len(ascii_uppercase)) -> str:
     """The letter of the option whose position, from 0, the cell holds."""
     last = min(options, len(ascii_uppercase)) - 1
-    return ascii_uppercase[read_count(cell(row, path), path, least=0, most=last)]
+    position: int = validate(WholeNumber, cell(row, path), path)
+    if not 0 <= position <= last:
+        raise BadField(
+            path, f"'{path}' is {position}, not from 0 to {last}", "Count options from 0."
+        )
+    return ascii_uppercase[position]

@@ -10,7 +10,7 @@ from whybench.records import Check, Test
 from whybench.suites.columns import Row
 from whybench.suites.fields import read_fields
 from whybench.suites.keys import standard_key
-from whybench.suites.values import BadField
+from whybench.suites.schema import BadField
 from whybench.suites.variants import declared_variants
 from whybench.userfiles import line_of, place
 

@@ -1,28 +1,20 @@
-"""A file of a dataset on the Hugging Face hub, at one commit.
+"""A file of a dataset on the Hugging Face hub, at one commit."""
 
-huggingface_hub is imported only when the network is needed: a commit's files never change.
-"""
-
-import logging
-import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from whybench.errors import BadInput, WhybenchError
+from whybench.errors import BadInput
 from whybench.installs.cache import cache_folder
 from whybench.progress import Progress
 from whybench.suites.companions import companions
 from whybench.units import format_bytes, listed
+from whybench.userfiles.hub import COMMIT, hub_client, list_repo
 from whybench.userfiles.text import MAX_BYTES
 
 PREFIX = "hf:"
-TIMEOUT_S = 10
 
 _REFERENCE = re.compile(r"hf:(\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:/([^@\0]{0,250}))?(?:@(\S+))?")
-_COMMIT = re.compile(r"[0-9a-f]{40}")
 _DATA_FILE = re.compile(r".*\.(parquet|jsonl?|ndjson|[ct]sv|ya?ml)(\.gz)?")
 
 
@@ -53,28 +45,17 @@ def fetch(reference: str, progress: Progress) -> HubFile:
             "Write it like hf:openai/gsm8k/main/test-00000-of-00001.parquet@COMMIT.",
         )
     asked = HubFile(parts[1], parts[2] or "", parts[3] or "main")
-    if _COMMIT.fullmatch(asked.revision) and asked.path.is_file():
+    if COMMIT.fullmatch(asked.revision) and asked.path.is_file():
         return asked
-    with _explained(asked):
-        pinned = _download(asked, progress)
+    pinned = _download(asked, progress)
     if not pinned.revision.startswith(asked.revision):
         progress.warn(f"'{asked.revision}' of {asked.repo} can move. To pin it, write {pinned}")
     return pinned
 
 
 def _download(asked: HubFile, progress: Progress) -> HubFile:
-    from huggingface_hub import HfApi
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    api = HfApi(endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None)
-    info = api.dataset_info(
-        asked.repo, revision=asked.revision, files_metadata=True, timeout=TIMEOUT_S
-    )
-    if not _COMMIT.fullmatch(info.sha or ""):
-        raise ValueError("it named no commit")
-    pinned = replace(asked, revision=str(info.sha))
-    sizes = {file.rfilename: file.size for file in info.siblings or ()}
+    listing = list_repo("dataset", asked.repo, asked.revision)
+    pinned, sizes = replace(asked, revision=listing.revision), listing.sizes
     if asked.name not in sizes:
         offered = listed(list(filter(_DATA_FILE.fullmatch, sizes)), most=12) or "none"
         raise BadInput(
@@ -89,37 +70,15 @@ def _download(asked: HubFile, progress: Progress) -> HubFile:
                 f"{name} of {asked.repo} is too large: the limit is {format_bytes(MAX_BYTES)}.",
                 "Choose a smaller file, or download this one and split it.",
             )
-        with progress.step(f"Downloading {asked.repo}/{name}"), disable_progress_bars():
+        with (
+            progress.step(f"Downloading {asked.repo}/{name}"),
+            hub_client("dataset", asked.repo) as api,
+        ):
             api.hf_hub_download(
-                asked.repo, name, repo_type="dataset", revision=info.sha, local_dir=pinned.folder
+                asked.repo,
+                name,
+                repo_type="dataset",
+                revision=pinned.revision,
+                local_dir=pinned.folder,
             )
     return pinned
-
-
-@contextmanager
-def _explained(asked: HubFile) -> Iterator[None]:
-    import httpx2
-    from huggingface_hub import errors
-
-    log_in = "log in with `hf auth login`, or set HF_TOKEN"
-    try:
-        yield
-    except errors.GatedRepoError as error:
-        remedy = f"Accept its terms on its page on the hub, then {log_in}."
-        raise BadInput(f"The dataset {asked.repo} is gated.", remedy) from error
-    except errors.RevisionNotFoundError as error:
-        cause = f"The dataset {asked.repo} has no revision '{asked.revision}'."
-        raise BadInput(cause, "Give a commit, a tag or a branch after the @.") from error
-    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
-        remedy = f"Check the spelling. If it is private, {log_in}."
-        raise BadInput(f"The hub offers no dataset {asked.repo}.", remedy) from error
-    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
-        if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError):
-            cause = f"Could not save {asked.name} in the cache: {error.strerror}."
-            raise WhybenchError(cause, "Free some space, or set WHYBENCH_CACHE.") from error
-        why = str(error).partition("\n")[0].rstrip(".")
-        raise BadInput(
-            f"The hub did not serve the dataset {asked.repo}: {why}.",
-            "Check the network, HF_ENDPOINT and HF_HUB_OFFLINE. A file that was fetched before "
-            "needs no network if you give its full commit.",
-        ) from error

@@ -19,8 +19,8 @@ from whybench.suites.entries import HOW_TO_WRITE, Checker, read_tests
 from whybench.suites.fields import read_fields
 from whybench.suites.mapping import FieldMapping
 from whybench.suites.provenance import PROVENANCE_KEYS, read_provenance
+from whybench.suites.schema import BadField, read_label
 from whybench.suites.tables import USUAL_HEADER
-from whybench.suites.values import BadField, read_label
 from whybench.units import count, listed
 from whybench.userfiles import line_of, place
 from whybench.userfiles.text import check_rows

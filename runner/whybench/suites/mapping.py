@@ -3,14 +3,15 @@
 import re
 from collections.abc import Mapping
 
+from more_itertools import rstrip
+
 from whybench.errors import suggest
 from whybench.records import Test
 from whybench.suites.columns import Row, cell, column_for, letter_at, text_at
 from whybench.suites.fields import ignored_columns
 from whybench.suites.keys import TEST_KEYS, option_label, plain_key, standard_key
-from whybench.suites.structures import read_mapping
+from whybench.suites.schema import BadField, is_blank, read_label, read_mapping, read_prose
 from whybench.suites.tables import USUAL_HEADER, Header
-from whybench.suites.values import BadField, is_blank, read_label, read_prose
 from whybench.userfiles.text import MAX_BYTES
 
 _MAPPED_KEYS = (*TEST_KEYS, "target_index")
@@ -53,7 +54,7 @@ class FieldMapping:
             if key == "target_index":
                 entry["target"] = letter_at(row, paths[0])
             elif len(paths) > 1:
-                entry[key] = _without_last_blanks([cell(row, path) for path in paths])
+                entry[key] = list(rstrip((cell(row, path) for path in paths), is_blank))
             elif paths:
                 entry[key] = cell(row, paths[0])
         if self._template:
@@ -123,9 +124,3 @@ def _read_fields(written: object) -> dict[str, list[str]]:
         is_left_out = value is None and key != "target_index"
         fields[key] = [] if is_left_out else [read_label(path, "fields") for path in paths]
     return fields
-
-
-def _without_last_blanks(choices: list[object]) -> list[object]:
-    while choices and is_blank(choices[-1]):
-        choices.pop()
-    return choices

@@ -5,14 +5,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice, product
+from typing import Annotated
 
-from pydantic import JsonValue
+from pydantic import BeforeValidator
 
 from whybench.records import Test, digest
-from whybench.settings import Record
 from whybench.suites.formulas import BadFormula, evaluate, spelt
-from whybench.suites.structures import Reader, read_list, read_mapping, read_parts
-from whybench.suites.values import BadField, read_label, read_prose
+from whybench.suites.schema import (
+    BadField,
+    Choices,
+    Fields,
+    Invalid,
+    Label,
+    Prose,
+    read_label,
+    read_mapping,
+)
 
 KEY = "variants"
 MAX_VARIANTS = 10
@@ -26,28 +34,35 @@ _RANGE = re.compile(r"(-?\d{1,15}) ?\.\. ?(-?\d{1,15})")
 _SLOT = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
 
 
-class Variant(Record):
-    """What it leaves out is the test's own."""
-
-    input: str
-    target: str | None = None
-    choices: tuple[str, ...] = ()
-    parameters: dict[str, str | tuple[str, ...]] = {}  # each a range, or its values
-    where: str = "1"  # what the parameters must satisfy
+def _pools(value: object) -> dict[str, str | tuple[str, ...]]:
+    if len(written := read_mapping(value, KEY)) > MAX_PARAMETERS:
+        raise Invalid(f"there are over {MAX_PARAMETERS} parameters", "Remove some.")
+    return {str(name): _pool(pool, str(name)) for name, pool in written.items()}
 
 
-def read_variants(value: object, key: str, read_choices: Reader) -> list[JsonValue]:
-    readers = {
-        "input": read_prose,
-        "target": read_label,
-        "choices": read_choices,
-        "parameters": _read_parameters,
-        "where": read_label,
-    }
-    if len(written := read_list(value, key)) > MAX_VARIANTS:
-        raise BadField(key, f"it has over {MAX_VARIANTS} variants", "Remove some.")
-    variants = (Variant(**read_parts(item, key, readers, "input")) for item in written)
-    return [variant.model_dump(mode="json", exclude_defaults=True) for variant in variants]
+def _pool(pool: object, name: str) -> str | tuple[str, ...]:
+    if not (name.isascii() and name.isidentifier()):
+        raise Invalid(f"'{name}' cannot name a parameter", "Use letters, digits and _.")
+    if isinstance(pool, str) and (ends := _RANGE.fullmatch(pool)) and int(ends[1]) <= int(ends[2]):
+        return str(pool)
+    values = tuple(read_label(item, name) for item in pool) if isinstance(pool, list) else ()
+    if not values or not all(0 < len(item) <= MAX_VALUE for item in values):
+        cause = f"'{name}' is neither a range nor a list of values of up to {MAX_VALUE} characters"
+        raise Invalid(cause, "Write it like 3..9, [2.5, 4] or [Ana, Ben].")
+    if not _is_numeric(values) and any(_exact(item) is not None for item in values):
+        raise Invalid(f"'{name}' mixes numbers and words", "Give only one kind.")
+    return values
+
+
+class Variant(Fields):
+    """Another way to ask a test. What it leaves out is the test's own."""
+
+    input: Prose
+    target: Label | None = None
+    choices: Choices = ()
+    # Each is a range, or its values.
+    parameters: Annotated[dict[str, str | tuple[str, ...]], BeforeValidator(_pools)] = {}
+    where: Label = "1"  # what the parameters must satisfy
 
 
 def declared_variants(test: Test, seed: int) -> list[Test]:
@@ -154,26 +169,6 @@ class _Template:
         numeric = (name for name, pool in self.variant.parameters.items() if _is_numeric(pool))
         is_whole = all(own.values()) and all(_exact(own[name]) is not None for name in numeric)
         return own if is_whole else None
-
-
-def _read_parameters(value: object, key: str) -> dict[str, str | tuple[str, ...]]:
-    if len(written := read_mapping(value, key)) > MAX_PARAMETERS:
-        raise BadField(key, f"there are over {MAX_PARAMETERS} parameters", "Remove some.")
-    return {str(name): _read_pool(pool, str(name)) for name, pool in written.items()}
-
-
-def _read_pool(pool: object, name: str) -> str | tuple[str, ...]:
-    if not (name.isascii() and name.isidentifier()):
-        raise BadField(name, f"'{name}' cannot name a parameter", "Use letters, digits and _.")
-    if isinstance(pool, str) and (ends := _RANGE.fullmatch(pool)) and int(ends[1]) <= int(ends[2]):
-        return str(pool)
-    values = tuple(read_label(item, name) for item in pool) if isinstance(pool, list) else ()
-    if not values or not all(0 < len(item) <= MAX_VALUE for item in values):
-        cause = f"'{name}' is neither a range nor a list of values of up to {MAX_VALUE} characters"
-        raise BadField(name, cause, "Write it like 3..9, [2.5, 4] or [Ana, Ben].")
-    if not _is_numeric(values) and any(_exact(item) is not None for item in values):
-        raise BadField(name, f"'{name}' mixes numbers and words", "Give only one kind.")
-    return values
 
 
 def _is_numeric(pool: str | Sequence[str]) -> bool:

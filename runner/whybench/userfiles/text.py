@@ -1,13 +1,15 @@
 """Bytes to text: compression, encodings and line endings."""
 
-import codecs
 import gzip
 import io
 import re
+import warnings
 import zlib
 from pathlib import Path
 
-from whybench.errors import BadInput
+import chardet
+
+from whybench.errors import BadInput, WhybenchWarning
 from whybench.units import format_bytes
 from whybench.userfiles.lines import place
 
@@ -16,38 +18,15 @@ MAX_ROWS = 200_000
 MAX_MARKS = 3_000_000
 
 _SAVE_AS_UTF8 = "Save it again as UTF-8 text (in a spreadsheet: CSV UTF-8)."
-_BYTE_ORDER_MARKS = {  # UTF-32 first: its little-endian mark begins with UTF-16's
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-_BINARY_FORMATS = {
-    b"PK\x03\x04": "a spreadsheet or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an Office document",
-    b"PAR1\x15": "a Parquet file",
-    b"GGUF\x03": "a model",
-    b"%PDF-": "a PDF",
-    b"{\\rtf": "a rich text document",
-}
-# Nearly any bytes decode as Windows-1252. These are what other code pages look like in it.
-_NOT_WESTERN = re.compile(
-    "[\ufffd\u201aƒ†‡\u02c6\u2039\u203a¤¦¨¬¯\u00b8ŽŸ]"
-    "|[À-ÿ]{3}(?<!ééé)(?<!ää[äö])"
-    "|[a-zß-öø-ÿ][À-ÖØ-Þ]"
-    "|[a-zA-Z][¡-¬®-³¶¹-¿][a-z]"
-    "|[Â-ÃÐÑâ][€™œ\u00a0-¿]"
-)
+_ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "cp1252"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+]
 
 
 def read_text(path: Path, *, max_bytes: int = MAX_BYTES) -> str:
     """A file's text, unpacked if it is gzipped, with every line ending as a line feed."""
-    content = _read_bytes(path, max_bytes)
-    for signature, kind in _BINARY_FORMATS.items():
-        if content.startswith(signature):
-            raise BadInput(f"{path} is {kind}, not plain text.", _SAVE_AS_UTF8)
-    text = _decode(content, path)
+    text = _decode(_read_bytes(path, max_bytes), path)
     if "\0" in text:
         where = place(path, text.count("\n", 0, text.index("\0")) + 1)
         raise BadInput(f"{where} holds binary data (a zero byte), not text.", _SAVE_AS_UTF8)
@@ -98,29 +77,22 @@ def _read_bytes(path: Path, max_bytes: int) -> bytes:
 
 
 def _decode(content: bytes, path: Path) -> str:
-    encoding = _evident_encoding(content)
+    found = chardet.detect(
+        content, include_encodings=_ENCODINGS, max_bytes=len(content) or 1, compat_names=False
+    )
+    if not (encoding := found["encoding"]):
+        raise BadInput(f"{path} holds binary data ({found['mime_type']}), not text.", _SAVE_AS_UTF8)
     try:
-        return content.decode(encoding or "utf-8")
+        text = content.decode(encoding)
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-    if encoding:
-        raise BadInput(f"{place(path, line)}: this is not valid {encoding.upper()}.", _SAVE_AS_UTF8)
-    text = content.decode("cp1252", errors="replace")
-    if "\0" not in text and _NOT_WESTERN.search(text):
-        raise BadInput(
-            f"{place(path, line)}: the encoding is neither UTF-8 nor Windows-1252 throughout, "
-            "and a guess would garble the text.",
-            _SAVE_AS_UTF8,
+        where = place(path, content.count(b"\n", 0, error.start) + 1)
+        cause = f"{where}: the encoding is not UTF-8, UTF-16, UTF-32 or Windows-1252."
+        raise BadInput(cause, _SAVE_AS_UTF8) from None
+    # No library can tell a short text in another code page from one in Windows-1252.
+    if encoding == "cp1252" and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
+        message = (
+            f"{path} is not UTF-8, so it was read as Windows-1252, with words such as "
+            f"'{word[0]}'. If that is wrong, save it as UTF-8."
         )
+        warnings.warn(message, WhybenchWarning, stacklevel=1)
     return text
-
-
-def _evident_encoding(content: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if content.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows in the zero half of each ASCII character.
-    zeros_first, zeros_second = content[:200:2].count(0), content[1:200:2].count(0)
-    if abs(zeros_first - zeros_second) > len(content[:200]) / 4:
-        return "utf-16-be" if zeros_first > zeros_second else "utf-16-le"
-    return None

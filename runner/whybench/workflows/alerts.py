@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from whybench.analysis.sharing import scrub
 from whybench.errors import Interrupted, WhybenchError
 from whybench.exchange.alerts import check_urls, notify
 from whybench.progress import Progress
+from whybench.store.redact import scrub
 from whybench.units import count
 
 if TYPE_CHECKING:
@@ -53,9 +53,11 @@ def _scores(summary: "RoundSummary") -> str:
 
 
 def _score(arm: "ArmSummary") -> str:
+    from whybench.reports.wording import figure, marked, outcomes_text
+
+    name = marked(f"{arm.model} ({arm.name})", arm.ignored)
     if arm.failure:
-        return f"{arm.model} ({arm.name}) did not load."
-    score = "no score" if arm.score is None else f"{arm.score:.1f}"
-    outcomes = ", ".join(f"{number:,} {outcome}" for outcome, number in arm.outcomes.items())
-    ignored = f" Ignored: {', '.join(arm.ignored)}." if arm.ignored else ""
-    return f"{arm.model} ({arm.name}): {score}; {outcomes or 'no trials'}.{ignored}"
+        return f"{name} did not load."
+    return (
+        f"{name}: {'no score' if arm.score is None else figure(arm.score)}; {outcomes_text(arm)}."
+    )

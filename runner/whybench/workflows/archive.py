@@ -10,10 +10,10 @@ from whybench.exchange.archive import NAME, Manifest, Outcome, archive, newest_c
 from whybench.exchange.remote import Remote
 from whybench.progress import Progress
 from whybench.settings import Record
-from whybench.store.catalog import LATEST, all_rounds, find_round
-from whybench.store.files import check_writable
+from whybench.store.catalog import LATEST, all_rounds, find_whole_round
 from whybench.store.seal import is_sealed
 from whybench.units import listed
+from whybench.userfiles.writing import check_writable
 
 ALL = "all"
 
@@ -31,10 +31,7 @@ class Archived(Record):
 
 def archive_rounds(results: Path, reference: str, url: str, progress: Progress) -> Archived:
     if reference != ALL:
-        saved, arm = find_round(results, reference, progress)
-        if arm:
-            raise BadInput("This command takes a whole round.", f"Leave out ':{arm}'.")
-        remote = Remote(url)
+        saved, remote = find_whole_round(results, reference, progress), Remote(url)
         copied = Copied(id=saved.record.id, outcome=archive(saved, remote))
         return Archived(url=remote.url, rounds=[copied])
     if not (rounds := all_rounds(results, progress)):

@@ -15,7 +15,7 @@ from whybench.installs.cache import cache_folder
 from whybench.models import choose, format_of_quant, locate
 from whybench.models.space import build_need, total_bytes
 from whybench.records import Host
-from whybench.store.files import check_writable, write_whole
+from whybench.userfiles.writing import check_writable, write_whole
 
 CAPTURE_FORMAT = 1
 
@@ -55,7 +55,6 @@ def _save_capture(host: Host, readings: dict[str, JsonValue], results: Path) -> 
         "readings": readings,
         **capture_probes(),
     }
-    results.mkdir(parents=True, exist_ok=True)
     path = results / f"capture-{datetime.now():%Y-%m-%d-%H%M%S}.json"
     write_whole(path, json.dumps(content, indent=1) + "\n")
     return path

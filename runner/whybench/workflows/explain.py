@@ -1,87 +1,67 @@
-"""`whybench explain`."""
+"""`whybench explain`: run any follow-up that was asked for, and then compare."""
 
-import shlex
-from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-from whybench.analysis.compare import Explanation, Side
-from whybench.analysis.compare.comparison import Comparison
-from whybench.analysis.compare.explaining import explain_with_plan
-from whybench.errors import BadInput
+from whybench.children.calls import call_in_child
+from whybench.plan.config import Config, Plan
 from whybench.plan.layers import Options
+from whybench.plan.request import Inherited, Request
 from whybench.progress import Progress
-from whybench.records import Arm
-from whybench.store.catalog import all_rounds, find_round
-from whybench.store.rounds import SavedRound
-from whybench.units import listed
+
+if TYPE_CHECKING:
+    from whybench.analysis.compare.explanation import Explanation
+
+FollowUp = tuple[str, tuple[Request, Plan] | None]  # what to tell the user, and what to run
 
 
-def explain_rounds(a: str, b: str, results: Path, progress: Progress) -> Explanation:
-    """Of several pairs of arms, the one whose score moved most comes first."""
-    rounds = all_rounds(results, Progress())
-    explanations = (explain_with_plan(c, rounds)[0] for c in comparisons(a, b, results, progress))
+def explain_rounds(
+    a: str, b: str, options: Options, progress: Progress, *, run: bool = False
+) -> "Explanation":
+    """Explain each pair of arms. The one whose score moved most comes first."""
+    obstacles = _run_follow_ups(a, b, options, progress) if run else []
+    # Only now, since this loads libraries that must not take memory from the model.
+    from whybench.workflows.compare import compare_rounds
+
     first, *others = sorted(
-        (in_folder(explanation, results) for explanation in explanations),
+        (explanation for _, explanation, _ in compare_rounds(a, b, options.results, progress)),
         key=lambda explanation: -abs(explanation.delta.total or 0),
     )
-    return first.but(other_arms=tuple(others))
+    return first.but(other_arms=tuple(others), warnings=(*first.warnings, *obstacles))
 
 
-def in_folder(explanation: Explanation, results: Path) -> Explanation:
-    """With next commands that find the rounds, if they are not where they would look."""
-    if results.resolve() == Options().results.resolve():
-        return explanation
+def _run_follow_ups(a: str, b: str, options: Options, progress: Progress) -> list[str]:
+    """Run one for each pair of arms that needs it. Return why any could not be run at all."""
+    from whybench.execute.provision import NotRebuilt
+    from whybench.workflows.round import run_plan
 
-    def told(command: str) -> str:
-        return f"{command} --results {shlex.quote(str(results))}"
-
-    experiment, gate = explanation.experiment, explanation.gate
-    return explanation.but(
-        findings=tuple(f.but(next=f.next and told(f.next)) for f in explanation.findings),
-        experiment=experiment and experiment.but(command=told(experiment.command)),
-        gate=gate and gate.but(next=tuple(map(told, gate.next))),
-    )
-
-
-def comparisons(a: str, b: str, results: Path, progress: Progress) -> Iterator[Comparison]:
-    (old, old_arm), (new, new_arm) = (find_round(results, name, progress) for name in (a, b))
-    pairs = _paired_arms(old, old_arm, new, new_arm, progress)
-    old_sides, new_sides = (
-        _sides(saved, [pair[at] for pair in pairs], results) for at, saved in enumerate((old, new))
-    )
-    return map(Comparison.of, old_sides, new_sides)
-
-
-def _paired_arms(
-    old: SavedRound, old_arm: str | None, new: SavedRound, new_arm: str | None, progress: Progress
-) -> list[tuple[Arm, Arm]]:
-    olds = {arm.name: arm for arm in old.record.arms if old_arm in (None, arm.name)}
-    news = {arm.name: arm for arm in new.record.arms if new_arm in (None, arm.name)}
-    if len(olds) == len(news) == 1:
-        return list(zip(olds.values(), news.values(), strict=True))
-    if not (names := [name for name in news if name in olds]):
-        saved, arms = (new, news) if len(news) > 1 else (old, olds)
-        raise BadInput(
-            f"Round {saved.record.id} has several arms, and none is named like one of the other's.",
-            f"Pick one, as in {saved.record.id}:ARM. It has: {'; '.join(arms)}.",
-        )
-    if unpaired := [name for name in (*olds, *news) if name not in names]:
-        progress.note(f"Arms are paired by name, which leaves out {listed(unpaired)}.")
-    return [(olds[name], news[name]) for name in names]
-
-
-def _sides(saved: SavedRound, arms: list[Arm], results: Path) -> list[Side]:
-    trials, reference = saved.trials(), _shortest_reference(saved, results)
-    return [replace(Side.of(saved, arm, trials), round_reference=reference) for arm in arms]
-
-
-def _shortest_reference(saved: SavedRound, results: Path) -> str:
-    """What a printed command can call the round. Never `latest`, which moves on."""
-    for name in filter(None, [saved.record.name, saved.record.id]):
+    obstacles = []
+    # In a child, or the analyses and both rounds' trials would stay in memory beside the model.
+    for note, follow_up in call_in_child(_plan_follow_ups, a, b, options):
+        progress.note(note)
         try:
-            if find_round(results, name, Progress())[0].folder.samefile(saved.folder):
-                return name
-        except BadInput:
+            if follow_up:
+                run_plan(*follow_up, progress)
+        except NotRebuilt as error:
+            obstacles.append(f"No arm of the follow-up could be rebuilt. {error.cause}")
+    return obstacles
+
+
+def _plan_follow_ups(a: str, b: str, options: Options) -> list[FollowUp]:
+    from whybench.reports.explain import size_of
+    from whybench.workflows.compare import compare_rounds
+
+    # An old build that ignores a setting is what is being studied, and no reason to refuse.
+    options = options.but(name="follow-up", no_verify=True, allow_ignored=True, no_report=True)
+    follow_ups: list[FollowUp] = []
+    for comparison, explanation, plan in compare_rounds(a, b, options.results, Progress()):
+        pair = f"{explanation.a.label} and {explanation.b.label}"
+        if not (plan and explanation.experiment):
+            follow_ups.append((f"No run would tell more about {pair}.", None))
             continue
-    return str(saved.folder)
+        judge = Inherited.of(comparison.b.record).judge
+        inherited = Inherited(rounds=plan.parents, arms=comparison.board.arms(), judge=judge)
+        config = Config(plan.arms, options, judge.requested if judge else None)
+        request = Request(config, inherited, allows_missing_arms=True)
+        note = f"Following up {pair}: {size_of(explanation.experiment)}."
+        follow_ups.append((note, (request, plan)))
+    return follow_ups

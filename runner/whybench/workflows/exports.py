@@ -1,6 +1,5 @@
 """`whybench export`."""
 
-import os
 from pathlib import Path
 
 from whybench.analysis.published import is_published
@@ -12,9 +11,9 @@ from whybench.exchange.exporting.tables import write_csv, write_parquet
 from whybench.progress import Progress
 from whybench.settings import Record
 from whybench.store.catalog import find_round
-from whybench.store.files import check_writable
 from whybench.store.rounds import ROUND_FILE
 from whybench.units import listed
+from whybench.userfiles.writing import check_writable, replacing
 
 SUFFIXES = {"csv": ".csv", "parquet": ".parquet", "junit": ".xml", "eee": ".eee"}
 ALSO_CALLED = {"xml": "junit", "junit-xml": "junit", "every-eval-ever": "eee"}
@@ -92,10 +91,6 @@ def _check_target(out: Path, *, is_folder: bool) -> None:
 
 
 def _write_whole(shared: SharedRound, format: str, out: Path) -> Path:
-    out.parent.mkdir(parents=True, exist_ok=True)
-    draft = out.with_name(f".{out.name}.{os.getpid()}")
-    try:
+    with replacing(out) as draft:
         WRITERS[format](shared, draft)
-        return draft.replace(out)
-    finally:
-        draft.unlink(missing_ok=True)
+    return out

@@ -4,14 +4,12 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from whybench.analysis.compare import Explanation
-from whybench.analysis.compare.explaining import explain_with_plan
+from whybench.analysis.compare.explanation import Explanation
 from whybench.analysis.compare.gate import gate_of
 from whybench.errors import BadInput
 from whybench.exchange.alerts import check_urls, notify
 from whybench.progress import Progress
-from whybench.store.catalog import all_rounds
-from whybench.workflows.explain import comparisons, in_folder
+from whybench.workflows.compare import compare_rounds
 
 GRAVEST_FIRST = ("fail", "untrusted", "undecided", "pass")
 
@@ -23,10 +21,9 @@ def gate_rounds(
     if not (math.isfinite(threshold) and 0 <= threshold <= 100):
         raise BadInput(f"--threshold cannot be {threshold:g}.", "Give it in points, from 0 to 100.")
     check_urls(urls)
-    rounds = all_rounds(results, Progress())
     judged = [
-        (gate_of(comparison, threshold), explain_with_plan(comparison, rounds)[0])
-        for comparison in comparisons(a, b, results, progress)
+        (gate_of(comparison, threshold), explanation)
+        for comparison, explanation, _ in compare_rounds(a, b, results, progress)
     ]
     judged.sort(key=lambda each: GRAVEST_FIRST.index(each[0].verdict))
     if alarms := [
@@ -35,7 +32,5 @@ def gate_rounds(
         if gate.exit_code
     ]:
         notify(urls, f"whybench gate: {judged[0][0].verdict}", "\n".join(alarms), progress)
-    first, *others = (
-        in_folder(explanation.but(gate=gate), results) for gate, explanation in judged
-    )
+    first, *others = (explanation.but(gate=gate) for gate, explanation in judged)
     return first.but(other_arms=tuple(others))

@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from whybench.analysis.published import SideBySide, is_published, side_by_side
+from whybench.analysis.published import SideBySide, is_published
 from whybench.analysis.summary import RoundSummary
 from whybench.exchange.importing import Draft, llama_bench, read_files
 from whybench.plan.layers import Options
 from whybench.progress import Progress
 from whybench.records import digest
-from whybench.reports.imported import bench_text, side_by_side_text
-from whybench.reports.terminal import round_text
+from whybench.reports.html.published import published_section
+from whybench.reports.tables import blocks_text
+from whybench.reports.terminal import bench_text, round_text
 from whybench.store.catalog import all_rounds
-from whybench.store.files import check_writable
 from whybench.store.rounds import SavedRound, create_round, writing
 from whybench.store.seal import is_sealed
+from whybench.userfiles.writing import check_writable
+from whybench.workflows.saved import beside_published
 from whybench.workflows.shift import conclude
 
 
@@ -33,8 +35,13 @@ class Imported:
         return {**summaries[-1], **several, **sides}
 
     def as_text(self) -> str:
-        sides = [side_by_side_text(self.sides)] if self.sides else []
-        return "\n\n".join([*(_text(*each) for each in self.rounds), *sides])
+        sides = published_section(self.sides, {}) if self.sides else None
+        return "\n\n".join(
+            [
+                *(_text(*each) for each in self.rounds),
+                *([blocks_text(sides.blocks)] if sides else []),
+            ]
+        )
 
 
 def import_files(paths: Sequence[Path], options: Options, progress: Progress) -> Imported:
@@ -48,7 +55,7 @@ def import_files(paths: Sequence[Path], options: Options, progress: Progress) ->
             draft.name = f"{options.name}-{draft.name}" if drafts[1:] else options.name
         saved = _save(draft, options.results, earlier, progress)
         rounds.append((saved, conclude(saved, options, progress)))
-    sides = side_by_side(all_rounds(options.results, Progress()))
+    sides = beside_published(all_rounds(options.results, Progress()))
     ids = {saved.record.id for saved, _ in rounds}
     bears = any(is_published(s.record) for s, _ in rounds) or ids & {c.round for c in sides.cells}
     return Imported(rounds, sides if bears else None)

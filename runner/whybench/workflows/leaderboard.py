@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from whybench.analysis.published import side_by_side
 from whybench.analysis.summary import figures_of
 from whybench.errors import BadInput, suggest
 from whybench.progress import Progress
@@ -16,8 +15,9 @@ from whybench.reports.html.board.site import FOLDERS, Damaged, overall_pages, pa
 from whybench.reports.html.board.standings import Board, boards_of
 from whybench.reports.html.rendering import GENERATOR
 from whybench.reports.html.shown import ShownRound, shown_round
-from whybench.store.files import check_writable
-from whybench.store.rounds import ROUND_FILE, ReadOnce, SavedRound
+from whybench.store.rounds import ROUND_FILE, SavedRound
+from whybench.userfiles.writing import check_writable
+from whybench.workflows.saved import beside_published
 
 HEAD_BYTES = 1024
 HEAVIEST = 1e6
@@ -44,17 +44,17 @@ def write_leaderboard(
     damaged: list[Damaged] = []
     pages: dict[str, str] = {}
     readable, names = [], names_by_hash(_records(results))
-    for shown in _readable(results, damaged, progress):
-        page = page_of("rounds", shown.saved.folder.name)
+    for saved, shown in _readable(results, damaged, progress):
+        page = page_of("rounds", saved.folder.name)
         entries += (own := entries_of(shown, page, names))
         pages[page] = round_html(shown, own)
-        readable.append(SavedRound(shown.saved.folder, shown.saved.record))  # without its trials
+        readable.append(saved)
     if not (entries or damaged):
         raise BadInput(f"There are no rounds in {results}.", "--results DIR looks elsewhere.")
     _check_dimensions(weights, entries)
     entries.sort(key=lambda entry: entry.created)
     boards = boards_of(entries, weights)
-    pages.update(overall_pages(entries, boards, side_by_side(readable), damaged))
+    pages.update(overall_pages(entries, boards, beside_published(readable), damaged))
     return Leaderboard(index, _replace_pages(out, pages), boards, damaged)
 
 
@@ -88,13 +88,15 @@ def _records(results: Path) -> Iterator[Round]:
             yield SavedRound.open(path.parent).record.but(suites=(), passes=())
 
 
-def _readable(results: Path, damaged: list[Damaged], progress: Progress) -> Iterator[ShownRound]:
+def _readable(
+    results: Path, damaged: list[Damaged], progress: Progress
+) -> Iterator[tuple[SavedRound, ShownRound]]:
     """One at a time, so that only one round's trials are ever held."""
     seen = set()
     for path in sorted(results.glob(f"*/{ROUND_FILE}")):
         try:
-            saved = ReadOnce.open(path.parent)
-            summary = figures_of(saved)
+            saved = SavedRound.open(path.parent)
+            summary = figures_of(loaded := saved.load())
         except (BadInput, OSError) as error:
             cause = error.cause if isinstance(error, BadInput) else f"{error}."
             progress.warn(f"Left out: {cause}")
@@ -103,7 +105,7 @@ def _readable(results: Path, damaged: list[Damaged], progress: Progress) -> Iter
         identity = summary.model_dump_json(exclude={"round"})
         if summary.arms and identity not in seen:  # a round that was copied twice counts once
             seen.add(identity)
-            yield shown_round(saved, summary)
+            yield saved, shown_round(saved, loaded, summary)
 
 
 def _replace_pages(out: Path, pages: dict[str, str]) -> list[Path]:

@@ -1,24 +1,26 @@
 """`whybench report`, and the report with which every round ends."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
-from whybench.analysis.compare import Side, last_comparable
-from whybench.analysis.published import is_published, side_by_side
-from whybench.analysis.summary import RoundSummary, summarise
+from whybench.analysis.compare.sides import Side, comparable_arm
+from whybench.analysis.published import is_published
+from whybench.analysis.summary import RoundSummary
 from whybench.errors import BadInput
 from whybench.progress import Progress
+from whybench.records import LoadedRound
 from whybench.reports.html.blocks import Section
 from whybench.reports.html.change import Compared
 from whybench.reports.html.markdown import report_markdown
 from whybench.reports.html.published import published_section
 from whybench.reports.html.report import Report, full_report, report_html
 from whybench.reports.html.shown import ShownArm, ShownRound, shown_round
-from whybench.store.catalog import find_round
-from whybench.store.files import check_writable, write_whole
-from whybench.store.rounds import ReadOnce, SavedRound
-from whybench.workflows.saved import others_than
+from whybench.store.catalog import find_round, load_readable
+from whybench.store.rounds import SavedRound
+from whybench.userfiles.writing import check_writable, write_whole
+from whybench.workflows.compare import compare_sides
+from whybench.workflows.saved import beside_published, others_than, summarise_among
 
 MOST_COMPARISONS = 8
 MARKDOWN_SUFFIXES = (".md", ".markdown")
@@ -26,11 +28,15 @@ REPLACEABLE_SUFFIXES = (".html", ".htm", *MARKDOWN_SUFFIXES)
 
 
 def write_morning_report(
-    saved: SavedRound, summary: RoundSummary, others: Sequence[SavedRound], progress: Progress
+    saved: SavedRound,
+    loaded: LoadedRound,
+    summary: RoundSummary,
+    others: Sequence[SavedRound],
+    progress: Progress,
 ) -> None:
     path = saved.folder / "report.html"
     try:
-        shown = shown_round(ReadOnce.of(saved), summary)
+        shown = shown_round(saved, loaded, summary)
         write_whole(path, report_html(_on_one(shown, others)))
     except Exception as error:  # the round is saved, and nothing that fails here may cost it
         progress.warn(
@@ -50,13 +56,13 @@ def write_report(
     path = _destination([saved for saved, _ in found], any(arm for _, arm in found), out, markdown)
     rounds = []
     for saved, arm in found:
-        saved, others = ReadOnce.of(saved), others_than(saved, results)
-        rounds.append(shown_round(saved, summarise(saved, arm, others), paired=len(found) > 1))
+        loaded, others = saved.load(), others_than(saved, results)
+        summary = summarise_among(loaded, arm, others)
+        rounds.append(shown_round(saved, loaded, summary, paired=len(found) > 1))
     if len(rounds) == 1:
         report = _on_one(rounds[0], others)
     else:
-        report = full_report(rounds, [Compared.of(a, b, others) for a, b in _pairs(*rounds)])
-    path.parent.mkdir(parents=True, exist_ok=True)
+        report = full_report(rounds, [_compare(a, b, others) for a, b in _pairs(*rounds)])
     write_whole(path, report_markdown(report) if markdown else report_html(report))
     return path
 
@@ -77,39 +83,42 @@ def _destination(
 
 
 def _on_one(shown: ShownRound, others: Sequence[SavedRound]) -> Report:
-    others = [ReadOnce.of(other) for other in others]
     comparisons = []
+    load = cache(lambda at: next(load_readable([others[at]], Progress()), None))
     for arm in [arm for arm in shown.arms if arm.trials][:MOST_COMPARISONS]:
-        if earlier := _last_readable(shown, arm, others):
-            comparisons.append(Compared.of(earlier, _side(shown, arm), others))
+        if earlier := _last_comparable(arm, others, load):
+            comparisons.append(_compare(earlier, _side(shown, arm), others))
     return full_report([shown], comparisons, _published_beside(shown, others))
 
 
 def _published_beside(shown: ShownRound, others: Sequence[SavedRound]) -> Section | None:
-    """On the benchmarks that this round has too."""
-    published = [other for other in others if is_published(other.record)]
-    with suppress(BadInput):
-        sides = side_by_side([shown.saved, *published])
-        ours = {cell.benchmark for cell in sides.cells if cell.round == shown.summary.id}
-        sides = sides.but(
-            cells=[cell for cell in sides.cells if cell.benchmark in ours],
-            disagreements=[each for each in sides.disagreements if each.benchmark in ours],
-        )
-        marks = {
-            (shown.summary.id, arm.name): [f"{name} ignored" for name in arm.ignored]
-            for arm in shown.summary.arms
-        }
-        return published_section(sides, marks)
+    """Return the published scores on the benchmarks that this round has too."""
+    sides = beside_published([shown.saved, *(s for s in others if is_published(s.record))])
+    ours = {cell.benchmark for cell in sides.cells if cell.round == shown.summary.id}
+    sides = sides.but(
+        cells=[cell for cell in sides.cells if cell.benchmark in ours],
+        disagreements=[each for each in sides.disagreements if each.benchmark in ours],
+    )
+    marks = {
+        (shown.summary.id, arm.name): [f"{name} ignored" for name in arm.ignored]
+        for arm in shown.summary.arms
+    }
+    return published_section(sides, marks)
+
+
+def _last_comparable(
+    arm: ShownArm, others: Sequence[SavedRound], load: Callable[[int], LoadedRound | None]
+) -> Side | None:
+    """Return the latest run of the same model on some of the same tests that can be read."""
+    for at in sorted(range(len(others)), key=lambda at: others[at].record.created, reverse=True):
+        earlier = comparable_arm(arm.record, arm.arm, others[at].record)
+        if earlier and (loaded := load(at)) and (side := Side.of(loaded, earlier)).answered:
+            return side
     return None
 
 
-def _last_readable(shown: ShownRound, arm: ShownArm, others: Sequence[SavedRound]) -> Side | None:
-    """One damaged round does not hide those before it."""
-    for other in sorted(others, key=lambda other: other.record.created, reverse=True):
-        with suppress(BadInput):
-            if side := last_comparable(shown.saved, arm.arm, [other]):
-                return side
-    return None
+def _compare(a: Side, b: Side, others: Sequence[SavedRound]) -> Compared:
+    return Compared.of(a, b, compare_sides(a, b, others, Progress())[1])
 
 
 def _side(shown: ShownRound, arm: ShownArm) -> Side:

@@ -1,17 +1,17 @@
 """From flags to what they ask for, with all that can be checked without touching a model."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from whybench.agents import prepare
 from whybench.errors import BadInput
-from whybench.plan.config import Config, stack
+from whybench.plan.config import options_of, stack
 from whybench.plan.layers import Layer, Options, from_file, from_flags, from_record
+from whybench.plan.request import Inherited, Request
 from whybench.progress import Progress
 from whybench.records import Round, Suite, Test
-from whybench.store.catalog import find_round
+from whybench.store.catalog import find_round, find_whole_round
 from whybench.store.rounds import SavedRound
 from whybench.suites import first_tests, with_contamination_checks, with_tests
 from whybench.userfiles import find_file
@@ -19,51 +19,46 @@ from whybench.workflows.suites import open_suite
 
 DEFAULT_CONFIG = "quick"
 DEFAULT_SUITE = "smoke"
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-@dataclass(frozen=True)
-class Request:
-    config: Config
-    parent: Round | None = None  # the round that is being repeated
-    named: frozenset[str] = frozenset()  # the keys that the user gave, and the parent did not
+def request_from_flags(flags: Mapping[str, Any], progress: Progress) -> Request:
+    own = {key: value for key, value in flags.items() if key != "config"}
+    return read_request(from_flags(own), flags.get("config"), progress)
 
 
-def read_request(
-    flags: Mapping[str, Any], progress: Progress, *, on_saved: bool = False
-) -> Request:
-    flags = dict(flags)
-    preset = flags.pop("config", None) or (None if flags.get("from") else DEFAULT_CONFIG)
-    layers: list[Layer] = [from_file(find_file(preset, "configs"))] if preset else []
-    layers.append(from_flags(flags))
+def read_request(given: Layer, preset: str | None, progress: Progress) -> Request:
+    """Lay what the user gave over a preset, and both over any round that is being repeated."""
+    preset = preset or (None if given.options.get("from_round") else DEFAULT_CONFIG)
+    layers = [from_file(find_file(preset, "configs")), given] if preset else [given]
     config = stack(layers)
     if config.options.from_round is None:
         return Request(config)
     saved, arm = find_round(config.options.results, config.options.from_round, progress)
-    if saved.record.is_imported and not on_saved:
+    if saved.record.is_imported:
         raise BadInput(
             f"{saved.record.id} was imported, and does not say enough to be run again.",
             "Name the model and the suite for a round of your own.",
         )
+    return _repeating(saved.record, arm, layers)
+
+
+def _repeating(record: Round, arm: str | None, layers: Sequence[Layer]) -> Request:
     named = frozenset(key for layer in layers for key in layer.factors())
-    return Request(stack([from_record(saved.record, arm), *layers]), saved.record, named)
+    return Request(stack([from_record(record, arm), *layers]), Inherited.of(record), named)
 
 
 def request_on(
     reference: str, flags: Mapping[str, Any], progress: Progress
 ) -> tuple[SavedRound, Request]:
     """For a command that works on the whole of a saved round."""
-    results = stack([from_flags(flags)]).options.results
-    saved, arm = find_round(results, reference, progress)
-    if arm:
-        raise BadInput("This command takes a whole round.", f"Leave out ':{arm}'.")
-    return saved, read_request({**flags, "from": str(saved.folder)}, progress, on_saved=True)
+    saved = find_whole_round(options_of(flags).results, reference, progress)
+    return saved, _repeating(saved.record, None, [from_flags(flags)])
 
 
 def read_suites(request: Request, progress: Progress) -> list[Suite]:
     options = request.config.options
-    if request.parent and options.suite is None:
-        suites = _inherited_suites(request.parent, options)
+    if request.inherited and options.suite is None:
+        suites = _inherited_suites(request.inherited, options)
     else:
         names = options.suite or [DEFAULT_SUITE]
         suites = [open_suite(name, options.scorer, progress) for name in names]
@@ -80,10 +75,10 @@ def _stated(test: Test) -> Test:
     return prepare(test) if test.task and not test.input else test
 
 
-def _inherited_suites(parent: Round, options: Options) -> list[Suite]:
+def _inherited_suites(inherited: Inherited, options: Options) -> list[Suite]:
     if options.scorer:
         raise BadInput(
             "--scorer is for tests that name no scorer, and a saved round's tests all have one.",
             "Give the suite's file as well, with --suite.",
         )
-    return list(parent.suites)
+    return list(inherited.suites)

@@ -1,31 +1,27 @@
 """`whybench rescore`."""
 
 import shutil
-import tempfile
 from collections.abc import Mapping
-from contextlib import nullcontext
-from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from whybench import __version__
 from whybench.errors import BadInput
+from whybench.execute.approval import approve_inherited, remember
+from whybench.execute.graders import Graders, GraderSetup, grade_what_is_left
 from whybench.host import describe_host
 from whybench.marking import Marker
 from whybench.plan.imported import in_one_arm, is_foreign
-from whybench.plan.layers import JUDGE, from_flags
+from whybench.plan.layers import from_flags
+from whybench.plan.request import Request
 from whybench.plan.rescoring import under_our_scorers, under_suites
 from whybench.progress import Progress
 from whybench.records import Round, Test, Trial
 from whybench.scoring import needs_judge
-from whybench.store.files import check_writable
 from whybench.store.rounds import TELEMETRY_FILE, SavedRound, create_round, round_id
-from whybench.store.turns import alone_on_host
-from whybench.workflows.commands import approve_inherited, remember
-from whybench.workflows.grading import Graders, GraderSetup
-from whybench.workflows.request import Request, read_suites, request_on
-from whybench.workflows.shift import conclude, grade_what_is_left, resumable
+from whybench.userfiles.writing import check_writable
+from whybench.workflows.request import read_suites, request_on
+from whybench.workflows.shift import conclude, resumable
 
 if TYPE_CHECKING:
     from whybench.analysis.summary import RoundSummary
@@ -43,21 +39,19 @@ def rescore_round(reference: str, flags: Mapping[str, Any], progress: Progress) 
         record = under_our_scorers(record, old.trials(), suites, options.scorer, progress)
     elif options.suite:
         record = under_suites(record, read_suites(request, progress), progress)
-    tests = [test for _, test in record.tests()]
-    with alone_on_host(progress) if any(map(needs_judge, tests)) else nullcontext():
-        graders = _graders(request, record, progress)
-        created = datetime.now().astimezone()
-        record = record.but(
-            id=round_id(created, options.name or "rescored"),
-            name=options.name,
-            kind="rescored",
-            parents=(old.record.id,),
-            created=created,
-            whybench=__version__,
-            judge=graders.judge and graders.judge.arm,
-        )
-        saved = create_round(options.results, record)
-        _grade_into(saved, old, graders, progress)
+    graders = _graders(request, record, progress)
+    created = datetime.now().astimezone()
+    record = record.but(
+        id=round_id(created, options.name or "rescored"),
+        name=options.name,
+        kind="rescored",
+        parents=(old.record.id,),
+        created=created,
+        whybench=__version__,
+        judge=graders.judge and graders.judge.arm,
+    )
+    saved = create_round(options.results, record)
+    _grade_into(saved, old, graders, progress)
     return conclude(saved, options, progress)
 
 
@@ -82,16 +76,14 @@ def _graders(request: Request, record: Round, progress: Progress) -> Graders:
     if any(map(needs_judge, tests)):
         if not request.config.judge:
             raise BadInput("Some of the tests need a judge.", "Name one with --judge MODEL|URL.")
-        approve_inherited(replace(request, parent=record.but(arms=())), progress)
-    setup = GraderSetup(request, tests, describe_host(), progress)
-    with tempfile.TemporaryDirectory() as scratch:
-        graders = setup.surveyed(record.arms, Path(scratch, f"{JUDGE}.log"))
+        approve_inherited(request.only(()), progress)
+    graders = GraderSetup(request, tests, describe_host(), progress).surveyed(record.arms)
     remember(record.but(arms=(), judge=graders.judge and graders.judge.arm))
     return graders
 
 
 def _grade_into(saved: SavedRound, old: SavedRound, graders: Graders, progress: Progress) -> None:
-    tests = {(suite.name, test.id): test for suite, test in saved.record.tests()}
+    tests = saved.record.tests_by_key()
     markers = {arm.name: Marker(arm.sent, arm.requested.protocol) for arm in saved.record.arms}
     if (old.folder / TELEMETRY_FILE).exists():
         shutil.copyfile(old.folder / TELEMETRY_FILE, saved.folder / TELEMETRY_FILE)
@@ -99,7 +91,7 @@ def _grade_into(saved: SavedRound, old: SavedRound, graders: Graders, progress: 
         if altered := old.altered():
             writer.event("seal-broken", altered=[f"{old.record.id}/{name}" for name in altered])
         for trial in _trials(old, saved.record):
-            if test := tests.get((trial.suite, trial.test)):
+            if test := tests.get(trial.test_key):
                 writer.trial(_marked(markers[trial.arm], test, trial))
         grade_what_is_left(saved, graders, writer, progress)
         writer.event("round-stopped" if old.was_stopped() else "round-ended")

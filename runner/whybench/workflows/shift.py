@@ -1,88 +1,75 @@
-"""Working on a saved round until it is finished, stopped or interrupted."""
+"""Works on a saved round until it is finished, stopped or interrupted."""
 
 import errno
 import shlex
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from whybench.errors import Interrupted, WhybenchError
-from whybench.execute.late_grading import grade_again
-from whybench.execute.passes import Shift, run_passes
-from whybench.execute.session import Rig
+from whybench.errors import Interrupted, WhybenchError, require
+from whybench.execute.executor import Executor, LocalExecutor
+from whybench.execute.graders import Graders, grade_what_is_left
+from whybench.execute.passes import Shift
+from whybench.execute.provision import Provisioner
 from whybench.execute.waiting import Calm
-from whybench.host import Monitor, stay_awake
+from whybench.host import stay_awake
 from whybench.plan.layers import Options
+from whybench.plan.request import Request
 from whybench.plan.times import read_deadline
 from whybench.progress import Progress
-from whybench.records import Round
-from whybench.store.rounds import ReadOnce, RoundWriter, SavedRound, writing
-from whybench.workflows.grading import Graders
+from whybench.records import Host
+from whybench.store.rounds import RoundWriter, SavedRound, writing
 
 if TYPE_CHECKING:
     from whybench.analysis.summary import RoundSummary
 
 
-def shift_of(options: Options, done: Mapping[int, set[int]]) -> Shift:
+def executor_for(request: Request, host: Host, progress: Progress) -> Executor:
+    if not request.config.options.fleet:
+        return LocalExecutor(Provisioner(request, host, progress), progress)
+    require("distributed", "fleet", "A fleet")
+    from whybench.fleet.coordinator import FleetExecutor
+
+    return FleetExecutor(request, host, progress)
+
+
+def limits_of(options: Options) -> Shift:
     deadline = options.until and read_deadline(options.until, datetime.now().astimezone())
     calm = Calm(options.max_temperature, options.max_load, options.max_wait)
-    return Shift(done, deadline.timestamp() if deadline else None, calm)
+    return Shift(deadline=deadline.timestamp() if deadline else None, calm=calm)
 
 
 def work_on(
-    saved: SavedRound, rigs: Sequence[Rig], graders: Graders, shift: Shift, progress: Progress
-) -> None:
-    with resumable(saved) as writer, stay_awake(progress):
+    saved: SavedRound,
+    executor: Executor | None,
+    graders: Graders,
+    limits: Shift,
+    options: Options,
+    progress: Progress,
+) -> SavedRound:
+    """Run the trials, if there is an executor, and grade them. Return the round as it then is."""
+    with resumable(saved, options.fleet) as writer, stay_awake(progress):
         writer.event("round-resumed" if saved.events() else "round-started")
-        finished = measure(saved.record, rigs, writer, shift, progress)
+        finished = executor is None or executor.run(saved, writer, limits)
+        saved = saved.with_moves()
         grade_what_is_left(saved, graders, writer, progress)
         writer.event("round-ended" if finished else "round-stopped")
-
-
-def measure(
-    record: Round, rigs: Sequence[Rig], writer: RoundWriter, shift: Shift, progress: Progress
-) -> bool:
-    """The passes, with this host's telemetry. False if time ran out."""
-    with Monitor(writer.sample) as monitor:
-        finished = run_passes(record, rigs, writer, monitor, shift, progress)
-        writer.event("not-measured", readings=dict(monitor.unavailable()))
-    return finished
-
-
-def positions_done(saved: SavedRound) -> dict[int, set[int]]:
-    """By pass."""
-    done: dict[int, set[int]] = defaultdict(set)
-    for trial in saved.trial_lines():
-        if trial.position:
-            positions = done[trial.pass_number]
-            (positions.discard if trial.outcome == "error" else positions.add)(trial.position)
-    return done
+    return saved
 
 
 def conclude(saved: SavedRound, options: Options, progress: Progress) -> "RoundSummary":
+    """Analyse a round that has ended, and write its report."""
     # These load heavy libraries, which must not take memory from the model while it runs.
-    from whybench.analysis.summary import summarise
-    from whybench.workflows.saved import others_than
+    from whybench.workflows.saved import others_than, summarise_among
 
-    saved, others = ReadOnce.of(saved), others_than(saved, options.results)
-    summary = summarise(saved, others=others)
+    loaded, others = saved.load(), others_than(saved, options.results)
+    summary = summarise_among(loaded, None, others)
     if not options.no_report:
         from whybench.workflows.report import write_morning_report
 
-        write_morning_report(saved, summary, others, progress)
+        write_morning_report(saved, loaded, summary, others, progress)
     return summary
-
-
-def grade_what_is_left(
-    saved: SavedRound, graders: Graders, writer: RoundWriter, progress: Progress
-) -> None:
-    if not (left := saved.trials_left("ungraded")):
-        return
-    log = writer.logs / "judge.log"
-    for trial in grade_again(saved.record, left, graders.judge, graders.sandbox, log, progress):
-        writer.trial(trial)
 
 
 @contextmanager

@@ -10,17 +10,18 @@ from whybench.engines import split_engine
 from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.host import describe_host
 from whybench.plan.config import Config
+from whybench.plan.request import Request
 from whybench.progress import Progress
 from whybench.records import Build, Host
 from whybench.reports.engines import log_entry
 from whybench.settings import Settings
-from whybench.store.files import check_writable
 from whybench.store.lock import Lock, differing_parts
 from whybench.store.rounds import SavedRound
 from whybench.store.upgrade_log import log_beside, logged
 from whybench.units import listed
+from whybench.userfiles.writing import check_writable
 from whybench.workflows.engines import find_build
-from whybench.workflows.request import DEFAULT_SUITE, Request
+from whybench.workflows.request import DEFAULT_SUITE
 from whybench.workflows.round import run_round
 from whybench.workflows.verify import verify
 

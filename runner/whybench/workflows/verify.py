@@ -1,6 +1,5 @@
 """`whybench verify`: the probes that precede a round, without the round."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,18 +8,18 @@ from whybench.execute.glance import Subject
 from whybench.execute.knobs import verify_rigs
 from whybench.execute.knobs.bench import PROMPTS
 from whybench.execute.knobs.memory import PROMPT_SETTINGS
-from whybench.execute.session import Rig
+from whybench.execute.provision import Provisioner
+from whybench.execute.session import Rig, scratch_log
 from whybench.execute.survey import survey
 from whybench.host import describe_host
 from whybench.plan.arms import choices_of, cross, name_arms
+from whybench.plan.request import Request
 from whybench.plan.values import Origin, read_choice, split_assignment, split_list
 from whybench.progress import Progress
 from whybench.records import Arm, Host, Test
 from whybench.settings import GREEDY, Settings
 from whybench.store.turns import alone_on_host
 from whybench.suites import make_suite
-from whybench.workflows.provision import Provisioner
-from whybench.workflows.request import Request
 
 # The context is sized for a round's tests. This one leaves room for every probe.
 STAND_IN = make_suite("probe", None, [Test(id="1", input=PROMPTS[0], target="", scorer="exact")])
@@ -31,9 +30,8 @@ def verify(request: Request, knobs: Sequence[str], progress: Progress) -> list[A
     """The lock file is obeyed, and nothing is written to it or to the results."""
     request, host = _with_knobs(request, knobs), describe_host()
     provisioner = Provisioner(request, host, progress)
-    with alone_on_host(progress), tempfile.TemporaryDirectory() as scratch:
-        subjects, log = provisioner.subjects(), Path(scratch, "engine.log")
-        rigs = verify_rigs(_surveyed(subjects, host, log, progress), log, progress)
+    with alone_on_host(progress), scratch_log() as log:
+        rigs = verify_rigs(_surveyed(provisioner.subjects(), host, log, progress), log, progress)
     return [rig.arm for rig in rigs]
 
 

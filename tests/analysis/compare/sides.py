@@ -2,11 +2,14 @@
 
 from tests.analysis.builders import BLANK_TRIAL, FIXTURE
 from whybench import records
-from whybench.analysis.compare import Side
-from whybench.marking import Marker
+from whybench.analysis.compare.comparison import Comparison
+from whybench.analysis.compare.sides import Side
+from whybench.marking import Marker, regrade
 from whybench.plan.schedule import plan_passes, sampler_seed
+from whybench.progress import Progress
 from whybench.settings import Settings
 from whybench.suites import make_suite
+from whybench.workflows.compare import compare_sides
 
 ARM = FIXTURE.record.arms[0]
 GREEDY = ARM.sent.but(max_tokens=None)
@@ -55,3 +58,11 @@ def _trial(name, arm, test, planned, reply):
 
 def wrong(*ids):
     return lambda test, _: "no" if test in ids else "ok"
+
+
+def compared(a, b):
+    return Comparison.of(a, b, regrade)
+
+
+def explain(a, b):
+    return compare_sides(a, b, (), Progress())[1]

@@ -2,8 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.analysis.compare.sides import exam, side, wrong
-from whybench.analysis.compare import explain
+from tests.analysis.compare.sides import exam, explain, side, wrong
 from whybench.reports.explain import explain_text
 from whybench.suites import make_suite
 

@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from tests.analysis.compare.sides import arm_with, exam, side, wrong
+from tests.analysis.compare.sides import arm_with, exam, explain, side, wrong
 from tests.scripted.changing import NEW_BUILD, NEW_WEIGHTS, SETTING, Bench, prompt_of, verdicts
 from tests.scripted.simulated import numbered_tests, said
-from whybench.analysis.compare import explain, last_comparable
+from whybench.analysis.compare.sides import comparable_arm
 from whybench.store.catalog import all_rounds
 
 TESTS = numbered_tests(4)
@@ -128,16 +128,17 @@ def test_a_change_of_speed_gets_a_cause_only_if_one_factor_changed():
     assert both.experiment
 
 
-def test_the_last_comparable_round_shares_tests_and_is_no_follow_up(tmp_path):
+def test_a_comparable_round_is_earlier_shares_tests_and_is_no_follow_up(tmp_path):
     bench = Bench(tmp_path, harmed_by("quant"))
     first, second = bench.round(TESTS), bench.round(TESTS, {"engine", "quant"})
     bench.explain(first, second, run=True)
     bench.round(exam("other"))
     bench.round(TESTS)
-    oldest, *_, newest = rounds = all_rounds(tmp_path, None)
+    *earlier, newest = (saved.record for saved in all_rounds(tmp_path, None))
 
-    assert last_comparable(newest, newest.record.arms[0], rounds).record == second.record
-    assert last_comparable(oldest, first.arm, rounds) is None
+    comparable = [old for old in earlier if comparable_arm(newest, newest.arms[0], old)]
+    assert comparable == [first.record, second.record]
+    assert comparable_arm(first.record, first.arm, newest) is None
 
 
 def test_a_change_of_length_in_tests_that_were_not_run_again_clears_no_factor(tmp_path):

@@ -3,9 +3,8 @@ from dataclasses import replace
 import pytest
 
 from tests.analysis.builders import FIXTURE
-from tests.analysis.compare.sides import ARM, arm_with, exam, side, wrong
+from tests.analysis.compare.sides import ARM, arm_with, exam, explain, side, wrong
 from tests.scripted.changing import NEW_BUILD, NEW_WEIGHTS, verdicts
-from whybench.analysis.compare import explain
 from whybench.records import Build
 from whybench.reports.explain import explain_text
 from whybench.settings import Settings

@@ -1,10 +1,9 @@
 import pytest
 
-from tests.analysis.compare.sides import arm_with, exam, side, wrong
+from tests.analysis.compare.sides import arm_with, compared, exam, side, wrong
 from tests.analysis.compare.test_causes import MANY, sampled
-from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.compare.gate import gate_of
-from whybench.records import Finding
+from whybench.findings import Finding
 
 GOOD = side("a", MANY)
 IGNORED = Finding(topic="knob", subject="top_k", arm="default", verdict="ignored", summary="No.")
@@ -15,7 +14,7 @@ def failing(test_id, otherwise=lambda *_: "ok"):
 
 
 def gate(a, b, threshold=2):
-    return gate_of(Comparison.of(a, b), threshold)
+    return gate_of(compared(a, b), threshold)
 
 
 @pytest.mark.parametrize(
@@ -48,4 +47,4 @@ def test_sampled_rounds_fail_only_beyond_their_noise():
     assert gate(a, sampled("b", lambda _: 0.4)).verdict == "fail"
     assert gate(a, sampled("b", lambda _: 1)).verdict == "pass"
     assert unsure.verdict == "undecided"
-    assert unsure.next[0] == f"whybench round --from a --repeats {unsure.repeats_needed}"
+    assert str(unsure.next[0]) == f"whybench round --from a --repeats {unsure.repeats_needed}"

@@ -1,7 +1,6 @@
 from dataclasses import replace
 
-from tests.analysis.compare.sides import ARM, arm_with, exam, side, wrong
-from whybench.analysis.compare import explain
+from tests.analysis.compare.sides import ARM, arm_with, exam, explain, side, wrong
 from whybench.records import Build
 from whybench.reports.explain import explain_text
 

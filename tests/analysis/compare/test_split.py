@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.analysis.compare.sides import arm_with, exam, side, wrong
+from tests.analysis.compare.sides import arm_with, exam, explain, side, wrong
 from tests.scripted.changing import verdicts
-from whybench.analysis.compare import explain
 from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.compare.gate import gate_of
 from whybench.reports.explain import explain_text
@@ -101,7 +100,7 @@ def test_a_changed_rubric_is_confounded_with_behaviour_unless_the_replies_are_th
     assert explain(a, judged("b", "harsh", "Yes", 0)).delta.scorer == -100
     assert verdicts(explain(a, b))["scorer"] == "confounded"
     gate = gate_of(Comparison.of(a, b), 2)
-    assert (gate.exit_code, gate.next) == (5, ("whybench rescore a --suite s",))
+    assert (gate.exit_code, *map(str, gate.next)) == (5, "whybench rescore a --suite s")
 
 
 def test_replies_are_shown_where_they_part_unless_the_suite_is_private():

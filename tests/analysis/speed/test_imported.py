@@ -1,5 +1,5 @@
 from tests.exchange.helpers import imported, write
-from whybench.analysis.speed import speed_of
+from whybench.analysis.speed.study import speed_of
 
 
 def study_of(tmp_path, rows):

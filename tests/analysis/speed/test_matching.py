@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.analysis.builders import FIXTURE
 from tests.analysis.speed.rounds import SERVER, arm
 from tests.models.samples import affine_layer, weights_of, write_folder
-from whybench.analysis.speed import mismatch, placed
+from whybench.analysis.speed.matching import mismatch
 
 REAL_CONFIGS = Path(__file__).parents[4] / "shared" / "data" / "mlx-configs"
 
@@ -118,5 +118,5 @@ def test_arms_of_rounds_on_different_hosts_are_not_matched():
     here = FIXTURE.record
     rebooted = here.but(host=here.host.but(memory_bytes=here.host.memory_bytes - 4096))
     elsewhere = here.but(host=here.host.but(cpu="Apple M3"))
-    assert mismatch(placed(here, arm()), placed(rebooted, arm())) is None
-    assert "different hosts" in mismatch(placed(here, arm()), placed(elsewhere, arm()))
+    assert mismatch(here.with_host(arm()), rebooted.with_host(arm())) is None
+    assert "different hosts" in mismatch(here.with_host(arm()), elsewhere.with_host(arm()))

@@ -4,11 +4,11 @@ import shlex
 
 import pytest
 
+from tests.analysis.builders import study_lines
 from tests.analysis.speed.rounds import BASE, SERVER, a_test, arm, round_of
-from whybench.analysis.speed import speed_of
+from whybench.analysis.speed.study import speed_of
 from whybench.plan.config import stack
 from whybench.plan.layers import from_flags, from_record
-from whybench.reports.speed import speed_lines
 from whybench.telemetry import Telemetry
 
 TOKENS = 16
@@ -48,7 +48,7 @@ def ordinary(*arms):
 
 def arms_of(command, record):
     """What the command would run, by the real planner."""
-    words = shlex.split(command)[2:]
+    words = shlex.split(str(command))[2:]
     flags = {"set": [], "vary": []}
     for flag, value in zip(words[::2], words[1::2], strict=True):
         key = flag.removeprefix("--")
@@ -101,13 +101,13 @@ def test_one_block_is_undecided_however_large_the_gap(repeats, blocks):
     ratio = result.comparisons[0].ratios[0]
     assert (ratio.blocks, ratio.interval, round(ratio.ratio)) == (blocks, None, 3)
     assert result.findings[0].verdict == "undecided"
-    assert result.findings[0].next == "whybench round --from made-up --repeats 20"
+    assert str(result.findings[0].next) == "whybench round --from made-up --repeats 20"
 
 
 def test_a_noisy_host_is_told_how_many_repeats_it_needs():
     (finding,) = study([LLAMA, MLX], {}, noise=0.2).findings
     assert finding.verdict == "undecided"
-    assert 100 < int(finding.next.split()[-1]) < 1000
+    assert 100 < int(str(finding.next).split()[-1]) < 1000
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_a_flawed_trial_is_left_out_and_takes_its_block_with_it(flaw, reason):
     result = study([LLAMA, MLX], {}, also=spoil)
     assert result.findings[0].verdict == "ruled-out"
     assert {ratio.blocks for ratio in result.comparisons[0].ratios} == {9}
-    assert f"Left out: 2 trials of 100 and 1000 ({reason})." in speed_lines(result)
+    assert f"Left out: 2 trials of 100 and 1000 ({reason})." in study_lines(speed=result)
 
 
 def test_a_server_that_is_silent_about_its_cache_is_timed_on_decoding_alone():
@@ -153,7 +153,7 @@ def test_a_gap_that_turns_round_with_length_is_told_both_ways():
 def test_one_arm_gives_a_table_of_its_speeds_by_length():
     result = study([LLAMA], {}, noise=0)
     assert (result.findings, result.comparisons) == ((), ())
-    last = "\n".join(speed_lines(result)).splitlines()[-1]
+    last = "\n".join(study_lines(speed=result)).splitlines()[-1]
     assert last.split() == ["llama", "1,000", "16", "20", "40.0", "400.0", "2.50", "s", "2"]
 
 
@@ -200,7 +200,7 @@ def test_speculation_is_a_factor_with_its_acceptance_rate():
     result = study([LLAMA, arm("mtp", speculative="mtp")], {"mtp": 2}, also=drafting(mtp=7))
     assert result.comparisons[0].factors == ("speculative",)
     assert "mtp accepted 70% of its drafted tokens" in result.findings[0].summary
-    assert "accepted" in speed_lines(result)[-1]
+    assert "accepted" in study_lines(speed=result)[-1]
 
 
 @pytest.mark.parametrize(("other", "accepted"), [(None, {"new": 7}), ("mtp", {"new": 7, "old": 1})])
@@ -208,7 +208,7 @@ def test_a_gain_from_speculation_is_not_credited_to_the_engine(other, accepted):
     new = arm("new", engine=BASE.engine.but(version="9999"), speculative="mtp")
     result = study([arm("old", speculative=other), new], {"new": 2}, also=drafting(**accepted))
     assert result.findings[0].verdict == "confounded"
-    assert result.findings[0].next.endswith("--set speculative=none")
+    assert str(result.findings[0].next).endswith("--set speculative=none")
 
 
 @pytest.mark.parametrize(("on_n", "standing"), [(0.7, "slower"), (1, "level"), (1.3, None)])
@@ -247,7 +247,7 @@ def test_an_ordinary_round_of_unmatched_engines_is_confounded(other, why):
     (finding,) = speed_of(*ordinary(LLAMA, other)).findings
     assert finding.verdict == "confounded"
     assert why in finding.summary
-    assert finding.next is None if other.model != "m" else "--config speed" in finding.next
+    assert finding.next is None if other.model != "m" else "--config speed" in str(finding.next)
 
 
 @pytest.mark.parametrize("others", [[], [MLX], [arm("b", "Q4_0", 4.5)], [arm("b", model="n")]])

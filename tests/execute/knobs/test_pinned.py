@@ -4,7 +4,7 @@ import pytest
 
 from tests.models.samples import write_gguf
 from whybench.progress import Progress
-from whybench.workflows.request import read_request
+from whybench.workflows.request import request_from_flags
 from whybench.workflows.verify import verify
 
 LOG = """system_info: n_threads = 2
@@ -18,7 +18,7 @@ def run(lab):
 
     def run(*knobs, settings=(), **script):
         flags = {"model": "m.gguf", "engine": f"llama.cpp@{lab.own_build(**script)}"}
-        arms = verify(read_request({**flags, "set": settings}, Progress()), knobs, Progress())
+        arms = verify(request_from_flags({**flags, "set": settings}, Progress()), knobs, Progress())
         return {knob.subject: knob.verdict for arm in arms for knob in arm.knobs}
 
     return run

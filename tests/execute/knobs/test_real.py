@@ -9,7 +9,7 @@ from tests.tiny.rounds import on_both_engines
 from whybench.errors import BadInput
 from whybench.execute.knobs import memory
 from whybench.progress import Progress
-from whybench.workflows.request import read_request
+from whybench.workflows.request import request_from_flags
 from whybench.workflows.verify import verify
 
 pytestmark = pytest.mark.real
@@ -26,7 +26,7 @@ def run(lab, monkeypatch):
     monkeypatch.setattr(memory, "cache_folder", lambda _: lab.folder)  # or nothing would be probed
 
     def run(*knobs, **flags):
-        arms = verify(read_request(flags, Progress()), knobs, Progress())
+        arms = verify(request_from_flags(flags, Progress()), knobs, Progress())
         found = (knob for arm in arms for knob in arm.knobs if "value" in knob.evidence)
         return [knob for knob in found if not knob.is_of_a_default]
 

@@ -2,26 +2,24 @@
 
 from collections.abc import Callable
 
-from whybench.analysis.compare.differences import Differences
 from whybench.analysis.compare.pairing import Pairing
 from whybench.analysis.compare.prompt_changes import prompt_change
 from whybench.analysis.compare.sides import Side
-from whybench.analysis.factors import SHORT_HASH, hashed
-from whybench.plan.arms import spell
+from whybench.analysis.core.differences import Differences, compare_defaults, compare_settings
+from whybench.analysis.core.factors import SHORT_HASH
 from whybench.records import Arm, PassOrder, Trial, digest
-from whybench.settings import GREEDY, LAUNCH_SETTINGS, Protocol, Settings
-from whybench.units import count
+from whybench.settings import GREEDY, LAUNCH_SETTINGS, Settings
+from whybench.units import count, spell
 
 OF_TEMPLATE = ("settings.chat_template", "model", "quant", "engine")
 OF_PROMPT = ("system_prompt", "thinking", "reasoning_effort", "reasoning_budget", "template_args")
 OF_DEFAULTS = ("engine", "settings.engine_args", "settings.extra_body", "host", "model", "quant")
-AS_GOOD_AS_UNSET: tuple[object, ...] = ((), {}, "none")
 
 
 def compare_asking(found: Differences, pairing: Pairing) -> None:
     a, b = pairing.a, pairing.b
-    unasked = _compare_settings(found, pairing)
-    _compare_protocols(found, a, b)
+    tests = [(pair.a.test, pair.b.test) for pair in pairing.pairs]
+    unasked = compare_settings(found, a.arm, b.arm, tests)
     for name, values in (unasked | _other_defaults(a.arm, b.arm)).items():
         has_cause = found.blame(_causes_of(name, found, a.arm, b.arm), name, *values)
         if not (has_cause or _follows_context(name, a.arm, b.arm)):
@@ -31,78 +29,12 @@ def compare_asking(found: Differences, pairing: Pairing) -> None:
     _compare_orders(found, pairing)
 
 
-def _compare_settings(found: Differences, pairing: Pairing) -> dict[str, tuple[str, str]]:
-    """Returns those that differ although nobody asked them to."""
-    a, b = pairing.a, pairing.b
-    unasked = {}
-    for name in Settings.model_fields:
-        old, new = _value(a.arm, name), _value(b.arm, name)
-        if any(v is None and _may_be_set(side, name) for side, v in ((a, old), (b, new))):
-            if old is not None or new is not None or (name in GREEDY and a.arm != b.arm):
-                found.unknown.append(f"settings.{name}")
-        elif old != new and not _comes_to_the_same(name, pairing):
-            asked = [getattr(side.arm.requested.settings, name) for side in (a, b)]
-            if asked[0] != asked[1] or name == "speculative" or a.imported or b.imported:
-                found.add(f"settings.{name}", spell(old), spell(new))
-            else:
-                unasked[name] = spell(old), spell(new)
-    return unasked
-
-
-def _value(arm: Arm, name: str) -> object:
-    """As it was in force, so that a default is the same whether or not it was given."""
-    value = getattr(arm.sent, name)
-    if name == "chat_template":
-        return value and hashed("template", digest(value.text))
-    if name == "speculative" and arm.draft:
-        return hashed("draft", arm.draft.sha256)
-    if name == "sampling":
-        return value or "greedy"
-    if name in LAUNCH_SETTINGS:
-        value = arm.effective.get(name, value)
-    return None if value in AS_GOOD_AS_UNSET else value
-
-
-def _may_be_set(side: Side, name: str) -> bool:
-    """Without our knowing."""
-    return side.imported or (name in LAUNCH_SETTINGS and not side.arm.is_managed)
-
-
-def _comes_to_the_same(name: str, pairing: Pairing) -> bool:
-    a, b = pairing.a.arm, pairing.b.arm
-    match name:
-        case "max_tokens" if pairing.pairs:
-            return all(a.budget(p.a.test) == b.budget(p.b.test) for p in pairing.pairs)
-        case "chat_template":
-            return a.template_sha256 is not None and a.template_sha256 == b.template_sha256
-        case "sampling":
-            return all(getattr(a.sent, key) == getattr(b.sent, key) for key in GREEDY)
-    return False
-
-
-def _compare_protocols(found: Differences, a: Side, b: Side) -> None:
-    old, new = a.arm.requested.protocol, b.arm.requested.protocol
-    for key in Protocol.model_fields:
-        if (values := (getattr(old, key), getattr(new, key)))[0] != values[1]:
-            # Reading an answer changes no reply, unless an unread one is asked for again.
-            reads = key == "extraction" and not (old.retries or new.retries)
-            was, now = map(spell, values)
-            found.add(f"protocol.{key}", was, now, "benchmark" if reads else "behaviour")
-
-
 def _other_defaults(a: Arm, b: Arm) -> dict[str, tuple[str, str]]:
-    old, new = (
-        arm.effective
-        | {"reasoning_tokens": arm.reasoning_tokens}
-        | {f"parser of {part}": parser for part, parser in arm.parsers.items()}
-        for arm in (a, b)
-    )
-    if a.sent.max_tokens or b.sent.max_tokens:
-        del old["reasoning_tokens"]
+    """Return the defaults that differ, less those that only echo a setting that differs."""
     return {
-        name: (spell(old[name]), spell(new[name]))
-        for name in old
-        if name in new and old[name] != new[name]
+        name: (spell(old), spell(new))
+        for name, (old, new) in compare_defaults(a, b).items()
+        if old is not None and new is not None
         if name not in Settings.model_fields
         or (name not in LAUNCH_SETTINGS and getattr(a.sent, name) == getattr(b.sent, name))
     }

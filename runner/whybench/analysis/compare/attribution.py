@@ -3,19 +3,18 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
-
-from pydantic import JsonValue
+from typing import cast
 
 from whybench.analysis.compare.behaviour import MARGIN, Shift, in_points, runs_of
 from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.compare.experiment import run_command
 from whybench.analysis.compare.rerun import AS_IN_A, Rerun
-from whybench.analysis.compare.sides import replies_of
 from whybench.analysis.compare.split import tidy
 from whybench.analysis.compare.wording import all_called, cause, with_values
 from whybench.analysis.compare.yardsticks import Shared
+from whybench.analysis.core.replies import replies_of
+from whybench.findings import Command, Evidence, Finding, Verdict
 from whybench.plan.follow_up import Setup, Switch
-from whybench.records import Finding
 from whybench.stats.changes import contrast, level_of
 from whybench.stats.estimates import ALPHA, Estimate
 from whybench.units import count, listed
@@ -25,10 +24,10 @@ from whybench.units import count, listed
 class _Role:
     """The part that one switch played."""
 
-    verdict: str
+    verdict: Verdict
     interacts: bool
     did: str
-    evidence: dict[str, JsonValue]
+    evidence: Evidence
 
 
 class _Table:
@@ -77,18 +76,18 @@ class _Table:
         steps = self.rerun.steps(switch)
         effect = self.rerun.effect(switch, self.levels)
         points = {way: tidy(100 * self.change(*step).value) for way, step in steps.items()}
-        evidence: dict[str, JsonValue] = {"points": tidy(100 * effect.value), **points}
+        evidence: Evidence = {"points": tidy(100 * effect.value), **cast(Evidence, points)}
         judge: Callable[..., _Role] = self._exact_role if self.rerun.exact else self._noisy_role
         return judge(switch, effect, points, evidence | {"exact": self.rerun.exact})
 
     def _exact_role(
-        self, switch: Switch, _: Estimate, points: dict[str, float], evidence: dict[str, JsonValue]
+        self, switch: Switch, _: Estimate, points: dict[str, float], evidence: Evidence
     ) -> _Role:
         steps = self.rerun.steps(switch).values()
         moves = [self.moved(*step) for step in steps]
         moved = list(dict.fromkeys(test for move in moves for test in move))
         reworded = list(dict.fromkeys(test for step in steps for test in self.reworded(*step)))
-        evidence |= {"tests": [*moved], "replies_changed": [*reworded]}
+        evidence |= {"tests": moved, "replies_changed": reworded}
         ran = count(len(self.rerun.tests), "test")
         if moved:
             interacts = moves[0] != moves[-1]
@@ -108,7 +107,7 @@ class _Table:
         switch: Switch,
         effect: Estimate,
         points: dict[str, float],
-        evidence: dict[str, JsonValue],
+        evidence: Evidence,
     ) -> _Role:
         alpha = ALPHA / len(self.rerun.switches)
         verdict = effect.verdict(self.margin, alpha if self.reproduces else 0)
@@ -170,7 +169,7 @@ def attribute(comparison: Comparison, shift: Shift, rerun: Rerun) -> list[Findin
 
 
 def _findings(
-    comparison: Comparison, switch: Switch, role: _Role, again: str, follow_up: str
+    comparison: Comparison, switch: Switch, role: _Role, again: Command, follow_up: str
 ) -> list[Finding]:
     factors, verdict = comparison.named_in(switch), role.verdict
     what = with_values(comparison.differences, factors)

@@ -10,7 +10,7 @@ from whybench.analysis.compare.sides import Side
 from whybench.analysis.compare.split import tidy
 from whybench.analysis.compare.yardsticks import Shared
 from whybench.records import Trial
-from whybench.stats.changes import Runs, change_of, fisher_p, is_volatile
+from whybench.stats.changes import Runs, change_of, differ_p, is_volatile
 from whybench.stats.estimates import ALPHA, Estimate
 
 MARGIN = 0.02  # a change of the score that is smaller is of no interest
@@ -58,7 +58,7 @@ def shift_of(a: Side, b: Side, shared: Sequence[Shared], *, reproduced: bool = F
 
     weights = [test.weight for test in shared]
     estimate = change_of(value, list(olds.values()), list(news.values()), weights)
-    stands_out = any(fisher_p(olds[test], news[test]) <= ALPHA / len(shared) for test in moved)
+    stands_out = any(differ_p(olds[test], news[test]) <= ALPHA / len(shared) for test in moved)
     real = estimate.p < ALPHA or stands_out
     unrepeated = a.greedy and b.greedy and runs == 1
     if real and (drifts or stands_out):

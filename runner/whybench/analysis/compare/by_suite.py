@@ -6,7 +6,7 @@ from dataclasses import replace
 from whybench.analysis.compare.behaviour import Shift, shift_of
 from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.drops import SuiteChange, read_drops
-from whybench.records import Finding
+from whybench.findings import Finding
 
 
 def drop_findings(comparison: Comparison, shift: Shift) -> list[Finding]:

@@ -1,16 +1,12 @@
 """The causes of a change of the score, as far as the two sides alone can tell them."""
 
-import shlex
-
-from pydantic import JsonValue
-
 from whybench.analysis.compare.behaviour import MARGIN, Shift, in_points
 from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.compare.differences import servers_look_alike
 from whybench.analysis.compare.experiment import run_command
 from whybench.analysis.compare.split import tidy
 from whybench.analysis.compare.wording import all_called, cause, with_values
-from whybench.records import Finding
+from whybench.findings import Command, Evidence, Finding, Verdict
 from whybench.units import count, listed
 
 OF_BENCHMARK = "a change of the benchmark, not of the model"
@@ -34,15 +30,13 @@ def behaviour_causes(comparison: Comparison, shift: Shift) -> list[Finding]:
         suspects.append("scorer")  # its own finding says how to tell
     if suspects != candidates or candidates[1:]:
         summary = _confounded(comparison, suspects)
-        held = comparison.board.held
-        return [
-            *(
-                cause(factor, "confounded", summary, settle, **({"reason": why} if why else {}))
-                for factor, why in ((factor, held.get(factor)) for factor in suspects)
-                if factor != "scorer"
-            ),
-            noise,
+        held = {factor: Evidence(reason=why) for factor, why in comparison.board.held.items()}
+        tangled = [
+            cause(factor, "confounded", summary, settle, **held.get(factor, Evidence()))
+            for factor in suspects
+            if factor != "scorer"
         ]
+        return [*tangled, noise]
     if not candidates:
         return [noise]
     if not shift.real:
@@ -52,21 +46,22 @@ def behaviour_causes(comparison: Comparison, shift: Shift) -> list[Finding]:
     return [_sole_cause(comparison, shift, settle), noise]
 
 
-def _sole_cause(comparison: Comparison, shift: Shift, settle: str | None) -> Finding:
+def _sole_cause(comparison: Comparison, shift: Shift, settle: Command | None) -> Finding:
     found = comparison.differences
     [factor] = found.candidates
     heading = "cause of the other wording" if shift.pattern == "wording" else "cause"
     summary = f"{heading}: {with_values(found, [factor])}, the one factor that changed."
-    evidence: dict[str, JsonValue] = {
+    evidence: Evidence = {
         "points": tidy(100 * shift.estimate.value),
         "exact": shift.exact,
     }
     if not found.unknown:
         return cause(factor, "found", summary, None, **evidence)
+    evidence["assumed_same"] = found.unknown
     summary += (
         f" This assumes no change in what the server does not tell: {all_called(found.unknown)}."
     )
-    return cause(factor, "found", summary, settle, assumed_same=[*found.unknown], **evidence)
+    return cause(factor, "found", summary, settle, **evidence)
 
 
 def _confounded(comparison: Comparison, suspects: list[str]) -> str:
@@ -95,13 +90,13 @@ def _noise(comparison: Comparison, shift: Shift) -> Finding:
         if nothing_changed:
             summary = "no factor changed, and yet the replies differ by more than run-to-run "
             summary += "noise: the cause is something that a round does not record."
-        return cause("noise", "ruled-out", summary, interval=[*interval], exact=shift.exact)
+        return cause("noise", "ruled-out", summary, interval=interval, exact=shift.exact)
     # Where no rerun has shown any noise, it is no likelier than a change that went unrecorded.
     no_rival = not (found.candidates or (found.unknown and shift.unrepeated))
     if no_rival or shift.estimate.verdict(MARGIN) == "ruled-out":
         summary = "the change of behaviour is within run-to-run noise"
         summary += "." if found.candidates else ", and no recorded factor changed."
-        return cause("noise", "found", summary, interval=[*interval])
+        return cause("noise", "found", summary, interval=interval)
     needed = shift.runs_needed
     summary = "noise is not ruled out"
     if shift.unrepeated:
@@ -111,7 +106,7 @@ def _noise(comparison: Comparison, shift: Shift) -> Finding:
         summary += "shows that the engine repeats itself."
     else:
         summary += f": a change of this size takes about {needed:,} repeats a side to find."
-    return cause("noise", "undecided", summary, interval=[*interval], repeats_needed=needed)
+    return cause("noise", "undecided", summary, interval=interval, repeats_needed=needed)
 
 
 def volatile_finding(shift: Shift) -> Finding:
@@ -120,7 +115,6 @@ def volatile_finding(shift: Shift) -> Finding:
     return Finding(
         topic="volatile",
         subject=test.name,
-        arm=None,
         verdict="found",
         summary=f"Most of the change ({points:+.1f} points) is one volatile test: {test.name}, "
         "whose score varies within a round too.",
@@ -136,9 +130,9 @@ def benchmark_causes(comparison: Comparison) -> list[Finding]:
         summary = f"{count(len(pairing.added), 'test')} added and {len(pairing.removed):,} removed"
         summary += f" moved the score by {points:+.1f} points: {OF_BENCHMARK}."
         added, removed = ([e.name for e in side] for side in (pairing.added, pairing.removed))
-        verdict = "found" if points else "ruled-out"
+        verdict: Verdict = "found" if points else "ruled-out"
         findings.append(
-            cause("suite", verdict, summary, points=points, added=[*added], removed=[*removed])
+            cause("suite", verdict, summary, points=points, added=added, removed=removed)
         )
     scorers = [
         name
@@ -150,30 +144,30 @@ def benchmark_causes(comparison: Comparison) -> list[Finding]:
         summary = f"confounded: scoring and behaviour, in {listed(inseparable)}. The scoring "
         summary += "changed, and grading the stored replies again takes more than reading them."
         command = rescore_command(comparison)
-        return [*findings, cause("scorer", "confounded", summary, command, tests=[*inseparable])]
+        return [*findings, cause("scorer", "confounded", summary, command, tests=inseparable)]
     if moved:
         points = comparison.delta.scorer or 0
         summary = f"the same replies, scored the other way, move by {points:+.1f} points "
         summary += f"({listed(moved)}): {OF_BENCHMARK}."
         verdict = "confounded" if scorers[1:] else "found"
         return findings + [
-            cause(name, verdict, summary, points=points, tests=[*moved])
+            cause(name, verdict, summary, points=points, tests=moved)
             for name in scorers or ["scorer"]
         ]
     summary = "the scoring changed, and gives the stored replies the same grades."
     return findings + [cause(name, "ruled-out", summary) for name in scorers]
 
 
-def rescore_command(comparison: Comparison) -> str:
+def rescore_command(comparison: Comparison) -> Command:
     """It grades A's replies as B's were. The round that it writes then stands in for A."""
     a, b, changes = comparison.a, comparison.b, comparison.differences.changes
     if b.imported:
         a, b = b, a
-    words = ["whybench", "rescore", a.whole_round]
+    words = ["rescore", a.whole_round]
     if "scorer" in changes or a.imported:
         words += [word for suite in b.record.suites for word in ("--suite", suite.name)]
     if judge := b.record.judge:
         words += ["--judge", judge.requested.url or judge.requested.model or judge.model]
     if "protocol.extraction" in changes:
         words += ["--set", f"protocol.extraction={b.arm.requested.protocol.extraction}"]
-    return shlex.join(words)
+    return Command.of(*words)

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from whybench.analysis.compare.asking import compare_asking, orders_of
+from whybench.analysis.compare.asking import orders_of
 from whybench.analysis.compare.behaviour import Shift, shift_of
-from whybench.analysis.compare.differences import Differences, compare_benchmark, compare_machinery
+from whybench.analysis.compare.differences import find_differences
 from whybench.analysis.compare.explanation import Delta, Mover
 from whybench.analysis.compare.pairing import Pairing, pair_tests
 from whybench.analysis.compare.sides import Side
 from whybench.analysis.compare.split import split
-from whybench.analysis.compare.yardsticks import Shared, shared_tests
+from whybench.analysis.compare.yardsticks import Regrade, Shared, shared_tests
+from whybench.analysis.core.differences import Differences
 from whybench.plan.follow_up import Switch, Switchboard, switchboard
 
 ORDER: Switch = ("order",)
@@ -29,15 +30,13 @@ class Comparison:
     differences: Differences
 
     @classmethod
-    def of(cls, a: Side, b: Side) -> Self:
+    def of(cls, a: Side, b: Side, regrade: Regrade) -> Self:
         pairing = pair_tests(a, b)
-        shared = shared_tests(pairing.pairs)
+        shared = shared_tests(pairing.pairs, regrade)
         delta, movers = split(pairing, shared)
         found = Differences()
         if (a.record, a.arm) != (b.record, b.arm):
-            compare_machinery(found, a, b)
-            compare_benchmark(found, pairing, rescored=any(m.part == "scorer" for m in movers))
-            compare_asking(found, pairing)
+            found = find_differences(pairing, rescored=any(m.part == "scorer" for m in movers))
         shift = shift_of(a, b, shared) if shared else None
         return cls(a, b, pairing, shared, delta, movers, shift, found)
 

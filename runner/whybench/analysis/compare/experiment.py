@@ -1,7 +1,6 @@
 """The smallest round that would separate the candidates, and finding it among saved rounds."""
 
-import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from statistics import fmean, median
 from typing import get_args
 
@@ -10,11 +9,12 @@ from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.compare.explanation import Experiment
 from whybench.analysis.compare.pairing import Pair
 from whybench.analysis.compare.rerun import Rerun
-from whybench.analysis.compare.sides import Side, replies_of
+from whybench.analysis.compare.sides import Side
+from whybench.analysis.core.replies import replies_of
+from whybench.findings import Command
 from whybench.plan.config import Plan
 from whybench.plan.follow_up import plan_follow_up
-from whybench.records import Design, Order, digest
-from whybench.store.rounds import SavedRound
+from whybench.records import Design, Order, Round, digest
 from whybench.suites import with_tests
 
 EXACT_REPEATS = 2  # the second shows that each arm repeats itself
@@ -94,9 +94,8 @@ def experiment_of(comparison: Comparison, plan: Plan) -> Experiment:
     )
 
 
-def run_command(comparison: Comparison) -> str:
-    references = comparison.a.reference, comparison.b.reference
-    return shlex.join(["whybench", "explain", *references, "--run"])
+def run_command(comparison: Comparison) -> Command:
+    return Command.of("explain", comparison.a.reference, comparison.b.reference, "--run")
 
 
 def _seconds(
@@ -122,10 +121,9 @@ def _pauses(side: Side) -> list[float]:
     ]
 
 
-def follow_ups_of(comparison: Comparison, rounds: Iterable[SavedRound]) -> list[SavedRound]:
-    """Of this very pair of arms, newest first."""
+def is_follow_up(record: Round, comparison: Comparison) -> bool:
+    """Say whether a round follows up this very pair of arms."""
     parents = tuple(dict.fromkeys([comparison.a.record.id, comparison.b.record.id]))
-    own = [r for r in rounds if (r.record.kind, r.record.parents) == ("follow-up", parents)]
-    specs = [arm.requested for arm in comparison.board.arms()] if own else []
-    own = [saved for saved in own if [arm.requested for arm in saved.record.arms] == specs]
-    return sorted(own, key=lambda saved: saved.record.created, reverse=True)
+    if (record.kind, record.parents) != ("follow-up", parents):
+        return False
+    return [a.requested for a in record.arms] == [a.requested for a in comparison.board.arms()]

@@ -1,6 +1,6 @@
 """Two sides, and any follow-up of them, put together into an explanation."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from whybench.analysis.compare.attribution import attribute
@@ -9,34 +9,29 @@ from whybench.analysis.compare.by_suite import drop_findings
 from whybench.analysis.compare.causes import behaviour_causes, benchmark_causes, volatile_finding
 from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.compare.divergence import divergence_of
-from whybench.analysis.compare.experiment import experiment_of, follow_up_plan, follow_ups_of
+from whybench.analysis.compare.experiment import experiment_of, follow_up_plan
 from whybench.analysis.compare.explanation import Compared, Divergence, Explanation, Measure
 from whybench.analysis.compare.measures import measures_of
 from whybench.analysis.compare.prompt_changes import prompt_change
 from whybench.analysis.compare.rerun import AS_IN_A, Rerun
 from whybench.analysis.compare.sides import Side
+from whybench.analysis.core.scores import score_of
 from whybench.analysis.knobs import knob_findings
-from whybench.analysis.scores import score_of
+from whybench.findings import Finding
 from whybench.plan.config import Plan
-from whybench.records import Finding
-from whybench.store.rounds import SavedRound
+from whybench.records import LoadedRound
 from whybench.units import listed
 
 MOST_DIVERGENCES = 20
 
 
-def explain(a: Side, b: Side, rounds: Iterable[SavedRound] = ()) -> Explanation:
-    """`rounds` are further saved rounds, among which may be a follow-up of this pair."""
-    return explain_with_plan(Comparison.of(a, b), rounds)[0]
-
-
-def explain_with_plan(
-    comparison: Comparison, rounds: Iterable[SavedRound] = ()
+def explain(
+    comparison: Comparison, follow_ups: Sequence[LoadedRound] = ()
 ) -> tuple[Explanation, Plan | None]:
-    """The plan is that of the explanation's experiment."""
+    """Explain a comparison by its newest sound follow-up, and plan the next if one would help."""
     a, b, found = comparison.a, comparison.b, comparison.differences
-    follow_ups = follow_ups_of(comparison, rounds)
-    sound = (Rerun.of(comparison, saved) for saved in follow_ups if not saved.altered())
+    follow_ups = sorted(follow_ups, key=lambda loaded: loaded.record.created, reverse=True)
+    sound = (Rerun.of(comparison, loaded) for loaded in follow_ups if not loaded.altered)
     rerun = next(filter(None, sound), None)
     shift = _confirmed(comparison, rerun)
     causes = _causes(comparison, shift, rerun) if shift else []

@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from whybench.records import Finding
+from whybench.analysis.core.differences import Change
+from whybench.findings import Command, Finding, Verdict
 from whybench.settings import Record
 
 Part = Literal["added", "removed", "scorer", "behaviour"]
@@ -24,22 +25,6 @@ class Compared(Record):
     label: str
     score: float | None
     altered: tuple[str, ...]  # the round's files that differ from their seal
-
-
-class Consequence(Record):
-    name: str
-    a: str
-    b: str
-
-
-class Change(Record):
-    """A factor that differs, and what differs because of it."""
-
-    factor: str
-    a: str
-    b: str
-    bears_on: Literal["behaviour", "benchmark", "nothing"] = "behaviour"
-    consequences: tuple[Consequence, ...] = ()
 
 
 class Delta(Record):
@@ -111,8 +96,8 @@ class Measure(Record):
     b: float
     change: float  # as a share of A
     interval: tuple[float, float] | None  # 95%; None with too few passes
-    verdict: str  # of the change; `confounded` if it is real and its cause is open
-    causes: dict[str, str]  # each candidate's verdict
+    verdict: Verdict  # of the change; `confounded` if it is real and its cause is open
+    causes: dict[str, Verdict]  # each candidate's verdict
     summary: str
 
 
@@ -123,7 +108,7 @@ class Experiment(Record):
     tests: int
     trials: int
     seconds: float | None
-    command: str
+    command: Command
 
 
 class Gate(Record):
@@ -133,7 +118,7 @@ class Gate(Record):
     bounds: tuple[float, float] | None  # of behaviour, each one-sided at 95%
     repeats_needed: int | None = None
     summary: str
-    next: tuple[str, ...] = ()
+    next: tuple[Command, ...] = ()
 
 
 class Explanation(Record):

@@ -1,6 +1,5 @@
 """Whether B behaves worse than A by more than a threshold, for continuous integration."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -12,8 +11,10 @@ from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.compare.explaining import ignored_knobs
 from whybench.analysis.compare.explanation import Gate
 from whybench.analysis.compare.pairing import Entry, Pair
-from whybench.analysis.compare.sides import Key, Side
+from whybench.analysis.compare.sides import Side
 from whybench.analysis.compare.split import tidy
+from whybench.findings import Command
+from whybench.records import TestKey
 from whybench.stats.estimates import Estimate
 from whybench.units import count, listed
 
@@ -26,7 +27,7 @@ def gate_of(comparison: Comparison, threshold: float) -> Gate:
     shift = comparison.shift
     bounds = in_points(shift.estimate.interval(BOTH_BOUNDS)) if shift else None
 
-    def gate(verdict: str, summary: str, *steps: str, repeats: int | None = None) -> Gate:
+    def gate(verdict: str, summary: str, *steps: Command, repeats: int | None = None) -> Gate:
         return Gate(
             verdict=verdict,
             exit_code=EXIT_CODES[verdict],
@@ -40,7 +41,7 @@ def gate_of(comparison: Comparison, threshold: float) -> Gate:
     if doubts := list(dict.fromkeys(_doubts(comparison))):
         return gate("untrusted", " ".join(doubts))
     missing, lowest, highest = _missing(comparison)
-    resume = [shlex.join(["whybench", "resume", side.whole_round]) for side in missing]
+    resume = [Command.of("resume", side.whole_round) for side in missing]
     without = f"{count(missing.total(), 'trial')} without a score could change the verdict"
     if not (shift and bounds):
         if missing:
@@ -70,7 +71,7 @@ def gate_of(comparison: Comparison, threshold: float) -> Gate:
         return gate(verdict, summary)
     repeats, advice = _repeats_needed(shift, threshold)
     again = [
-        shlex.join(["whybench", "round", "--from", side.reference, "--repeats", str(repeats)])
+        Command.of("round", "--from", side.reference, "--repeats", repeats)
         for side in (comparison.a, comparison.b)
         if not (side.imported or side.exact)
     ]
@@ -132,10 +133,10 @@ def _missing(comparison: Comparison) -> tuple[Counter[Side], float, float]:
     return +missing, lowest - now, highest - now
 
 
-def _planned(side: Side) -> Counter[Key]:
+def _planned(side: Side) -> Counter[TestKey]:
     """What a deadline cut off was never going to run."""
     if side.stopped:
-        return Counter((trial.suite, trial.test) for trial in side.trials)
+        return Counter(trial.test_key for trial in side.trials)
     keys = [(suite.name, test.id) for suite, test in side.record.tests()]
     return Counter(keys[at] for p in side.record.passes if p.arm == side.arm.name for at in p.tests)
 

@@ -11,13 +11,14 @@ from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.compare.differences import servers_look_alike
 from whybench.analysis.compare.explanation import Measure
 from whybench.analysis.compare.rerun import Rerun
-from whybench.analysis.compare.sides import Key, Side
+from whybench.analysis.compare.sides import Side
 from whybench.analysis.compare.wording import all_called, called
 from whybench.analysis.host import host_between
 from whybench.analysis.speed.matching import mismatch
-from whybench.records import Finding, Trial
+from whybench.findings import Finding, Verdict
+from whybench.records import TestKey, Trial
 from whybench.stats.changes import contrast
-from whybench.stats.estimates import ALPHA, Estimate, Verdict
+from whybench.stats.estimates import ALPHA, Estimate
 from whybench.units import format_bytes
 
 MARGIN = math.log(1.05)
@@ -31,10 +32,10 @@ class _Quantity:
     show: Callable[[float], str]
     source: Callable[[Trial], str | None] = lambda _: None
 
-    def is_read(self, side: Side, key: Key) -> bool:
+    def is_read(self, side: Side, key: TestKey) -> bool:
         return any((self.read(trial) or 0) > 0 for trial in side.answered.get(key, ()))
 
-    def logs(self, side: Side, key: Key) -> list[tuple[int, float]]:
+    def logs(self, side: Side, key: TestKey) -> list[tuple[int, float]]:
         """Each reading's run and logarithm. Timings vary from pass to pass whatever the seed."""
         run_of = side.run_of if self.name == "tokens" else lambda trial: trial.pass_number
         readings = ((trial, self.read(trial)) for trial in side.answered.get(key, ()))
@@ -42,7 +43,7 @@ class _Quantity:
             (run_of(trial), math.log(value)) for trial, value in readings if value and value > 0
         ]
 
-    def level(self, side: Side, keys: Sequence[Key]) -> Estimate | None:
+    def level(self, side: Side, keys: Sequence[TestKey]) -> Estimate | None:
         """The mean logarithm over the tests, with its error from run to run."""
         tests = [self.logs(side, key) for key in keys]
         if not (tests and all(tests)):
@@ -97,7 +98,6 @@ def measures_of(comparison: Comparison, rerun: Rerun | None) -> tuple[list[Measu
     finding = Finding(
         topic="speed",
         subject=f"{comparison.a.label} vs {comparison.b.label}",
-        arm=None,
         verdict=speed.verdict,
         summary=speed.summary,
         evidence={"change": speed.change, "causes": {**speed.causes}},
@@ -121,12 +121,12 @@ def _measure(
     change = contrast([(1, new), (-1, old)])
     if quantity.name == "tokens" and all(pair.same_replies for pair in pairs):
         change = Estimate(change.value, 0)
-    verdict: str = _verdict(change)
+    verdict = _verdict(change)
     values = math.exp(old.value), math.exp(new.value)
     share = math.expm1(change.value)
     summary = f"{quantity.noun} {'rose' if share > 0 else 'fell'} {abs(share):.0%} "
     summary += f"({' → '.join(map(quantity.show, values))})"
-    causes: dict[str, str] = {}
+    causes: dict[str, Verdict] = {}
     if verdict == "found":
         causes, why = (rerun and _by_rerun(quantity, comparison, rerun)) or _by_changes(
             quantity, comparison, host
@@ -159,7 +159,7 @@ def _verdict(change: Estimate, alpha: float = ALPHA) -> Verdict:
 
 def _by_changes(
     quantity: _Quantity, comparison: Comparison, host: Sequence[Finding]
-) -> tuple[dict[str, str], str]:
+) -> tuple[dict[str, Verdict], str]:
     found, a, b = comparison.differences, comparison.a, comparison.b
     assumed = found.candidates and servers_look_alike(found, a, b)
     suspects = [*found.candidates, *(() if assumed else found.unknown)]
@@ -168,7 +168,7 @@ def _by_changes(
     if quantity.name == "speed":
         blamed = [f.subject for f in host if f.verdict in ("implicated", "confounded")]
         suspects += [f"host's {topic} state" for topic in blamed]
-    open_causes = dict.fromkeys(suspects, "confounded")
+    open_causes: dict[str, Verdict] = dict.fromkeys(suspects, "confounded")
     sources = [{quantity.source(t) for t in side.trials if quantity.read(t)} for side in (a, b)]
     if sources[0] != sources[1]:
         return open_causes | {"runner": "confounded"}, "confounded: it was measured in two ways"
@@ -187,7 +187,7 @@ def _by_changes(
 
 def _by_rerun(
     quantity: _Quantity, comparison: Comparison, rerun: Rerun
-) -> tuple[dict[str, str], str] | None:
+) -> tuple[dict[str, Verdict], str] | None:
     keys = [
         pair.b.key
         for pair in comparison.pairing.pairs
@@ -196,9 +196,11 @@ def _by_rerun(
     levels = {s: level for s, cell in rerun.cells.items() if (level := quantity.level(cell, keys))}
     if not levels:
         return None
-    causes, parts = dict.fromkeys(comparison.board.held, "confounded"), []
+    causes: dict[str, Verdict] = dict.fromkeys(comparison.board.held, "confounded")
+    parts = []
     for switch in rerun.switches:
-        factors, verdict = comparison.named_in(switch), "confounded"
+        factors = comparison.named_in(switch)
+        verdict: Verdict = "confounded"
         # Formats that cannot be switched apart are no matched pair.
         if rerun.steps(switch) and not factors[1:]:
             effect = rerun.effect(switch, levels)

@@ -5,8 +5,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
-from whybench.analysis.compare.sides import Key, Side, replies_of, reply_of
-from whybench.records import Suite, Test, Trial
+from whybench.analysis.compare.sides import Side
+from whybench.analysis.core.replies import replies_of, reply_of
+from whybench.analysis.core.scores import mean_per_test
+from whybench.records import Suite, Test, TestKey, Trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,12 +20,12 @@ class Entry:
     test: Test
 
     @property
-    def key(self) -> Key:
+    def key(self) -> TestKey:
         return self.suite.name, self.test.id
 
     @property
     def name(self) -> str:
-        return "/".join(self.key) if self.side.record.suites[1:] else self.test.id
+        return self.side.record.test_name(self.key)
 
     @property
     def answered(self) -> list[Trial]:
@@ -35,7 +37,7 @@ class Entry:
 
     @cached_property
     def mean(self) -> float:
-        return sum(trial.score or 0 for trial in self.scored) / len(self.scored)
+        return mean_per_test(self.scored)[self.key]
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +93,7 @@ def pair_tests(a: Side, b: Side) -> Pairing:
         return test.shown_sha256, solved, test.counts
 
     olds, news = ([Entry(side, *each) for each in side.record.tests()] for side in (a, b))
-    waiting: defaultdict[Hashable, dict[Key, Entry]] = defaultdict(dict)
+    waiting: defaultdict[Hashable, dict[TestKey, Entry]] = defaultdict(dict)
     for old in olds:
         waiting[shown(old)][old.key] = old
     offers = {new: waiting[shown(new)] for new in news}

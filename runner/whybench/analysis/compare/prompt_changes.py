@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import islice
 
-from whybench.analysis.compare.divergence import shared_length
 from whybench.analysis.compare.explanation import Passage, PromptChange
 from whybench.analysis.compare.pairing import Entry, Pair, Pairing
+from whybench.analysis.core.replies import shared_length
 
 MOST_PASSAGES = 4
 CONTEXT = 20  # characters on either side of a change within a line

@@ -9,12 +9,13 @@ from typing import Self
 from whybench.analysis.compare.asking import orders_of
 from whybench.analysis.compare.comparison import ORDER, Comparison
 from whybench.analysis.compare.pairing import Entry
-from whybench.analysis.compare.sides import Side, replies_of
+from whybench.analysis.compare.sides import Side
 from whybench.analysis.compare.yardsticks import Shared
+from whybench.analysis.core.replies import replies_of
 from whybench.plan.follow_up import Setup, Switch
+from whybench.records import LoadedRound
 from whybench.stats.changes import contrast
 from whybench.stats.estimates import Estimate
-from whybench.store.rounds import SavedRound
 
 AS_IN_A: Setup = frozenset()
 
@@ -29,9 +30,9 @@ class Rerun:
     failures: dict[Setup, str]  # why a cell is missing
 
     @classmethod
-    def of(cls, comparison: Comparison, saved: SavedRound) -> Self | None:
+    def of(cls, comparison: Comparison, loaded: LoadedRound) -> Self | None:
         """None if the round is unfinished, since a test that has yet to run clears nothing."""
-        record, trials = saved.record, saved.trials()
+        record, trials = loaded.record, loaded.trials
         arms = {arm.name: arm for arm in record.arms}
         if len(trials) < sum(len(p.tests) for p in record.passes if not arms[p.arm].failure):
             return None
@@ -43,7 +44,7 @@ class Rerun:
         cells, failures = {}, {}
         for (setup, name), order in product(comparison.board.setups().items(), orders):
             own = [trial for trial in trials if trial.arm == name and trial.order in orders[order]]
-            scored = {(trial.suite, trial.test) for trial in own if trial.score is not None}
+            scored = {trial.test_key for trial in own if trial.score is not None}
             if arms[name].failure or any(test.pair.b.key not in scored for test in tests):
                 unscored = f"the arm {name} left some tests without a score."
                 failures[setup | order] = arms[name].failure or unscored

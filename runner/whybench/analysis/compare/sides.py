@@ -1,17 +1,15 @@
 """One side of a comparison: an arm of a saved round, with its trials."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from whybench.analysis.factors import is_same_model
-from whybench.analysis.speed.matching import placed
-from whybench.records import Arm, Round, Trial
-from whybench.store.rounds import SavedRound
+from more_itertools import map_reduce
 
-Key = tuple[str, str]  # a suite's name and a test's id
+from whybench.analysis.core.models import seem_same_model
+from whybench.analysis.core.replies import is_greedy, replies_of
+from whybench.records import Arm, LoadedRound, Round, TestKey, Trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +22,9 @@ class Side:
     altered: Sequence[str] = ()
 
     @classmethod
-    def of(cls, saved: SavedRound, arm: Arm, trials: Iterable[Trial] | None = None) -> Self:
-        """`trials` are the round's, if they have been read already."""
-        own = [t for t in (saved.trials() if trials is None else trials) if t.arm == arm.name]
-        return cls(saved.record, arm, own, stopped=saved.was_stopped(), altered=saved.altered())
+    def of(cls, loaded: LoadedRound, arm: Arm, reference: str = "") -> Self:
+        own = [trial for trial in loaded.trials if trial.arm == arm.name]
+        return cls(loaded.record, arm, own, reference, loaded.stopped, loaded.altered)
 
     @property
     def whole_round(self) -> str:
@@ -46,7 +43,7 @@ class Side:
 
     @property
     def placed(self) -> Arm:
-        return placed(self.record, self.arm)
+        return self.record.with_host(self.arm)
 
     @property
     def imported(self) -> bool:
@@ -54,20 +51,16 @@ class Side:
 
     @property
     def greedy(self) -> bool:
-        return self.arm.sent.temperature == 0 or self.arm.sent.top_k == 1
+        return is_greedy(self.arm)
 
     @cached_property
-    def answered(self) -> dict[Key, list[Trial]]:
-        """The trials that have a reply, by test."""
-        by_test = defaultdict(list)
-        for trial in self.trials:
-            if trial.outcome not in ("error", "timeout", "overflow"):
-                by_test[trial.suite, trial.test].append(trial)
-        return dict(by_test)
+    def answered(self) -> dict[TestKey, list[Trial]]:
+        """Return the trials that have a reply, by test."""
+        return map_reduce((t for t in self.trials if t.has_reply), lambda trial: trial.test_key)
 
     @cached_property
-    def overflowed(self) -> set[Key]:
-        return {(trial.suite, trial.test) for trial in self.trials if trial.outcome == "overflow"}
+    def overflowed(self) -> set[TestKey]:
+        return {trial.test_key for trial in self.trials if trial.outcome == "overflow"}
 
     def run_of(self, trial: Trial) -> int:
         """Trials with the same sampler seed are one run, however often they were made."""
@@ -85,10 +78,7 @@ class Side:
             if len(replies_of(trials)) == 1:
                 confirmed += len(trials) > 1
                 continue
-            by_sequence = defaultdict(list)
-            for trial in trials:
-                by_sequence[self._sequence_of(trial)].append(trial)
-            reruns = [same for same in by_sequence.values() if same[1:]]
+            reruns = [same for same in map_reduce(trials, self._sequence_of).values() if same[1:]]
             if not reruns or any(len(replies_of(same)) > 1 for same in reruns):
                 return False
             confirmed += 1
@@ -99,9 +89,7 @@ class Side:
         """Its replies were the same in different orders."""
         compared = False
         for trials in self.answered.values():
-            by_seed = defaultdict(list)
-            for trial in trials:
-                by_seed[0 if self.greedy else self.run_of(trial)].append(trial)
+            by_seed = map_reduce(trials, lambda trial: 0 if self.greedy else self.run_of(trial))
             for same in by_seed.values():
                 if len(replies_of(same)) > 1:
                     return False
@@ -122,31 +110,15 @@ class Side:
         }
 
 
-def reply_of(trial: Trial) -> Hashable:
-    """All that the model did in a trial."""
-    acts = repr((trial.calls, trial.turns)) if trial.calls or trial.turns else None
-    return trial.reasoning, trial.reply, acts, trial.answer if trial.logprobs else None
-
-
-def replies_of(trials: Iterable[Trial]) -> set[Hashable]:
-    return set(map(reply_of, trials))
-
-
-def last_comparable(saved: SavedRound, arm: Arm, others: Iterable[SavedRound]) -> Side | None:
-    """The latest earlier run of the same model on some of the same tests."""
-    shown = {test.shown_sha256 for _, test in saved.record.tests()}
-    earlier = [
-        other
-        for other in others
-        if other.record.kind == "run" and other.record.created < saved.record.created
-    ]
-    for other in sorted(earlier, key=lambda other: other.record.created, reverse=True):
-        arms = [old for old in other.record.arms if not old.failure and is_same_model(old, arm)]
-        if arms and any(test.shown_sha256 in shown for _, test in other.record.tests()):
-            side = Side.of(other, max(arms, key=lambda old: _likeness(old, arm)))
-            if side.answered:
-                return side
-    return None
+def comparable_arm(record: Round, arm: Arm, other: Round) -> Arm | None:
+    """Return the arm of `other` most like this one, if that ran its model earlier on its tests."""
+    if other.kind != "run" or other.created >= record.created:
+        return None
+    if not (arms := [old for old in other.arms if not old.failure and seem_same_model(old, arm)]):
+        return None
+    shown = {test.shown_sha256 for _, test in record.tests()}
+    shares_a_test = any(test.shown_sha256 in shown for _, test in other.tests())
+    return max(arms, key=lambda old: _likeness(old, arm)) if shares_a_test else None
 
 
 def _likeness(one: Arm, other: Arm) -> tuple[bool, ...]:

@@ -1,12 +1,10 @@
 """Phrases that several kinds of finding share."""
 
 from collections.abc import Sequence
+from typing import Unpack
 
-from pydantic import JsonValue
-
-from whybench.analysis.compare.differences import Differences
-from whybench.analysis.compare.explanation import Change
-from whybench.records import Finding
+from whybench.analysis.core.differences import Change, Differences
+from whybench.findings import Command, Evidence, Finding, Verdict
 from whybench.units import listed
 
 LONGEST_VALUE = 48
@@ -14,12 +12,15 @@ MOST_FACTORS = 6
 
 
 def cause(
-    subject: str, verdict: str, summary: str, next: str | None = None, **evidence: JsonValue
+    subject: str,
+    verdict: Verdict,
+    summary: str,
+    next: Command | None = None,
+    **evidence: Unpack[Evidence],
 ) -> Finding:
     return Finding(
         topic="cause",
         subject=subject,
-        arm=None,
         verdict=verdict,
         summary=summary[0].upper() + summary[1:],
         evidence=evidence,

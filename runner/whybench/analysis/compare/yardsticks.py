@@ -1,15 +1,18 @@
 """Scoring both sides' stored replies alike, so that what is left between them is behaviour."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
 from whybench.analysis.compare.pairing import Entry, Pair
-from whybench.analysis.compare.sides import Side, reply_of
-from whybench.analysis.factors import judge_of
-from whybench.marking import Marker
-from whybench.records import Trial
-from whybench.scoring import needs_judge
+from whybench.analysis.compare.sides import Side
+from whybench.analysis.core.factors import judge_of
+from whybench.analysis.core.replies import reply_of
+from whybench.records import Test, Trial
+from whybench.settings import Protocol, Settings
+
+# Scores a stored reply. The caller brings it, since a scorer may start a process.
+Regrade = Callable[[Test, Settings, Protocol, Trial], float | None]
 
 
 @dataclass(eq=False)
@@ -18,6 +21,7 @@ class Yardstick:
 
     entry: Entry
     share: float  # of that side's points on the shared tests
+    regrade: Regrade
     _marked: dict[Hashable, float | None] = field(default_factory=dict)
 
     def mark(self, side: Side, trial: Trial) -> float | None:
@@ -27,9 +31,8 @@ class Yardstick:
         key = side, reply_of(trial), trial.stop_reason
         if key not in self._marked:
             extraction = self.entry.side.arm.requested.protocol.extraction
-            marker = Marker(side.arm.sent, side.arm.requested.protocol.but(extraction=extraction))
-            trial = trial.but(stop_reason=trial.stop_reason or "stop")
-            self._marked[key] = marker.mark_again(self.entry.test, trial).score
+            protocol = side.arm.requested.protocol.but(extraction=extraction)
+            self._marked[key] = self.regrade(self.entry.test, side.arm.sent, protocol, trial)
         return self._marked[key]
 
 
@@ -61,15 +64,15 @@ class Shared:
         return round(self.mean(self.pair.b) - self.mean(self.pair.a), 12)
 
 
-def shared_tests(pairs: Sequence[Pair]) -> list[Shared]:
+def shared_tests(pairs: Sequence[Pair], regrade: Regrade) -> list[Shared]:
     scored = [pair for pair in pairs if pair.scored]
     points_a = sum(pair.a.test.points for pair in scored)
     points_b = sum(pair.b.test.points for pair in scored)
     return [
         _shared(
             pair,
-            Yardstick(pair.a, pair.a.test.points / points_a),
-            Yardstick(pair.b, pair.b.test.points / points_b),
+            Yardstick(pair.a, pair.a.test.points / points_a, regrade),
+            Yardstick(pair.b, pair.b.test.points / points_b, regrade),
         )
         for pair in scored
     ]
@@ -95,7 +98,7 @@ def _scoring(entry: Entry) -> tuple[object, ...]:
     side, test = entry.side, entry.test
     if test.task:
         return (side.imported,)
-    judge = judge_of(side.record) if needs_judge(test) else None
+    judge = judge_of(side.record) if "judge" in test.scorers else None
     if side.imported:
         return test.scorer, test.target, side.arm.engine.reported.get("scorer")
     own = test.scorer, test.target, test.stop, test.options, test.checks

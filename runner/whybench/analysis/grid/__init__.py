@@ -6,7 +6,8 @@ from whybench.analysis.grid.cells import MAX_CELLS, cells_of
 from whybench.analysis.grid.members import members_of
 from whybench.analysis.grid.results import Grid
 from whybench.analysis.grid.study import study
-from whybench.records import Finding, Round, Trial
+from whybench.findings import Finding
+from whybench.records import Round, Trial
 
 __all__ = ["Grid", "grid_of"]
 
@@ -20,7 +21,6 @@ def grid_of(record: Round, trials: Sequence[Trial]) -> Grid | None:
     too_large = Finding(
         topic="fragility",
         subject=members[0].arm.name,
-        arm=None,
         verdict="undecided",
         summary=f"The fragility grid was not analysed: its models, tests, configurations and runs "
         f"multiply to over {MAX_CELLS:,}. Split the round by model.",

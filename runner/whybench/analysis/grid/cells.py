@@ -1,14 +1,15 @@
 """From trials to one array of scores."""
 
 import math
-import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from whybench.analysis.core.replies import is_deterministic, is_greedy, reply_of
 from whybench.analysis.grid.members import Member
+from whybench.findings import Command
 from whybench.records import Round, Trial
 from whybench.stats.fragility import Floats
 
@@ -26,7 +27,7 @@ class Cells:
     runs: Floats  # model by item by configuration by run, with NaN where there is no score
     points: Floats
     exact: frozenset[str] = frozenset()  # the models that repeat themselves word for word
-    rerun: str | None = None  # the command for more runs of everything
+    rerun: Command | None = None  # the command for more runs of everything
 
 
 def cells_of(record: Round, members: Sequence[Member], trials: Sequence[Trial]) -> Cells | None:
@@ -37,11 +38,11 @@ def cells_of(record: Round, members: Sequence[Member], trials: Sequence[Trial]) 
     item_at = {(suite.name, test.id): at for at, (suite, test) in enumerate(tests)}
     column_at = {name: at for at, name in enumerate(configurations)}
     places = {m.arm.name: (models.index(m.model), column_at[m.configuration]) for m in members}
-    sampled = {member.arm.name for member in members if member.arm.sent.temperature}
+    sampled = {member.arm.name for member in members if not is_greedy(member.arm)}
 
     cells: defaultdict[Cell, list[Trial]] = defaultdict(list)
     for trial in trials:
-        place, item = places.get(trial.arm), item_at.get((trial.suite, trial.test))
+        place, item = places.get(trial.arm), item_at.get(trial.test_key)
         if place and item is not None and trial.score is not None:
             earlier = cells[place[0], item, place[1]]
             # The same seed draws the same sample, so running it again shows nothing of the noise.
@@ -56,28 +57,26 @@ def cells_of(record: Round, members: Sequence[Member], trials: Sequence[Trial]) 
     for cell, own in cells.items():
         for at, trial in enumerate(own):
             runs[*cell, at] = trial.score
-    greedy = {member.model for member in members if member.arm.sent.temperature == 0}
+    greedy = {member.model for member in members if is_greedy(member.arm)}
     unsteady = {models[model] for (model, _, _), own in cells.items() if not _is_repeated(own)}
     return Cells(
         models=models,
-        items=[
-            f"{suite.name}/{test.id}" if record.suites[1:] else test.id for suite, test in tests
-        ],
+        items=[record.test_name((suite.name, test.id)) for suite, test in tests],
         configurations=configurations,
         arms={(m.model, m.configuration): m.arm.name for m in reversed(members)},
         runs=runs,
         points=np.array([test.points for _, test in tests], dtype=float),
         exact=frozenset(greedy - unsteady),
-        rerun=None if record.is_imported else _rerun(record, members),
+        rerun=_rerun(record, members),
     )
 
 
 def _is_repeated(runs: Sequence[Trial]) -> bool:
-    return len(runs) > 1 and len({(run.reasoning, run.reply, run.score) for run in runs}) == 1
+    return len(runs) > 1 and len({(reply_of(run), run.score) for run in runs}) == 1
 
 
-def _rerun(record: Round, members: Sequence[Member]) -> str:
-    flags = ["--repeats", str(2 * record.design.repeats)]
-    if any(m.arm.sent.temperature and m.arm.sent.sampler_seed is not None for m in members):
+def _rerun(record: Round, members: Sequence[Member]) -> Command | None:
+    flags = ["--repeats", 2 * record.design.repeats]
+    if any(is_deterministic(m.arm) and not is_greedy(m.arm) for m in members):
         flags += ["--set", "sampler_seed=default"]
-    return shlex.join(["whybench", "round", "--from", record.id, *flags])
+    return record.repeat_command(None, *flags)

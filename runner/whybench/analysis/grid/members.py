@@ -1,12 +1,15 @@
 """Which arms make up a grid, and which model and configuration each of them stands for."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from whybench.plan.arms import ONLY_ARM, choices_of, name_arms, spell
+from more_itertools import map_reduce
+
+from whybench.plan.arms import ONLY_ARM, choices_of, name_arms
 from whybench.records import Arm, Round, Trial
 from whybench.settings import Protocol
+from whybench.units import spell
 
 DEFAULT = "default"
 
@@ -21,12 +24,9 @@ class Member:
 
 def members_of(record: Round, trials: Sequence[Trial]) -> list[Member]:
     """The arms of each model that has scores under two configurations or more."""
-    counted = {(suite.name, test.id) for suite, test in record.tests() if test.counts}
-    scored = {t.arm for t in trials if t.score is not None and (t.suite, t.test) in counted}
-    by_model: defaultdict[object, list[Arm]] = defaultdict(list)
-    for arm in record.arms:
-        if arm.name in scored:
-            by_model[_model_of(record, arm)].append(arm)
+    counted = {key for key, test in record.tests_by_key().items() if test.counts}
+    scored = {t.arm for t in trials if t.score is not None and t.test_key in counted}
+    by_model = map_reduce((a for a in record.arms if a.name in scored), partial(_model_of, record))
     groups = [
         arms
         for arms in by_model.values()
@@ -43,7 +43,7 @@ def members_of(record: Round, trials: Sequence[Trial]) -> list[Member]:
 
 def _label_of(arm: Arm) -> str | None:
     """The configuration that an imported table names."""
-    label = arm.engine.reported.get("configuration") if arm.engine.origin == "imported" else None
+    label = arm.engine.reported.get("configuration") if arm.is_imported else None
     return None if label is None else str(label)
 
 

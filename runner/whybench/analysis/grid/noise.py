@@ -6,7 +6,7 @@ import numpy as np
 
 from whybench.analysis.grid.cells import Cells
 from whybench.analysis.grid.results import Band, Noise
-from whybench.records import Finding
+from whybench.findings import Finding, Verdict
 from whybench.stats.estimates import ALPHA, Estimate, holm
 from whybench.stats.fragility import (
     TIE,
@@ -64,11 +64,11 @@ def fragility_findings(
             Finding(
                 topic="fragility",
                 subject=f"{lowest.arm} vs {highest.arm}",
-                arm=None,
                 verdict=verdict,
                 summary=summary,
                 evidence={
                     "model": band.model,
+                    "arms": [standing.arm for standing in band.standings],
                     "band": [band.low, band.high],
                     "tests": compared,
                     "fragile": band.fragile,
@@ -84,7 +84,9 @@ def fragility_findings(
     return findings
 
 
-def _verdict(band: Band, excess: Estimate | None, p: float, *, is_exact: bool) -> tuple[str, str]:
+def _verdict(
+    band: Band, excess: Estimate | None, p: float, *, is_exact: bool
+) -> tuple[Verdict, str]:
     if not band.fragile + band.stable:
         return "undecided", "No test was scored under two of them."
     if is_exact:

@@ -1,6 +1,6 @@
 """What a grid shows. Scores, gaps and changes are in points; shares are from 0 to 1."""
 
-from whybench.records import Finding
+from whybench.findings import Finding
 from whybench.settings import Record
 
 

@@ -1,47 +1,40 @@
 """What one rung answered, and how that departs from the top rung's answers."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from whybench.analysis.ladder.figures import Divergence, Drift
-from whybench.records import Arm, Round, Trial
-from whybench.stats.estimates import Estimate
+from more_itertools import map_reduce
 
-TestKey = tuple[str, str]
+from whybench.analysis.core.replies import is_greedy, replies_of, reply_of, shared_length
+from whybench.analysis.core.scores import mean_per_test
+from whybench.analysis.ladder.figures import Divergence, Drift
+from whybench.records import Arm, Round, TestKey, Trial
+from whybench.stats.estimates import Estimate
 
 
 class Answers:
     def __init__(self, record: Round, arm: Arm, trials: Sequence[Trial]) -> None:
-        self.arm, self.trials = arm, trials
-        self._tests = {(suite.name, test.id): test for suite, test in record.tests()}
+        self.arm, self.trials, self.is_greedy = arm, trials, is_greedy(arm)
+        tests = self._tests = record.tests_by_key()
+        self._means = mean_per_test(t for t in trials if tests[t.test_key].counts)
+        replied = (t for t in trials if t.has_reply and not tests[t.test_key].measure)
+        self._replies = map_reduce(replied, lambda trial: trial.test_key)
         self.logprobs: dict[TestKey, tuple[float, ...]] = {}
-        self._scores: defaultdict[TestKey, list[float]] = defaultdict(list)
-        self._replies: defaultdict[TestKey, list[Trial]] = defaultdict(list)
         for trial in trials:
-            test = self._tests[key := (trial.suite, trial.test)]
-            if test.measure == "likelihood" and trial.logprobs and trial.logprobs[0]:
-                self.logprobs.setdefault(key, trial.logprobs[0])
-            if test.counts and trial.score is not None:
-                self._scores[key].append(trial.score)
-            if not test.measure and trial.outcome not in ("error", "timeout", "overflow"):
-                self._replies[key].append(trial)
-
-    @property
-    def is_greedy(self) -> bool:
-        return self.arm.sent.temperature == 0
+            if tests[trial.test_key].measure == "likelihood" and any(trial.logprobs[:1]):
+                self.logprobs.setdefault(trial.test_key, trial.logprobs[0])
 
     @property
     def repeats_itself(self) -> bool | None:
         """Whether every test that ran again gave the same reply. None if some never ran again."""
         runs = self._replies.values()
-        if any(_said(trial) != _said(own[0]) for own in runs for trial in own[1:]):
+        if any(len(replies_of(own)) > 1 for own in runs):
             return False
         return True if runs and all(own[1:] for own in runs) else None
 
     def score_change(self, top: "Answers") -> Estimate | None:
-        shared = [key for key in self._scores if key in top._scores]
-        changes = [fmean(self._scores[key]) - fmean(top._scores[key]) for key in shared]
+        shared = [key for key in self._means if key in top._means]
+        changes = [self._means[key] - top._means[key] for key in shared]
         points = [self._tests[key].points for key in shared]
         return Estimate.of_changes(changes, points) if shared else None
 
@@ -51,7 +44,7 @@ class Answers:
         return len(pairs), [
             Divergence(suite=ours.suite, test=ours.test, token=_first_difference(ours, theirs))
             for ours, theirs in pairs
-            if _said(ours) != _said(theirs)
+            if reply_of(ours) != reply_of(theirs)
         ]
 
     def drifts(self, top: "Answers") -> Iterator[Drift]:
@@ -69,14 +62,8 @@ class Answers:
                 yield ours, theirs[ours.order, ours.repeat]
 
 
-def _said(trial: Trial) -> object:
-    return trial.reasoning, trial.reply, trial.calls, trial.turns, trial.logprobs
-
-
 def _first_difference(a: Trial, b: Trial) -> int | None:
     """Of a conversation, only the last reply's tokens are kept, and those come too late."""
     if a.turns or b.turns or a.tokens == b.tokens:
         return None
-    pairs = enumerate(zip(a.tokens, b.tokens, strict=False))
-    shorter = min(len(a.tokens), len(b.tokens))
-    return 1 + next((at for at, (ours, theirs) in pairs if ours != theirs), shorter)
+    return 1 + shared_length(a.tokens, b.tokens)

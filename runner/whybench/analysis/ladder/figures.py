@@ -1,6 +1,6 @@
 """What a quant ladder holds: flat rows, ready to chart."""
 
-from whybench.records import Finding
+from whybench.findings import Finding
 from whybench.settings import Record
 
 

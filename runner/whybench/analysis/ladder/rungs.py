@@ -2,15 +2,17 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from statistics import fmean, median
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 
-from whybench.analysis.ladder.answers import Answers, TestKey
+from more_itertools import map_reduce
+
+from whybench.analysis.core.scores import known_median, score_of
+from whybench.analysis.ladder.answers import Answers
 from whybench.analysis.ladder.figures import Ladder, Rung
 from whybench.analysis.ladder.verdicts import Step, findings_of
-from whybench.analysis.scores import score_of
 from whybench.analysis.speed.pairs import differences
-from whybench.records import Arm, Round, Trial, Weights
+from whybench.records import Arm, Round, TestKey, Trial, Weights
 from whybench.stats.estimates import Estimate
 
 MOST_NATS = 700  # more would overflow a perplexity
@@ -18,9 +20,7 @@ MOST_NATS = 700  # more would overflow a perplexity
 
 def ladder_of(record: Round, trials: Sequence[Trial]) -> Ladder | None:
     """None unless some arms differ in their quant alone."""
-    by_arm: defaultdict[str, list[Trial]] = defaultdict(list)
-    for trial in trials:
-        by_arm[trial.arm].append(trial)
+    by_arm = map_reduce(trials, lambda trial: trial.arm)
     rungs, steps = [], []
     for arms in _ladders([arm for arm in record.arms if arm.weights and arm.name in by_arm]):
         top, *lower = everyone = [Answers(record, arm, by_arm[arm.name]) for arm in arms]
@@ -57,8 +57,8 @@ def _rung(record: Round, own: Answers, top: Answers, passages: Sequence[TestKey]
         bits_per_weight=weights.bits_per_weight,
         size_bytes=weights.size_bytes,
         peak_memory_bytes=max(filter(None, memory), default=None),
-        decode_tokens_per_s=_median(trial.decode_tokens_per_s for trial in own.trials),
-        prompt_tokens_per_s=_median(trial.prompt_tokens_per_s for trial in own.trials),
+        decode_tokens_per_s=known_median(trial.decode_tokens_per_s for trial in own.trials),
+        prompt_tokens_per_s=known_median(trial.prompt_tokens_per_s for trial in own.trials),
         score=score.value,
         score_interval=score.interval,
         perplexity=math.exp(min(-fmean(logprobs), MOST_NATS)) if logprobs else None,
@@ -70,7 +70,7 @@ def _against(top: Answers, own: Answers, change: Estimate | None, rung: Rung) ->
     rung = rung.but(
         replies_compared=compared,
         identical_share=1 - len(divergences) / compared if compared else None,
-        first_diverging_token=_median(each.token for each in divergences),
+        first_diverging_token=known_median(each.token for each in divergences),
         divergences=tuple(divergences),
     )
     if change:
@@ -89,8 +89,3 @@ def _against(top: Answers, own: Answers, change: Estimate | None, rung: Rung) ->
 def _weights(arm: Arm) -> Weights:
     assert arm.weights
     return arm.weights
-
-
-def _median(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return median(known) if known else None

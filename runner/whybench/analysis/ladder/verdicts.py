@@ -1,12 +1,12 @@
 """Whether each rung's quant moved the score, in either direction."""
 
-import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from whybench.analysis.ladder.answers import Answers
 from whybench.analysis.ladder.figures import Rung
-from whybench.records import Finding, Round
+from whybench.findings import Finding
+from whybench.records import Round
 from whybench.stats.estimates import ALPHA, Estimate, holm
 
 MARGIN = 2.0  # points, as the gate's
@@ -52,8 +52,7 @@ def _finding(record: Round, step: Step, change: Estimate, *, is_general: bool) -
         summary += ", but replies vary from run to run. It takes more tests to tell."
     else:
         verdict, summary = "undecided", f"{summary}, but one run cannot show that this repeats."
-        again = str(max(2, record.design.repeats))
-        command = shlex.join(["whybench", "round", "--from", record.id, "--repeats", again])
+        command = record.repeat_command(None, "--repeats", max(2, record.design.repeats))
     figures = {"top", "score_change", "score_change_interval", "identical_share", "drift"}
     return Finding(
         topic="cause",
@@ -61,6 +60,7 @@ def _finding(record: Round, step: Step, change: Estimate, *, is_general: bool) -
         arm=rung.arm,
         verdict=verdict,
         summary=summary,
-        evidence=rung.model_dump(mode="json", include=figures) | {"exact": is_exact},
-        next=None if record.is_imported else command,
+        evidence=rung.model_dump(mode="json", include=figures)
+        | {"exact": is_exact, "arms": [rung.top, rung.arm]},
+        next=command,
     )

@@ -8,7 +8,8 @@ from whybench.analysis.order.replies import reply_findings
 from whybench.analysis.order.study import Study
 from whybench.analysis.order.suspect import suspect_findings
 from whybench.analysis.order.trends import trend_findings
-from whybench.records import Arm, Finding, Round, Trial
+from whybench.findings import Finding
+from whybench.records import Arm, Round, Trial
 
 
 def order_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> list[Finding]:

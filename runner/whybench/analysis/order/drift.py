@@ -7,7 +7,7 @@ import numpy as np
 
 from whybench.analysis.host import LEAST_SLOWING
 from whybench.analysis.order.study import ALONE, Study
-from whybench.records import Finding
+from whybench.findings import Finding
 from whybench.stats.estimates import ALPHA
 from whybench.stats.regression import centred, codes, means_by, slope
 

@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 from whybench.analysis.order.study import FEWEST_ORDERS, TOPICS, Run, Study, by_test
-from whybench.records import Finding
+from whybench.findings import Command, Evidence, Finding, Topic, Verdict
 from whybench.stats.estimates import ALPHA
 from whybench.units import count, listed
 
@@ -18,11 +17,11 @@ MOST_OPEN = 20  # tests that get a finding of their own without a cause
 
 @dataclass(frozen=True)
 class Pattern:
-    topic: str
+    topic: Topic
     words: str
     ways: int  # of choosing the runs that depart, so that some such pattern fits
     is_proof: bool  # or else it merely cannot be excluded
-    evidence: dict[str, Any]
+    evidence: Evidence
 
 
 def score_patterns(study: Study, *, same_replies: bool) -> tuple[list[Finding], list[Finding]]:
@@ -124,7 +123,7 @@ def _beyond_luck(fits: list[Pattern], runs: Sequence[Run], tries: int) -> list[P
 def _found(study: Study, test: int, pattern: Pattern) -> list[Finding]:
     name, subject = study.name(test), study.tests[test].id
     summary = f"{pattern.topic.capitalize()}: test {name} {pattern.words}."
-    findings = study.both(subject, "ruled-out", summary, test=name, **pattern.evidence)
+    findings = study.both(subject, "ruled-out", summary, **pattern.evidence | {"test": name})
     return [f.but(verdict="found") if f.topic == pattern.topic else f for f in findings]
 
 
@@ -136,7 +135,7 @@ def _open(
     spread = f"scores from {min(scores):g} to {max(scores):g} in different orders"
     words = fits[0].words if fits else spread
     if is_exact or len(fits) > 1 or study.orders < FEWEST_ORDERS:
-        verdict = "confounded"
+        verdict: Verdict = "confounded"
         causes = "its position or what ran before it" + ("" if is_exact else ", or chance")
     else:
         verdict, causes = "undecided", "chance"
@@ -145,7 +144,7 @@ def _open(
     return study.both(study.tests[test].id, verdict, summary, command, test=name, notable=True)
 
 
-def _closer_look(study: Study, runs: Sequence[Run], fits: Sequence[Pattern]) -> str | None:
+def _closer_look(study: Study, runs: Sequence[Run], fits: Sequence[Pattern]) -> Command | None:
     """A study of a suspect replays the first repeat of an order, which must show the change."""
     first = min(runs, key=lambda run: run.position)
     for run in runs:

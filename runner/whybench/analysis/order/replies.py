@@ -1,11 +1,15 @@
 """Whether the order changed what the model replied, word for word."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from itertools import groupby
 
+from more_itertools import map_reduce
+
+from whybench.analysis.core.replies import replies_of, reply_of
 from whybench.analysis.order.study import FEWEST_ORDERS, Run, Study
-from whybench.records import Finding, Trial
+from whybench.findings import Command, Evidence, Finding, Verdict
+from whybench.records import Trial
 from whybench.units import count, listed
 
 Group = list[Run]  # of one test under one sampler seed: these are meant to give the same reply
@@ -13,10 +17,8 @@ Group = list[Run]  # of one test under one sampler seed: these are meant to give
 
 def reply_findings(study: Study) -> list[Finding]:
     """On position, which also speaks for an effect of the order as such, and on carry-over."""
-    groups: defaultdict[tuple[int, int | None], Group] = defaultdict(list)
-    for run in study.runs:
-        if _answered(run.trial):
-            groups[run.test, _seed(study, run.trial)].append(run)
+    replied = (run for run in study.runs if run.trial.has_reply)
+    groups = map_reduce(replied, lambda run: (run.test, _seed(study, run.trial)))
     compared = [runs for runs in groups.values() if len({run.sequence for run in runs}) > 1]
     findings = _compare(study, compared) if compared else _never_compared(study)
     return _with_cache_named(study, findings)
@@ -36,9 +38,9 @@ def _never_compared(study: Study) -> list[Finding]:
 def _compare(study: Study, compared: Sequence[Group]) -> list[Finding]:
     tests = len({runs[0].test for runs in compared})
     orders = max(len({run.sequence for run in runs}) for runs in compared)
-    varying = [runs for runs in compared if _differ(run.trial for run in runs)]
+    varying = [runs for runs in compared if len(replies_of(run.trial for run in runs)) > 1]
     differing = [study.name(test) for test in sorted({runs[0].test for runs in varying})]
-    evidence = {"tests": tests, "orders": orders, "differing": differing}
+    evidence: Evidence = {"tests": tests, "orders": orders, "differing": differing}
     if not varying:
         summary = f"Replies did not differ between orders: {count(tests, 'test')}, "
         summary += f"word for word the same in {orders} orders."
@@ -46,7 +48,9 @@ def _compare(study: Study, compared: Sequence[Group]) -> list[Finding]:
     seen = f"Replies differed between orders in {len(differing)} of {count(tests, 'test')} "
     seen += f"({listed(differing)})"
 
-    def verdicts(position: str, carry_over: str, end: str, command: str | None) -> list[Finding]:
+    def verdicts(
+        position: Verdict, carry_over: Verdict, end: str, command: Command | None
+    ) -> list[Finding]:
         first, second = study.both("reply", position, seen + end, command, **evidence)
         return [first, second.but(verdict=carry_over)]
 
@@ -75,13 +79,13 @@ def _compare(study: Study, compared: Sequence[Group]) -> list[Finding]:
 
 
 def _follows_the_predecessor(runs: Group) -> bool:
-    ((usual, _),) = Counter(_words(run.trial) for run in runs).most_common(1)
-    before = {run.predecessor for run in runs if _words(run.trial) != usual}
+    ((usual, _),) = Counter(reply_of(run.trial) for run in runs).most_common(1)
+    before = {run.predecessor for run in runs if reply_of(run.trial) != usual}
     return _is_decided_by(_predecessor, runs, is_simple=len(before) == 1 and before != {None})
 
 
 def _follows_the_position(runs: Group) -> bool:
-    replies = [_words(run.trial) for run in sorted(runs, key=_position)]
+    replies = [reply_of(run.trial) for run in sorted(runs, key=_position)]
     is_ordered = len(list(groupby(replies))) == len(set(replies))  # no reply ever comes back
     return _is_decided_by(_position, runs, is_simple=is_ordered and len(set(replies)) == 2)
 
@@ -96,7 +100,7 @@ def _is_decided_by(key: Callable[[Run], Hashable], runs: Group, *, is_simple: bo
 
 def _depends_only_on(key: Callable[[Run], Hashable], groups: Sequence[Group]) -> bool:
     return all(
-        len({(key(run), _words(run.trial)) for run in runs}) == len({key(run) for run in runs})
+        len({(key(run), reply_of(run.trial)) for run in runs}) == len({key(run) for run in runs})
         for runs in groups
     )
 
@@ -106,10 +110,10 @@ def _with_cache_named(study: Study, findings: list[Finding]) -> list[Finding]:
     if not any(trial.cached_tokens for trial in study.trials):
         return findings
     prompts = {key: test.shown_sha256 for key, test in zip(study.keys, study.tests, strict=True)}
-    groups = defaultdict(list)
-    for trial in filter(_answered, study.trials):
-        groups[prompts[trial.suite, trial.test], _seed(study, trial)].append(trial)
-    cached = ({t.cached_tokens or 0 for t in own} for own in groups.values() if _differ(own))
+    replied = (trial for trial in study.trials if trial.has_reply)
+    groups = map_reduce(replied, lambda trial: (prompts[trial.test_key], _seed(study, trial)))
+    varying = (own for own in groups.values() if len(replies_of(own)) > 1)
+    cached = ({trial.cached_tokens or 0 for trial in own} for own in varying)
     if not (amounts := max((each for each in cached if any(each)), key=len, default=None)):
         return findings
     first, second = findings
@@ -131,21 +135,6 @@ def _pinned_seed(study: Study) -> list[str]:
 
 def _seed(study: Study, trial: Trial) -> int | None:
     return None if study.is_repeatable else trial.sampler_seed or trial.repeat
-
-
-def _answered(trial: Trial) -> bool:
-    return trial.stop_reason not in ("error", "timeout") and trial.outcome != "overflow"
-
-
-def _words(trial: Trial) -> Hashable:
-    """All that the model said. Likelihoods say nothing, so the choice they led to stands in."""
-    said = [(turn.content, turn.calls) for turn in trial.turns if turn.role == "assistant"]
-    rest = repr((trial.calls, said)) if trial.calls or said else ""
-    return trial.reasoning, trial.reply, rest, trial.answer if trial.logprobs else None
-
-
-def _differ(trials: Iterable[Trial]) -> bool:
-    return len(set(map(_words, trials))) > 1
 
 
 def _sequence(run: Run) -> int:

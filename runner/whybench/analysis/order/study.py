@@ -1,15 +1,17 @@
 """One arm's trials, each with what ran before it, and the commands that would tell more."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
-from whybench.analysis.follow_up import again, is_repeatable
-from whybench.records import Arm, Finding, Round, Trial
+from more_itertools import map_reduce
 
-TOPICS = ("position", "carry-over")
+from whybench.analysis.core.replies import is_deterministic
+from whybench.findings import Command, Evidence, Finding, Topic, Verdict
+from whybench.records import Arm, Round, Trial
+
+TOPICS: tuple[Topic, ...] = ("position", "carry-over")
 ALONE = -1  # the sequence of a standalone trial
 FEWEST_ORDERS = 4  # with fewer, one harmful pair passes for an effect of position
 MOST_TESTS_IN_FULL = 20  # beyond which we do not suggest twice as many passes as tests
@@ -37,11 +39,11 @@ class Study:
     def __init__(self, record: Round, arm: Arm, trials: Sequence[Trial]) -> None:
         self.record, self.arm, self.trials = record, arm, trials
         self.tests = [test for _, test in record.tests()]
-        self.keys = [(suite.name, test.id) for suite, test in record.tests()]
+        self.keys = list(record.tests_by_key())
         self.passes = {planned.number: planned for planned in record.passes}
         self.runs = self._runs(trials)
         self.orders = len({run.sequence for run in self.runs} - {ALONE})
-        self.is_repeatable = is_repeatable(arm)
+        self.is_repeatable = is_deterministic(arm)
         design = record.design
         self.is_full = "balanced" in design.orders and design.repeats >= 2 * len(self.tests)
         self.can_restart = not arm.requested.url
@@ -60,21 +62,21 @@ class Study:
             if trial.unbroken and (slot := trial.position) and trial.pass_number in sequences:
                 sequence, tests = sequences[trial.pass_number], self.passes[trial.pass_number].tests
                 before = tests[slot - 2] if slot > 1 and sequence != ALONE else None
-                runs.append(Run(trial, indexes[trial.suite, trial.test], sequence, slot, before))
+                runs.append(Run(trial, indexes[trial.test_key], sequence, slot, before))
         return runs
 
     def name(self, test: int) -> str:
-        return "/".join(self.keys[test]) if self.record.suites[1:] else self.keys[test][1]
+        return self.record.test_name(self.keys[test])
 
     def finding(
         self,
-        topic: str,
+        topic: Topic,
         subject: str,
-        verdict: str,
+        verdict: Verdict,
         summary: str,
-        command: str | None = None,
+        command: Command | None = None,
         /,
-        **evidence: Any,
+        **evidence: Unpack[Evidence],
     ) -> Finding:
         return Finding(
             topic=topic,
@@ -89,19 +91,19 @@ class Study:
     def both(
         self,
         subject: str,
-        verdict: str,
+        verdict: Verdict,
         summary: str,
-        command: str | None = None,
+        command: Command | None = None,
         /,
-        **evidence: Any,
+        **evidence: Unpack[Evidence],
     ) -> list[Finding]:
         """The same of position and of carry-over."""
         return [self.finding(t, subject, verdict, summary, command, **evidence) for t in TOPICS]
 
-    def again(self, *flags: object, all_arms: bool = False) -> str | None:
-        return again(self.record, None if all_arms else self.arm, *flags)
+    def again(self, *flags: object, all_arms: bool = False) -> Command | None:
+        return self.record.repeat_command(None if all_arms else self.arm, *flags)
 
-    def balanced(self, passes: int = 0, *, standalone: bool = False) -> str | None:
+    def balanced(self, passes: int = 0, *, standalone: bool = False) -> Command | None:
         """The round in at least so many balanced passes, and whole designs where that is short."""
         size = len(self.tests)
         if size < 3:  # two tests have only two orders
@@ -115,14 +117,11 @@ class Study:
         orders = "balanced,standalone" if standalone else "balanced"
         return self.again("--order", orders, "--repeats", passes, all_arms=not standalone)
 
-    def suspect(self, test: int, *flags: object) -> str | None:
+    def suspect(self, test: int, *flags: object) -> Command | None:
         name = self.name(test)
         named = [f"--suspect={name}"] if name.startswith("-") else ["--suspect", name]
         return self.again(*named, *flags) if self.can_restart else self.balanced()
 
 
 def by_test(runs: Iterable[Run]) -> dict[int, list[Run]]:
-    grouped = defaultdict(list)
-    for run in runs:
-        grouped[run.test].append(run)
-    return dict(sorted(grouped.items()))
+    return dict(sorted(map_reduce(runs, lambda run: run.test).items()))

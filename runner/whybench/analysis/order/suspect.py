@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import fmean
 
+from whybench.analysis.core.replies import reply_of
 from whybench.analysis.order import measures
 from whybench.analysis.order.measures import Measure
 from whybench.analysis.order.study import TOPICS, Run, Study
-from whybench.records import Finding
+from whybench.findings import Evidence, Finding, Verdict
 from whybench.stats.estimates import ALPHA, Estimate
-from whybench.stats.two_shares import fisher_lower, newcombe
+from whybench.stats.proportions import fisher_p, newcombe
 from whybench.units import listed
 
 ALONE, PREFIX, PREDECESSOR, OTHER = "standalone", "after-prefix", "after-predecessor", "after-other"
@@ -21,7 +22,7 @@ FEWEST_TO_JUDGE_NOISE = 10
 
 Values = Sequence[float]
 Contrast = Callable[[Values, Values], str]  # found, ruled-out or undecided
-VERDICTS = {
+VERDICTS: dict[str, tuple[Verdict, Verdict]] = {
     "intrinsic": ("ruled-out", "ruled-out"),
     "carry-over": ("ruled-out", "found"),
     "position": ("found", "ruled-out"),
@@ -78,7 +79,8 @@ def _on_score(study: Study, suspect: int) -> list[Finding]:
     if answer in ("context", "undecided") and study.tests[2:]:
         repeats = max(FEWEST_TO_JUDGE_NOISE, 2 * study.record.design.repeats)
         command = study.balanced() if is_exact else study.suspect(suspect, "--repeats", repeats)
-    evidence = {
+    evidence: Evidence = {
+        "notable": True,
         "test": name,
         "answer": answer,
         "after": culprit,
@@ -88,7 +90,7 @@ def _on_score(study: Study, suspect: int) -> list[Finding]:
     }
     subject = study.tests[suspect].id
     return [
-        study.finding(topic, subject, verdict, summary, command, **evidence, notable=True)
+        study.finding(topic, subject, verdict, summary, command, **evidence)
         for topic, verdict in zip(TOPICS, VERDICTS[answer], strict=True)
     ]
 
@@ -108,7 +110,7 @@ def _on_level(study: Study, suspect: int, measure: Measure) -> list[Finding]:
         "undecided": "which may be noise",
     }[answer]
     summary = f"{what} is {measure.change(change)} after its prefix than alone, {conclusion}."
-    evidence = {"change": measure.in_units(change), "notable": answer == "context"}
+    evidence: Evidence = {"change": measure.in_units(change), "notable": answer == "context"}
     return [
         study.finding(topic, measure.subject, verdict, summary, **evidence)
         for topic, verdict in zip(TOPICS, VERDICTS[answer], strict=True)
@@ -143,7 +145,7 @@ def _by_shares(first: Values, second: Values) -> str:
     """Partial credit is split at the mean of both."""
     middle = fmean([*first, *second])
     a, b = ((sum(score >= middle for score in own), len(own)) for own in (first, second))
-    if fisher_lower(a, b) < ALPHA_WORSE or fisher_lower(b, a) < ALPHA_BETTER:
+    if fisher_p(a, b, lower=True) < ALPHA_WORSE or fisher_p(b, a, lower=True) < ALPHA_BETTER:
         return "found"
     is_close = max(map(abs, newcombe(a, b, 1 - 2 * ALPHA))) < SHARE_MARGIN
     return "ruled-out" if is_close else "undecided"
@@ -167,7 +169,7 @@ def _has_one_reply_per_seed(runs: Sequence[Run]) -> bool:
     """The contexts of one repeat share a sampler seed, so even sampled replies can be exact."""
     replies, contexts = defaultdict(set), defaultdict(set)
     for trial in (run.trial for run in runs):
-        replies[trial.repeat].add((trial.reasoning, trial.reply, trial.score))
+        replies[trial.repeat].add((reply_of(trial), trial.score))
         contexts[trial.repeat].add(trial.order)
     compared = sum({ALONE, PREFIX} <= own for own in contexts.values())
     return compared > 1 and all(len(own) == 1 for own in replies.values())

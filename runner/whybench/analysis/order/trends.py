@@ -8,7 +8,7 @@ from whybench.analysis.order import measures
 from whybench.analysis.order.effects import Effect, Table
 from whybench.analysis.order.measures import Measure
 from whybench.analysis.order.study import ALONE, FEWEST_ORDERS, MOST_PASSES, TOPICS, Study
-from whybench.records import Finding
+from whybench.findings import Evidence, Finding, Topic
 from whybench.stats.estimates import ALPHA, Estimate, holm
 from whybench.units import count
 
@@ -33,8 +33,7 @@ def trend_findings(study: Study, settled: Sequence[Finding]) -> list[Finding]:
             for measure, table, effect, p in zip(suite, tables, effects, corrected, strict=True)
         ]
     # One round, long enough for the most demanding, serves all that are left open.
-    needs = [n for f in findings if isinstance(n := f.evidence.get("passes_needed"), int)]
-    command = study.balanced(max(needs, default=0))
+    command = study.balanced(max(f.evidence.get("passes_needed", 0) for f in findings))
     return [f.but(next=command) if "passes_needed" in f.evidence else f for f in findings]
 
 
@@ -70,7 +69,7 @@ def _without_a_fit(study: Study, measure: Measure) -> list[Finding]:
 
 
 def _judge(
-    study: Study, topic: str, measure: Measure, table: Table, effect: Effect | None, p: float
+    study: Study, topic: Topic, measure: Measure, table: Table, effect: Effect | None, p: float
 ) -> Finding:
     subject, noun = measure.subject, measure.noun
     few = f"{count(table.orders, 'order')} cannot tell position from carry-over"
@@ -78,7 +77,11 @@ def _judge(
         summary = f"For {noun}, {few}."
         return study.finding(topic, subject, "confounded", summary, passes_needed=0)
     estimate = effect.estimate
-    evidence = {"change": measure.in_units(estimate.value), "p": p, "passes": table.passes}
+    evidence: Evidence = {
+        "change": measure.in_units(estimate.value),
+        "p": p,
+        "passes": table.passes,
+    }
     evidence["margin"] = measure.in_units(measure.margin)
     where = "at the last position than at the first"
     if effect.after is not None:
@@ -91,27 +94,27 @@ def _judge(
         return study.finding(topic, subject, "ruled-out", summary, **evidence)
     if table.orders < FEWEST_ORDERS:
         is_notable = is_seen or abs(estimate.value) > 4 * measure.margin
-        more = {"passes_needed": 0, "notable": is_notable}
-        return study.finding(
-            topic, subject, "confounded", f"{seen}, but {few}.", **evidence, **more
-        )
+        evidence |= {"passes_needed": 0, "notable": is_notable}
+        return study.finding(topic, subject, "confounded", f"{seen}, but {few}.", **evidence)
     if not is_seen:
         target = _target(measure, topic, estimate.value)
         needed = estimate.repeats_needed(table.passes, target) or MOST_PASSES
         summary = (
             f"{seen}, which may be noise. It would take about {count(needed, 'pass')} to tell."
         )
-        return study.finding(topic, subject, "undecided", summary, **evidence, passes_needed=needed)
+        return study.finding(
+            topic, subject, "undecided", summary, **evidence | {"passes_needed": needed}
+        )
     if effect.after is not None:
         after = study.name(effect.after)
-        return study.finding(topic, subject, "found", f"{seen}.", **evidence, after=after)
+        return study.finding(topic, subject, "found", f"{seen}.", **evidence | {"after": after})
     source, sentence = _source(study, measure, estimate)
     command = None
     if source is None and study.can_restart:
         has_standalone = "standalone" in study.record.design.orders
         command = study.balanced(table.passes * (1 + has_standalone), standalone=True)
     summary = f"{seen}. {sentence}"
-    return study.finding(topic, subject, "found", summary, command, **evidence, source=source)
+    return study.finding(topic, subject, "found", summary, command, **evidence | {"source": source})
 
 
 def _target(measure: Measure, topic: str, seen: float) -> float:

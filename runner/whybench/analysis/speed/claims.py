@@ -1,15 +1,14 @@
 """Comparisons of speed, put into findings."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-
-from pydantic import JsonValue
+from typing import Unpack, cast
 
 from whybench.analysis.speed.figures import METRICS, Comparison, Metric, Ratio
 from whybench.analysis.speed.pairs import Pair, level
 from whybench.analysis.speed.timings import Timings
-from whybench.records import Finding, Round
+from whybench.findings import Command, Evidence, Finding, Verdict
+from whybench.records import Round
 from whybench.units import count, listed
 
 MARGIN = 0.05
@@ -17,16 +16,15 @@ SPEEDS: tuple[Metric, ...] = ("decode_tokens_per_s", "prompt_tokens_per_s")
 
 
 def finding(
-    subject: str, verdict: str, summary: str, next_: str | None, **evidence: JsonValue
+    subject: str, verdict: Verdict, summary: str, next: Command | None, **evidence: Unpack[Evidence]
 ) -> Finding:
     return Finding(
         topic="speed",
         subject=subject,
-        arm=None,
         verdict=verdict,
         summary=summary,
         evidence=evidence,
-        next=next_,
+        next=next,
     )
 
 
@@ -49,7 +47,7 @@ def claim(
         lack = "there is no interval" if blocks < 2 else f"a gap of {MARGIN:.0%} is lost in noise"
         summary += f"undecided. With {count(blocks, 'whole block')}, {lack}. "
         summary += f"It needs about {repeats:,} repeats."
-        command = shlex.join(["whybench", "round", "--from", record.id, "--repeats", str(repeats)])
+        command = record.repeat_command(None, "--repeats", repeats)
     rates = {each.arm.name: each.acceptance_rate for each in timings}
     for name, rate in rates.items():
         if rate is not None:
@@ -60,10 +58,11 @@ def claim(
         summary,
         command,
         model=comparison.model,
+        arms=[pair.a.name, pair.b.name],
         factors=list(pair.factors),
         blocks=blocks,
         margin=MARGIN,
-        acceptance_rates=dict(rates),
+        acceptance_rates=rates,
         ratios=[ratio.model_dump(mode="json") for ratio in ratios],
     )
 
@@ -110,20 +109,21 @@ def across_models(compared: Sequence[tuple[Pair, Comparison]]) -> Iterator[Findi
 def _by_model(a: str, b: str, members: Sequence[tuple[Comparison, bool]]) -> Finding:
     """A member is flipped if its ratios are of `a` to `b`."""
     said, reversed_in = [], []
-    evidence: dict[str, JsonValue] = {}
+    arms = [arm for comparison, _ in members for arm in (comparison.a, comparison.b)]
+    by_metric = {}
     for metric in SPEEDS:
         models: defaultdict[str, list[str]] = defaultdict(list)
         for comparison, is_flipped in members:
             models[_standing(comparison, metric, is_flipped)].append(comparison.model)
         parts = (f"{standing} on {listed(names)}" for standing, names in models.items())
         said.append(f"In {METRICS[metric]}, {b} against {a} is {'; '.join(parts)}.")
-        evidence[metric] = {standing: list(names) for standing, names in models.items()}
+        by_metric[metric] = dict(models)
         if {"faster", "slower"} <= models.keys():
             reversed_in.append(METRICS[metric])
     if reversed_in:
         said.append(f"That is a reversal in {listed(reversed_in)}: no claim holds for all models.")
     verdict = overall([comparison.verdict for comparison, _ in members])
-    evidence["reversal"] = bool(reversed_in)
+    evidence: Evidence = {"arms": arms, "reversal": bool(reversed_in), **cast(Evidence, by_metric)}
     return finding(f"{a} vs {b}", verdict, " ".join(said), None, **evidence)
 
 
@@ -137,7 +137,7 @@ def _standing(comparison: Comparison, metric: Metric, is_flipped: bool) -> str:
     return "level" if overall([ratio.verdict for ratio in ratios]) == "ruled-out" else "undecided"
 
 
-def overall(verdicts: Sequence[str]) -> str:
+def overall(verdicts: Sequence[Verdict]) -> Verdict:
     """One difference is enough to find one, and it takes all to rule one out."""
     if "found" in verdicts:
         return "found"

@@ -1,14 +1,12 @@
 """Why two arms' speeds support no claim, and the round that would give one."""
 
-from whybench.analysis.follow_up import again
 from whybench.analysis.speed.matching import Objection, objections, speculation_of
 from whybench.analysis.speed.pairs import Pair, chosen
 from whybench.analysis.speed.precision import bits_match, matching_quants
 from whybench.analysis.speed.timings import Timings
-from whybench.plan.arms import spell
-from whybench.plan.values import UNSET
+from whybench.findings import Command
 from whybench.records import Arm, Round
-from whybench.units import listed
+from whybench.units import UNSET, listed, spell
 
 DRAFTED_SHARE_MARGIN = 0.05
 USUAL_ENGINES = (None, "llama.cpp", "mlx")  # those that a quant's name selects
@@ -36,12 +34,12 @@ def confounds(record: Round, pair: Pair, ours: Timings, theirs: Timings) -> list
     return found
 
 
-def separating_round(record: Round, pair: Pair, *flags: str) -> str | None:
+def separating_round(record: Round, pair: Pair, *flags: str) -> Command | None:
     """None where no command can do it, as behind someone else's server."""
     # Whatever MLX was given, llama.cpp can take too.
     arms = sorted((pair.a, pair.b), key=lambda arm: not arm.weights or arm.weights.format != "mlx")
     varied = _across_engines(pair, *arms) if "engine" in pair.factors else _factorial(pair)
-    return again(record, arms[0], *flags, *varied) if varied else None
+    return record.repeat_command(arms[0], *flags, *varied) if varied else None
 
 
 def _across_engines(pair: Pair, base: Arm, other: Arm) -> list[str] | None:

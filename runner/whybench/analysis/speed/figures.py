@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from whybench.records import Finding
+from whybench.findings import Finding, Verdict
 from whybench.settings import Record
 
 Metric = Literal["decode_tokens_per_s", "prompt_tokens_per_s", "first_token_s", "joules_per_token"]
@@ -42,7 +42,7 @@ class Ratio(Record):
     ratio: float
     interval: tuple[float, float] | None  # 95%; it takes two blocks
     blocks: int
-    verdict: str  # corrected for all the ratios of the round
+    verdict: Verdict  # corrected for all the ratios of the round
 
 
 class Comparison(Record):
@@ -50,7 +50,7 @@ class Comparison(Record):
     b: str
     model: str
     factors: tuple[str, ...]  # in which they differ
-    verdict: str
+    verdict: Verdict
     ratios: tuple[Ratio, ...] = ()  # none if it is confounded
 
 

@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
+from whybench.analysis.core.differences import is_same_host
+from whybench.analysis.core.models import have_same_source
 from whybench.analysis.speed.precision import bits_match, matching_quants
-from whybench.records import Arm, Host, Round, Weights
+from whybench.records import Arm, Host, Weights
 from whybench.units import listed
 
-GIB = 2**30
 MODELS_OWN = "model"  # MLX's unquantised KV cache, in the type that the model computes in
 
 
@@ -16,15 +17,10 @@ class Objection(NamedTuple):
     remedy: str
 
 
-def placed(record: Round, arm: Arm) -> Arm:
-    """The arm with its host, so that it can be set beside an arm of another round."""
-    return arm.but(host=record.host_of(arm))
-
-
 def mismatch(a: Arm, b: Arm) -> str | None:
     """Why the two arms' speeds say nothing of their engines, and what would match, in sentences.
 
-    None if they may be compared. Arms of different rounds must have been `placed`.
+    None if they may be compared. Arms of different rounds must have their hosts filled in.
     """
     found = objections(a, b)
     return sentences(found) if found else None
@@ -52,14 +48,6 @@ def objections(a: Arm, b: Arm) -> list[Objection]:
     return [objection for objection in checks if objection]
 
 
-def same_model(a: Weights, b: Weights) -> bool:
-    """Built from the same weights, or quants that were published together. Names prove nothing."""
-    if {a.sha256, a.source_sha256} & {b.sha256, b.source_sha256} - {None}:
-        return True
-    published_together = a.revision is not None and (a.name, a.revision) == (b.name, b.revision)
-    return published_together and (a.architecture, a.parameters) == (b.architecture, b.parameters)
-
-
 def speculation_of(arm: Arm) -> str | None:
     """As the engine reports it, since `engine_args` can switch it on too."""
     if arm.draft:
@@ -69,7 +57,7 @@ def speculation_of(arm: Arm) -> str | None:
 
 
 def _of_weights(a: Weights, b: Weights) -> Objection | None:
-    if not same_model(a, b):
+    if not have_same_source(a, b):
         names = f"two sets of weights called {a.name}"
         names = names if a.name == b.name else f"{a.name} and {b.name}"
         reason = f"nothing shows that {names} are one model"
@@ -116,10 +104,5 @@ def _of_speculation(a: Arm, b: Arm) -> Objection | None:
 
 
 def _of_hosts(a: Host | None, b: Host | None) -> Objection | None:
-    def steady(host: Host | None) -> Host | None:
-        # The memory that Linux reports moves a little from boot to boot.
-        return host and host.but(memory_bytes=round(host.memory_bytes / GIB))
-
-    if steady(a) == steady(b):
-        return None
-    return Objection("host", "they ran on different hosts", "Run both on one.")
+    objection = Objection("host", "they ran on different hosts", "Run both on one.")
+    return None if is_same_host(a, b) else objection

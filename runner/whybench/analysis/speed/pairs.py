@@ -4,9 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from whybench.analysis.speed.matching import objections, same_model, speculation_of
-from whybench.plan.arms import spell
+from whybench.analysis.core.differences import (
+    Differences,
+    changed_values,
+    compare_settings,
+    is_same_build,
+    is_same_host,
+)
+from whybench.analysis.core.models import are_same_model_in_round
+from whybench.analysis.speed.matching import objections, speculation_of
 from whybench.records import Arm
+from whybench.units import spell
 
 JUDGED_BY_THE_RULE = {"kv_cache_type", "speculative"}
 NOT_ON_MLX = {"threads", "flash_attention", "engine_args"}
@@ -55,12 +63,14 @@ def pairs_among(arms: Sequence[Arm]) -> list[Pair]:
 def differences(a: Arm, b: Arm) -> tuple[str, ...]:
     """Across engines, what the matched-quant rule accepts is no difference."""
     ours, theirs = chosen(a), chosen(b)
-    settings = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
-    model = [] if one_model(a, b) else ["model"]
+    compare_settings(found := Differences(), a, b)
+    differing = {name.removeprefix("settings.") for name in (*found.changes, *found.unknown)}
+    settings = [key for key in changed_values(ours, theirs) if key in differing]
+    model = [] if are_same_model_in_round(a, b) else ["model"]
     if same_engine(a, b):
         same_files = not (a.weights and b.weights) or a.weights.sha256 == b.weights.sha256
         quant = [] if model or same_files else ["quant"]
-        return (*model, *quant, *settings, *(["host"] if a.host != b.host else []))
+        return (*model, *quant, *settings, *([] if is_same_host(a.host, b.host) else ["host"]))
     unmatched = [each.factor for each in objections(a, b) if each.factor != "model" or model]
     across_formats = a.weights and b.weights and a.weights.format != b.weights.format
     excused = JUDGED_BY_THE_RULE | (NOT_ON_MLX if across_formats else set())
@@ -92,11 +102,4 @@ def same_engine(a: Arm, b: Arm) -> bool:
     ours, theirs = a.requested, b.requested
     if (ours.url, ours.launch) != (theirs.url, theirs.launch):
         return False
-    return bool(ours.url or ours.launch) or a.engine == b.engine
-
-
-def one_model(a: Arm, b: Arm) -> bool:
-    if not (a.weights and b.weights):
-        return a.model == b.model
-    # Within a round, one name is one source, even a folder of GGUFs that nothing else ties.
-    return a.requested.model == b.requested.model or same_model(a.weights, b.weights)
+    return bool(ours.url or ours.launch) or is_same_build(a.engine, b.engine)

@@ -1,17 +1,19 @@
 """From a round's trials to its speeds, their ratios, and what may be claimed of them."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+from more_itertools import map_reduce
 
 from whybench.analysis.speed.claims import MARGIN, across_models, claim, finding, overall
 from whybench.analysis.speed.confounds import confounds, separating_round, unmatched
 from whybench.analysis.speed.figures import METRICS, Comparison, Metric, Ratio, SpeedStudy
-from whybench.analysis.speed.matching import Objection, placed, sentences
+from whybench.analysis.speed.matching import Objection, sentences
 from whybench.analysis.speed.pairs import Pair, pairs_among, same_engine
-from whybench.analysis.speed.timings import TestKey, Timings, speed_tests
-from whybench.records import Arm, Finding, Round, Trial
+from whybench.analysis.speed.timings import Timings, speed_tests
+from whybench.findings import Finding, Verdict
+from whybench.records import Arm, Round, TestKey, Trial
 from whybench.stats.blocks import REPEATS_A_BLOCK, log_ratio
 from whybench.stats.estimates import ALPHA, Estimate, holm
 
@@ -29,10 +31,8 @@ class _Measured(NamedTuple):
 
 def speed_of(record: Round, trials: Sequence[Trial]) -> SpeedStudy | None:
     """Without speed tests there is nothing to say, unless unmatched engines stand side by side."""
-    by_arm: defaultdict[str, list[Trial]] = defaultdict(list)
-    for trial in trials:
-        by_arm[trial.arm].append(trial)
-    arms = [placed(record, arm) for arm in record.arms if arm.name in by_arm]
+    by_arm = map_reduce(trials, lambda trial: trial.arm)
+    arms = [record.with_host(arm) for arm in record.arms if arm.name in by_arm]
     if not arms:
         return None
     if not speed_tests(record):
@@ -126,7 +126,7 @@ def _repeats_needed(record: Round, measured: Sequence[_Measured]) -> int:
     return min(MOST_REPEATS, max([USUAL_REPEATS, *(REPEATS_A_BLOCK * n for n in blocks if n)]))
 
 
-def _comparison(pair: Pair, verdict: str, ratios: Sequence[Ratio] = ()) -> Comparison:
+def _comparison(pair: Pair, verdict: Verdict, ratios: Sequence[Ratio] = ()) -> Comparison:
     return Comparison(
         a=pair.a.name,
         b=pair.b.name,
@@ -143,6 +143,7 @@ def _refused(record: Round, pair: Pair, why: list[Objection], *flags: str) -> Fi
         "confounded",
         f"Confounded: no speed claim for {pair.b.name} against {pair.a.name}. {sentences(why)}",
         separating_round(record, pair, *flags),
+        arms=[pair.a.name, pair.b.name],
         factors=list(pair.factors),
         bits_per_weight={
             arm.name: arm.weights.bits_per_weight if arm.weights else None

@@ -6,10 +6,8 @@ from operator import attrgetter
 from statistics import median, median_low
 
 from whybench.analysis.speed.figures import METRICS, Metric, Speeds
-from whybench.records import Arm, Round, Trial
+from whybench.records import Arm, Round, TestKey, Trial
 from whybench.stats.blocks import Run
-
-TestKey = tuple[str, str]
 
 
 class Timings:
@@ -19,7 +17,7 @@ class Timings:
         self._counted: dict[TestKey, list[Trial]] = {key: [] for key in self._lengths}
         self._left_out: defaultdict[TestKey, list[tuple[str, Trial]]] = defaultdict(list)
         for trial in trials:
-            if (key := (trial.suite, trial.test)) in self._lengths:
+            if (key := trial.test_key) in self._lengths:
                 if flaw := _flaw(trial, self._lengths[key]):
                     self._left_out[key].append((flaw, trial))
                 else:

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from whybench.analysis.scores import Score, score_of
-from whybench.analysis.sharing import scrub, scrub_all, scrubber_for
+from whybench.analysis.core.scores import Score, score_of
 from whybench.exchange.exporting.rows import Row, SharedRound, quant_of
 from whybench.records import Arm, Suite, digest
-from whybench.store.files import write_whole
+from whybench.store.redact import scrub, scrub_all, scrubber_for
+from whybench.userfiles.writing import write_whole
 
 SCHEMA_VERSION = "0.3.0"
 COLLECTION = "whybench"

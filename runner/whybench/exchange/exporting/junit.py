@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from whybench.analysis.sharing import scrub
 from whybench.exchange.exporting.rows import Row, SharedRound
 from whybench.records import Arm
+from whybench.store.redact import scrub
 
 NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 LEFT_OUT = {"error": "error", "timeout": "error", "overflow": "skipped", "ungraded": "skipped"}

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from whybench.analysis.sharing import scrubber_for, shared_arm_names
 from whybench.plan.imported import has_prompt
 from whybench.records import Arm, Round, Trial
+from whybench.store.redact import scrubber_for, shared_arm_names
 
 
 def _typed(**names: str) -> dict[str, str]:
@@ -48,9 +48,9 @@ class SharedRound:
         arms = {arm.name: arm for arm in self.arms}
         rows = []
         for trial in self.trials:
-            if trial.arm not in arms or (trial.suite, trial.test) not in tests:
+            if trial.arm not in arms or trial.test_key not in tests:
                 continue
-            arm, (suite, test) = arms[trial.arm], tests[trial.suite, trial.test]
+            arm, (suite, test) = arms[trial.arm], tests[trial.test_key]
             texts = {
                 "prompt": test.input if has_prompt(test) else None,
                 "choices": "\n".join(test.choices),

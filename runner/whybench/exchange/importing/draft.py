@@ -10,12 +10,12 @@ from pydantic import ValidationError
 
 from whybench import __version__
 from whybench.analysis.published import WHOLE_BENCHMARK
-from whybench.analysis.sharing import scrub_all
 from whybench.errors import BadInput
 from whybench.plan.arms import MAX_ARMS
 from whybench.plan.imported import stand_in_prompt
 from whybench.records import Arm, ArmSpec, Build, Design, Pass, Round, Test, Trial
 from whybench.settings import Protocol, Settings
+from whybench.store.redact import scrub_all
 from whybench.store.rounds import round_id
 from whybench.suites import make_suite
 from whybench.telemetry import Telemetry
@@ -71,7 +71,7 @@ class Draft:
         index = {key: at for at, key in enumerate(keys)}
         held: dict[int, list[int]] = {number: [] for number in self._passes.values()}
         for trial in self.trials:
-            held[trial.pass_number].append(index[trial.suite, trial.test])
+            held[trial.pass_number].append(index[trial.test_key])
         created = (self.created or datetime.now()).astimezone()
         return Round(
             id=round_id(created, self.name),

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from whybench.errors import BadInput
 from whybench.progress import Progress
+from whybench.units import whole_characters
 from whybench.userfiles import typed
 
 GRADE_WORDS = {
@@ -36,8 +37,8 @@ F = TypeVar("F", bound=Foreign)
 
 
 def plain(value: object) -> Any:
-    """With its numbers typed, and a question mark for each half of a Unicode character."""
-    return json.loads(json.dumps(typed(value), ensure_ascii=False).encode(errors="replace"))
+    """Return the value with its numbers typed, and its text fit to be saved."""
+    return json.loads(whole_characters(json.dumps(typed(value), ensure_ascii=False)))
 
 
 def read_as(kind: type[F], content: object, place: Path | str) -> F:

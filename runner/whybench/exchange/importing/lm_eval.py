@@ -23,6 +23,7 @@ from whybench.progress import Progress
 from whybench.reasoning import split_reasoning
 from whybench.records import Arm, Test, digest
 from whybench.settings import Protocol
+from whybench.units import whole_characters
 from whybench.userfiles import line_of, place, read_json_values
 
 TOOL = "lm-eval"
@@ -203,7 +204,7 @@ def _question(prompt: object) -> str:
     text = _first_text(prompt) or ""
     with suppress(ValueError, TypeError, LookupError, RecursionError):
         asked = [turn["content"] for turn in json.loads(text) if turn["role"] == "user"][-1]
-        return str(asked).encode(errors="replace").decode()
+        return whole_characters(str(asked))
     return text
 
 

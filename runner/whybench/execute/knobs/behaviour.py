@@ -10,8 +10,9 @@ from typing import NamedTuple
 from whybench.execute.knobs import chance
 from whybench.execute.knobs.bench import MOST_TOKENS, PROMPTS, Bench
 from whybench.execute.knobs.proof import Proof, applied, ignored, unverified
-from whybench.plan.arms import spell
+from whybench.findings import ProbeEvidence
 from whybench.settings import Settings
+from whybench.units import spell
 
 FIRST_TOKENS = 8  # doubled after each triple that shows nothing
 MOST_TRIPLES = 24
@@ -78,7 +79,7 @@ class Tally:
 
     def proof(self) -> Proof:
         hits, words = len(self.witnesses), self.contrast.words
-        evidence = {"contrast": words, "probes": self.triples, "changed": hits}
+        evidence: ProbeEvidence = {"contrast": words, "probes": self.triples, "changed": hits}
         evidence |= {"control_changed": self.misses + self.scattered}
         if self.shown:
             p_value = round(chance.binomial_tail(hits, hits + self.misses), 4)
@@ -86,7 +87,7 @@ class Tally:
                 f"{words} changed {hits} of {self.triples} replies, "
                 f"and asking again changed {self.misses + self.scattered or 'none'}"
             )
-            return applied(reason, "behaviour", **evidence, p_value=p_value)
+            return applied(reason, "behaviour", **evidence | {"p_value": p_value})
         if self.wordless:
             return unverified("the replies were empty", **evidence)
         if self.unmoved:

@@ -1,14 +1,13 @@
 """From proofs to what is recorded, and to what the user is told."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from whybench.errors import Untrusted
 from whybench.execute.knobs.proof import Knob, Proof
-from whybench.plan.arms import spell
+from whybench.findings import Finding, ProbeEvidence
 from whybench.progress import Progress
-from whybench.records import Arm, Finding
-from whybench.units import listed
+from whybench.records import Arm
+from whybench.units import listed, spell
 
 NEED_SAMPLING = ("top_p", "top_k", "min_p", "sampler_seed")
 SHOWN_CHARACTERS = 40
@@ -20,7 +19,7 @@ def finding(arm: Arm, knob: Knob, proof: Proof) -> Finding:
     summary = f"{knob.name}={shown} is {proof.verdict}: {proof.reason}."
     if proof.verdict == "applied" and knob.name in NEED_SAMPLING and not arm.sent.temperature:
         summary += " At temperature 0 it changes nothing."
-    evidence: dict[str, Any] = {"value": value, **proof.evidence}
+    evidence: ProbeEvidence = {"value": value, **proof.evidence}
     if fields := arm.spelling.get(knob.name):
         evidence["fields"] = [field for field in fields if field not in proof.dropped]
     if proof.dropped:
@@ -62,7 +61,7 @@ def announce(arms: Sequence[Arm], progress: Progress) -> None:
     messages = {}
     for arm in arms:
         for found in arm.knobs:
-            dropped: Any = found.evidence.get("dropped")
+            dropped = found.evidence.get("dropped")
             if found.topic == "template" or (found.is_of_a_default and found.verdict == "ignored"):
                 messages[found.summary] = progress.warn
             elif dropped and not arm.engine.pinned:

@@ -1,8 +1,8 @@
 """Settings that are fixed at an engine's start, against what the engine says that it is doing."""
 
 from whybench.execute.knobs.proof import Knob, Proof, applied, ignored, unverified
-from whybench.plan.arms import spell
 from whybench.records import Arm
+from whybench.units import spell
 
 REPORTED = ("context", "threads", "gpu_layers", "kv_cache_type", "flash_attention", "engine_args")
 CONTEXT_ROUNDING = 256  # llama.cpp rounds a context up by less than this

@@ -4,6 +4,7 @@ import re
 
 from whybench.execute.knobs.bench import PROMPTS, Bench
 from whybench.execute.knobs.proof import Knob, Proof, applied, ignored, unverified
+from whybench.findings import ProbeEvidence
 
 CAPS = (3, 9)
 STOP_TOKENS = 16
@@ -72,7 +73,10 @@ def prompt_cache(bench: Bench, knob: Knob) -> Proof:
 
 def speculative(bench: Bench, knob: Knob) -> Proof:
     reply = bench.ask(ECHO, bench.plain, DRAFT_TOKENS)
-    counts = {"drafted_tokens": reply.drafted_tokens, "accepted_tokens": reply.accepted_tokens}
+    counts: ProbeEvidence = {
+        "drafted_tokens": reply.drafted_tokens,
+        "accepted_tokens": reply.accepted_tokens,
+    }
     drafted = reply.drafted_tokens or reply.accepted_tokens
     reason = f"the engine drafted {drafted or 'no'} tokens of a predictable reply"
     if not drafted and knob.value == "ngram":

@@ -9,7 +9,7 @@ from whybench.execute.knobs.proof import Proof
 from whybench.installs.cache import cache_folder
 from whybench.records import Arm, digest
 from whybench.settings import Record
-from whybench.store.files import write_whole
+from whybench.userfiles.writing import write_whole
 
 R = TypeVar("R", bound=Record)
 

@@ -1,13 +1,10 @@
 """What a probe is asked, and what it answers."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Unpack
 
-from pydantic import JsonValue
-
+from whybench.findings import ProbeEvidence, SettingVerdict
 from whybench.settings import Record
-
-Verdict = Literal["applied", "ignored", "unverified"]
 
 
 @dataclass(frozen=True)
@@ -22,12 +19,12 @@ class Knob:
 
 
 class Proof(Record):
-    verdict: Verdict
+    verdict: SettingVerdict
     reason: str  # a clause, to follow "temperature=1 is applied: "
-    evidence: dict[str, JsonValue] = {}
+    evidence: ProbeEvidence = {}
     dropped: tuple[str, ...] = ()  # request fields that do nothing, where another one works
 
-    def noting(self, **evidence: Any) -> "Proof":
+    def noting(self, **evidence: Unpack[ProbeEvidence]) -> "Proof":
         return self.but(evidence=self.evidence | evidence)
 
 
@@ -39,13 +36,13 @@ class Refused(Unsettled):
     """The server would not answer a probe."""
 
 
-def applied(reason: str, method: str, **evidence: Any) -> Proof:
+def applied(reason: str, method: str, /, **evidence: Unpack[ProbeEvidence]) -> Proof:
     return Proof(verdict="applied", reason=reason, evidence={"method": method, **evidence})
 
 
-def ignored(reason: str, method: str, **evidence: Any) -> Proof:
+def ignored(reason: str, method: str, /, **evidence: Unpack[ProbeEvidence]) -> Proof:
     return Proof(verdict="ignored", reason=reason, evidence={"method": method, **evidence})
 
 
-def unverified(reason: str, **evidence: Any) -> Proof:
+def unverified(reason: str, **evidence: Unpack[ProbeEvidence]) -> Proof:
     return Proof(verdict="unverified", reason=reason, evidence=evidence)

@@ -14,7 +14,7 @@ from whybench.execute.knobs.behaviour import (
 from whybench.execute.knobs.bench import PROMPTS, Bench, with_value
 from whybench.execute.knobs.proof import Knob, Proof, applied, ignored, unverified
 from whybench.execute.knobs.spellings import narrowed
-from whybench.plan.arms import spell
+from whybench.units import spell
 
 RENDERED = "rendered prompt"
 SHOWN_CHARACTERS = 200

@@ -54,7 +54,8 @@ def _while_sampling(bench: Bench, contrast: Contrast, failing: str) -> Proof:
     proof = proof_of(tally, bench)
     if proof.verdict == "applied":
         return proof
-    evidence = {key: value for key, value in proof.evidence.items() if key != "method"}
+    evidence = proof.evidence.copy()
+    evidence.pop("method", None)
     if (tally.noisy or tally.unmoved) and _only_greedy_is_steady(bench, contrast):
         return ignored(f"{failing}, though greedy replies repeat", "behaviour", **evidence)
     if tally.unmoved:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Unpack
 
 from whybench.execute.knobs.bench import Bench
 from whybench.execute.knobs.levels import Levels
-from whybench.records import Finding
+from whybench.findings import Finding, ProbeEvidence, Topic
 
 MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 DATE = re.compile(rf"\d{{4}}-\d\d-\d\d|\d\d? {MONTH},? \d{{4}}|{MONTH} \d\d?,? \d{{4}}")
@@ -64,8 +64,10 @@ def _date(bench: Bench, rendered: str) -> Iterator[Finding]:
         yield _finding("template", "date", summary, example=printed[0])
 
 
-def _finding(topic: str, subject: str, summary: str, **evidence: Any) -> Finding:
+def _finding(
+    topic: Topic, subject: str, summary: str, **evidence: Unpack[ProbeEvidence]
+) -> Finding:
     verdict = "applied" if topic == "knob" else "found"
     return Finding(
-        topic=topic, subject=subject, arm=None, verdict=verdict, summary=summary, evidence=evidence
+        topic=topic, subject=subject, verdict=verdict, summary=summary, evidence=evidence
     )

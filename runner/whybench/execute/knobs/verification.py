@@ -15,12 +15,12 @@ from whybench.execute.knobs.proof import Knob, Proof, Unsettled, applied, unveri
 from whybench.execute.knobs.resident import Resident
 from whybench.execute.knobs.template import habits
 from whybench.execute.session import Rig
-from whybench.plan.arms import spell
+from whybench.findings import Finding
 from whybench.plan.values import PASS_THROUGH
 from whybench.progress import Progress
-from whybench.records import Arm, Finding
+from whybench.records import Arm
 from whybench.settings import GREEDY, Record, Settings
-from whybench.units import listed
+from whybench.units import listed, spell
 
 Probe = Callable[[Bench, Knob], Proof]
 

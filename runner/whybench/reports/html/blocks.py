@@ -1,11 +1,12 @@
-"""What a page is made of. A block's `kind` names the macro that draws it."""
+"""What a report is made of. Blocks are built once, and drawn as text, Markdown or HTML."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+from whybench.reports.wording import Span
+
 Tone = Literal["good", "open", "warn", "bad"]
-Span = tuple[float, float]
 MOST_OPEN_ROWS = 12  # a table of more arms than this is folded
 
 
@@ -32,6 +33,7 @@ class Row:
     text: str
     span: Span | None = None
     span_text: str = ""
+    detail: str = ""  # goes on from the label, where there is room
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Plot:
     mark: Literal["dot", "bar"] = "dot"
     scale: Span | None = (0, 100)  # None fits the values, and zero
     header: Sequence[str] = ("", "Points", "Interval")  # where it is set as a table
+    repeats_table: bool = False  # so it is drawn only where it can be a picture
 
     def place(self, value: float) -> float:
         """In percent of the width."""
@@ -66,6 +69,7 @@ class Table:
     numeric: bool = False  # every column but the first
     folded: bool = False
     for_post: bool = True
+    stacked: bool = False  # its cells are long, so in a terminal each gets a line
 
 
 @dataclass(frozen=True)
@@ -117,11 +121,3 @@ def section(anchor: str, title: str, *blocks: Block | None) -> Section | None:
     """None where there is no evidence to show."""
     present = [block for block in blocks if block]
     return Section(anchor, title, present) if present else None
-
-
-def span_text(span: Span | None, form: str = ".1f") -> str:
-    return f"{span[0]:{form}} to {span[1]:{form}}".replace("-", "−") if span else ""
-
-
-def signed(value: float) -> str:
-    return f"{value:+.1f}".replace("-", "−") if round(value, 1) else "0.0"

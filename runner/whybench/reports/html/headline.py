@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 
 from whybench.analysis.published import is_published
 from whybench.analysis.summary import ArmSummary
-from whybench.reports.html.blocks import Plot, Statement, span_text
+from whybench.reports.html.blocks import Plot, Statement
 from whybench.reports.html.scores import (
     MOST_HEADLINE_ROWS,
     dimension_rows,
-    outcomes_text,
     score_plot,
     scores_plot,
     total_row,
@@ -17,8 +16,7 @@ from whybench.reports.html.scores import (
 from whybench.reports.html.shown import ShownArm, ShownRound
 from whybench.reports.html.statements import study_statements
 from whybench.reports.html.studies.grid import bands_plot
-from whybench.reports.tables import UNKNOWN, figure
-from whybench.units import format_bytes
+from whybench.reports.wording import UNKNOWN, bytes_text, figure, outcomes_text, span_text
 
 MOST_VERDICTS = 2
 
@@ -44,9 +42,9 @@ def headline_of(rounds: Sequence[ShownRound]) -> Headline:
     headline, summary = _of_scores(arms), shown.summary
     if grid := summary.grid:
         band = "" if grid.bands[1:] else span_text((grid.bands[0].low, grid.bands[0].high))
-        headline = Headline(band, "By how the tests were put.", bands_plot(shown, grid))
+        headline = Headline(band, "By how the tests were put.", bands_plot(summary, grid))
     studies = filter(None, [summary.speed, summary.ladder, summary.grid])
-    verdicts = study_statements(shown, [each for study in studies for each in study.findings])
+    verdicts = study_statements(summary, [each for study in studies for each in study.findings])
     return replace(headline, verdicts=[replace(v, command=None) for v in verdicts[:MOST_VERDICTS]])
 
 
@@ -58,7 +56,11 @@ def _of_scores(arms: Sequence[ShownArm]) -> Headline:
         (arm,) = arms
         whole, parts = total_row(arm, "all tests"), dimension_rows(arm)
         rows = [whole, *parts] if 1 < len(parts) < MOST_HEADLINE_ROWS else [whole]
-        line = f"Trials: {outcomes_text(arm)}." if arm.is_itemised else "Only totals are known."
+        line = (
+            f"Trials: {outcomes_text(arm.figures)}."
+            if arm.is_itemised
+            else "Only totals are known."
+        )
         return Headline(whole.text, line, score_plot("Score", rows), costs=_costs(arm.figures))
     if len(arms) <= MOST_HEADLINE_ROWS:
         return Headline(plot=scores_plot(arms))
@@ -71,6 +73,6 @@ def _costs(arm: ArmSummary) -> list[tuple[str, str]]:
     costs = [
         (figure(arm.decode_tokens_per_s, ",.1f"), "tokens/s"),
         (figure(arm.completion_tokens, ",.0f"), "tokens a reply"),
-        (format_bytes(arm.peak_memory_bytes) if arm.peak_memory_bytes else UNKNOWN, "peak memory"),
+        (bytes_text(arm.peak_memory_bytes), "peak memory"),
     ]
     return [cost for cost in costs if cost[0] != UNKNOWN]

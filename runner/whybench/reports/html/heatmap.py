@@ -7,7 +7,7 @@ from statistics import fmean
 
 from whybench.records import Trial
 from whybench.reports.html.blocks import Cell, HeatMap
-from whybench.reports.html.shown import ShownArm, name_of_test
+from whybench.reports.html.shown import ShownArm
 from whybench.units import count
 
 MOST_ROWS = 40
@@ -33,7 +33,7 @@ def heat_map(arms: Sequence[ShownArm]) -> HeatMap | None:
     if len(columns) < 2:
         return None
     reached = {test for column in columns for test in column.trials}
-    planned = (name_of_test(arm.record, *each) for arm in arms for each in arm.record.tests())
+    planned = (arm.record.test_name(key) for arm in arms for key in arm.record.tests_by_key())
     tests = [test for test in dict.fromkeys(planned) if test in reached]
     notes = []
     if tests[MOST_ROWS:]:
@@ -52,11 +52,11 @@ def heat_map(arms: Sequence[ShownArm]) -> HeatMap | None:
 
 def _columns(arm: ShownArm, room: int) -> list[_Column]:
     names = {
-        (suite.name, test.id): name_of_test(arm.record, suite, test)
-        for suite, test in arm.record.tests()
+        key: arm.record.test_name(key)
+        for key, test in arm.record.tests_by_key().items()
         if test.counts
     }
-    trials = [trial for trial in arm.trials if (trial.suite, trial.test) in names]
+    trials = [trial for trial in arm.trials if trial.test_key in names]
     passes = sorted({trial.pass_number for trial in trials})
     size = max(1, -(-len(passes) // room))
     columns = [
@@ -64,7 +64,7 @@ def _columns(arm: ShownArm, room: int) -> list[_Column]:
     ]
     column_of = {number: column for column in columns for number in column.passes}
     for trial in trials:
-        column_of[trial.pass_number].trials[names[trial.suite, trial.test]].append(trial)
+        column_of[trial.pass_number].trials[names[trial.test_key]].append(trial)
     return columns
 
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from whybench import __version__
-from whybench.analysis.sharing import scrub
 from whybench.reports.html.blocks import Block, Plot, Statement, Statements, Table
 from whybench.reports.html.report import Report
+from whybench.store.redact import scrub
 
 # What could begin emphasis, code, a link, a cell, mathematics or a mention. Within a word, an
 # underscore does nothing.
@@ -57,9 +57,9 @@ def _block(block: Block) -> Iterator[str]:
     match block:
         case Statements():
             yield from (_list(block.items), plain(block.note))
-        case Plot():
+        case Plot(repeats_table=False):
             width = 3 if any(row.span_text for row in block.rows) else 2
-            rows = [[row.label, row.text, row.span_text][:width] for row in block.rows]
+            rows = [[row.label + row.detail, row.text, row.span_text][:width] for row in block.rows]
             yield from _block(Table(block.title, block.header[:width], rows, block.note, True))
         case Table(for_post=True):
             yield f"**{plain(block.title)}.** {plain(block.note)}".strip()

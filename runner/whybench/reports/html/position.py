@@ -71,7 +71,7 @@ def _residuals(trials: Sequence[Trial], measure: Measure) -> dict[int, list[floa
     by_test: defaultdict[tuple[str, str], list[tuple[int, float]]] = defaultdict(list)
     for trial in trials:
         if (value := measure(trial)) is not None and trial.position:
-            by_test[trial.suite, trial.test].append((trial.position, value))
+            by_test[trial.test_key].append((trial.position, value))
     residuals: defaultdict[int, list[float]] = defaultdict(list)
     for runs in by_test.values():
         if len(dict(runs)) > 1:

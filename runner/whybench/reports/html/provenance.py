@@ -5,14 +5,13 @@ from textwrap import shorten
 
 from pydantic import JsonValue
 
-from whybench.analysis.sharing import scrub_all
-from whybench.plan.arms import spell
 from whybench.records import Build, Host, Suite
 from whybench.reports.html.blocks import MOST_OPEN_ROWS, Section, Statement, Table, section
-from whybench.reports.html.shown import ShownArm, anonymous
+from whybench.reports.html.shown import ShownArm
 from whybench.reports.html.statements import at_most_a_page, merged, statements_on
-from whybench.reports.tables import UNKNOWN
-from whybench.units import count, format_bytes, listed
+from whybench.reports.wording import UNKNOWN
+from whybench.store.redact import anonymous, scrub_all
+from whybench.units import count, format_bytes, listed, spell
 
 LONGEST_VALUE = 300
 MOST_OPEN_TABLES = 3

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from whybench.analysis.published import OURS, Disagreement, SideBySide
-from whybench.reports.html.blocks import Section, Statement, Table, section, signed
+from whybench.reports.html.blocks import Section, Statement, Table, section
 from whybench.reports.html.statements import at_most_a_page
-from whybench.reports.tables import UNKNOWN
+from whybench.reports.wording import UNKNOWN, signed
 from whybench.units import count
 
 MOST_ROWS = 100

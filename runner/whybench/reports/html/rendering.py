@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 from functools import cache, lru_cache
 from importlib.resources import files
 from string import ascii_uppercase
@@ -11,8 +12,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from whybench import __version__
-from whybench.analysis.sharing import scrub
 from whybench.reports.html import vega
+from whybench.store.redact import scrub
 from whybench.units import count
 
 GENERATOR = '<meta name="generator" content="whybench'
@@ -40,7 +41,9 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=_published,
     )
-    environment.filters.update(embedded=_embedded, letters=_letters, counted=count)
+    environment.filters.update(
+        embedded=_embedded, letters=_letters, counted=count, typeset=_typeset
+    )
     environment.globals |= {"version": __version__, "pens": vega.PENS, "glyphs": GLYPHS}
     return environment
 
@@ -54,6 +57,10 @@ def _embedded(data: object) -> Markup:
     """JSON that cannot end its script element, nor open a comment in it."""
     text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
     return Markup(text.replace("<", "\\u003c"))
+
+
+def _typeset(figures: str) -> str:
+    return re.sub(r"(?<![\w.])-(?=\d)", "−", figures)
 
 
 def _letters(number: int) -> str:

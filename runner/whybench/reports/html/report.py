@@ -7,7 +7,7 @@ from itertools import islice
 
 from whybench.reports.html import vega
 from whybench.reports.html.blocks import Block, Chart, Section, section
-from whybench.reports.html.change import Change, Compared, change_of, change_section
+from whybench.reports.html.change import ChangeAnswer, Compared, change_of, change_section
 from whybench.reports.html.headline import Headline, headline_of
 from whybench.reports.html.heatmap import heat_map
 from whybench.reports.html.night import night_chart
@@ -23,11 +23,12 @@ from whybench.reports.html.rendering import render
 from whybench.reports.html.scores import (
     scores_section,
 )
-from whybench.reports.html.shown import ShownArm, ShownRound, marked, model_name, subject_of
+from whybench.reports.html.shown import ShownArm, ShownRound, model_name, subject_of
 from whybench.reports.html.statements import statements_on
 from whybench.reports.html.studies import study_sections
 from whybench.reports.html.trials import trial_data
 from whybench.reports.html.trust import Trust, trust_of
+from whybench.reports.wording import marked
 from whybench.units import count, listed
 
 
@@ -38,7 +39,7 @@ class Report:
     facts: Sequence[str]
     headline: Headline
     trust: Trust
-    change: Change | None
+    change: ChangeAnswer | None
     sections: Sequence[Section]
     colophon: Sequence[str]
     arms: Sequence[ShownArm]
@@ -73,7 +74,7 @@ def full_report(
     nights = {shown.saved.folder: shown for shown in rounds}.values()
     watched = [arm for arm in arms if not arm.record.is_imported]
     sections = [
-        *(each for shown in nights for each in study_sections(shown)),
+        *(each for shown in nights for each in study_sections(shown.summary)),
         by_anchor.get("scores"),
         change_section(comparisons),
         published,

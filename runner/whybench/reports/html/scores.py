@@ -4,19 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from whybench.analysis.scores import dimension_scores
-from whybench.reports.html.blocks import (
-    MOST_OPEN_ROWS,
-    Plot,
-    Row,
-    Section,
-    Span,
-    Table,
-    section,
-    span_text,
-)
+from whybench.analysis.core.scores import dimension_scores
+from whybench.reports.html.blocks import MOST_OPEN_ROWS, Plot, Row, Section, Table, section
 from whybench.reports.html.shown import ShownArm
-from whybench.reports.tables import UNKNOWN, figure
+from whybench.reports.wording import UNKNOWN, Span, figure, span_text, with_span
 from whybench.units import format_bytes
 
 INTERVALS = "Lines are 95% intervals, for other tests like these."
@@ -52,11 +43,6 @@ def scores_plot(arms: Sequence[ShownArm]) -> Plot:
     return score_plot("Score by arm", [total_row(arm, arm.label) for arm in arms])
 
 
-def outcomes_text(arm: ShownArm) -> str:
-    counts = (f"{number:,} {outcome}" for outcome, number in arm.figures.outcomes.items())
-    return ", ".join(counts) or "no trials"
-
-
 def scores_section(arms: Sequence[ShownArm]) -> Section | None:
     scored = [arm for arm in arms if arm.figures.score is not None]
     blocks: list[Plot | Table | None] = [
@@ -82,13 +68,12 @@ def _by_dimension(arms: Sequence[ShownArm]) -> Iterator[Plot | Table]:
             yield score_plot(f"Score on {name}", rows)
         return
     shown = names[:MOST_ROWS]
-    cells = [[arm, *(_cell(own.get(name)) for name in shown)] for arm, own in by_arm.items()]
+    cells = [
+        [arm, *(with_span(own[n].value, own[n].span) if n in own else UNKNOWN for n in shown)]
+        for arm, own in by_arm.items()
+    ]
     note = f"{len(shown)} of {len(names):,} dimensions. Brackets hold 95% intervals."
     yield Table("Score by dimension", ["Arm", *shown], cells, note, numeric=True)
-
-
-def _cell(row: Row | None) -> str:
-    return UNKNOWN if row is None else row.text + (f" ({row.span_text})" if row.span else "")
 
 
 def _outcomes(arms: Sequence[ShownArm]) -> Table:

@@ -3,15 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from whybench.analysis.published import WHOLE_BENCHMARK
 from whybench.analysis.summary import ArmSummary, RoundSummary, on_common_tests
-from whybench.records import Arm, Finding, Round, Suite, Test, Trial
+from whybench.findings import Command, Finding
+from whybench.records import Arm, LoadedRound, Round, Trial
+from whybench.reports.wording import marked
+from whybench.store.redact import anonymous
 from whybench.store.rounds import SavedRound
-from whybench.units import listed
-
-LAUNCH_FLAG = re.compile(r"""(--launch[ =])(?:'[^']*'|"[^"]*"|[^\s'"])+""")
 
 
 @dataclass(frozen=True)
@@ -45,14 +44,13 @@ class ShownRound:
     def name(self) -> str:
         return self.summary.name or self.summary.id
 
-    def label_of(self, arm: str) -> str:
-        return next((shown.label for shown in self.arms if shown.arm.name == arm), arm)
 
-
-def shown_round(saved: SavedRound, summary: RoundSummary, *, paired: bool = False) -> ShownRound:
-    record, trials = saved.record, saved.trials()
+def shown_round(
+    saved: SavedRound, loaded: LoadedRound, summary: RoundSummary, *, paired: bool = False
+) -> ShownRound:
+    record, trials = saved.record, loaded.trials
     counted = on_common_tests(trials) if summary.status == "stopped" else trials
-    findings = [told(finding, record) for finding in summary.findings]
+    summary = summary.with_each(Finding, lambda finding: told(finding, record))
     by_name = {arm.name: arm for arm in record.arms}
     arms = [
         ShownArm(
@@ -62,7 +60,7 @@ def shown_round(saved: SavedRound, summary: RoundSummary, *, paired: bool = Fals
             figures=figures,
             trials=[trial for trial in trials if trial.arm == figures.name],
             counted=[trial for trial in counted if trial.arm == figures.name],
-            findings=[finding for finding in findings if finding.arm == figures.name],
+            findings=[finding for finding in summary.findings if finding.arm == figures.name],
         )
         for figures in summary.arms
     ]
@@ -74,10 +72,6 @@ def _name(record: Round, arm: Arm, paired: bool) -> str:
     return ": ".join([record.name or record.id, *own] if paired else own) or subject_of(arm)
 
 
-def marked(name: str, ignored: Sequence[str]) -> str:
-    return f"{name} [{listed(ignored)} ignored]" if ignored else name
-
-
 def model_name(arm: Arm) -> str:
     """Without its owner, or the folders of a server's path."""
     return re.split(r"[/\\]", arm.model.rstrip("/"))[-1]
@@ -87,24 +81,8 @@ def subject_of(arm: Arm) -> str:
     return f"{model_name(arm)} {arm.weights.quant}" if arm.weights else model_name(arm)
 
 
-def name_of_test(record: Round, suite: Suite, test: Test) -> str:
-    return f"{suite.name}/{test.id}" if record.suites[1:] else test.id
-
-
 def told(finding: Finding, *records: Round) -> Finding:
-    return finding.but(
-        summary=anonymous(finding.summary, *records),
-        next=finding.next and anonymous(finding.next, *records),
-    )
-
-
-def anonymous(text: str, *records: Round) -> str:
-    """`scrub` goes by shape, but a command and a host's bare name are known only to the record."""
-    for arm in (arm for record in records for arm in (*record.arms, record.judge)):
-        if launch := arm and arm.requested.launch:
-            text = LAUNCH_FLAG.sub(r"\1COMMAND", text)
-            pattern = re.escape(launch).replace(r"\{port\}", r"(?:\{port\}|\d+)")
-            text = re.sub(pattern, "[command]", text)
-        if host := arm and arm.requested.url and urlsplit(arm.requested.url).hostname:
-            text = re.sub(rf"(?<![\w./-]){re.escape(host)}(?![\w-])", "[host]", text)
-    return text
+    """Return a finding without the rounds' launch commands and host names."""
+    words = finding.next and (anonymous(word, *records) for word in finding.next.arguments)
+    summary = anonymous(finding.summary, *records)
+    return finding.but(summary=summary, next=words and Command.of(*words))

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from whybench.records import Finding
+from whybench.analysis.summary import RoundSummary
+from whybench.findings import Finding
 from whybench.reports.html.blocks import Statement, Statements, Tone
-from whybench.reports.html.shown import ShownArm, ShownRound, told
+from whybench.reports.html.shown import ShownArm
+from whybench.reports.wording import marked
 
 MOST_STATEMENTS = 30
 MOST_NAMED_ARMS = 6
@@ -24,7 +26,9 @@ def statement_of(finding: Finding) -> Statement:
     verdict = finding.verdict.replace("-", " ")
     heading = "" if verdict in finding.summary.lower() else verdict.capitalize()
     tone = TONES.get(finding.verdict, "open")
-    return Statement(finding.summary, tone, heading, command=finding.next)
+    return Statement(
+        finding.summary, tone, heading, command=str(finding.next) if finding.next else None
+    )
 
 
 def statements_on(arms: Sequence[ShownArm], *topics: str) -> Statements | None:
@@ -38,14 +42,22 @@ def statements_on(arms: Sequence[ShownArm], *topics: str) -> Statements | None:
     return at_most_a_page(merged(said, len(arms)))
 
 
-def study_statements(shown: ShownRound, findings: Iterable[Finding]) -> list[Statement]:
-    """A study's sentences name their arms themselves, but without their marks."""
-    marked = [arm for arm in shown.arms if arm.figures.ignored]
-    findings = (told(finding, shown.saved.record) for finding in findings)
+def study_statements(summary: RoundSummary, findings: Iterable[Finding]) -> list[Statement]:
+    """Return a study's sentences. They name their arms without marks, so any marks are added."""
+    labels = {arm.name: marked(arm.name, arm.ignored) for arm in summary.arms if arm.ignored}
     return [
-        replace(statement_of(each), arms=[a.label for a in marked if a.arm.name in each.summary])
-        for each in findings
+        replace(
+            statement_of(finding),
+            arms=[
+                label for arm, label in labels.items() if arm in finding.evidence.get("arms", ())
+            ],
+        )
+        for finding in findings
     ]
+
+
+def label_of(summary: RoundSummary, name: str) -> str:
+    return marked(name, next((arm.ignored for arm in summary.arms if arm.name == name), ()))
 
 
 def at_most_a_page(items: Sequence[Statement]) -> Statements | None:

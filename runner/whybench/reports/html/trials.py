@@ -7,7 +7,8 @@ from typing import Any, Generic, TypeVar
 from whybench.prompts import as_shown, by_likelihood, continuations_for, messages_for
 from whybench.records import Message, Suite, Test, Trial
 from whybench.reports.html.rendering import scrubbed
-from whybench.reports.html.shown import ShownArm, anonymous, name_of_test
+from whybench.reports.html.shown import ShownArm
+from whybench.store.redact import anonymous
 
 TEXT_BUDGET = 24_000_000  # characters in one page
 SHORTEST_CUT = 200
@@ -41,12 +42,12 @@ def trial_data(arms: Sequence[ShownArm], budget: int = TEXT_BUDGET) -> dict[str,
         known = {(suite.name, test.id): (suite, test) for suite, test in arm.record.tests()}
         prompts: dict[tuple[str, str], int] = {}
         for trial in arm.trials:
-            if (key := (trial.suite, trial.test)) not in known:  # only in an altered round
+            if (key := trial.test_key) not in known:  # only in an altered round
                 continue
             suite, test = known[key]
             if key not in prompts:
                 prompts[key] = passage(_prompt(arm, suite, test))
-            name = scrubbed(name_of_test(arm.record, suite, test))
+            name = scrubbed(arm.record.test_name(key))
             is_whole = trial.turns and not suite.private
             rows.append(
                 (

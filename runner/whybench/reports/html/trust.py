@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 from whybench.analysis.sensors import TOPICS
 from whybench.analysis.summary import RoundSummary
-from whybench.records import FLAG_MEANINGS, Finding, Outcome
-from whybench.reports.html.blocks import Statement, Tone, span_text
+from whybench.findings import Finding
+from whybench.records import FLAG_MEANINGS, Outcome
+from whybench.reports.html.blocks import Statement, Tone
 from whybench.reports.html.shown import ShownArm, ShownRound
 from whybench.reports.html.statements import GRAVEST_FIRST
+from whybench.reports.wording import span_text
 from whybench.units import count, listed
 
 UNSETTLED: Sequence[Outcome] = ("error", "ungraded")

@@ -4,16 +4,14 @@ The specs are plain dicts: importing Altair would take as long as all the rest o
 """
 
 import json
-import subprocess
-import sys
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
+from whybench.children.calls import ChildFailed, call_in_child
+
 Spec = dict[str, Any]
-WORKER = Path(__file__).with_name("vega_worker.py")
 TIME_LIMIT_S = 120
 NARROW, WIDE = 330, 900  # pixels between the axes
 
@@ -62,15 +60,17 @@ def svgs_of(specs: Sequence[Mapping[str, Any]]) -> list[Markup]:
     """
     if not specs:
         return []
-    job = json.dumps([{**spec, "config": THEME} for spec in specs]).encode()
     try:
-        command = [sys.executable, "-P", str(WORKER)]
-        done = subprocess.run(
-            command, input=job, capture_output=True, timeout=TIME_LIMIT_S, check=True
-        )
-    except (subprocess.SubprocessError, OSError):
+        return [Markup(svg) for svg in call_in_child(_draw, specs, timeout_s=TIME_LIMIT_S)]
+    except (ChildFailed, OSError):
         return []
-    return [Markup(svg) for svg in json.loads(done.stdout)]
+
+
+def _draw(specs: Sequence[Mapping[str, Any]]) -> list[str]:
+    from vl_convert import vegalite_to_svg
+
+    themed = (json.dumps({**spec, "config": THEME}) for spec in specs)
+    return [vegalite_to_svg(spec, allowed_base_urls=[]) for spec in themed]
 
 
 def quantity(field: str, title: str | None = None, **more: Any) -> Spec:

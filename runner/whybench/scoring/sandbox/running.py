@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from whybench.children import Child, log_tail
+from whybench.children.child import Child, log_tail
 from whybench.scoring.sandbox.walls import PYTHON, Walls, no_walls
 from whybench.scoring.scorer import NoGrade
 

@@ -1,21 +1,19 @@
 """One arm of one round, with no more than the leaderboard needs of it."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from statistics import fmean
 
+from whybench.analysis.core.scores import mean_per_test
 from whybench.analysis.published import is_published
-from whybench.analysis.speed import placed
 from whybench.analysis.summary import ArmSummary, RoundSummary
 from whybench.records import Arm, Round, digest
 from whybench.reports.html.provenance import suite_text, value_text
 from whybench.reports.html.shown import ShownArm, ShownRound, model_name
 from whybench.units import count, listed
 
-TestKey = tuple[str, int]  # a suite's hash, and a test's place in it
+ItemKey = tuple[str, int]  # a suite's hash, and a test's place in it
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +29,7 @@ class Entry:
     page: str  # of its round
     arm: Arm  # with its host, and under the name that its weights have on the whole board
     figures: ArmSummary
-    items: dict[TestKey, Item]
+    items: dict[ItemKey, Item]
     is_itemised: bool
     is_a_result: bool  # and not a follow-up, a study of one test, or someone else's figure
     suites: str  # their names and versions
@@ -129,7 +127,7 @@ def entries_of(shown: ShownRound, page: str, names: Mapping[str, str]) -> list[E
         Entry(
             round=shown.summary,
             page=page,
-            arm=_renamed(placed(record, arm.arm), names),
+            arm=_renamed(record.with_host(arm.arm), names),
             figures=arm.figures if arm.is_itemised else arm.figures.but(score_interval=None),
             items=_items(arm),
             is_itemised=arm.is_itemised,
@@ -148,15 +146,12 @@ def _renamed(arm: Arm, names: Mapping[str, str]) -> Arm:
     return arm.but(model=names.get(arm.weights.sha256, arm.model)) if arm.weights else arm
 
 
-def _items(arm: ShownArm) -> dict[TestKey, Item]:
-    scores: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
-    for trial in arm.counted:
-        if trial.score is not None:
-            scores[trial.suite, trial.test].append(trial.score)
+def _items(arm: ShownArm) -> dict[ItemKey, Item]:
+    means = mean_per_test(arm.counted)
     # Suites with one hash have the same tests in the same order, whatever their ids.
     return {
-        (suite.prompts_sha256, at): Item(test.dimension or suite.name, test.points, fmean(own))
+        (suite.prompts_sha256, at): Item(test.dimension or suite.name, test.points, mean)
         for suite in arm.record.suites
         for at, test in enumerate(suite.tests)
-        if test.counts and (own := scores.get((suite.name, test.id)))
+        if test.counts and (mean := means.get((suite.name, test.id))) is not None
     }

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from more_itertools import map_reduce
+
+from whybench.analysis.core.differences import compare_setups
 from whybench.reports.html.board.entries import Entry
-from whybench.reports.html.board.standings import grouped
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Step:
 def histories_of(entries: Sequence[Entry]) -> list[list[Step]]:
     """One for each setup, protocol and set of suites. The one that was run last comes first."""
     runs = sorted((e for e in entries if e.is_a_run), key=lambda entry: entry.created)
-    lines = grouped(runs, lambda entry: (entry.setup, entry.protocol, entry.suite_names))
+    lines = map_reduce(runs, lambda entry: (entry.setup, entry.protocol, entry.suite_names))
     return [_steps(own) for own in sorted(lines.values(), key=lambda own: own[-1].created)][::-1]
 
 
@@ -34,16 +36,14 @@ def _steps(entries: Sequence[Entry]) -> list[Step]:
 
 
 def _changes(before: Entry, after: Entry) -> Iterator[tuple[str, str]]:
-    def differs(factor: str) -> bool:
-        return before.figures.factors.get(factor) != after.figures.factors.get(factor)
-
-    if differs("engine"):
+    changed = compare_setups(before.arm, after.arm).changes
+    if "engine" in changed:
         yield "E", _from_to("engine", before.arm.engine.label, after.arm.engine.label, "rebuilt")
     if before.prompts != after.prompts:
         yield "S", _from_to("suite", before.suites, after.suites, "has other tests")
     elif before.scoring != after.scoring:
         yield "S", _from_to("suite", before.suites, after.suites, "is scored otherwise")
-    if differs("host"):
+    if "host" in changed:
         yield "H", "another host or system"
 
 

@@ -5,21 +5,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from markupsafe import Markup
+from more_itertools import map_reduce
 from pydantic import JsonValue
 
 from whybench.analysis.published import SideBySide
 from whybench.records import digest
-from whybench.reports.html.blocks import Plot, Row, span_text
+from whybench.reports.html.blocks import Plot, Row
 from whybench.reports.html.board.entries import Entry
 from whybench.reports.html.board.history import histories_of
 from whybench.reports.html.board.speeds import speeds_of
-from whybench.reports.html.board.standings import Board, Standing, grouped
+from whybench.reports.html.board.standings import Board, Standing
 from whybench.reports.html.provenance import engine_text
 from whybench.reports.html.published import published_section
 from whybench.reports.html.rendering import render, scrubbed
 from whybench.reports.html.report import brief_report
 from whybench.reports.html.shown import ShownRound
-from whybench.reports.tables import figure
+from whybench.reports.wording import figure, span_text
 
 FOLDERS = ("rounds", "models")
 LONGEST_NAME = 80
@@ -48,12 +49,12 @@ def overall_pages(
     entries: Sequence[Entry], boards: Sequence[Board], sides: SideBySide, damaged: Sequence[Damaged]
 ) -> Iterator[tuple[str, str]]:
     """Each one's place and text."""
-    by_model = grouped(entries, lambda entry: entry.model)
+    by_model = map_reduce(entries, lambda entry: entry.model)
     for model, own in by_model.items():
         others = [entry for entry in reversed(own) if not entry.is_a_run]
         html = _render("model.html", "../", model=model, histories=histories_of(own), others=others)
         yield page_of("models", model), html
-    rounds = list(grouped(entries, lambda entry: entry.page).values())[::-1]
+    rounds = list(map_reduce(entries, lambda entry: entry.page).values())[::-1]
     marks = {(entry.round.id, entry.arm.name): entry.marks for entry in entries}
     published = published_section(sides, marks)
     hosts = speeds_of(entries)

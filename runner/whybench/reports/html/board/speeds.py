@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from whybench.analysis.speed import mismatch
+from more_itertools import map_reduce
+
+from whybench.analysis.speed.matching import mismatch
 from whybench.reports.html.board.entries import Entry
-from whybench.reports.html.board.standings import current, grouped
+from whybench.reports.html.board.standings import current
 from whybench.reports.html.provenance import host_text
 
 MOST_REFUSALS = 10
@@ -33,7 +35,7 @@ def speeds_of(entries: Sequence[Entry]) -> list[HostSpeeds]:
         for entry in entries
         if entry.figures.decode_tokens_per_s and entry.arm.host and entry.is_a_run
     )
-    return [_on_one_host(own) for own in grouped(timed, _machine).values()]
+    return [_on_one_host(own) for own in map_reduce(timed, _machine).values()]
 
 
 def _machine(entry: Entry) -> tuple[object, ...]:
@@ -45,11 +47,11 @@ def _machine(entry: Entry) -> tuple[object, ...]:
 
 def _on_one_host(entries: Sequence[Entry]) -> HostSpeeds:
     matched, alone, refusals = [], [], []
-    for same_tests in grouped(entries, lambda entry: entry.prompts).values():
+    for same_tests in map_reduce(entries, lambda entry: entry.prompts).values():
         sets = _matched(current(same_tests))
         matched += [own for own in sets if own[1:]]
         alone += [own[0] for own in sets if not own[1:]]
-        for leaders in grouped((own[0] for own in sets), lambda entry: entry.model).values():
+        for leaders in map_reduce((own[0] for own in sets), lambda entry: entry.model).values():
             refusals += [
                 Refusal(a, b, reason)
                 for at, a in enumerate(leaders)

@@ -1,18 +1,18 @@
 """Rankings, each of like with like: the same tests, scorers and protocol."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import nan
-from typing import TypeVar
 
-from whybench.reports.html.blocks import Span
-from whybench.reports.html.board.entries import Entry, Item, TestKey
+from more_itertools import map_reduce
+
+from whybench.reports.html.board.entries import Entry, Item, ItemKey
+from whybench.reports.wording import Span
 from whybench.stats.proportions import score_interval
 from whybench.stats.ranks import rank_intervals
 
 Weights = Mapping[str, float]
-K = TypeVar("K", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -46,17 +46,10 @@ class Board:
     weights: Weights  # of its dimensions; empty where the tests' points count
 
 
-def grouped(entries: Iterable[Entry], key: Callable[[Entry], K]) -> dict[K, list[Entry]]:
-    groups: defaultdict[K, list[Entry]] = defaultdict(list)
-    for entry in entries:
-        groups[key(entry)].append(entry)
-    return groups
-
-
 def current(entries: Iterable[Entry]) -> list[Entry]:
     """Each setup's latest sound round, never its best; and a later one that is not sound."""
     chosen: list[Entry] = []
-    for own in grouped(entries, lambda entry: entry.setup).values():
+    for own in map_reduce(entries, lambda entry: entry.setup).values():
         by_age = sorted(own, key=lambda entry: entry.created)
         sound = [entry for entry in by_age if entry.is_sound]
         chosen += dict.fromkeys([*sound[-1:], by_age[-1]])
@@ -66,7 +59,7 @@ def current(entries: Iterable[Entry]) -> list[Entry]:
 def boards_of(entries: Sequence[Entry], weights: Weights) -> list[Board]:
     """Those with a contest come first and those that rank nothing last, each by their newest."""
     scored = (entry for entry in entries if entry.test_count and entry.is_a_result)
-    alike = grouped(scored, lambda entry: (entry.prompts, entry.scoring))
+    alike = map_reduce(scored, lambda entry: (entry.prompts, entry.scoring))
     boards = [_board(own, weights) for own in alike.values()]
     return sorted(
         boards, key=lambda b: (min(2, b.rankings[0].ranked), b.newest.created), reverse=True
@@ -85,7 +78,7 @@ def _board(entries: Sequence[Entry], weights: Weights) -> Board:
     points = _points(tests, used)
     by_protocol = {
         protocol: [_standing(entry, tests, points) for entry in current(own)]
-        for protocol, own in grouped(entries, lambda entry: entry.protocol).items()
+        for protocol, own in map_reduce(entries, lambda entry: entry.protocol).items()
     }
     scores: defaultdict[tuple[str, str | None], list[float]] = defaultdict(list)
     for standing in (standing for own in by_protocol.values() for standing in own):
@@ -99,7 +92,7 @@ def _board(entries: Sequence[Entry], weights: Weights) -> Board:
     return Board(newest, rankings, used)
 
 
-def _points(tests: Mapping[TestKey, Item], weights: Weights) -> dict[TestKey, float]:
+def _points(tests: Mapping[ItemKey, Item], weights: Weights) -> dict[ItemKey, float]:
     """A dimension's weight is shared among its tests by their points."""
     if not weights:
         return {key: item.points for key, item in tests.items() if item.points}
@@ -114,7 +107,7 @@ def _points(tests: Mapping[TestKey, Item], weights: Weights) -> dict[TestKey, fl
 
 
 def _standing(
-    entry: Entry, tests: Mapping[TestKey, Item], points: Mapping[TestKey, float]
+    entry: Entry, tests: Mapping[ItemKey, Item], points: Mapping[ItemKey, float]
 ) -> Standing:
     by_dimension: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
     for key, item in entry.items.items():
@@ -144,7 +137,7 @@ def _banded(standing: Standing, scores: Mapping[tuple[str, str | None], list[flo
     return replace(standing, band=(min(own), max(own)), protocols=len(own))
 
 
-def _ranked(standings: Sequence[Standing], points: Mapping[TestKey, float]) -> list[Standing]:
+def _ranked(standings: Sequence[Standing], points: Mapping[ItemKey, float]) -> list[Standing]:
     best_first = sorted(standings, key=lambda each: (each.score is None, -(each.score or 0)))
     sound = [each for each in best_first if each.entry.is_sound and each.score is not None]
     table = [

@@ -1,22 +1,29 @@
 """One model at several quants: what each rung costs, and how far it is from the top one."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from whybench.analysis.ladder import Rung
-from whybench.reports.html.blocks import Plot, Row, Section, Table, section, signed, span_text
+from more_itertools import map_reduce
+
+from whybench.analysis.ladder.figures import Rung
+from whybench.analysis.summary import RoundSummary
+from whybench.reports.html.blocks import Plot, Row, Section, Table, section
 from whybench.reports.html.scores import INTERVALS, score_row
-from whybench.reports.html.shown import ShownRound
-from whybench.reports.html.statements import at_most_a_page, study_statements
-from whybench.reports.tables import UNKNOWN, figure
+from whybench.reports.html.statements import at_most_a_page, label_of, study_statements
+from whybench.reports.wording import UNKNOWN, bytes_text, figure, span_text, with_span
 from whybench.units import format_bytes
 
 
-def ladder_section(shown: ShownRound) -> Section | None:
-    if not (ladder := shown.summary.ladder):
+def ladder_section(summary: RoundSummary) -> Section | None:
+    if not (ladder := summary.ladder):
         return None
-    rungs = [rung.but(arm=shown.label_of(rung.arm)) for rung in ladder.rungs]
-    statements = at_most_a_page(study_statements(shown, ladder.findings))
-    return section("ladder", "Quant ladder", statements, *_plots(rungs), _table(rungs))
+    rungs = [rung.but(arm=label_of(summary, rung.arm)) for rung in ladder.rungs]
+    tables = []
+    for top, *lower in map_reduce(rungs, lambda rung: rung.top).values():
+        tables += [_rungs([top, *lower]), _against(top, lower)]
+    statements = at_most_a_page(study_statements(summary, ladder.findings))
+    plots = (replace(plot, repeats_table=True) for plot in _plots(rungs))
+    return section("ladder", "Quant ladder", statements, *plots, *tables)
 
 
 def _plots(rungs: Sequence[Rung]) -> Iterator[Plot]:
@@ -26,36 +33,50 @@ def _plots(rungs: Sequence[Rung]) -> Iterator[Plot]:
         Row(r.arm, r.size_bytes, format_bytes(r.size_bytes), None, f"{r.bits_per_weight:.2f} bits")
         for r in rungs
     ]
-    yield Plot("Size", sizes, "With bits per weight.", "bar", None, ("Arm", "Size", "Bits"))
+    yield Plot("Size", sizes, "With bits per weight.", "bar", None)
     speeds = [Row(r.arm, r.decode_tokens_per_s, figure(r.decode_tokens_per_s)) for r in rungs]
     if any(row.value for row in speeds):
-        yield Plot("Decode speed", speeds, "Median tokens/s.", "bar", None, ("Arm", "Tokens/s"))
+        yield Plot("Decode speed", speeds, "Median tokens/s.", "bar", None)
     if drifts := [
         Row(r.arm, r.drift, f"{r.drift:.3f}", r.drift_interval, span_text(r.drift_interval, ".3f"))
         for r in rungs
         if r.drift is not None
     ]:
         note = "From the top rung's log-probabilities, in nats a token, with 95% intervals."
-        yield Plot("Drift", drifts, note, "dot", None, ("Arm", "Nats", "Interval"))
+        yield Plot("Drift", drifts, note, "dot", None)
 
 
-def _table(rungs: Sequence[Rung]) -> Table:
-    header = ["Arm", "Score change", "Same replies", "First diverging token", "Perplexity"]
+def _rungs(rungs: Sequence[Rung]) -> Table:
+    header = ["Arm", "Bits", "Size", "Memory", "Decode/s", "Prompt/s", "Score", "Perplexity"]
     rows = [
         [
             rung.arm,
-            _change(rung),
-            figure(rung.identical_share, ".0%"),
-            figure(rung.first_diverging_token, "g"),
+            figure(rung.bits_per_weight, ".2f"),
+            format_bytes(rung.size_bytes),
+            bytes_text(rung.peak_memory_bytes),
+            figure(rung.decode_tokens_per_s, ",.1f"),
+            figure(rung.prompt_tokens_per_s, ",.1f"),
+            with_span(rung.score, rung.score_interval),
             figure(rung.perplexity, ".4g"),
         ]
         for rung in rungs
     ]
-    note = "With 95% intervals. The token is the median over the replies that differ."
-    return Table("Against the top rung", header, rows, note, numeric=True)
+    title = f"Quant ladder of {rungs[0].model}, with 95% intervals"
+    return Table(title, header, rows, numeric=True)
 
 
-def _change(rung: Rung) -> str:
-    if rung.score_change is None:
-        return UNKNOWN
-    return f"{signed(rung.score_change)} ({span_text(rung.score_change_interval, '+.1f')})"
+def _against(top: Rung, lower: Sequence[Rung]) -> Table:
+    header = ["Arm", "Score", "Same replies", "First diverging token", "Drift, nats a token"]
+    rows = [
+        [
+            rung.arm,
+            with_span(rung.score_change, rung.score_change_interval, "+.1f"),
+            f"{of - len(rung.divergences):,} of {of:,}"
+            if (of := rung.replies_compared)
+            else UNKNOWN,
+            UNKNOWN if (at := rung.first_diverging_token) is None else f"{at:g} (median)",
+            with_span(rung.drift, rung.drift_interval, ".3f"),
+        ]
+        for rung in lower
+    ]
+    return Table(f"Against {top.arm}", header, rows, numeric=True)

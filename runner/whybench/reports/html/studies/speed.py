@@ -3,30 +3,39 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from whybench.analysis.speed import METRICS, Comparison, Speeds
-from whybench.analysis.speed.figures import Metric
+from more_itertools import map_reduce
+
+from whybench.analysis.speed.claims import ratio_text
+from whybench.analysis.speed.figures import METRICS, Metric, Ratio, Speeds
+from whybench.analysis.summary import RoundSummary
 from whybench.reports.html import vega
-from whybench.reports.html.blocks import Chart, Plot, Row, Section, Table, section, span_text
-from whybench.reports.html.shown import ShownRound
-from whybench.reports.html.statements import at_most_a_page, study_statements
-from whybench.reports.tables import figure
+from whybench.reports.html.blocks import Chart, Plot, Row, Section, Table, section
+from whybench.reports.html.statements import at_most_a_page, label_of, study_statements
+from whybench.reports.wording import UNKNOWN, figure, span_text
+from whybench.units import count, listed
 
 RATES: Sequence[Metric] = ("decode_tokens_per_s", "prompt_tokens_per_s")
 MOST_COMPARISONS = 6
 
 
-def speed_section(shown: ShownRound) -> Section | None:
-    if not (study := shown.summary.speed):
+def speed_section(summary: RoundSummary) -> Section | None:
+    if not (study := summary.speed):
         return None
-    speeds = [each.but(arm=shown.label_of(each.arm)) for each in study.speeds]
+    speeds = [each.but(arm=label_of(summary, each.arm)) for each in study.speeds]
+    pairs = [
+        (f"{label_of(summary, each.b)} over {label_of(summary, each.a)}", each.ratios)
+        for each in study.comparisons
+        if each.ratios
+    ]
     unmatched = any(each.verdict == "confounded" for each in study.comparisons)
     return section(
         "speed",
         "Speed",
-        at_most_a_page(study_statements(shown, study.findings)),
+        at_most_a_page(study_statements(summary, study.findings)),
         *(_by_length(speeds, metric, unmatched) for metric in RATES),
-        *(plot for each in study.comparisons[:MOST_COMPARISONS] for plot in _ratios(shown, each)),
-        _table(speeds) if speeds else None,
+        *(plot for pair in pairs[:MOST_COMPARISONS] for plot in _ratio_plots(*pair)),
+        *(_ratio_table(*pair) for pair in pairs),
+        _medians(speeds) if speeds else None,
     )
 
 
@@ -51,8 +60,7 @@ def _by_length(speeds: Sequence[Speeds], metric: Metric, unmatched: bool) -> Cha
     return Chart(title, vega.half_width(layers), legend, " ".join(notes))
 
 
-def _ratios(shown: ShownRound, comparison: Comparison) -> Iterator[Plot]:
-    pair = f"{shown.label_of(comparison.b)} over {shown.label_of(comparison.a)}"
+def _ratio_plots(pair: str, ratios: Sequence[Ratio]) -> Iterator[Plot]:
     for metric in RATES:
         if rows := [
             Row(
@@ -62,32 +70,49 @@ def _ratios(shown: ShownRound, comparison: Comparison) -> Iterator[Plot]:
                 each.interval and (math.log(each.interval[0]), math.log(each.interval[1])),
                 span_text(each.interval, ".2f"),
             )
-            for each in comparison.ratios
+            for each in ratios
             if each.metric == metric and min(each.ratio, *each.interval or (1,)) > 0
         ]:
             note = (
                 "With 95% intervals. The upright line is 1×, and a star marks a difference found."
             )
             title = f"{METRICS[metric].capitalize()}: {pair}"
-            yield Plot(title, rows, note, "dot", None, ("Prompt", "Ratio", "Interval"))
+            yield Plot(title, rows, note, "dot", None, repeats_table=True)
 
 
-def _table(speeds: Sequence[Speeds]) -> Table:
-    header = ["Arm", "Prompt", "Reply", "Trials", "Left out", "Decode, tokens/s"]
-    header += ["Prompt, tokens/s", "First token, s", "Joules a token", "Drafts accepted"]
+def _ratio_table(pair: str, ratios: Sequence[Ratio]) -> Table:
+    metrics = [name for name in METRICS if any(ratio.metric == name for ratio in ratios)]
+    rows = []
+    for own in map_reduce(ratios, lambda ratio: (ratio.suite, ratio.test)).values():
+        cells = {r.metric: ratio_text(r) + " *" * (r.verdict == "found") for r in own}
+        sizes = [figure(own[0].prompt_tokens, ","), str(max(ratio.blocks for ratio in own))]
+        rows.append([*sizes, *(cells.get(metric, UNKNOWN) for metric in metrics)])
+    header = ["Prompt", "Blocks", *(METRICS[metric].capitalize() for metric in metrics)]
+    note = "With 95% intervals. A star marks a difference that was found."
+    return Table(pair, header, rows, note, numeric=True)
+
+
+def _medians(speeds: Sequence[Speeds]) -> Table:
+    drafts = any(row.acceptance_rate is not None for row in speeds)
+    header = ["Arm", "Prompt", "Reply", "Trials", "Decode/s", "Prompt/s", "First token", "J/token"]
     rows = [
         [
-            each.arm,
-            figure(each.prompt_tokens, ","),
-            figure(each.completion_tokens, ","),
-            figure(each.trials, ","),
-            figure(sum(each.left_out.values()), ","),
-            figure(each.decode_tokens_per_s, ",.1f"),
-            figure(each.prompt_tokens_per_s, ",.1f"),
-            figure(each.first_token_s, ",.2f"),
-            figure(each.joules_per_token, ".3g"),
-            figure(each.acceptance_rate, ".0%"),
+            row.arm,
+            figure(row.prompt_tokens, ","),
+            figure(row.completion_tokens, ","),
+            figure(row.trials, ","),
+            figure(row.decode_tokens_per_s, ",.1f"),
+            figure(row.prompt_tokens_per_s, ",.1f"),
+            UNKNOWN if row.first_token_s is None else f"{row.first_token_s:.2f} s",
+            figure(row.joules_per_token, ".3g"),
+            *[figure(row.acceptance_rate, ".0%")] * drafts,
         ]
-        for each in speeds
+        for row in speeds
     ]
-    return Table("Medians by length", header, rows, "Lengths are in tokens.", numeric=True)
+    notes = []
+    for reason in dict.fromkeys(reason for row in speeds for reason in row.left_out):
+        trials = count(sum(row.left_out.get(reason, 0) for row in speeds), "trial")
+        tests = list(dict.fromkeys(row.test for row in speeds if reason in row.left_out))
+        notes.append(f"Left out: {trials} of {listed(tests)} ({reason}).")
+    header += ["Accepted"] * drafts
+    return Table("Median speeds, in tokens", header, rows, " ".join(notes), numeric=True)

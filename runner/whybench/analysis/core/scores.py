@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, median
 
-from whybench.records import Round, Trial
+from whybench.records import Round, TestKey, Trial
 from whybench.stats.proportions import score_interval
 
 
@@ -17,9 +17,18 @@ class Score:
     bounds: tuple[float, float] | None  # with the tests left out at 0, and at full marks
 
 
+def mean_per_test(trials: Iterable[Trial]) -> dict[TestKey, float]:
+    """Return each test's mean score. A trial without a score is left out, and is never a 0."""
+    scores: defaultdict[TestKey, list[float]] = defaultdict(list)
+    for trial in trials:
+        if trial.score is not None:
+            scores[trial.test_key].append(trial.score)
+    return {key: fmean(own) for key, own in scores.items()}
+
+
 def score_of(record: Round, trials: Iterable[Trial]) -> Score:
-    counted = ((suite, test) for suite, test in record.tests() if test.counts)
-    return _score({(suite.name, test.id): test.points for suite, test in counted}, trials)
+    points = {key: test.points for key, test in record.tests_by_key().items() if test.counts}
+    return _score(points, mean_per_test(trials))
 
 
 def dimension_scores(record: Round, trials: Sequence[Trial]) -> dict[str, Score]:
@@ -28,7 +37,8 @@ def dimension_scores(record: Round, trials: Sequence[Trial]) -> dict[str, Score]
     for suite, test in record.tests():
         if test.counts:
             points[test.dimension or suite.name][suite.name, test.id] = test.points
-    return {dimension: _score(own, trials) for dimension, own in points.items()}
+    means = mean_per_test(trials)
+    return {dimension: _score(own, means) for dimension, own in points.items()}
 
 
 def shared_scores(record: Round, by_arm: Mapping[str, Sequence[Trial]]) -> dict[str, float | None]:
@@ -36,13 +46,13 @@ def shared_scores(record: Round, by_arm: Mapping[str, Sequence[Trial]]) -> dict[
     scored = {
         arm: tests
         for arm, trials in by_arm.items()
-        if (tests := {(trial.suite, trial.test) for trial in trials if trial.score is not None})
+        if (tests := {trial.test_key for trial in trials if trial.score is not None})
     }
     shared = set.intersection(*scored.values()) if scored else set()
     if all(tests == shared for tests in scored.values()):
         return {}
     return {
-        arm: score_of(record, (t for t in by_arm[arm] if (t.suite, t.test) in shared)).value
+        arm: score_of(record, (t for t in by_arm[arm] if t.test_key in shared)).value
         for arm in scored
     }
 
@@ -52,19 +62,24 @@ def first_attempts(trials: Iterable[Trial]) -> list[Trial]:
     return [t.but(**dict(t.first_attempt)) if t.first_attempt else t for t in trials]
 
 
-def _score(points: Mapping[tuple[str, str], float], trials: Iterable[Trial]) -> Score:
-    grades: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
-    for trial in trials:
-        if trial.score is not None and (trial.suite, trial.test) in points:
-            grades[trial.suite, trial.test].append(trial.score)
-    earned = sum(points[test] * fmean(scores) for test, scores in grades.items())
-    counted = sum(points[test] for test in grades)
-    total = sum(points.values())
-    left_out = len(points) - len(grades)
-    means = [fmean(scores) for scores in grades.values()]
+def known_median(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return median(known) if known else None
+
+
+def known_mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _score(points: Mapping[TestKey, float], means: Mapping[TestKey, float]) -> Score:
+    scored = [test for test in points if test in means]
+    weights = [points[test] for test in scored]
+    earned = sum(points[test] * means[test] for test in scored)
+    counted, total, left_out = sum(weights), sum(points.values()), len(points) - len(scored)
     return Score(
-        interval=score_interval(means, [points[test] for test in grades]) if grades else None,
-        value=100 * earned / counted if grades else None,
+        interval=score_interval([means[test] for test in scored], weights) if scored else None,
+        value=100 * earned / counted if scored else None,
         tests_left_out=left_out,
         bounds=(100 * earned / total, 100 * (1 - (counted - earned) / total)) if left_out else None,
     )

@@ -1,15 +1,18 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import fisher_exact
 
-from whybench.stats.two_shares import fisher_lower, newcombe
+from whybench.stats.proportions import fisher_p, newcombe
 
 SHARES = st.integers(1, 40).flatmap(lambda runs: st.tuples(st.integers(0, runs), st.just(runs)))
 
 
-def test_fisher_gives_the_chances_of_the_tea_tasting():
-    assert fisher_lower((0, 4), (4, 4)) == pytest.approx(1 / 70)
-    assert fisher_lower((1, 4), (3, 4)) == pytest.approx(17 / 70)
+@given(SHARES, SHARES)
+def test_fishers_test_agrees_with_scipy(a, b):
+    table = [[hits, runs - hits] for hits, runs in (a, b)]
+    assert fisher_p(a, b) == pytest.approx(fisher_exact(table).pvalue)
+    assert fisher_p(a, b, lower=True) == pytest.approx(fisher_exact(table, "less").pvalue)
 
 
 @given(SHARES, SHARES)

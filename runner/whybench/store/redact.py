@@ -148,3 +148,14 @@ def _own_names() -> dict[str, str]:
     with suppress(KeyError, OSError):  # a container's user may have no name
         names[getpass.getuser()] = "[user]"
     return names
+
+
+def anonymous(text: str, *records: Round) -> str:
+    """`scrub` goes by shape, but a command and a host's bare name are known only to the record."""
+    for arm in (arm for record in records for arm in (*record.arms, record.judge)):
+        if launch := arm and arm.requested.launch:
+            pattern = re.escape(launch).replace(r"\{port\}", r"(?:\{port\}|\d+)")
+            text = re.sub(pattern, "[command]", text)
+        if host := arm and arm.requested.url and urlsplit(arm.requested.url).hostname:
+            text = re.sub(rf"(?<![\w./-]){re.escape(host)}(?![\w-])", "[host]", text)
+    return text

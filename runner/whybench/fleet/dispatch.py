@@ -5,9 +5,9 @@ import time
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import nullcontext
 
 from whybench.errors import Untrusted, WhybenchError
+from whybench.execute.approval import remember
 from whybench.execute.knobs import refuse_ignored
 from whybench.execute.passes import Shift
 from whybench.fleet.crew import Crew, Member
@@ -16,16 +16,11 @@ from whybench.fleet.orders import SHARED_SWITCHES, Brief, Prepare, Prepared, Ran
 from whybench.fleet.pins import SharedLock
 from whybench.fleet.placement import place
 from whybench.fleet.reporting import Listener
-from whybench.host import stay_awake
+from whybench.plan.request import Inherited, Request
 from whybench.progress import Progress, Standing
 from whybench.records import Arm, Host, Pass, Trial
 from whybench.store.rounds import RoundWriter, SavedRound, move_arms
-from whybench.store.turns import alone_on_host
 from whybench.units import count, listed
-from whybench.workflows.commands import remember
-from whybench.workflows.grading import Graders
-from whybench.workflows.request import Request
-from whybench.workflows.shift import grade_what_is_left, positions_done, resumable
 
 TICK_S = 1
 
@@ -38,7 +33,7 @@ def brief_for(request: Request, lock: SharedLock) -> Brief:
         max_silence_s=options.max_silence,
         lock_path=lock.own.path.absolute(),
         lock_text=lock.text(),
-        parent=request.parent and request.parent.but(suites=(), passes=()),
+        inherited=request.inherited and request.inherited.but(suites=()),
         named=request.named,
     )
 
@@ -74,24 +69,19 @@ class FleetShift:
         self._listeners: dict[str, Listener] = {}
         self._in_time = True
 
-    def work(self, graders: Graders) -> SavedRound:
-        """The round as it then is."""
-        fleet = self._request.config.options.fleet
-        with resumable(self._saved, fleet) as writer, stay_awake(self._progress):
-            writer.event("round-resumed" if self._saved.events() else "round-started")
-            try:
-                self._keep_busy(writer)
-            finally:
-                self._progress.stand(None)
-            if self._waiting and self._in_time:
-                self._progress.warn(
-                    f"No host is left that can run {listed(sorted(self._waiting))}. Start a "
-                    f"worker, and: whybench resume {self._saved.quoted_folder} --fleet {fleet}"
-                )
-            with alone_on_host(self._progress) if graders.judge else nullcontext():
-                grade_what_is_left(self._saved, graders, writer, self._progress)
-            writer.event("round-ended" if self._in_time else "round-stopped")
-        return self._saved
+    def run(self, writer: RoundWriter) -> bool:
+        """Run until no host has work. Return False if time ran out."""
+        try:
+            self._keep_busy(writer)
+        finally:
+            self._progress.stand(None)
+        if self._waiting and self._in_time:
+            fleet = self._request.config.options.fleet
+            self._progress.warn(
+                f"No host is left that can run {listed(sorted(self._waiting))}. Start a "
+                f"worker, and: whybench resume {self._saved.quoted_folder} --fleet {fleet}"
+            )
+        return self._in_time
 
     def _keep_busy(self, writer: RoundWriter) -> None:
         busy: dict[Future[None], tuple[Member, list[Arm]]] = {}
@@ -136,7 +126,7 @@ class FleetShift:
             return  # they wait again, now with this host as their own
         record, names = self._saved.record, {arm.name for arm in arms}
         passes = tuple(planned for planned in record.passes if planned.arm in names)
-        done = positions_done(self._saved) if names & self._begun else self._shift.done
+        done = self._saved.finished_positions() if names & self._begun else self._shift.done
         self._begun |= names
         for name in names:
             self._done[name] = sum(len(_positions(p, done)) for p in passes if p.arm == name)
@@ -207,12 +197,14 @@ class FleetShift:
 
     def _brief(self, arms: Sequence[Arm]) -> Brief:
         """As for `resume`, the record's builds and weights hold."""
-        parent = self._saved.record.but(arms=tuple(arms), suites=(), passes=())
+        inherited = Inherited(
+            rounds=[self._saved.record.id], arms=map(self._saved.record.with_host, arms)
+        )
         brief = brief_for(self._request, self._lock)
         return brief.but(
             arms=tuple(arm.requested for arm in arms),
             switches=brief.switches | {"repin": False},
-            parent=parent,
+            inherited=inherited,
             named=frozenset(),
         )
 

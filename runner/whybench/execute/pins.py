@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from whybench.errors import BadInput
 from whybench.models import Choice, Source
+from whybench.plan.request import DEFAULT_MODEL, Request
 from whybench.progress import Progress
 from whybench.records import Arm, ArmSpec, Build, Host, Weights
 from whybench.store.lock import (
@@ -13,7 +14,7 @@ from whybench.store.lock import (
     quant_variant,
     weights_variant,
 )
-from whybench.workflows.request import DEFAULT_MODEL, Request
+from whybench.units import listed
 
 
 class Pins:
@@ -26,17 +27,16 @@ class Pins:
         self._repinned: set[str] = set()
         self._with_builds: list[Arm] = []
         self._with_weights: Sequence[Arm] = ()
-        if (parent := request.parent) is None:
+        if (inherited := request.inherited) is None:
             return
-        native = [arm for arm in parent.arms if _is_alike(parent.host_of(arm), host)]
-        if len(native) < len(parent.arms):
-            progress.warn(
-                f"{parent.id} ran on another kind of host, so the engine's build differs."
-            )
+        native = [arm for arm in inherited.arms if _is_alike(arm.host, host)]
+        if len(native) < len(inherited.arms):
+            rounds = listed(inherited.rounds)
+            progress.warn(f"{rounds} ran on another kind of host, so the engine's build differs.")
         if "engine" not in request.named:
             self._with_builds = native
         if "model" not in request.named and not options.repin:
-            self._with_weights = parent.arms
+            self._with_weights = inherited.arms
 
     def build(self, engine: str, arm: str) -> Build | None:
         return self._inherited_build(engine, arm) or self.lock.engines.get(engine)

@@ -4,24 +4,24 @@ from pathlib import Path
 
 from whybench.errors import BadInput
 from whybench.installs.cache import cache_folder
-from whybench.plan.arms import spell
+from whybench.plan.request import Request
 from whybench.progress import Progress
 from whybench.records import ArmSpec, Build, Round, digest
-from whybench.workflows.request import Request
+from whybench.units import spell
 
 
 def approve_inherited(request: Request, progress: Progress) -> None:
     """Ask before doing what only the saved round says, unless it was done here before."""
-    if request.parent is None:
+    if request.inherited is None:
         return
     specs = filter(None, [*request.config.arms, request.config.judge])
-    judge = request.parent.judge
+    judge = request.inherited.judge
     wanted = {deed for spec in specs for deed in _deeds_of_spec(spec)}
-    arms = filter(None, [*request.parent.arms, judge])
+    arms = filter(None, [*request.inherited.arms, judge])
     saved = {deed for arm in arms for deed in _deeds_of_spec(arm.requested)}
     deeds = wanted & saved
     if "engine" not in request.named:
-        deeds |= {deed for arm in request.parent.arms for deed in _deeds_of_build(arm.engine)}
+        deeds |= {deed for arm in request.inherited.arms for deed in _deeds_of_build(arm.engine)}
     if judge and "judge" not in request.named:
         deeds |= set(_deeds_of_build(judge.engine))
     if new := "".join(f"\n  {deed}" for deed in sorted(deeds) if not _memo(deed).exists()):

@@ -11,12 +11,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from whybench.errors import BadInput, Untrusted, WhybenchError
+from whybench.execute.executor import LocalExecutor, check_same_runner
 from whybench.execute.glance import Subject
 from whybench.execute.long_prompts import with_long_prompts
 from whybench.execute.passes import Shift
-from whybench.execute.session import Rig
+from whybench.execute.session import Rig, scratch_log
 from whybench.execute.survey import survey
 from whybench.fleet.identity import describe_member
+from whybench.fleet.offers import MemberProvisioner, offer_for
 from whybench.fleet.orders import Bid, Fill, Filled, Order, Prepare, Prepared, Ran, Run
 from whybench.fleet.reporting import Reporter
 from whybench.host import stay_awake
@@ -24,11 +26,6 @@ from whybench.progress import Progress
 from whybench.records import Host
 from whybench.settings import Record
 from whybench.store.lock import Pins
-from whybench.store.turns import alone_on_host
-from whybench.workflows.fleet_provision import MemberProvisioner, offer_for
-from whybench.workflows.resume import check_same_runner
-from whybench.workflows.round import ready_subjects, verified
-from whybench.workflows.shift import measure
 
 STOP_LIMIT_S = 30
 
@@ -38,21 +35,23 @@ def carry_out(order: Order, scratch: Path, reporter: Reporter) -> Record:
     reporter.agrees = brief.switches["yes"]
     if isinstance(job, Bid):
         return offer_for(brief, host, scratch)
-    provisioner = MemberProvisioner(brief, host, scratch, reporter)
-    log = scratch / "survey.log"
-    with alone_on_host(reporter), stay_awake(reporter):
-        subjects = ready_subjects(provisioner, provisioner.options, reporter)
+    executor = LocalExecutor(MemberProvisioner(brief, host, scratch, reporter), reporter)
+    with executor.open(), stay_awake(reporter), scratch_log() as log:
+        if isinstance(job, Run):
+            check_same_runner(
+                job.record.but(host=brief.inherited and brief.inherited.arms[0].host), host
+            )
+            executor.restore(job.record)
+            deadline = None if job.seconds_left is None else began + job.seconds_left
+            with reporter.writing(scratch) as writer:
+                limits = Shift(job.done, deadline, job.calm)
+                return Ran(finished=executor.measure(job.record, writer, limits))
+        subjects = executor.provision()
         if isinstance(job, Fill):
             return Filled(suites=with_long_prompts(subjects, job.suites, host, log, reporter))
-        if isinstance(job, Run):
-            return _run(job, subjects, host, began, scratch, reporter)
-        rigs = _surveyed(job, subjects, host, log, reporter)
-        rigs = verified(rigs, provisioner.options, log, reporter)
-    lock = provisioner.pins.lock
-    return Prepared(
-        arms=[rig.arm.but(host=host) for rig in rigs],
-        pins=Pins(engines=lock.engines, models=lock.models),
-    )
+        arms = executor.verify(_surveyed(job, subjects, host, log, reporter), log)
+    pins = Pins(engines=executor.lock.engines, models=executor.lock.models)
+    return Prepared(arms=[arm.but(host=host) for arm in arms], pins=pins)
 
 
 def _surveyed(
@@ -67,18 +66,6 @@ def _surveyed(
     except WhybenchError as error:  # none loads here, and other hosts' arms may
         progress.warn(f"No arm loads here. {error}")
         return [Rig(s.as_arm().but(failure=error.cause), s.engine, s.load) for s in subjects]
-
-
-def _run(
-    job: Run, subjects: Sequence[Subject], host: Host, began: float, logs: Path, reporter: Reporter
-) -> Ran:
-    arms = {arm.name: arm for arm in job.record.arms}
-    rigs = [Rig(arms[s.spec.name], s.engine, s.load, s.max_silence_s) for s in subjects]
-    check_same_runner(job.record.but(host=rigs[0].arm.host), host)
-    deadline = None if job.seconds_left is None else began + job.seconds_left
-    with reporter.writing(logs) as writer:
-        shift = Shift(job.done, deadline, job.calm)
-        return Ran(finished=measure(job.record, rigs, writer, shift, reporter))
 
 
 def _stop_when_hung_up_on() -> None:

@@ -1,66 +1,65 @@
-"""`whybench round --fleet` and `whybench resume --fleet`, up to the first trial."""
+"""Runs a round on a fleet: finds the workers, and has them prepare their arms."""
 
-import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from pathlib import Path
+from contextlib import contextmanager
 
 from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.execute.knobs import refuse_ignored
 from whybench.execute.passes import Shift
 from whybench.fleet.address import read_endpoint, read_tls
 from whybench.fleet.crew import Crew
+from whybench.fleet.dispatch import FleetShift, brief_for
 from whybench.fleet.link import Lost, connected
 from whybench.fleet.orders import Brief, Fill, Filled, Prepare, Prepared
 from whybench.fleet.pins import SharedLock
 from whybench.fleet.placement import place
-from whybench.host import describe_host
-from whybench.plan.config import Plan
+from whybench.plan.request import Request
 from whybench.progress import Progress
-from whybench.records import Arm, ArmSpec, Suite
-from whybench.scoring import needs_judge
-from whybench.store.rounds import SavedRound
-from whybench.store.turns import alone_on_host
+from whybench.records import Arm, ArmSpec, Host, Round, Suite
+from whybench.store.rounds import RoundWriter, SavedRound
 from whybench.units import count, listed
-from whybench.workflows.fleet_shift import FleetShift, brief_for
-from whybench.workflows.grading import Graders, GraderSetup
-from whybench.workflows.request import Request
-from whybench.workflows.round import begin_round
 
-WORKER_MODULE = "whybench.workflows.fleet_worker"
+WORKER_MODULE = "whybench.fleet.worker"
 WORKERS_LIMIT_S = 10  # for those that were started along with the round
 POLL_S = 0.5
 
 
-def run_on_fleet(request: Request, plan: Plan, shift: Shift, progress: Progress) -> SavedRound:
-    options, host = request.config.options, describe_host()
-    tests = [test for suite in plan.suites for test in suite.tests]
-    lock = SharedLock(options.lock, host, repin=options.repin)
-    setup = GraderSetup(request, tests, host, progress, lock.own)
-    brief = brief_for(request, lock)
-    with _crew(request, brief, progress) as crew:
-        suites, answers = _prepared(crew, brief, plan.suites, progress)
+class FleetExecutor:
+    """An `Executor` that gives each arm to a worker."""
+
+    def __init__(self, request: Request, host: Host, progress: Progress) -> None:
+        options = request.config.options
+        self._request = request
+        self._progress = progress
+        self._pins = SharedLock(options.lock, host, repin=options.repin)
+        self.lock = self._pins.own
+
+    @contextmanager
+    def open(self) -> Iterator[None]:
+        with _crew(self._request, brief_for(self._request, self._pins), self._progress) as crew:
+            self._crew = crew
+            yield
+
+    def prepare(self, suites: Sequence[Suite]) -> tuple[Sequence[Suite], Sequence[Arm]]:
+        brief = brief_for(self._request, self._pins)
+        filled, answers = _prepared(self._crew, brief, tuple(suites), self._progress)
         by_name = {arm.name: arm for answer in answers for arm in answer.arms}
         arms = [by_name[spec.name] for spec in brief.arms]
-        _check(arms, options.allow_ignored)
+        _check(arms, self._request.config.options.allow_ignored)
         for answer in answers:
-            lock.take(answer)
-        turn = alone_on_host(progress) if any(map(needs_judge, tests)) else nullcontext()
-        with turn, tempfile.TemporaryDirectory() as scratch:
-            graders = setup.surveyed(arms, Path(scratch, "survey.log"))
-        lock.save(progress)
-        saved = begin_round(request, plan.but(suites=suites), arms, graders, host, progress)
-        return FleetShift(saved, request, crew, lock, shift, progress).work(graders)
+            self._pins.take(answer)
+        return filled, arms
 
+    def save_pins(self) -> None:
+        self._pins.save(self._progress)
 
-def resume_on_fleet(
-    saved: SavedRound, request: Request, graders: Graders, shift: Shift, progress: Progress
-) -> SavedRound:
-    """`request` has only the arms that have trials left."""
-    lock = SharedLock(request.config.options.lock, describe_host(), repin=False)
-    with _crew(request, brief_for(request, lock), progress) as crew:
-        return FleetShift(saved, request, crew, lock, shift, progress).work(graders)
+    def restore(self, record: Round) -> None:
+        """Do nothing, since each worker restores its arms when it is told to run them."""
+
+    def run(self, saved: SavedRound, writer: RoundWriter, limits: Shift) -> bool:
+        shift = FleetShift(saved, self._request, self._crew, self._pins, limits, self._progress)
+        return shift.run(writer)
 
 
 @contextmanager

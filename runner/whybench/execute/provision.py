@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from whybench.engines import MANAGED, Attached, Load, ManagedEngine, split_engine
+from whybench.engines import MANAGED, Attached, Load, ManagedEngine, Server, split_engine
 from whybench.errors import BadInput, Interrupted, WhybenchError
+from whybench.execute.architecture import check_architecture
 from whybench.execute.glance import Subject
+from whybench.execute.pins import Pins
 from whybench.models import (
     Choice,
     Model,
@@ -20,13 +22,11 @@ from whybench.models import (
     locate,
     obtain,
 )
-from whybench.plan.arms import spell
+from whybench.plan.request import DEFAULT_MODEL, Request
 from whybench.progress import Progress
-from whybench.records import ArmSpec, Host
-from whybench.workflows.architecture import check_architecture
-from whybench.workflows.pins import Pins
-from whybench.workflows.rebuild import Rebuild, lost_subject
-from whybench.workflows.request import DEFAULT_MODEL, Request
+from whybench.records import Arm, ArmSpec, Build, Host
+from whybench.settings import Settings
+from whybench.units import spell
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,14 @@ class Provisioner:
     """Making one checks every arm and fetches nothing large. `subjects` does the fetching."""
 
     def __init__(self, request: Request, host: Host, progress: Progress) -> None:
-        self._options = request.config.options
-        self._host = host
+        self.options = request.config.options
+        self.host = host
         self._progress = progress
         self._sources: dict[tuple[str, str | None], Source] = {}
         self._engines: dict[tuple[str, str], ManagedEngine] = {}
         self._checked: set[object] = set()
-        self._recorded = request.arms if isinstance(request, Rebuild) else {}
+        saved = request.inherited.arms if request.inherited and request.allows_missing_arms else ()
+        self._recorded = {arm.name: arm for arm in saved}
         self._lost: dict[str, Subject] = {}
         self.pins = Pins(request, host, progress)
         self._specs = request.config.arms
@@ -82,20 +83,20 @@ class Provisioner:
         except WhybenchError as error:
             if isinstance(error, Interrupted) or spec.name not in self._recorded:
                 raise
-            self._lost[spec.name] = lost_subject(self._recorded[spec.name], error)
+            self._lost[spec.name] = _lost_subject(self._recorded[spec.name], error)
 
     def _engine(self, text: str, spec: ArmSpec) -> ManagedEngine:
         pinned = self.pins.build(text, spec.name)
         if not (engine := self._engines.get((text, repr(pinned)))):
             name, build = split_engine(text)
-            engine = MANAGED[name].install(build, self._host, pinned, self._progress)
+            engine = MANAGED[name].install(build, self.host, pinned, self._progress)
         self.pins.hold_build(text, spec.name, engine.build)
         self._engines[text, repr(self.pins.build(text, spec.name))] = engine
         return engine
 
     def _check_downloads(self, needs: Needs, engine: ManagedEngine) -> None:
         kind = MANAGED[_default_engine(engine.format)]
-        install_default = partial(kind.install, None, self._host, None, self._progress)
+        install_default = partial(kind.install, None, self.host, None, self._progress)
         for choice in filter(None, (needs.model, needs.draft)):
             pair = (repr(engine.build), choice.source.folder, choice.weight_files)
             if pair not in self._checked and set(choice.weight_files) & set(choice.missing_files):
@@ -113,7 +114,7 @@ class Provisioner:
         name, _ = split_engine(engine)
         kind = MANAGED[name]
         _refuse(spec, name, kind.objections(spec.settings))
-        model = choose(source, kind.format, spec.quant, requantize=self._options.requantize)
+        model = choose(source, kind.format, spec.quant, requantize=self.options.requantize)
         self.pins.hold_quant(spec, model)
         draft = spec.settings.draft_model
         return Needs(
@@ -129,7 +130,7 @@ class Provisioner:
     def _likeliest_engine(self, source: Source, quant: str | None) -> str:
         wanted = format_of_quant(quant) if quant else None
         if wanted not in source.formats:
-            native = self._host.accelerator == "metal" and not source.ggufs
+            native = self.host.accelerator == "metal" and not source.ggufs
             wanted = "mlx" if native else source.formats[0]
         return _default_engine(wanted)
 
@@ -138,7 +139,7 @@ class Provisioner:
             return Subject(spec, needs, Load(spec.model))
         engine = self._engine(needs.engine, spec)
         model = self._obtain(spec.model or DEFAULT_MODEL, needs.model, spec, engine)
-        trust, size = self._options.trust_remote_code, model.weights.size_bytes
+        trust, size = self.options.trust_remote_code, model.weights.size_bytes
         load = Load(
             str(model.path),
             trust_remote_code=trust,
@@ -152,7 +153,7 @@ class Provisioner:
         return Subject(spec, engine, load, model.weights, draft.weights)
 
     def _obtain(self, name: str, choice: Choice, spec: ArmSpec, engine: ManagedEngine) -> Model:
-        trust = self._options.trust_remote_code
+        trust = self.options.trust_remote_code
         tools = partial(self._tools, engine, spec)
         pinned = self.pins.built_sha256(name, spec.name, choice)
         model = obtain(choice, tools, self._progress, trust_remote_code=trust, pinned_sha256=pinned)
@@ -178,3 +179,25 @@ def _refuse(spec: ArmSpec, engine: str, objections: Mapping[str, str]) -> None:
                 f"{engine} cannot take {name}={spell(value)}: {objections[name]}.",
                 "Change or remove that setting.",
             )
+
+
+class NotRebuilt(WhybenchError):
+    """An arm's build, weights or server is no longer to be had."""
+
+
+@dataclass
+class _Lost:
+    """An engine that never starts, so that its arm is recorded like any that will not load."""
+
+    build: Build
+    error: WhybenchError
+
+    def complete(self, load: Load, settings: Settings) -> Settings:
+        return settings
+
+    def start(self, load: Load, settings: Settings, log: Path) -> AbstractContextManager[Server]:
+        raise NotRebuilt(self.error.cause, "Restore it, and run the follow-up again.")
+
+
+def _lost_subject(arm: Arm, error: WhybenchError) -> Subject:
+    return Subject(arm.requested, _Lost(arm.engine, error), Load(None), arm.weights, arm.draft)

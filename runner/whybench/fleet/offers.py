@@ -8,6 +8,7 @@ import httpx
 from whybench.engines import Attached, split_engine
 from whybench.engines.server import connect
 from whybench.errors import WhybenchError
+from whybench.execute.provision import Needs, Provisioner
 from whybench.fleet.orders import Brief, Offer
 from whybench.host.concerns import OVERHEAD
 from whybench.host.nvidia import find_gpus
@@ -15,32 +16,31 @@ from whybench.models import Choice, Source, format_of_quant, locate
 from whybench.models.space import build_need, total_bytes
 from whybench.plan.config import Config
 from whybench.plan.layers import Options
+from whybench.plan.request import Request
 from whybench.progress import Progress
 from whybench.records import ArmSpec, Host
 from whybench.store.lock import Lock, LockFile, ModelPin
 from whybench.units import format_bytes
-from whybench.workflows.provision import Needs, Provisioner
-from whybench.workflows.request import Request
 
 _locate_once = cache(locate)  # an offer looks at each arm alone, and many share a model
 
 
 class MemberProvisioner(Provisioner):
     def __init__(self, brief: Brief, host: Host, scratch: Path, progress: Progress) -> None:
-        self.options = Options().but(
+        options = Options().but(
             **brief.switches,
             max_silence=brief.max_silence_s,
             allow_ignored=True,  # the coordinator decides, once it has heard from all
             lock=_copy_of_lock(brief, host, scratch),
             results=scratch,
         )
-        inherited = brief.parent.arms if brief.parent and "engine" not in brief.named else ()
+        inherited = brief.inherited.arms if brief.inherited and "engine" not in brief.named else ()
         self._engines_before = {
             (arm.weights.name, arm.requested.quant): arm.engine.engine
             for arm in inherited
             if arm.weights and not arm.requested.engine
         }
-        request = Request(Config(brief.arms, self.options), brief.parent, brief.named)
+        request = Request(Config(brief.arms, options), brief.inherited, brief.named)
         super().__init__(request, host, progress)
         self.pins.lock.path = brief.lock_path
 

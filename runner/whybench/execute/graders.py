@@ -2,24 +2,26 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from whybench.engines.spelling import COMMON
 from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.execute.glance import Subject
-from whybench.execute.late_grading import VERDICT_TOKENS
-from whybench.execute.session import Rig
+from whybench.execute.late_grading import VERDICT_TOKENS, grade_again
+from whybench.execute.provision import Provisioner
+from whybench.execute.session import Rig, scratch_log
 from whybench.execute.survey import survey
 from whybench.plan.layers import JUDGE
+from whybench.plan.request import Request
 from whybench.progress import Progress
 from whybench.records import Arm, ArmSpec, Host, Test
 from whybench.scoring import Sandbox, needs_judge, needs_sandbox, open_sandbox
 from whybench.settings import Settings
 from whybench.store.lock import Lock
+from whybench.store.rounds import RoundWriter, SavedRound
+from whybench.store.turns import alone_on_host
 from whybench.suites import make_suite
-from whybench.workflows.provision import Provisioner
-from whybench.workflows.request import Request
 
 INSTRUCTION_TOKENS = 512
 BLIND_CONTEXT = 8192  # for a judge that could not be started to count its prompts
@@ -53,14 +55,18 @@ class GraderSetup:
             if lock:  # the round's, since the judge may be another quant of a model in it
                 self._provisioner.pins.lock = lock
 
-    def surveyed(self, arms: Sequence[Arm], log: Path) -> Graders:
+    def surveyed(self, arms: Sequence[Arm]) -> Graders:
         """With a judge that has room for these arms' replies."""
         if not self._provisioner:
             return Graders(None, self._sandbox)
         (subject,) = self._provisioner.subjects()
         cases = make_suite(JUDGE, None, [_as_case(test, arms) for test in self._judged])
         try:
-            with self._progress.step("Trying the judge"):
+            with (
+                alone_on_host(self._progress),
+                self._progress.step("Trying the judge"),
+                scratch_log() as log,
+            ):
                 (rig,) = survey([subject], [cases], self._host, log, Progress())
         except (BadInput, Untrusted):
             raise
@@ -79,12 +85,10 @@ class GraderSetup:
 
 def _judge_as_arm(request: Request, progress: Progress) -> Request:
     spec = request.config.judge or _self_judge(request.config.arms[0], progress)
-    parent = request.parent
-    inherited = parent and parent.judge and JUDGE not in request.named
-    return Request(
-        replace(request.config, arms=(spec,)),
-        parent.but(arms=(parent.judge,)) if parent and inherited else None,
-    )
+    config, inherited = replace(request.config, arms=(spec,)), request.inherited
+    if inherited and inherited.judge and JUDGE not in request.named:
+        return Request(config, inherited.but(arms=(inherited.judge,)))
+    return Request(config)
 
 
 def _self_judge(arm: ArmSpec, progress: Progress) -> ArmSpec:
@@ -108,3 +112,14 @@ def _untried(subject: Subject, error: WhybenchError) -> Rig:
     sent = subject.launch_settings(arm.sent, BLIND_CONTEXT)
     arm = arm.but(sent=sent, spelling=dict(COMMON), failure=error.cause)
     return Rig(arm, subject.engine, subject.load)
+
+
+def grade_what_is_left(
+    saved: SavedRound, graders: Graders, writer: RoundWriter, progress: Progress
+) -> None:
+    if not (left := saved.trials_left("ungraded")):
+        return
+    log = writer.logs / "judge.log"
+    with alone_on_host(progress) if graders.judge else nullcontext():
+        for trial in grade_again(saved.record, left, graders.judge, graders.sandbox, log, progress):
+            writer.trial(trial)

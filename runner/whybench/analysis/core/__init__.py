@@ -1,0 +1,1 @@
+"""The definitions that every analysis shares, each in one place."""

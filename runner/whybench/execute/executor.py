@@ -1,0 +1,120 @@
+"""What runs a round's arms, and how this host does it. A fleet is the other executor."""
+
+import typing
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from pathlib import Path
+
+from whybench import __version__
+from whybench.errors import Untrusted
+from whybench.execute.checks import with_model_check
+from whybench.execute.glance import Subject
+from whybench.execute.knobs.findings import refuse_ignored
+from whybench.execute.knobs.verification import verify_rigs
+from whybench.execute.long_prompts import with_long_prompts
+from whybench.execute.passes import Shift, run_passes
+from whybench.execute.provision import Provisioner
+from whybench.execute.session import Rig, scratch_log
+from whybench.execute.survey import survey
+from whybench.host import Monitor, check_host
+from whybench.installs.cache import cache_folder
+from whybench.progress import Progress
+from whybench.records import Arm, Host, Round, Suite
+from whybench.store.lock import Lock
+from whybench.store.rounds import RoundWriter, SavedRound
+from whybench.store.turns import alone_on_host
+
+
+class Executor(typing.Protocol):
+    """Making one checks what it can, and fetches nothing large."""
+
+    lock: Lock
+
+    def open(self) -> AbstractContextManager[object]:
+        """Claim the hosts. The other methods are called within this block."""
+
+    def prepare(self, suites: Sequence[Suite]) -> tuple[Sequence[Suite], Sequence[Arm]]:
+        """Fetch, start and verify each arm. Return the suites, with long prompts, and the arms."""
+
+    def save_pins(self) -> None: ...
+
+    def restore(self, record: Round) -> None:
+        """Get ready to go on with a saved round, in place of `prepare`."""
+
+    def run(self, saved: SavedRound, writer: RoundWriter, limits: Shift) -> bool:
+        """Run the passes. Return False if time ran out."""
+
+
+class LocalExecutor:
+    def __init__(self, provisioner: Provisioner, progress: Progress) -> None:
+        self.lock = provisioner.pins.lock
+        self._provisioner = provisioner
+        self._options = provisioner.options
+        self._progress = progress
+        self._rigs: Sequence[Rig] = ()
+
+    def open(self) -> AbstractContextManager[object]:
+        return alone_on_host(self._progress)
+
+    def prepare(self, suites: Sequence[Suite]) -> tuple[Sequence[Suite], Sequence[Arm]]:
+        subjects, host = self.provision(), self._provisioner.host
+        with scratch_log() as log:
+            suites = with_long_prompts(subjects, suites, host, log, self._progress)
+            return suites, self.verify(survey(subjects, suites, host, log, self._progress), log)
+
+    def save_pins(self) -> None:
+        self.lock.save(self._progress)
+
+    def restore(self, record: Round) -> None:
+        # The pins refuse another build or other weights, and each start any other change.
+        arms = {arm.name: arm for arm in record.arms}
+        self._rigs = [
+            Rig(arms[s.spec.name], s.engine, s.load, s.max_silence_s) for s in self.provision()
+        ]
+
+    def run(self, saved: SavedRound, writer: RoundWriter, limits: Shift) -> bool:
+        return self.measure(saved.record, writer, limits)
+
+    def provision(self) -> list[Subject]:
+        """Fetch each arm's engine and weights, and warn about host problems."""
+        silence = self._options.max_silence
+        subjects = [replace(s, max_silence_s=silence) for s in self._provisioner.subjects()]
+        largest = max(subject.load.size_bytes or 0 for subject in subjects)
+        attached = any(subject.spec.url for subject in subjects)
+        folders = [self._options.results, cache_folder("models")]
+        for concern in check_host(model_bytes=largest or None, folders=folders):
+            if not (attached and concern.kind == "engine"):  # it is the one to be measured
+                self._progress.warn(f"{concern.what} {concern.remedy}")
+        return subjects
+
+    def verify(self, rigs: Sequence[Rig], log: Path) -> list[Arm]:
+        """Prove the settings of the arms that loaded, and keep all the arms for `run`."""
+        loaded = [rig for rig in rigs if not rig.arm.failure]
+        probed = verify_rigs(loaded, log, self._progress, probe=not self._options.no_verify)
+        arms = {rig.arm.name: with_model_check(rig.arm) for rig in probed}
+        if not self._options.allow_ignored:
+            refuse_ignored(arms.values())
+        self._rigs = [replace(rig, arm=arms.get(rig.arm.name, rig.arm)) for rig in rigs]
+        return [rig.arm for rig in self._rigs]
+
+    def measure(self, record: Round, writer: RoundWriter, limits: Shift) -> bool:
+        """Run the passes with this host's telemetry."""
+        with Monitor(writer.sample) as monitor:
+            finished = run_passes(record, self._rigs, writer, monitor, limits, self._progress)
+            writer.event("not-measured", readings=dict(monitor.unavailable()))
+        return finished
+
+
+def check_same_runner(record: Round, host: Host) -> None:
+    assert record.host, "only an imported round has none"
+    # The memory that a kernel reports moves a little from boot to boot.
+    then = {"whybench": record.whybench, **record.host.model_dump(exclude={"memory_bytes"})}
+    now = {"whybench": __version__, **host.model_dump(exclude={"memory_bytes"})}
+    if changes := [
+        f"{key} was {then[key]}, and is {now[key]}" for key in now if now[key] != then[key]
+    ]:
+        raise Untrusted(
+            f"The rest of the round would not run as its start did: {'; '.join(changes)}.",
+            f"Restore that, or run it afresh: whybench round --from {record.id}",
+        )

@@ -1,0 +1,50 @@
+"""How figures, intervals and arms are written, the same in every kind of report."""
+
+from collections.abc import Sequence
+
+from whybench.analysis.summary import ArmSummary
+from whybench.units import format_bytes, listed
+
+UNKNOWN = "–"
+Span = tuple[float, float]
+
+
+def figure(value: float | None, form: str = ".1f") -> str:
+    return UNKNOWN if value is None else format(value, form)
+
+
+def signed(value: float) -> str:
+    return f"{value:+.1f}" if round(value, 1) else "0.0"
+
+
+def span_text(span: Span | None, form: str = ".1f") -> str:
+    return f"{span[0]:{form}} to {span[1]:{form}}" if span else ""
+
+
+def with_span(value: float | None, span: Span | None, form: str = ".1f") -> str:
+    return figure(value, form) + (f" ({span_text(span, form)})" if span else "")
+
+
+def bytes_text(size: int | None) -> str:
+    return format_bytes(size) if size else UNKNOWN
+
+
+def marked(name: str, ignored: Sequence[str]) -> str:
+    """Add to a name the settings that had no effect, which must be seen wherever it is."""
+    return f"{name} [{listed(ignored)} ignored]" if ignored else name
+
+
+def outcomes_text(arm: ArmSummary) -> str:
+    words = {"scored": "measured"} if is_only_measured(arm) else {}
+    counts = (f"{number:,} {words.get(name, name)}" for name, number in arm.outcomes.items())
+    return ", ".join(counts) or "no trials"
+
+
+def is_only_measured(arm: ArmSummary) -> bool:
+    """Say whether trials went well and yet there is no score, as no test counts towards one."""
+    return arm.score is None and "scored" in arm.outcomes
+
+
+def excerpt(text: str, start: int, length: int) -> str:
+    end = start + length
+    return "…" * bool(start) + text[start:end] + "…" * bool(text[end:])

@@ -1,0 +1,249 @@
+"""The types of a suite's values, for pydantic. Every value arrives as text, as it was written."""
+
+import ast
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from string import ascii_lowercase
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
+
+from whybench.errors import BadInput, suggest
+from whybench.userfiles import parse_json_values, typed
+
+MAX_COUNT = 10_000_000
+MAX_PRINTED_LIST = 100_000  # characters; Python's parser takes hundreds of bytes for each
+
+
+class BadField(Exception):
+    """What is wrong with an entry. The caller knows the file and the test, and adds them."""
+
+    def __init__(self, key: str, cause: str, remedy: str) -> None:
+        self.key = key
+        self.cause = cause
+        self.remedy = remedy
+
+
+class Invalid(ValueError):
+    """What a validator found wrong. `{key}` in the cause stands for the name of the field."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        self.cause = cause
+        self.remedy = remedy
+
+
+def validate(kind: Any, value: object, key: str = "", written: Mapping[str, str] = {}) -> Any:
+    """Return a value as this type, or raise BadField. `written` has the user's names for keys."""
+    try:
+        return _adapter(kind).validate_python(value)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+    names = [key] * bool(key) + [name for name in error["loc"] if isinstance(name, str)]
+    names[0] = written.get(names[0], names[0])
+    if isinstance(found := error.get("ctx", {}).get("error"), Invalid):
+        cause, remedy = found.cause.replace("{key}", names[-1]), found.remedy
+    elif error["type"] == "missing":
+        raise BadField(names[0], f"'{names[-1]}' is missing in '{names[-2]}'", "Add it.")
+    else:
+        cause, remedy = f"'{names[-1]}' cannot be {error['input']!r}", f"{error['msg']}."
+    raise BadField(names[0], "".join(f"in '{name}', " for name in names[:-1]) + cause, remedy)
+
+
+def read_prose(value: object, key: str) -> str:
+    return str(validate(Prose, value, key))
+
+
+def read_label(value: object, key: str) -> str:
+    return read_prose(value, key).strip()
+
+
+def read_mapping(value: object, key: str) -> dict[str, object]:
+    return dict(validate(Dictionary, value, key))
+
+
+def read_cell(value: object, key: str) -> Any:
+    return validate(Cell, value, key)
+
+
+def is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def is_lettered(options: Mapping[str, object]) -> bool:
+    return len(options) > 1 and "".join(options).lower() == ascii_lowercase[: len(options)]
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        found = (
+            "a list"
+            if isinstance(value, list)
+            else "a mapping"
+            if isinstance(value, dict)
+            else "empty"
+        )
+        remedy = "Give one piece of text, in quotes if it holds brackets or a colon."
+        raise Invalid(f"expected text in '{{key}}', but it is {found}", remedy)
+    if not value.isascii() and re.search("[\ud800-\udfff]", value):
+        remedy = "Complete or remove the \\ud… escape."
+        raise Invalid("'{key}' holds half of a Unicode character", remedy)
+    return str(value)
+
+
+def _whole_number(value: object) -> float:
+    # A spreadsheet may write 512.0, but 1.000 is a thousand in much of the world.
+    with suppress(ValueError):
+        if (number := float(_text(value))).is_integer() and not str(value).endswith(".000"):
+            return number
+    raise Invalid(f"'{{key}}' is '{value}', not a whole number", "Write it in digits, like 2048.")
+
+
+def _json_in_cell(value: object) -> object:
+    """A table has only text, so its cells hold lists and mappings as JSON."""
+    if not (isinstance(value, str) and value.lstrip().startswith(("{", "["))):
+        return value
+    try:
+        first, *others = parse_json_values(value, Path("'{key}'"))
+    except BadInput as error:
+        raise Invalid(f"in {error.cause.removesuffix('.')}", error.remedy) from None
+    return [first, *others] if others else first
+
+
+def _mapping(value: object) -> dict[str, object]:
+    if not isinstance(mapping := _json_in_cell(value), dict):
+        raise Invalid("expected a mapping in '{key}'", 'Write it like {"name": "value"}.')
+    return mapping
+
+
+def _list(value: object) -> list[object]:
+    if not isinstance(items := _json_in_cell(value), list):
+        raise Invalid("expected a list in '{key}'", "Put it in [ ], even if there is one.")
+    return items
+
+
+def _printed_list(cell: str) -> list[object] | None:
+    """Read a list within one cell: in JSON, or as pandas prints one. Released suites have both."""
+    as_json = json.JSONDecoder(parse_int=str, parse_float=str).decode
+    for parse in (as_json, ast.literal_eval) if len(cell) <= MAX_PRINTED_LIST else (as_json,):
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            if cell.startswith("[") and isinstance(items := parse(cell), list):
+                return items
+    return None
+
+
+def _options(value: object) -> dict[str, Any]:
+    options = {str(name): typed(item) for name, item in _mapping(value).items()}
+    _text(json.dumps(options, ensure_ascii=False))  # for its check of Unicode
+    return options
+
+
+def _stops(value: object) -> list[object]:
+    if isinstance(value, str):
+        value = _printed_list(value) or [value]
+    if "" in (stops := value if isinstance(value, list) else [value]):
+        raise Invalid("an empty stop would cut every answer to nothing", "Remove it.")
+    return stops
+
+
+def _choices(value: object) -> list[object]:
+    if isinstance(value, str) and value.startswith('{"'):
+        value = _json_in_cell(value)
+    if isinstance(value, str):
+        value = _printed_list(value) or value.strip().split("|" if "|" in value else "\n")
+    if isinstance(value, dict) and is_lettered(value):
+        value = list(value.values())
+    if not isinstance(value, list) or len(value) == 1 or len(value) > len(ascii_lowercase):
+        remedy = 'Write them as ["Venus", "Mars"] or as Venus|Mars.'
+        raise Invalid("'{key}' is not a list of 2 to 26 options", remedy)
+    for letter, option in zip(ascii_lowercase, value, strict=False):
+        if is_blank(option):
+            raise Invalid(f"option {letter.upper()} is empty", "Fill it in or remove it.")
+    return value
+
+
+def _target(value: object) -> object:
+    """A leading space is kept, for a test that measures the likelihood of exactly this text."""
+    return _options(value) if isinstance(value, dict) else _text(value).rstrip()
+
+
+Prose = Annotated[str, BeforeValidator(_text)]
+Label = Annotated[Prose, AfterValidator(str.strip)]
+Name = Annotated[Label, AfterValidator(str.lower)]
+Switch = Annotated[bool, BeforeValidator(lambda value: _text(value).strip())]
+WholeNumber = Annotated[int, BeforeValidator(_whole_number)]
+Count = Annotated[WholeNumber, Field(ge=1, le=MAX_COUNT)]
+Seed = Annotated[WholeNumber, Field(ge=0, le=2**32)]
+Weight = Annotated[float, Field(gt=0, le=1e9)]
+Cell = Annotated[Any, PlainValidator(_json_in_cell)]
+Dictionary = Annotated[Any, PlainValidator(_mapping)]
+Options = Annotated[dict[str, Any], PlainValidator(_options)]
+Target = Annotated[Any, PlainValidator(_target)]
+Stops = Annotated[tuple[Prose, ...], BeforeValidator(_stops)]
+Choices = Annotated[tuple[Label, ...], BeforeValidator(_choices)]
+AS_LIST = BeforeValidator(_list)
+
+
+class Fields(BaseModel):
+    """A mapping in a suite. An empty value sets nothing, and an unknown key is an error."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_and_filled(cls, value: object) -> dict[str, object]:
+        for name in (mapping := _mapping(value)):
+            if name not in cls.model_fields:
+                raise Invalid(f"unknown key '{name}' in '{{key}}'", suggest(name, cls.model_fields))
+        # A stop is often a line break.
+        return {k: v for k, v in mapping.items() if not is_blank(v) or (k == "stop" and v)}
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in self if name in self.model_fields_set}
+
+
+class CheckFields(Fields):
+    scorer: Name
+    target: Label = ""
+    weight: Weight = 1
+    options: Options = {}
+
+
+class ToolFields(Fields):
+    name: Label
+    description: Prose = ""
+    parameters: Options = {"type": "object", "properties": {}}
+
+
+class HaystackFields(Fields):
+    kind: Name
+    seed: Seed = 0
+    share: Annotated[float, Field(gt=0, le=1)] = 1
+    tokens: Count | None = None
+    depth: Annotated[float, Field(ge=0, le=1)] = 0.5
+
+
+class TaskFields(Fields):
+    world: Name
+    seed: Seed = 0
+    size: Count = 1
+    max_steps: Count = 20
+    window: Count | None = None
