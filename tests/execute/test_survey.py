@@ -4,6 +4,7 @@ import pytest
 
 from tests.models.samples import write_gguf
 from whybench.errors import Untrusted
+from whybench.execute.glance import QUESTION
 from whybench.host import describe_host
 from whybench.progress import Progress
 from whybench.workflows.request import request_from_flags
@@ -46,6 +47,16 @@ def test_what_fits_is_asked_once_and_then_passed_explicitly(lab, run_on_gpu_host
     argv = " ".join(lab.asked()[-1]["argv"])
     assert "--n-gpu-layers 20" in argv
     assert argv.endswith("-ot a=CPU")
+
+
+@pytest.mark.parametrize(("settings", "starts"), [((), 2), (("context=512",), 1)])
+def test_the_start_that_settles_is_left_out_if_it_is_the_same_as_the_first(
+    lab, run_on_gpu_host, settings, starts
+):
+    (arm,) = run_on_gpu_host(ON_THE_GPU.format(31), *settings).arms
+
+    assert len({note["pid"] for note in lab.asked() if note["prompt"] == QUESTION}) == starts
+    assert arm.settings.sent["gpu_layers"] == "all"
 
 
 def test_an_offload_that_changes_during_the_round_stops_it(lab, run_on_gpu_host):

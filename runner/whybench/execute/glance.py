@@ -80,6 +80,7 @@ class Glance:
     reasons: bool
     longest_prompt: int  # in tokens; 0 where the server cannot count them
     specs: Sequence[ArmSpec]  # of the arms that share it, with protocols that it can take
+    launched_with: Settings
 
 
 def glance(
@@ -123,7 +124,7 @@ def glance(
         counts = server.renders and server.tokenize(QUESTION) is not None
         requests = _requests(server, sent, protocols, suites) if counts else ()
         reasons = equipped or bool(thoughts.reasoning) or not thoughts.closed
-        return Glance(arm, reasons, longest(requests), specs)
+        return Glance(arm, reasons, longest(requests), specs, launch)
 
 
 def _sample_prompts(server: Server, sent: Settings, suites: Sequence[Suite]) -> dict[str, str]:

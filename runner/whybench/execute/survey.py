@@ -11,6 +11,7 @@ from whybench.execute.session import Rig, briefly, require_answer
 from whybench.execute.sizing import context_needed
 from whybench.progress import Progress
 from whybench.records import Arm, ArmSpec, Host, Suite, Test
+from whybench.settings import Settings
 
 REASONING_TOKENS = 16_384
 
@@ -24,6 +25,7 @@ class _Family:
     arm: Arm
     longest_prompt: int = 0
     reasons: bool = False
+    launched_with: Settings | None = None
     error: WhybenchError | None = None
 
     @property
@@ -56,13 +58,13 @@ def survey(
     def look(family: _Family) -> None:
         seen = glance(family.subject, family.specs, suites, log, progress)
         family.arm, family.reasons, family.specs = seen.arm, seen.reasons, list(seen.specs)
-        family.longest_prompt = seen.longest_prompt
+        family.longest_prompt, family.launched_with = seen.longest_prompt, seen.launched_with
 
     def settle(family: _Family) -> None:
         family.arm = family.arm.but(reasoning_tokens=allowance)
         if family.subject.weights:
             context = max(context_needed(arm, tests, family.longest_prompt) for arm in family.arms)
-            family.arm = _settled(family.subject, family.arm, context, log)
+            family.arm = _settled(family, context, log)
             _check_offload(family.arm, host, progress)
             for warning in unused_hardware(family.arm, host):
                 progress.warn(warning)
@@ -99,8 +101,11 @@ def _give_up(
     progress.warn(f"The round goes on without {family.arm.name}. {error}")
 
 
-def _settled(subject: Subject, arm: Arm, context: int, log: Path) -> Arm:
+def _settled(family: _Family, context: int, log: Path) -> Arm:
+    subject, arm = family.subject, family.arm
     sent = subject.launch_settings(arm.sent, context)
+    if sent == family.launched_with:  # as when the context is given: another load shows nothing new
+        return arm.but(sent=sent)
     with subject.engine.start(subject.load, sent, log) as server:
         require_answer(server.ask(server.body(QUESTION, briefly(sent, 1))))
         return arm.but(sent=sent, effective=server.read_sampler() | server.effective)
