@@ -18,5 +18,20 @@ def engine(name, build=None):
 @cache
 def model(format, quant=None, source=MODEL):
     """Return the small model, or the one in the folder `source`, as an engine loads it."""
-    builder = engine("mlx" if format == "mlx" else "llama.cpp")
-    return obtain(choose(locate(str(source)), format, quant), lambda: builder.tools, Progress())
+    choice = choose(locate(str(source)), format, quant)
+    return obtain(choice, lambda: tools(format), Progress())
+
+
+def tools(format):
+    """Of a build that is named, since the check of the default one would start an engine."""
+    return (engine("mlx") if format == "mlx" else engine("llama.cpp", "9222")).tools
+
+
+def quickly(name):
+    """Return a round's flags for an engine, without the costs that most tests are not about.
+
+    A build that is named is not checked, and two threads spin if anything else wants a core.
+    """
+    if name == "llama.cpp":
+        name += f"@{engine(name).build.version}"
+    return ["--engine", name, *["--set", "threads=1"] * name.startswith("llama.cpp@")]

@@ -7,13 +7,13 @@ import shutil
 import pytest
 
 from tests import tiny
-from tests.real import engine, model
+from tests.real import model, tools
 from whybench.errors import WhybenchError
 from whybench.models import choose, locate
 from whybench.models.gguf_build import GGUF_NAME, build_gguf
 from whybench.progress import Progress
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.engineless]
 
 
 @pytest.mark.parametrize(
@@ -30,9 +30,8 @@ def test_true_bits_per_weight(format, quant, bits):
 def built_afresh(folder, scratch, *, trusted=False):
     scratch.mkdir()
     choice = choose(locate(str(folder)), "gguf", "Q8_0")
-    tools = engine("llama.cpp").tools
     return (
-        build_gguf(choice, scratch, lambda: tools, Progress(), trust_remote_code=trusted)
+        build_gguf(choice, scratch, lambda: tools("gguf"), Progress(), trust_remote_code=trusted)
         / GGUF_NAME
     )
 
