@@ -1,18 +1,19 @@
-"""What every engine must do, on the real small model."""
+"""What every engine must do, on the tiny reasoner or, where knowledge matters, the small model."""
 
 import json
 import shlex
 
 import pytest
 
-from tests import real
+from tests import real, tiny
 from tests.scripted.lab import is_gone
+from tests.tiny.reasoning import QUESTIONS
 from whybench.engines import Attached, LikelihoodFailed, Load, continuation_logprobs
 from whybench.settings import GREEDY, Settings, TextFile
 
 pytestmark = pytest.mark.real
 
-# Without the model's long default system prompt, since MLX reads five tokens a second on a CPU.
+# Without a long system prompt, since MLX reads the small model five tokens a second on a CPU.
 TEMPLATE = (
     "{% if reasoning_effort %}Effort: {{ reasoning_effort }}\n{% endif %}"
     "{% for tool in tools or [] %}Tool: {{ tool.function.name }}\n{% endfor %}"
@@ -20,10 +21,10 @@ TEMPLATE = (
     "{% for call in m.tool_calls or [] %}"
     "{{ call.function.name }}({{ call.function.arguments | tojson }})"
     "{% endfor %}<|im_end|>\n{% endfor %}"
-    "{% if not between_turns %}<|im_start|>assistant\n{% endif %}"
+    "{% if not between_turns %}<|im_start|>assistant\n<think>\n\n</think>\n\n{% endif %}"
 )
 SETTINGS = Settings(**GREEDY, max_tokens=6, sampler_seed=1, prompt_cache=False)
-PROMPT = "Capital of France?"
+PROMPT = QUESTIONS["grass"].text
 ENGINES = [
     "llama.cpp",
     "mlx",
@@ -31,14 +32,16 @@ ENGINES = [
     pytest.param("llama-cpp-python", marks=pytest.mark.compiled),
     pytest.param("llama.cpp@source", marks=pytest.mark.compiled),
 ]
+on_the_small_model = pytest.mark.parametrize("server", [real.MODEL], ids=["small"], indirect=True)
 
 
-def engine_and_load(name, scratch):
+def engine_and_load(name, source, scratch):
     if name != "launched":
         engine = real.engine(*name.split("@"))
-        return engine, Load(str(real.model(engine.format).path))
+        return engine, Load(str(real.model(engine.format, source=source).path))
     (scratch / "t.jinja").write_text(TEMPLATE)
-    command = [real.engine("llama.cpp").executable, "-m", real.model("gguf").path, "-c", 256]
+    weights = real.model("gguf", source=source).path
+    command = [real.engine("llama.cpp").executable, "-m", weights, "-c", 256, "-t", 1]
     command += ["-np", 1, "--chat-template-file", scratch / "t.jinja"]
     return Attached(None, shlex.join(map(str, command)) + " --port {port}"), Load(None)
 
@@ -49,10 +52,11 @@ def name(request):
 
 
 @pytest.fixture(scope="module")
-def server(name, tmp_path_factory):
+def server(request, name, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("engine")
-    engine, load = engine_and_load(name, scratch)
-    launch = Settings(context=256, chat_template=TextFile(name="t", text=TEMPLATE))
+    engine, load = engine_and_load(name, getattr(request, "param", tiny.reasoner()), scratch)
+    threads = None if name in ("mlx", "launched") else 1  # two spin if anything else wants a core
+    launch = Settings(context=256, threads=threads, chat_template=TextFile(name="t", text=TEMPLATE))
     with engine.start(load, engine.complete(load, launch), scratch / "log") as running:
         yield running
     assert is_gone(running.pid)
@@ -71,7 +75,7 @@ def test_it_reports_how_it_was_started(server):
 
 def test_it_answers_with_counts_and_speeds(server):
     reply = ask(server, max_tokens=12)
-    assert "Paris" in reply.content
+    assert QUESTIONS["grass"].right in reply.content
     assert reply.prompt_tokens == len(server.tokenize(server.render(server.body(PROMPT, SETTINGS))))
     assert 2 <= reply.completion_tokens <= 12
     assert 0 < reply.timing.first_token_s < reply.timing.total_s
@@ -112,7 +116,7 @@ def test_a_prompt_that_does_not_fit_is_an_overflow(server):
 
 
 def test_it_serves_again_after_a_cancelled_request(server):
-    body = server.body("Tell a story.", SETTINGS.but(max_tokens=200))
+    body = server.body(PROMPT, SETTINGS.but(max_tokens=200, extra_body={"ignore_eos": True}))
     assert server.ask(body, lambda stream: stream.tokens_seen < 2).finish_reason == "cancelled"
     assert ask(server, max_tokens=1).completion_tokens == 1
 
@@ -149,30 +153,9 @@ def test_tools_and_past_calls_reach_the_rendered_prompt(server):
     assert 'assistant\nweather({"city": "Oslo"})<|im_end|>\n<|im_start|>tool\ndry' in rendered
 
 
-def test_an_engine_that_parses_no_calls_leaves_special_tokens_in_the_text(name, server):
-    assert server.parses_calls == (name not in ("mlx", "llama-cpp-python"))
-    if not server.parses_calls:
-        reply = ask(server, "Hi", max_tokens=2, template_args={"between_turns": True})
-        assert reply.content.startswith("<|im_start|>")
-
-
-def test_the_likelier_continuation_scores_higher_in_either_order(server):
-    prefix, choices = "France's capital is", [" Paris.", " Oslo, Norway."]
-    paris, oslo = continuation_logprobs(server, prefix, choices)
-    assert len(paris) == 2 < len(oslo)
-    assert 0 > paris[0] > oslo[0] + 2
-    assert continuation_logprobs(server, prefix, choices[::-1]) == [oslo, paris]
-
-
 def test_a_token_that_spans_the_boundary_is_scored_whole(server):
     merged = continuation_logprobs(server, "It is ", ["Paris"])
     assert merged == continuation_logprobs(server, "It is", [" Paris"])
-
-
-def test_parts_of_characters_and_special_tokens_are_scored(server):
-    crab, end = continuation_logprobs(server, "A crab:", ["🦀", "<|im_end|>"])
-    assert len(crab) == len(server.tokenize("🦀")) > len(end) == 1
-    assert all(-30 < value < 0 for value in crab + end)
 
 
 def test_likelihoods_leave_nothing_in_the_cache(server):
@@ -184,3 +167,27 @@ def test_a_text_that_does_not_fit_has_no_likelihood(server):
     with pytest.raises(LikelihoodFailed) as raised:
         continuation_logprobs(server, "word " * 300, ["word"])
     assert raised.value.failure.kind == "overflow"
+
+
+@on_the_small_model
+def test_an_engine_that_parses_no_calls_leaves_special_tokens_in_the_text(name, server):
+    assert server.parses_calls == (name not in ("mlx", "llama-cpp-python"))
+    if not server.parses_calls:
+        reply = ask(server, "Hi", max_tokens=2, template_args={"between_turns": True})
+        assert reply.content.startswith("<|im_start|>")
+
+
+@on_the_small_model
+def test_the_likelier_continuation_scores_higher_in_either_order(server):
+    prefix, choices = "France's capital is", [" Paris.", " Oslo, Norway."]
+    paris, oslo = continuation_logprobs(server, prefix, choices)
+    assert len(paris) == 2 < len(oslo)
+    assert 0 > paris[0] > oslo[0] + 2
+    assert continuation_logprobs(server, prefix, choices[::-1]) == [oslo, paris]
+
+
+@on_the_small_model
+def test_parts_of_characters_and_special_tokens_are_scored(server):
+    crab, end = continuation_logprobs(server, "A crab:", ["🦀", "<|im_end|>"])
+    assert len(crab) == len(server.tokenize("🦀")) > len(end) == 1
+    assert all(-30 < value < 0 for value in crab + end)
