@@ -1,12 +1,15 @@
 """The order effect of a prompt cache, and its absence on an isolated engine.
 
-The effect is one of rounding, so it needs a pretrained model, whose next words are often close.
+The effect is one of rounding, so it needs a model whose next words are often close. With random
+weights they are, and the test takes a fraction of the time that a pretrained model needs.
 """
 
 import json
 
 import pytest
 
+from tests import real
+from tests.models import architectures
 from tests.tiny.rounds import on_both_engines
 
 pytestmark = pytest.mark.real
@@ -21,7 +24,7 @@ OPENINGS = ["The sea at night looked like", "The old robot opened its eyes and"]
 
 def llama_cpp_case(_):
     """It rounds differently when it reads a prompt in other batches."""
-    return PROMPTS, ["--set", "max_tokens=40", "--set", "threads=1"]
+    return PROMPTS, ["--set", "max_tokens=40"]
 
 
 def mlx_case(lab):
@@ -37,8 +40,9 @@ def mlx_case(lab):
 def test_the_prompt_cache_makes_replies_depend_on_order_and_the_default_does_not(lab, engine):
     prompts, flags = {"llama.cpp": llama_cpp_case, "mlx": mlx_case}[engine](lab)
     lab.write("open.jsonl", "\n".join(json.dumps({"input": p, "target": "x"}) for p in prompts))
-    flags += ["--engine", engine, "--suite", "open.jsonl", "--order", "fixed,reversed"]
-    flags += ["--no-verify", "--no-report"]
+    flags += [architectures.qwen3_moe(lab.folder / "random"), *real.quickly(engine)]
+    flags += ["--suite", "open.jsonl", "--order", "fixed,reversed"]
+    flags += ["--set", "context=256", "--no-verify", "--no-report"]
 
     cached, *_ = lab.json("round", *flags, "--repeats", 2, "--set", "prompt_cache=true")["findings"]
     assert (cached["subject"], cached["verdict"]) == ("reply", "found")
