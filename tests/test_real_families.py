@@ -4,10 +4,11 @@ import json
 
 import pytest
 
-from tests import tiny
+from tests import real, tiny
 from tests.markup.engines import started
 from tests.tiny.families import ANSWER, ARGUMENTS, FAMILIES, REASONING
 from tests.tiny.lessons import ADD
+from tests.tiny.rounds import CONTEXT
 from whybench.engines.reading import read_reply
 from whybench.execute.conversation import request_for
 from whybench.execute.readability import check_calls, check_reasoning
@@ -80,7 +81,8 @@ def test_a_round_scores_a_family_whose_markup_the_engine_does_not_know(lab, engi
     ]
     lab.write("muse.jsonl", "\n".join(map(json.dumps, tests)))
     summary = lab.json(
-        *("round", tiny.polyglot(), "--engine", engine, "--suite", "muse.jsonl", "--no-report"),
+        *("round", tiny.polyglot(), *real.quickly(engine), "--suite", "muse.jsonl", "--no-report"),
+        *("--set", f"context={CONTEXT}"),
         *("--order", "fixed", "--set", f"chat_template={tiny.template(family.template)}"),
     )
     trials = lab.lines(summary)

@@ -97,7 +97,8 @@ def test_a_budget_of_zero_allows_no_thought_although_the_template_opens_one(lab,
 
 def test_a_reply_has_room_for_a_budget_above_the_usual_allowance(lab):
     tests = {"grass": QUIZ["grass"] | {"max_tokens": 32}}
-    summary = run_round(lab, "llama.cpp", tests, "--no-verify", reasoning_budget=30_000)
+    settings = {"reasoning_budget": 30_000, "context": None}
+    summary = run_round(lab, "llama.cpp", tests, "--no-verify", **settings)
 
     (trial,) = lab.lines(summary)
     assert trial["max_tokens"] == 30_032

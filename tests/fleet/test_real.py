@@ -6,7 +6,8 @@ import pytest
 
 from tests import tiny
 from tests.fleet.cluster import outcome
-from tests.real import model
+from tests.real import model, quickly
+from tests.tiny.rounds import CONTEXT
 from whybench.execute.knobs.bench import PROMPTS
 from whybench.store.rounds import SavedRound
 
@@ -28,7 +29,7 @@ def test_two_workers_give_a_local_rounds_greedy_replies_also_if_one_is_killed(la
     converted = model("gguf", source=tiny.reasoner()).path
     models = f"model={tiny.reasoner()},{converted}"  # two names, so that they may part
     flags = ["--suite", lab.write("three.jsonl", "\n".join(rows)), "--vary", models]
-    flags += ["--engine", "llama.cpp", "--set", "threads=1", "--no-verify"]
+    flags += [*quickly("llama.cpp"), "--set", f"context={CONTEXT}", "--no-verify"]
     flags += ["--order", "fixed,reversed"]
     cluster.start_scheduler()
     workers = set(cluster.start_workers("one", "two"))

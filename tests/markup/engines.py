@@ -26,7 +26,8 @@ def started(engine_name, template):
     engine = real.engine(*engine_name.split("@"))
     load = Load(str(real.model(engine.format, source=tiny.polyglot()).path))
     given = TextFile(name=template.name, text=template.read_text())
-    settings = engine.complete(load, Settings(context=4096, chat_template=given))
+    threads = None if engine.format == "mlx" else 1  # two spin if anything else wants a core
+    settings = engine.complete(load, Settings(context=4096, threads=threads, chat_template=given))
     with (
         tempfile.TemporaryDirectory() as folder,
         engine.start(load, settings, Path(folder, "engine.log")) as server,

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests import tiny
+from tests import real, tiny
 from tests.models.samples import write_folder, write_gguf
 from tests.models.scripted_hub import REPO
 from whybench.models import choose, gguf_architecture, locate
@@ -64,7 +64,8 @@ def test_a_damaged_or_short_start_never_raises_or_gives_half_a_name(tmp_path):
 @pytest.mark.parametrize("engine", ["llama.cpp", "mlx"])
 def test_a_known_architecture_is_downloaded_and_runs(hub, lab, engine):
     hub.files |= {path.name: path.read_bytes() for path in tiny.reasoner().iterdir()}
-    flags = ("--engine", engine, "--limit", "1", "--order", "fixed", "--no-verify", "--json")
+    flags = (*real.quickly(engine), "--limit", "1", "--order", "fixed", "--no-verify", "--json")
+    flags += ("--set", "context=512")
     done = lab.run("round", REPO, "--no-report", "--set", "max_tokens=2", *flags)
     assert done.stderr.index("Checking that") < done.stderr.index(f"Downloading {REPO}")
     assert "model.safetensors" in hub.downloaded

@@ -28,6 +28,7 @@ WRITERS = {
 PARAMETERS = {"qwen3.5": 6_477_112, "qwen3-moe": 6_440_000, "gpt-oss": 6_441_932}
 OLD_LLAMA = "llama.cpp@9222"  # older than the converter, and without its merged tensors
 QUICK = ("--limit", "2", "--order", "fixed", "--no-verify", "--set", "max_tokens=2")
+QUICK += ("--set", "context=512")  # which saves each arm a start
 TEXT = "The river rose in the night, and by morning the lower fields were under water."
 
 

@@ -9,6 +9,8 @@ from tests.tiny import reasoner
 from tests.tiny.reasoning import QUESTIONS
 
 on_both_engines = pytest.mark.parametrize("engine", ["llama.cpp", "mlx"])
+# A context that is given saves each arm a start. This one holds the allowance for reasoning.
+CONTEXT = 20_480
 
 
 def graded(question):
@@ -26,11 +28,10 @@ def run_round(lab, engine, tests, *flags, order="fixed", **settings):
     """Run the tests, which are given by id, and return the round's summary."""
     rows = [{"id": name, **test} for name, test in tests.items()]
     flags += ("--suite", lab.write("tiny.yaml", json.dumps(rows)), "--order", order, "--no-report")
-    for name, value in settings.items():
-        flags += ("--set", f"{name}={value}")
-    if engine == "llama.cpp":  # by its number, to spare each test the check of the default build
-        engine += f"@{real.engine(engine).build.version}"
-    return lab.json("round", reasoner(), "--engine", engine, *flags)
+    for name, value in ({"context": CONTEXT} | settings).items():
+        if value is not None:
+            flags += ("--set", f"{name}={value}")
+    return lab.json("round", reasoner(), *real.quickly(engine), *flags)
 
 
 def verdicts(summary, topic):

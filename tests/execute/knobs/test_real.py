@@ -40,10 +40,12 @@ def launch(*command):
 @on_both_engines
 def test_effort_is_ignored_under_a_template_that_does_not_read_it(lab, run, engine):
     template = f"chat_template={lab.write('deaf.jinja', DEAF_TEMPLATE)}"
-    found = run("reasoning_effort=high", model=str(tiny.reasoner()), engine=engine, set=[template])
+    settings = [template, "context=512"]  # a context that is given saves a start
+    found = run("reasoning_effort=high", model=str(tiny.reasoner()), engine=engine, set=settings)
     assert [(knob.subject, knob.verdict) for knob in found] == [
         ("reasoning_effort", "ignored"),
         ("chat_template", "applied"),
+        ("context", "applied"),
     ]
 
 
@@ -60,7 +62,7 @@ def test_speculation_is_seen_in_the_drafted_tokens(run):
 
 def test_llama_server_reads_the_effort_as_a_template_argument_and_repeat_penalty(run):
     server = real.engine("llama.cpp", "9222").executable
-    flags = ["-m", real.model("gguf", source=tiny.reasoner()).path, "-c", 512]
+    flags = ["-m", real.model("gguf", source=tiny.reasoner()).path, "-c", 512, "-t", 1]
     low, _, penalty = run(EFFORT, "repeat_penalty=1.1", launch=launch(server, *flags))
     assert low.evidence["fields"] == ["chat_template_kwargs.reasoning_effort"]
     assert "reasoning_effort" in low.evidence["dropped"]
