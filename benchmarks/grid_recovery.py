@@ -14,7 +14,7 @@ from whybench.analysis.grid import grid_of
 from whybench.analysis.grid.study import study
 
 MODELS, ITEMS, STABLE, FRAGILE = 12, 3679, 10, 140
-MOST_SECONDS, MOST_BYTES = 10, 1e9
+MAX_SECONDS, MAX_BYTES = 10, 1e9
 ITEMS_AS_TRIALS = 160  # about 50,000 trials
 
 
@@ -41,7 +41,7 @@ def main():
     grid_of(record, trials)
     each = (time.perf_counter() - began) / len(trials)
     print(f"From {len(trials):,} trials in memory: {each * 1e6:.1f} µs a trial")
-    return wrong or seconds > MOST_SECONDS or peak > MOST_BYTES
+    return wrong or seconds > MAX_SECONDS or peak > MAX_BYTES
 
 
 def comparisons(planted, grid):

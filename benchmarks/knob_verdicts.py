@@ -17,7 +17,7 @@ from typing import NamedTuple
 from tests.scripted.knobs import EVERY_FIELD, KnobServer, verified, without
 from whybench.reports.tables import table
 
-LEAST_RIGHT, MOST_FALSE_ALARMS = 0.95, 0.03
+MIN_RIGHT, MAX_FALSE_ALARMS = 0.95, 0.03
 KNOBS = {
     "reasoning_effort": "high",
     "thinking": False,
@@ -94,7 +94,7 @@ def main() -> int:
     for case in cases:
         if not case.right and (not case.noisy or case.verdict != "unverified"):
             print(f"  wrong: {case}")
-    return int(right < LEAST_RIGHT * len(steady) or alarms > MOST_FALSE_ALARMS * len(idle))
+    return int(right < MIN_RIGHT * len(steady) or alarms > MAX_FALSE_ALARMS * len(idle))
 
 
 if __name__ == "__main__":

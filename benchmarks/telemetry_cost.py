@@ -19,8 +19,8 @@ from whybench.host.monitor import REUSE_S
 TRIALS = 50_000
 SPACED_TRIALS = 500
 SAMPLING_S = 20
-MOST_SHARE = 0.01
-MOST_GROWTH = 1.05  # Python takes memory a mebibyte at a time, which is 2 or 3% of this process
+MAX_SHARE = 0.01
+MAX_GROWTH = 1.05  # Python takes memory a mebibyte at a time, which is 2 or 3% of this process
 SERVER = """
 import sys, threading
 for _ in range(64):
@@ -73,7 +73,7 @@ def main():
     print(f"A trial straight after another: {close_ms:.2f} ms; after a pause: {spaced_ms:.2f} ms")
     print(f"Memory after {TRIALS:,} trials: {growth:.3f} times that before")
     print(f"A trial's telemetry: {len(line):,} bytes")
-    return share >= MOST_SHARE or growth > MOST_GROWTH
+    return share >= MAX_SHARE or growth > MAX_GROWTH
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-class Dice:
+class Rng:
     """Built on `random()` alone: Python may change what `choice` and `shuffle` do with a seed."""
 
     def __init__(self, seed: int | str) -> None:

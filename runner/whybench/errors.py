@@ -59,3 +59,10 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if nearest := get_close_matches(word, names, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"Use one of: {', '.join(names)}."
+
+
+class BadTarget(Exception):
+    """No reply could ever meet this target."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(f"{cause}\n{remedy}")

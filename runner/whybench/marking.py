@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from statistics import fmean
 from string import ascii_uppercase
 
-from whybench.prompts import as_shown
+from whybench.prompts import as_shown, right_letter
 from whybench.records import Grade, Test, ToolCall, Trial
-from whybench.scoring import Judge, Sandbox, grade, right_letter
+from whybench.scoring.grading import grade
+from whybench.scoring.judge import Judge
+from whybench.scoring.sandbox import Sandbox
 from whybench.settings import Protocol, Settings
 
 
 @dataclass(frozen=True)
-class Marker:
+class Grader:
     """Without its judge or its sandbox, a test that needs one comes out `ungraded`."""
 
     settings: Settings
@@ -64,4 +66,4 @@ def regrade(test: Test, settings: Settings, protocol: Protocol, trial: Trial) ->
     """Return a stored reply's score by this test's scorer, or None if that needs a judge."""
     # Where another tool does not say that a reply was cut off, it is taken as whole.
     whole = trial.but(stop_reason=trial.stop_reason or "stop")
-    return Marker(settings, protocol).mark_again(test, whole).score
+    return Grader(settings, protocol).mark_again(test, whole).score

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Standing:
+class RoundProgress:
     """How far a round has got."""
 
     done: int
@@ -29,7 +29,7 @@ class Progress:
     def warn(self, message: str) -> None:
         """Something that may spoil the result."""
 
-    def stand(self, standing: Standing | None) -> None:
+    def stand(self, standing: RoundProgress | None) -> None:
         """Called for every token, so it must be cheap. None when the trials are over."""
 
     def confirm(self, question: str) -> bool:

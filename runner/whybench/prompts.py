@@ -2,8 +2,8 @@
 
 from string import ascii_uppercase
 
+from whybench.errors import BadTarget
 from whybench.records import Message, Suite, Test, digest
-from whybench.scoring import right_letter
 from whybench.settings import Protocol
 
 TRY_AGAIN = "I could not find the answer in that. Give only the final answer, as it was asked for."
@@ -113,3 +113,21 @@ def _solution(example: Test, protocol: Protocol) -> str:
     if example.scorer == "code":
         return f"```python\n{example.target.rstrip()}\n```"
     return f"Answer: {example.target}" if "Answer:" in example.input else example.target
+
+
+def right_letter(test: Test) -> str:
+    if not test.choices:
+        raise BadTarget(
+            "the scorer 'choice' needs options.",
+            "List them under 'choices', or use another scorer.",
+        )
+    letters = list(ascii_uppercase[: len(test.choices)])
+    if (letter := test.target.strip("().").upper()) in letters:
+        return letter
+    if test.choices.count(test.target) == 1:
+        return letters[test.choices.index(test.target)]
+    raise BadTarget(
+        f"the target {test.target[:80]!r} does not name one option.",
+        f"Give its letter, A to {letters[-1]}, or its exact text. A position is not enough: "
+        "some files count from 0 and others from 1.",
+    )

@@ -9,6 +9,6 @@ def words_of(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", text.casefold())
 
 
-def word_runs(text: str) -> list[tuple[str, ...]]:
+def trigrams(text: str) -> list[tuple[str, ...]]:
     words = words_of(text)
     return [tuple(words[at : at + RUN]) for at in range(len(words) - RUN + 1)]

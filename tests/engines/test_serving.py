@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from whybench.engines import LikelihoodFailed, continuation_logprobs
 from whybench.engines.server import CHAT, Server, connect
-from whybench.engines.watchdog import Patience
+from whybench.engines.watchdog import Timeouts
 from whybench.engines.workers.serving import Handler, StopStrings, Token, shared_prefix
 from whybench.settings import Settings
 
@@ -106,7 +106,7 @@ def test_arguments_that_are_not_json_are_refused(server):
 
 def test_likelihoods_that_never_come_are_a_timeout_and_are_dropped(backend, server):
     assert continuation_logprobs(server, "a", ["b"]) == [[-1.0]]
-    backend.reading_s, server.patience = 10, Patience(gap_s=0.5)
+    backend.reading_s, server.timeouts = 10, Timeouts(gap_s=0.5)
     with pytest.raises(LikelihoodFailed) as raised:
         continuation_logprobs(server, "a", ["b"])
     assert raised.value.failure.kind == "timeout"

@@ -9,12 +9,12 @@ from tests.scripted.simulated import said
 from whybench.engines import Server
 from whybench.engines.server import connect
 from whybench.engines.spelling import COMMON
-from whybench.engines.watchdog import Patience, Watchdog
+from whybench.engines.watchdog import Timeouts, Watchdog
 from whybench.records import Timing
 from whybench.settings import Settings
 
 MINUTE = 60
-LARGE, SMALL = Patience.for_model(int(70e9)), Patience.for_model(int(1e8))
+LARGE, SMALL = Timeouts.for_model(int(70e9)), Timeouts.for_model(int(1e8))
 LONG_PROMPT = "word " * 20_000
 
 
@@ -33,7 +33,7 @@ def ask(monkeypatch):
     def ask(patience, prompt, silences, **fields):
         script = {"replies": {"": {"content": tokens_after(silences), "hang": len(silences) == 1}}}
         with ScriptedServer(script) as scripted, connect(scripted.url) as http:
-            server = Server(http, "m", COMMON, patience=patience, **fields)
+            server = Server(http, "m", COMMON, timeouts=patience, **fields)
             server.watchdog = Watchdog(lambda: now[0])
             return server.ask(server.body(prompt, Settings()))
 
@@ -62,4 +62,4 @@ def test_the_limits_grow_with_the_model_and_follow_its_measured_pace():
     assert SMALL.gap_s < 3 * MINUTE < 8 * MINUTE < LARGE.gap_s
     slow = said("", prompt_tokens=20, timing=Timing(first_token_s=5))
     assert SMALL.paced_by(slow).prompt_token_s == 2.5
-    assert Patience(gap_s=30).paced_by(slow) == Patience(gap_s=30), "the user's own limit stays"
+    assert Timeouts(gap_s=30).paced_by(slow) == Timeouts(gap_s=30), "the user's own limit stays"

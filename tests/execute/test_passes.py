@@ -20,8 +20,8 @@ from tests.scripted.simulated import (
 from whybench.analysis.summary import summarise
 from whybench.engines import Failure, Reply
 from whybench.errors import WhybenchError
-from whybench.execute.passes import Shift
-from whybench.execute.waiting import Calm
+from whybench.execute.passes import RunLimits
+from whybench.execute.waiting import IdleThresholds
 from whybench.host import Conditions
 from whybench.records import Timing
 from whybench.settings import Protocol, Settings
@@ -50,7 +50,7 @@ def run_until(results, trial_seconds, tests, deadline, progress=None):
         for at, seconds in enumerate(trial_seconds)
     ]
     saved = planned(results, rigs, numbered_tests(tests), ("fixed", "reversed"))
-    executed(saved, rigs, Shift(deadline=deadline, clock=lambda: now[0]), progress=progress)
+    executed(saved, rigs, RunLimits(deadline=deadline, clock=lambda: now[0]), progress=progress)
     covered = [sorted(t.test for t in saved.trials() if t.arm == each.arm.name) for each in rigs]
     return saved, covered, now[0]
 
@@ -140,7 +140,7 @@ def test_a_pass_waits_for_the_host_to_cool_up_to_a_limit(tmp_path, monkeypatch, 
     temperatures = iter([90, 80, 70, 60])
     rigs = [rig(SimulatedEngine(lambda *_: "ok"))]
     host = SimulatedHost(now=lambda: Conditions(next(temperatures), None))
-    shift, heard = Shift(calm=Calm(65, 1, limit_s)), Listener()
+    shift, heard = RunLimits(calm=IdleThresholds(65, 1, limit_s)), Listener()
     saved = executed(planned(tmp_path, rigs, numbered_tests(1)), rigs, shift, host, heard)
 
     waited, _, ready, _ = saved.events()

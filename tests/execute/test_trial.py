@@ -11,7 +11,7 @@ from whybench.agents import prepare
 from whybench.analysis.summary import summarise
 from whybench.engines.reply import RawCall
 from whybench.errors import Untrusted
-from whybench.marking import Marker
+from whybench.marking import Grader
 from whybench.prompts import prompt_for
 from whybench.settings import Protocol, Settings
 
@@ -150,7 +150,7 @@ def test_the_right_option_scores_wherever_it_stands_and_however_it_is_labelled(r
 
     assert run(PLANET, wrong, protocol=protocol).score == 0
     trial = run(PLANET, right, protocol=protocol)
-    assert Marker(Settings(), protocol).mark_again(PLANET, trial).score == trial.score == 1
+    assert Grader(Settings(), protocol).mark_again(PLANET, trial).score == trial.score == 1
 
 
 @pytest.mark.parametrize("order", range(3))
@@ -164,7 +164,7 @@ def test_likelihood_picks_the_best_mean_over_tokens(run, monkeypatch, order):
     trial = run(PLANET, protocol=protocol)
 
     assert (trial.score, len(trial.logprobs), run.bodies) == (1, 4, [])
-    assert Marker(Settings(), protocol).mark_again(PLANET.but(target="A"), trial).score == 0
+    assert Grader(Settings(), protocol).mark_again(PLANET.but(target="A"), trial).score == 0
 
 
 def test_a_speed_test_runs_to_its_own_length_and_enters_no_score(run):

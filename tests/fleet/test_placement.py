@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from whybench.fleet.orders import Offer
+from whybench.fleet.orders import Capabilities
 from whybench.fleet.placement import place
 from whybench.host import describe_host
 from whybench.records import ArmSpec
@@ -14,7 +14,7 @@ def placed(names, emulated=None, **refused):
     """An arm's model is its name's first letter."""
     arms = [ArmSpec(name=name, model=f"owner/{name[0]}:Q{name[1:]}") for name in names]
     offers = {
-        host: Offer(
+        host: Capabilities(
             host=HOST, refusals=dict.fromkeys(own, "No."), emulated=(emulated or {}).get(host, ())
         )
         for host, own in refused.items()

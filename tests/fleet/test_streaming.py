@@ -19,7 +19,7 @@ def test_a_relay_holds_little_loses_nothing_and_ends_a_forgotten_order(tmp_path,
     worker = SimpleNamespace(state=SimpleNamespace(tasks=tasks))
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setattr(relay, "get_worker", lambda: worker)
-    monkeypatch.setattr(relay, "MOST_HELD_BYTES", 100_000)
+    monkeypatch.setattr(relay, "MAX_HELD_BYTES", 100_000)
     running, batches = relay.Relay("key", "flood", b""), []
 
     eventually(lambda: batches.append(running.fetch()[0]) or sum(map(len, batches)) == 3_000_000)

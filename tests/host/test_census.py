@@ -1,7 +1,7 @@
 import os
 
 from tests.host.subject import MIB
-from whybench.host.census import Census, Process, Tally, take_census
+from whybench.host.census import Census, Process, ProcessTally, take_census
 
 GB = 10**9
 
@@ -12,7 +12,7 @@ def census(taken_at, left_out=(), **processes):
 
 
 def test_programs_are_ranked_by_what_they_used_meanwhile():
-    tally = Tally(census(0, p1=("old", 900, GB), p2=("cc", 5, 1)))
+    tally = ProcessTally(census(0, p1=("old", 900, GB), p2=("cc", 5, 1)))
     tally.add(census(1, p1=("old", 900.01, GB), p2=("cc", 6, 1), p3=("cc", 1, 2 * GB)))
     tally.add(census(2, p1=("old", 900.01, GB), p4=("new", 0.5, 1)))
     assert list(tally.top_cpu_cores().items()) == [("cc", 1), ("new", 0.25)]
@@ -20,14 +20,14 @@ def test_programs_are_ranked_by_what_they_used_meanwhile():
 
 
 def test_one_census_alone_tells_nothing():
-    tally = Tally(first := census(0, p1=("cc", 5, GB)))
+    tally = ProcessTally(first := census(0, p1=("cc", 5, GB)))
     tally.add(first)
     tally.add(None)
     assert (tally.top_cpu_cores(), tally.top_memory_bytes()) == (None, None)
 
 
 def test_an_engine_that_is_no_longer_watched_does_not_bring_its_past():
-    tally = Tally(census(0, left_out=[7]))
+    tally = ProcessTally(census(0, left_out=[7]))
     tally.add(census(1, p7=("llama-server", 5000, 1)))
     assert tally.top_cpu_cores() == {}
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from whybench.engines.workers.serving import as_templates_want
-from whybench.markup import Sampler, learn_markup
+from whybench.markup import TemplateSampler, learn_markup
 from whybench.markup.checking import write_known_answer, write_known_calls
 from whybench.markup.samples import TOOLS
 from whybench.records import ToolCall
@@ -51,7 +51,9 @@ def learn(opening="<|muse|>", closing="<|mused|>", answer="{}", call="", prefill
         f"{{% endfor %}}<|turn|>assistant\n{prefill}"
     )
     template = compile_jinja(source)
-    sampler = Sampler(lambda turns, *_: template.render(messages=map(as_templates_want, turns)))
+    sampler = TemplateSampler(
+        lambda turns, *_: template.render(messages=map(as_templates_want, turns))
+    )
     return sampler, learn_markup(sampler, source)
 
 
@@ -85,7 +87,7 @@ def test_reasoning_that_nothing_closes_fails_the_check():
 
 def test_tags_are_found_in_a_template_that_leaves_past_reasoning_out():
     source = "{{ content.split('</my:reasoning>')[-1] }} <my:reasoning> <user></user>"
-    markup = learn_markup(Sampler(lambda *_: None), source)
+    markup = learn_markup(TemplateSampler(lambda *_: None), source)
     assert markup.read("<my:reasoning>9?</my:reasoning>12")[:2] == ("9?", "12")
 
 

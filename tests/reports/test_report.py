@@ -22,9 +22,9 @@ from whybench.analysis.summary import figures_of
 from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.reports.html import vega
-from whybench.reports.html.heatmap import MOST_COLUMNS, MOST_ROWS, heat_map
+from whybench.reports.html.heatmap import MAX_COLUMNS, MAX_ROWS, heat_map
 from whybench.reports.html.markdown import plain
-from whybench.reports.html.night import MOST_POINTS, night_chart
+from whybench.reports.html.night import MAX_POINTS, timeline_chart
 from whybench.reports.html.position import position_charts
 from whybench.reports.html.shown import shown_round
 from whybench.reports.html.trials import trial_data
@@ -184,8 +184,8 @@ def test_a_large_heat_map_keeps_the_tests_that_varied_and_says_what_it_merged(re
         return graded(trial.test != "t44" or trial.pass_number % 2)
 
     found = heat_map(shown(write(results, fill=fill, suites=[suite(45)], repeats=34)).arms)
-    assert len(found.rows) == MOST_ROWS
-    assert len(found.columns) <= MOST_COLUMNS
+    assert len(found.rows) == MAX_ROWS
+    assert len(found.columns) <= MAX_COLUMNS
     test, cells = found.rows[0]
     assert (test, {cell.glyph for cell in cells}) == ("t44", {"50"})
     assert "Of 45 tests" in found.note
@@ -224,10 +224,10 @@ def test_the_night_keeps_a_short_peak_and_marks_restarts(results):
     samples = [*warming(3000), {"time": "torn"}, {"time": None, "rss_bytes": "?"}]
     samples[1500]["rss_bytes"] = 9e9
     events = [event("engine-ready", 0), event("engine-lost", 900), event("engine-ready", 905)]
-    chart = night_chart(shown(write(results, samples=samples, events=events)), "")
+    chart = timeline_chart(shown(write(results, samples=samples, events=events)), "")
     _, restarts, memory = chart.specs[0]["vconcat"][0]["layer"]
     assert restarts["data"]["values"] == [{"x": 15}]
-    assert len(memory["data"]["values"]) <= MOST_POINTS + 1
+    assert len(memory["data"]["values"]) <= MAX_POINTS + 1
     assert max(point["y"] for point in memory["data"]["values"]) == 9
     assert "2 starts of an engine and 1 unplanned restart." in chart.note
     assert "Not measured: host's memory and power." in chart.note

@@ -23,9 +23,9 @@ from tests.scripted.direct import directly
 from tests.scripted.server import ScriptedServer
 from whybench.engines import Attached, Load
 from whybench.engines.spelling import COMMON
-from whybench.execute.glance import Subject
-from whybench.execute.knobs import verification, verify_rigs
-from whybench.execute.survey import survey
+from whybench.execute.glance import ProvisionedArm
+from whybench.execute.knobs import verification, verify_arms
+from whybench.execute.survey import run_preflight
 from whybench.host import describe_host
 from whybench.progress import Progress
 from whybench.records import ArmSpec
@@ -142,7 +142,7 @@ def verified(server, *arms, progress=None, weights=None, defaults=False, **optio
     """
     unprobed = mock.patch.object(verification, "_defaults", return_value=[])
     subjects = [
-        Subject(
+        ProvisionedArm(
             ArmSpec(name=str(number), url=server.url, settings=Settings(**settings)),
             Attached(server.url, None),
             Load(None),
@@ -151,8 +151,8 @@ def verified(server, *arms, progress=None, weights=None, defaults=False, **optio
         for number, settings in enumerate(arms)
     ]
     with directly(server), contextlib.nullcontext() if defaults else unprobed:
-        rigs = survey(subjects, [STAND_IN], _host(), Path("unused"), Progress())
-        rigs = verify_rigs(rigs, Path("unused"), progress or Progress(), **options)
+        rigs = run_preflight(subjects, [STAND_IN], _host(), Path("unused"), Progress())
+        rigs = verify_arms(rigs, Path("unused"), progress or Progress(), **options)
     return [rig.arm for rig in rigs]
 
 

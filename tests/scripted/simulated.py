@@ -9,8 +9,8 @@ from tests.analysis.builders import FIXTURE
 from whybench import records
 from whybench.engines import Load, Reply, Server
 from whybench.engines.spelling import COMMON
-from whybench.execute.passes import Shift, run_passes
-from whybench.execute.session import WARM_UP, Rig
+from whybench.execute.passes import RunLimits, run_passes
+from whybench.execute.session import WARM_UP, RunnableArm
 from whybench.host import Conditions
 from whybench.plan.schedule import plan_passes
 from whybench.progress import Progress
@@ -81,7 +81,7 @@ def rig(engine, name="default", **requested):
     arm = FIXTURE.record.arms[0]
     sent = spec.settings.with_defaults(**arm.sent.but(temperature=0).given())
     arm = arm.but(requested=spec, sent=sent, template_sha256=None, spelling=COMMON)
-    return Rig(arm, engine, Load("m"))
+    return RunnableArm(arm, engine, Load("m"))
 
 
 def numbered_tests(count):
@@ -112,7 +112,7 @@ def executed(saved, rigs, shift=None, host=None, progress=None):
             rigs,
             writer,
             host or SimulatedHost(),
-            shift or Shift(),
+            shift or RunLimits(),
             progress or Progress(),
         )
         writer.event("round-ended" if finished else "round-stopped")

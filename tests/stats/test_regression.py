@@ -28,4 +28,4 @@ def test_one_order_has_no_slope():
 def test_two_passes_cannot_vouch_for_their_own_error():
     x = np.array([0, 1, 2, 3, 4, 4, 3, 2, 1, 0.0])
     fitted = jackknifed_slope(2 * x, x, [TESTS[:10], PASSES[:10]], PASSES[:10])
-    assert (fitted.value, fitted.error) == (pytest.approx(2), math.inf)
+    assert (fitted.value, fitted.stderr) == (pytest.approx(2), math.inf)

@@ -5,15 +5,15 @@ from whybench.host import describe_host
 from whybench.progress import Progress
 from whybench.records import Build
 from whybench.store.lock import Lock
-from whybench.store.upgrade_log import log_beside, logged
+from whybench.store.upgrade_log import log_beside, logging_upgrade
 
 
 def test_an_entry_is_taken_back_if_the_pin_could_not_move(tmp_path):
     log = log_beside(tmp_path / "lab.lock")
     for entry in ("first", "second"):
-        with logged(log, entry):
+        with logging_upgrade(log, entry):
             assert entry in log.read_text()
-    with pytest.raises(OSError, match="full"), logged(log, "third"):
+    with pytest.raises(OSError, match="full"), logging_upgrade(log, "third"):
         raise OSError("full")
     assert log.read_text() == "first\n\n\nsecond\n"
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from whybench.suites.formulas import BadFormula, evaluate, spelt
+from whybench.suites.formulas import BadFormula, evaluate, format_fraction
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from whybench.suites.formulas import BadFormula, evaluate, spelt
     ],
 )
 def test_arithmetic_is_exact(formula, written):
-    assert spelt(evaluate(formula, {"a": Fraction(7)})) == written
+    assert format_fraction(evaluate(formula, {"a": Fraction(7)})) == written
 
 
 @pytest.mark.parametrize(
@@ -38,4 +38,4 @@ def test_anything_else_is_refused(formula):
 @settings(max_examples=60, derandomize=True)
 @given(st.fractions())
 def test_a_number_is_spelt_without_loss(value):
-    assert Fraction(spelt(value)) == value
+    assert Fraction(format_fraction(value)) == value

@@ -17,8 +17,8 @@ from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.execute import executor
 from whybench.fleet import coordinator
 from whybench.fleet import worker as fleet_worker
-from whybench.fleet.link import Lost
-from whybench.fleet.orders import Order
+from whybench.fleet.link import WorkerLost
+from whybench.fleet.orders import Job
 from whybench.fleet.reporting import Reporter
 from whybench.host import describe_host
 from whybench.store.rounds import SavedRound
@@ -45,7 +45,7 @@ class Hosts:
         return dict.fromkeys(self.hosts, __version__)
 
     def lines(self, worker, _module, text, _stop):
-        order, self.here.host = Order.model_validate_json(text), self.hosts[worker]
+        order, self.here.host = Job.model_validate_json(text), self.hosts[worker]
         reporter = Reporter(wire := io.BytesIO())
         with tempfile.TemporaryDirectory() as scratch:
             try:
@@ -57,14 +57,14 @@ class Hosts:
             dying = self.dies.get(worker) == order.job.kind
             if dying and (line.startswith(b"answer") or b'"position":3' in line):
                 del self.hosts[worker], self.dies[worker]
-                raise Lost(worker, "switched off")
+                raise WorkerLost(worker, "switched off")
             yield line
 
 
 @pytest.fixture
 def hosts(monkeypatch):
     hosts = Hosts()
-    monkeypatch.setattr(coordinator, "connected", lambda _: nullcontext(hosts))
+    monkeypatch.setattr(coordinator, "connect_to_fleet", lambda _: nullcontext(hosts))
     monkeypatch.setattr(fleet_worker, "describe_member", lambda: hosts.here.host)
     monkeypatch.setattr(executor, "check_host", lambda **_: [])
     return hosts

@@ -24,7 +24,7 @@ Keep = Callable[[Message], object]
 Turn = list[Message]  # a reply and what answered it, which templates need kept together
 
 _AFTER_TRUNCATING = 0.75  # of the window, so that the prompt cache serves until the next cut
-_MOST_CHARACTERS_A_TOKEN = 8
+_MAX_CHARACTERS_A_TOKEN = 8
 _SHORTEST = 40  # characters that are worth showing of a message
 _SUMMARY_REQUEST = (
     "The context window is full, and this conversation is about to be cleared. Write a summary "
@@ -85,7 +85,7 @@ class Memory:
     def _fitted(self, carried: str, tools: Tools, *last: Message) -> list[Message]:
         """A request within the window: as it is, or with long messages shortened, or bare."""
         messages = list(chain(*self.turns))
-        longest = self.session.window * _MOST_CHARACTERS_A_TOKEN
+        longest = self.session.window * _MAX_CHARACTERS_A_TOKEN
         while longest >= _SHORTEST:
             shown = [_shortened(message, longest) for message in messages]
             opening = self._opening(_clipped(carried, longest), len(self.turns), shown != messages)

@@ -20,13 +20,13 @@ from whybench.units import count, listed
 
 MARGIN = 0.1  # of the score: a smaller gap to the variants counts as none
 RECALLED = 0.8  # of a text, word for word. Less can be guessed from its subject
-MOST_TESTS_NAMED = 20
+MAX_TESTS_NAMED = 20
 
 Means = Mapping[TestKey, float]
 
 
 @dataclass(frozen=True)
-class _Pair:
+class _ControlledTest:
     """An original beside its variants, or a probe beside its control."""
 
     suite: str
@@ -109,7 +109,7 @@ def _means(record: Round, trials: Sequence[Trial]) -> Means:
     return mean_per_test(t for t in trials if t.outcome != "stalled" or t.test_key not in probes)
 
 
-def _pairs(suite: Suite, means: Means) -> Iterator[_Pair]:
+def _pairs(suite: Suite, means: Means) -> Iterator[_ControlledTest]:
     others: defaultdict[str | None, list[Test]] = defaultdict(list)
     for test in suite.tests:
         if (suite.name, test.id) in means:
@@ -118,15 +118,15 @@ def _pairs(suite: Suite, means: Means) -> Iterator[_Pair]:
         if own := others.get(test.id):
             other = fmean(means[suite.name, each.id] for each in own)
             kinds = frozenset(map(kind_of, own))
-            yield _Pair(suite.name, test, means[suite.name, test.id], other, kinds)
+            yield _ControlledTest(suite.name, test, means[suite.name, test.id], other, kinds)
 
 
-def _gap(pairs: Sequence[_Pair]) -> Estimate | None:
+def _gap(pairs: Sequence[_ControlledTest]) -> Estimate | None:
     gaps, points = [p.own - p.other for p in pairs], [p.test.points for p in pairs]
     return Estimate.of_changes(gaps, points) if pairs else None
 
 
-def _recall(probes: Sequence[_Pair]) -> Estimate | None:
+def _recall(probes: Sequence[_ControlledTest]) -> Estimate | None:
     beyond_control = [(p.own >= RECALLED) - p.is_guessable for p in probes]
     return Estimate.of_changes(beyond_control) if probes else None
 
@@ -136,7 +136,7 @@ def _above_zero(estimates: Sequence[Estimate | None]) -> list[bool]:
     return [each is not None and next(corrected) < ALPHA and each.value > 0 for each in estimates]
 
 
-def _gap_facts(pairs: Sequence[_Pair]) -> JsonValue:
+def _gap_facts(pairs: Sequence[_ControlledTest]) -> JsonValue:
     if not (gap := _gap(pairs)):
         return None
     return {
@@ -149,7 +149,7 @@ def _gap_facts(pairs: Sequence[_Pair]) -> JsonValue:
     }
 
 
-def _score(pairs: Sequence[_Pair]) -> float:
+def _score(pairs: Sequence[_ControlledTest]) -> float:
     return 100 * fmean([pair.own for pair in pairs], [pair.test.points for pair in pairs])
 
 
@@ -157,7 +157,7 @@ def _interval(gap: Estimate) -> list[float]:
     return [100 * min(1, max(-1, end)) for end in gap.interval()]
 
 
-def _gap_text(pairs: Sequence[_Pair], gap: Estimate | None) -> str:
+def _gap_text(pairs: Sequence[_ControlledTest], gap: Estimate | None) -> str:
     if not gap:
         return "No test was scored beside a variant: declare some under 'variants'."
     original, (low, high) = _score(pairs), _interval(gap)
@@ -172,7 +172,9 @@ def _gap_text(pairs: Sequence[_Pair], gap: Estimate | None) -> str:
     return text
 
 
-def _recall_text(probes: Sequence[_Pair], canaries: Sequence[_Pair]) -> Iterator[str]:
+def _recall_text(
+    probes: Sequence[_ControlledTest], canaries: Sequence[_ControlledTest]
+) -> Iterator[str]:
     if probes:
         recalled, guessed = (
             sum(p.is_recalled for p in probes),
@@ -185,12 +187,12 @@ def _recall_text(probes: Sequence[_Pair], canaries: Sequence[_Pair]) -> Iterator
         yield f"The canary of {listed(suites)} was {state}."
 
 
-def _canary_state(pair: _Pair) -> str:
+def _canary_state(pair: _ControlledTest) -> str:
     if pair.is_guessable:
         return "guessable"
     return "completed" if pair.is_recalled else "not completed"
 
 
-def _names(pairs: Sequence[_Pair], record: Round) -> list[str]:
-    named = pairs[:MOST_TESTS_NAMED]
+def _names(pairs: Sequence[_ControlledTest], record: Round) -> list[str]:
+    named = pairs[:MAX_TESTS_NAMED]
     return [record.test_name((p.suite, p.test.id.removesuffix(PROBE_SUFFIX))) for p in named]

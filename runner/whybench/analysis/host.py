@@ -10,18 +10,18 @@ from whybench.analysis.sensors import SENSORS, TEMPERATURE, TOPICS, Sensor
 from whybench.findings import Command, Evidence, Finding, Verdict
 from whybench.records import Arm, Round, Trial
 from whybench.stats.estimates import ALPHA, Estimate
-from whybench.stats.regression import Floats, centred, codes, jackknifed_slope, means_by, slope
+from whybench.stats.regression import Floats, centre, codes, jackknifed_slope, means_by, slope
 from whybench.units import count, format_duration
 
 SPEED_MARGIN = 0.05
-LEAST_SLOWING = 0.04
+MIN_SLOWING = 0.04
 SHARE_MARGIN = 0.25
-LEAST_COVERAGE = 0.5  # of the trials that a sensor must have read
+MIN_COVERAGE = 0.5  # of the trials that a sensor must have read
 GRAVEST_FIRST = ("implicated", "confounded", "undecided", "ruled-out")
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _SensorVerdict:
     """What one sensor says."""
 
     verdict: Verdict
@@ -47,7 +47,7 @@ def host_between(a: Sequence[Trial], b: Sequence[Trial]) -> list[Finding]:
     return [*_by_topic(lambda sensor: _between(sensor, a, b)), sleep]
 
 
-def _by_topic(judge: Callable[[Sensor], _Reading | None]) -> list[Finding]:
+def _by_topic(judge: Callable[[Sensor], _SensorVerdict | None]) -> list[Finding]:
     findings = []
     for topic, noun in TOPICS.items():
         own = [(s.name, read) for s in SENSORS if s.topic == topic and (read := judge(s))]
@@ -86,7 +86,7 @@ def _slept(trial: Trial) -> bool:
 
 
 def _covers(read: Sequence[object], trials: Sequence[Trial]) -> bool:
-    return len(read) > LEAST_COVERAGE * len(trials)
+    return len(read) > MIN_COVERAGE * len(trials)
 
 
 def _read(sensor: Sensor, trials: Sequence[Trial]) -> list[tuple[Trial, float]]:
@@ -98,22 +98,22 @@ def _log_speeds(trials: Sequence[Trial]) -> Floats:
     return np.log([trial.decode_tokens_per_s or math.nan for trial in trials])
 
 
-def _within(sensor: Sensor, trials: Sequence[Trial]) -> _Reading | None:
+def _within(sensor: Sensor, trials: Sequence[Trial]) -> _SensorVerdict | None:
     if not (read := _read(sensor, trials)):
         return None
     low, high = min(z for _, z in read), max(z for _, z in read)
     if high - low < sensor.step:
         words = f"stayed at {sensor.spelling.format(high)}"
         if sensor.name == TEMPERATURE or low < 2 * sensor.step:
-            return _Reading("ruled-out", words, {"high": high})
+            return _SensorVerdict("ruled-out", words, {"high": high})
         words += ", so it moved nothing within the round, but may have slowed all of it"
-        return _Reading("ruled-out", words, {"high": high, "notable": True})
+        return _SensorVerdict("ruled-out", words, {"high": high, "notable": True})
     return _against_speed(sensor, read, low, high)
 
 
 def _against_speed(
     sensor: Sensor, read: Sequence[tuple[Trial, float]], low: float, high: float
-) -> _Reading:
+) -> _SensorVerdict:
     timed = [trial for trial, _ in read if trial.decode_tokens_per_s]
     z = np.array([value for trial, value in read if trial.decode_tokens_per_s], dtype=float)
     if timed and np.ptp(usual := np.percentile(z, [5, 95])) >= sensor.step:
@@ -123,29 +123,31 @@ def _against_speed(
     y, x = _log_speeds(timed), z / (high - low)
     tests, passes = [codes(t.test_key for t in timed)], codes(t.pass_number for t in timed)
     alone = jackknifed_slope(y, x, tests, passes)
-    if alone is None or math.isinf(alone.error):
-        return _Reading("undecided", f"{moved}, with too few timings to compare", evidence)
+    if alone is None or math.isinf(alone.stderr):
+        return _SensorVerdict("undecided", f"{moved}, with too few timings to compare", evidence)
     # An engine that slows with use does so while the host warms up.
     served = np.array([0 if t.order == "standalone" else (t.position or 1) - 1 for t in timed])
     apart = jackknifed_slope(y, x, tests, passes, given=served.astype(float))
     best = apart if apart and (_slows(apart) or _is_harmless(apart)) else alone
     evidence |= {"change": math.expm1(best.value), "p": best.p}
     if _is_harmless(best):
-        return _Reading("ruled-out", f"{moved}, and cost under {SPEED_MARGIN:.0%}", evidence)
+        return _SensorVerdict("ruled-out", f"{moved}, and cost under {SPEED_MARGIN:.0%}", evidence)
     if not _slows(best):
-        return _Reading("undecided", f"{moved}, and timings are too noisy to tell", evidence)
+        return _SensorVerdict("undecided", f"{moved}, and timings are too noisy to tell", evidence)
     fell = f"{moved}, and decode speed was {-math.expm1(best.value):.0%} lower at the top"
     if best is not apart:
         words = f"{fell}, but it rose with the position in a pass"
-        return _Reading("confounded", words, evidence | {"with": "position"})
+        return _SensorVerdict("confounded", words, evidence | {"with": "position"})
     for rival, readings in _rivals(sensor, timed):
         held = jackknifed_slope(y, x, tests, passes, given=readings)
         if held and _is_harmless(held):
-            return _Reading("ruled-out", f"{moved}, but only along with {rival.name}", evidence)
+            return _SensorVerdict(
+                "ruled-out", f"{moved}, but only along with {rival.name}", evidence
+            )
         if not (held and _slows(held)):
             words = f"{fell}, but {rival.name} rose with it"
-            return _Reading("confounded", words, evidence | {"with": rival.topic})
-    return _Reading("implicated", fell, evidence)
+            return _SensorVerdict("confounded", words, evidence | {"with": rival.topic})
+    return _SensorVerdict("implicated", fell, evidence)
 
 
 def _rivals(sensor: Sensor, trials: Sequence[Trial]) -> Iterator[tuple[Sensor, Floats]]:
@@ -159,7 +161,7 @@ def _rivals(sensor: Sensor, trials: Sequence[Trial]) -> Iterator[tuple[Sensor, F
 
 
 def _slows(effect: Estimate) -> bool:
-    return effect.value < -LEAST_SLOWING and effect.p * len(SENSORS) < ALPHA
+    return effect.value < -MIN_SLOWING and effect.p * len(SENSORS) < ALPHA
 
 
 def _is_harmless(effect: Estimate) -> bool:
@@ -180,7 +182,7 @@ def _intervention(record: Round, arm: Arm, finding: Finding) -> Command | None:
     return record.repeat_command(arm, *limits.get(finding.evidence["sensor"], ()))
 
 
-def _between(sensor: Sensor, a: Sequence[Trial], b: Sequence[Trial]) -> _Reading | None:
+def _between(sensor: Sensor, a: Sequence[Trial], b: Sequence[Trial]) -> _SensorVerdict | None:
     sides = [_read(sensor, a), _read(sensor, b)]
     if not all(sides):
         return None
@@ -199,25 +201,33 @@ def _between(sensor: Sensor, a: Sequence[Trial], b: Sequence[Trial]) -> _Reading
     before, after = float(z[~in_b].mean()), float(z[in_b].mean())
     evidence: Evidence = {"a": before, "b": after}
     moved = f"went from {sensor.span(before, after)}"
-    same = _Reading("ruled-out", f"was about {sensor.spelling.format(after)} in both", evidence)
+    same = _SensorVerdict(
+        "ruled-out", f"was about {sensor.spelling.format(after)} in both", evidence
+    )
     is_close = abs(after - before) < sensor.step
     if np.ptp(z) < sensor.step or math.isclose(before, after):
         return same
     if not shared:
-        return same if is_close else _Reading("undecided", f"{moved}, without timings", evidence)
+        return (
+            same if is_close else _SensorVerdict("undecided", f"{moved}, without timings", evidence)
+        )
     if z[in_b].min() > z[~in_b].max() or z[in_b].max() < z[~in_b].min():
-        return same if is_close else _Reading("confounded", f"{moved}, with no overlap", evidence)
+        return (
+            same
+            if is_close
+            else _SensorVerdict("confounded", f"{moved}, with no overlap", evidence)
+        )
     trials = [trial for _, trial, _ in rows]
-    y = means_by(passes, centred(_log_speeds(trials), [codes(t.test_key for t in trials)]))
+    y = means_by(passes, centre(_log_speeds(trials), [codes(t.test_key for t in trials)]))
     change = float(y[in_b].mean() - y[~in_b].mean())
     # A share of next to nothing would be boundless.
     scale = (after - before) / math.copysign(max(abs(change), SPEED_MARGIN), change)
     fit = slope(y, z, [in_b.astype(np.intp)]) or Estimate(0, math.inf, 1)
-    share = Estimate(fit.value * scale, fit.error * abs(scale), fit.freedom)
+    share = Estimate(fit.value * scale, fit.stderr * abs(scale), fit.df)
     evidence |= {"change": math.expm1(change), "share": share.value}
     if share.interval(1 - 2 * ALPHA)[1] < SHARE_MARGIN:
-        return _Reading("ruled-out", f"{moved}, which explains under a quarter", evidence)
+        return _SensorVerdict("ruled-out", f"{moved}, which explains under a quarter", evidence)
     if share.interval()[0] > 0:
         words = f"{moved}, which would explain {share.value:.0%} of the change in speed"
-        return _Reading("implicated", words, evidence)
-    return _Reading("undecided", f"{moved}, over too few passes to tell", evidence)
+        return _SensorVerdict("implicated", words, evidence)
+    return _SensorVerdict("undecided", f"{moved}, over too few passes to tell", evidence)

@@ -18,7 +18,7 @@ OURS = "whybench"
 OVERALL = re.compile(r" \((?:overall|all|average|mean)\)$", re.I)
 
 
-class Cell(Record):
+class SourceScore(Record):
     model: str  # this and the next as the first source spells them
     benchmark: str
     source: str
@@ -30,7 +30,7 @@ class Cell(Record):
     arm: str
 
 
-class Disagreement(Record):
+class SourceDisagreement(Record):
     benchmark: str
     models: tuple[str, str]
     leads: dict[str, float]  # by source: the first model's score minus the second's
@@ -39,8 +39,8 @@ class Disagreement(Record):
 
 class SideBySide(Record):
     sources: tuple[str, ...]
-    cells: tuple[Cell, ...]
-    disagreements: tuple[Disagreement, ...]
+    cells: tuple[SourceScore, ...]
+    disagreements: tuple[SourceDisagreement, ...]
 
 
 def is_published(record: Round) -> bool:
@@ -66,7 +66,7 @@ def side_by_side(rounds: Iterable[LoadedRound], benchmarks: Mapping[str, str]) -
     """
     found = [cell for loaded in rounds if not loaded.altered for cell in _cells(loaded, benchmarks)]
     models: dict[str, str] = {}
-    cells: dict[tuple[str, str, str], Cell] = {}
+    cells: dict[tuple[str, str, str], SourceScore] = {}
     for cell in sorted(found, key=lambda cell: not cell.published):
         model = models.setdefault(_model_key(cell.model), cell.model)
         cells.setdefault((cell.benchmark, model, cell.source), cell.but(model=model))
@@ -91,7 +91,7 @@ def _source(arm: Arm) -> str:
     return str(told.get("source") or str(told.get("tool", OURS)).partition(" ")[0])
 
 
-def _cells(loaded: LoadedRound, benchmarks: Mapping[str, str]) -> Iterator[Cell]:
+def _cells(loaded: LoadedRound, benchmarks: Mapping[str, str]) -> Iterator[SourceScore]:
     record = loaded.record
     suites = [suite for suite in record.suites if _benchmark_key(suite.name) in benchmarks]
     trials = map_reduce(loaded.trials, lambda trial: (trial.arm, trial.suite))
@@ -102,7 +102,7 @@ def _cells(loaded: LoadedRound, benchmarks: Mapping[str, str]) -> Iterator[Cell]
             score = score_of(alone, trials.get((arm.name, suite.name), ()))
             if score.value is not None:
                 counted = sum(test.counts for test in suite.tests) - score.tests_left_out
-                yield Cell(
+                yield SourceScore(
                     model=arm.model,
                     benchmark=benchmarks[_benchmark_key(suite.name)],
                     source=_source(arm),
@@ -115,8 +115,8 @@ def _cells(loaded: LoadedRound, benchmarks: Mapping[str, str]) -> Iterator[Cell]
                 )
 
 
-def _disagreements(cells: list[Cell]) -> Iterator[Disagreement]:
-    table: defaultdict[str, defaultdict[str, dict[str, Cell]]]
+def _disagreements(cells: list[SourceScore]) -> Iterator[SourceDisagreement]:
+    table: defaultdict[str, defaultdict[str, dict[str, SourceScore]]]
     table = defaultdict(lambda: defaultdict(dict))
     for cell in cells:
         table[cell.benchmark][cell.model][cell.source] = cell
@@ -125,7 +125,7 @@ def _disagreements(cells: list[Cell]) -> Iterator[Disagreement]:
         for (first, a), (second, b) in combinations(contested, 2):
             leads = {source: a[source].score - b[source].score for source in a if source in b}
             if leads and min(leads.values()) < 0 < max(leads.values()):
-                yield Disagreement(
+                yield SourceDisagreement(
                     benchmark=benchmark,
                     models=(first, second),
                     leads=leads,
@@ -133,7 +133,7 @@ def _disagreements(cells: list[Cell]) -> Iterator[Disagreement]:
                 )
 
 
-def _overlap(a: Cell, b: Cell) -> bool:
+def _overlap(a: SourceScore, b: SourceScore) -> bool:
     if not (a.interval and b.interval):
         return False
     return a.interval[0] <= b.interval[1] and b.interval[0] <= a.interval[1]

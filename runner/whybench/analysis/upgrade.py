@@ -16,7 +16,7 @@ from whybench.settings import Record
 OLD, NEW = "old", "new"  # the arms
 
 
-class Pair(Record):
+class OldAndNew(Record):
     """A value on both builds. None where a build does not tell it, or was not run."""
 
     old: JsonValue
@@ -25,18 +25,18 @@ class Pair(Record):
 
 class Replies(Record):
     compared: int  # tests that each build answered the same way in every pass
-    changed: dict[str, Pair]  # by test
+    changed: dict[str, OldAndNew]  # by test
     prompts_changed: tuple[str, ...]  # tests that the two builds rendered differently
     left_out: tuple[str, ...]  # tests without a reply, or whose reply varied on one build
 
 
 class Changes(Record):
-    defaults: dict[str, Pair] | None  # those that differ; None if the old build was not run
+    defaults: dict[str, OldAndNew] | None  # those that differ; None if the old build was not run
     replies: Replies | None
-    knobs: dict[str, Pair]  # all verdicts
-    score: Pair
-    decode_tokens_per_s: Pair
-    prompt_tokens_per_s: Pair
+    knobs: dict[str, OldAndNew]  # all verdicts
+    score: OldAndNew
+    decode_tokens_per_s: OldAndNew
+    prompt_tokens_per_s: OldAndNew
 
 
 class Upgrade(Record):
@@ -74,24 +74,26 @@ def compare(
         old, new = by_name[OLD], by_name[NEW]
         templates = ({"template": setup_factors(arm)["template"]} for arm in (old, new))
         changed = compare_defaults(old, new) | changed_values(*templates)
-        defaults = {name: Pair(old=was, new=now) for name, (was, now) in sorted(changed.items())}
+        defaults = {
+            name: OldAndNew(old=was, new=now) for name, (was, now) in sorted(changed.items())
+        }
         replies = _replies(trials)
 
-    def figure(name: str) -> Pair:
-        return Pair(old=getattr(figures.get(OLD), name, None), new=getattr(figures[NEW], name))
+    def figure(name: str) -> OldAndNew:
+        return OldAndNew(old=getattr(figures.get(OLD), name, None), new=getattr(figures[NEW], name))
 
     return Changes(
         defaults=defaults,
         replies=replies,
-        knobs=_paired(verdicts.get(OLD, {}), verdicts[NEW]),
+        knobs=_pair_up(verdicts.get(OLD, {}), verdicts[NEW]),
         score=figure("score"),
         decode_tokens_per_s=figure("decode_tokens_per_s"),
         prompt_tokens_per_s=figure("prompt_tokens_per_s"),
     )
 
 
-def _paired(old: Mapping[str, JsonValue], new: Mapping[str, JsonValue]) -> dict[str, Pair]:
-    return {name: Pair(old=old.get(name), new=new.get(name)) for name in sorted({*old, *new})}
+def _pair_up(old: Mapping[str, JsonValue], new: Mapping[str, JsonValue]) -> dict[str, OldAndNew]:
+    return {name: OldAndNew(old=old.get(name), new=new.get(name)) for name in sorted({*old, *new})}
 
 
 def _replies(trials: Sequence[Trial]) -> Replies:
@@ -108,7 +110,7 @@ def _replies(trials: Sequence[Trial]) -> Replies:
     return Replies(
         compared=len(steady),
         changed={
-            test: Pair(old=min(texts[OLD, test]), new=min(texts[NEW, test]))
+            test: OldAndNew(old=min(texts[OLD, test]), new=min(texts[NEW, test]))
             for test in steady
             if texts[OLD, test] != texts[NEW, test]
         },

@@ -16,15 +16,15 @@ from whybench.units import count
 
 DEPARTURE = 0.25  # from a test's usual score
 STEADY_RATE = 0.05  # of departures that a steady test may show
-FEWEST_RUNS = 5
+MIN_RUNS = 5
 ENOUGH_RUNS = 20  # to flag a coin flip nearly always
 PRIOR_RUNS = 2  # at the suite's mean variance, added to each test's own
-MOST_OPEN = 20
+MAX_OPEN = 20
 UNORDERED = ("standalone", "unknown")
 
 
 @dataclass
-class _Runs:
+class _Reruns:
     """One test's scores, by what ran before it. Across those, an order effect would count too."""
 
     scores: defaultdict[Hashable, list[float]] = field(default_factory=lambda: defaultdict(list))
@@ -40,7 +40,7 @@ class _Runs:
         return sum(map(len, self.reruns))
 
     @property
-    def freedom(self) -> int:
+    def df(self) -> int:
         return self.size - len(self.reruns)
 
     @property
@@ -80,11 +80,17 @@ def volatile_findings(
         for key, p in zip(varying, chances, strict=True)
     ]
     found = [finding for finding in findings if finding.verdict == "found"]
-    return [*found, *[finding for finding in findings if finding.verdict != "found"][:MOST_OPEN]]
+    return [*found, *[finding for finding in findings if finding.verdict != "found"][:MAX_OPEN]]
 
 
 def _finding(
-    record: Round, arm: Arm, key: TestKey, runs: _Runs, own: _Runs | None, share: float, p: float
+    record: Round,
+    arm: Arm,
+    key: TestKey,
+    runs: _Reruns,
+    own: _Reruns | None,
+    share: float,
+    p: float,
 ) -> Finding:
     name = record.test_name(key)
     over = f" over {len(runs.rounds)} rounds" if len(runs.rounds) > 1 else ""
@@ -111,30 +117,30 @@ def _finding(
     )
 
 
-def _figures(runs: _Runs) -> dict[str, float]:
+def _figures(runs: _Reruns) -> dict[str, float]:
     return {"runs": runs.size, "departures": runs.departures, "stall_rate": runs.stall_rate}
 
 
-def _chance(runs: _Runs) -> float:
-    if runs.size < FEWEST_RUNS:
+def _chance(runs: _Reruns) -> float:
+    if runs.size < MIN_RUNS:
         return 1
     return float(scipy.special.bdtrc(runs.departures - 1, runs.size, STEADY_RATE))
 
 
-def _shares(tests: dict[TestKey, _Runs]) -> dict[TestKey, float]:
+def _shares(tests: dict[TestKey, _Reruns]) -> dict[TestKey, float]:
     """Shrunk towards the mean, or a few lucky tests would seem to carry it all."""
-    mean = fmean(runs.squares / runs.freedom for runs in tests.values())
+    mean = fmean(runs.squares / runs.df for runs in tests.values())
     shrunk = {
-        key: (PRIOR_RUNS * mean + runs.squares) / (PRIOR_RUNS + runs.freedom)
+        key: (PRIOR_RUNS * mean + runs.squares) / (PRIOR_RUNS + runs.df)
         for key, runs in tests.items()
     }
     total = sum(shrunk.values())
     return {key: variance / total for key, variance in shrunk.items()}
 
 
-def _gather(rounds: Sequence[tuple[Round, Sequence[Trial]]], arm: Arm) -> dict[TestKey, _Runs]:
+def _gather(rounds: Sequence[tuple[Round, Sequence[Trial]]], arm: Arm) -> dict[TestKey, _Reruns]:
     """The tests that ran twice or more after the same tests."""
-    tests: defaultdict[TestKey, _Runs] = defaultdict(_Runs)
+    tests: defaultdict[TestKey, _Reruns] = defaultdict(_Reruns)
     draws: set[Hashable] = set()
     for round_id, sequence, trial in _in_repeated_sequences(rounds):
         key = trial.suite, trial.test

@@ -19,7 +19,7 @@ def archive_command(
         str, Argument(metavar="URL", help="A folder, s3://BUCKET/PATH, or any other fsspec URL.")
     ],
     restore: Annotated[bool, switch("--restore", "Fetch from the archive instead.")] = False,
-    results: options.Results = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Copy sealed rounds to a store and check their hashes, or restore them.

@@ -21,7 +21,7 @@ def doctor_command(
     capture: Annotated[
         bool, switch("--capture", "Save the probes' raw output, without personal details.")
     ] = False,
-    results: options.Results = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Say what this host can measure, and what would spoil a round.

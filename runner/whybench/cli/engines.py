@@ -24,8 +24,8 @@ Named = Annotated[
 @app.command("list")
 def list_command(
     context: Context,
-    lock: options.Lock = None,
-    results: options.Results = None,
+    lock: options.LockOption = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """List the engines, their installed builds and their pins.
@@ -44,9 +44,9 @@ def list_command(
 def install_command(
     context: Context,
     engine: Named,
-    lock: options.Lock = None,
+    lock: options.LockOption = None,
     yes: options.Yes = False,
-    results: options.Results = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Install a build, and pin what is not pinned yet. No pin moves.
@@ -70,10 +70,10 @@ def upgrade_command(
     context: Context,
     engine: Named,
     note: Annotated[str, option("--note", "TEXT", "Why. It goes in the log.")],
-    model: options.Model = None,
-    lock: options.Lock = None,
+    model: options.ModelArgument = None,
+    lock: options.LockOption = None,
     yes: options.Yes = False,
-    results: options.Results = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Compare a build with the pinned one, log what changed, and move the pin.

@@ -23,11 +23,11 @@ def explain_command(
         bool, switch("--run", "Run the follow-up round that separates the candidate causes.")
     ] = False,
     no_sandbox: round_options.NoSandbox = False,
-    lock: options.Lock = None,
+    lock: options.LockOption = None,
     yes: options.Yes = False,
     requantize: options.Requantize = False,
     trust_remote_code: options.TrustRemoteCode = False,
-    results: options.Results = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Say what differs between two rounds or arms, and why the numbers moved.
@@ -50,7 +50,7 @@ def gate_command(
         list[str] | None,
         option("--notify", "URL", "An Apprise URL to tell unless the gate passes. Repeatable."),
     ] = None,
-    results: options.Results = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """For CI: exit 0 if B behaves no worse than A, 4 if it does, 5 if undecided, 3 if untrusted.

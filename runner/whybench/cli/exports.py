@@ -9,7 +9,7 @@ from whybench.cli.progress import terminal
 
 
 def export_command(
-    reference: round_options.Round = "latest",
+    reference: round_options.RoundArgument = "latest",
     format: Annotated[
         str | None,
         option("--format", "NAME", "csv, parquet, junit or eee. Default: by --out, else csv."),
@@ -17,7 +17,7 @@ def export_command(
     out: Annotated[
         str | None, option("--out", "PATH", "A file or a folder. Default: the round's id.")
     ] = None,
-    results: options.Results = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Write a round's trials for other tools, without names, paths, keys or private tests.

@@ -30,7 +30,7 @@ def scheduler_command(
     tls_ca: Ca = None,
     tls_cert: Cert = None,
     tls_key: Key = None,
-    results: options.Results = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Run the scheduler that a fleet's workers and rounds connect to, until interrupted.
@@ -62,7 +62,7 @@ def worker_command(
     tls_ca: Ca = None,
     tls_cert: Cert = None,
     tls_key: Key = None,
-    results: options.Results = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Lend this host to a fleet, until interrupted.

@@ -17,9 +17,9 @@ def import_command(
         list[Path],
         Argument(metavar="FILE...", help="Files, or folders of them.", show_default=False),
     ],
-    name: round_options.Name = None,
+    name: round_options.NameOption = None,
     no_report: round_options.NoReport = False,
-    results: options.Results = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Make rounds of other tools' results.

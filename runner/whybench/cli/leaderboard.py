@@ -17,7 +17,7 @@ def leaderboard_command(
         list[str] | None,
         option("--weight", "DIMENSION=W", "Its weight in the score; others get 1. Repeatable."),
     ] = None,
-    results: options.Results = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Write a static site that ranks all saved rounds, like with like.

@@ -66,21 +66,21 @@ def whybench(
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _outlive_the_terminal()
-    _travel_light()
+    _tune_gc()
     _show_our_warnings()
     try:
         sys.exit(_run(sys.argv[1:]))
     except (Exception, KeyboardInterrupt) as cause:
         if os.environ.get("WHYBENCH_DEBUG"):
             traceback.print_exc()
-        error = _explained(cause)
+        error = _as_our_error(cause)
     say(f"Error: {error}", sys.stderr)
     if "--json" in sys.argv:
         emit({"error": str(error), "exit_code": error.exit_code})
     sys.exit(error.exit_code)
 
 
-def _travel_light() -> None:
+def _tune_gc() -> None:
     gc.set_threshold(20_000)  # imports and records make many objects, and few cycles
     atexit.register(gc.freeze)  # nor are they worth a last collection
     # httpx loads its own command line, with Rich, Click and Pygments, unless it finds that missing.
@@ -119,7 +119,7 @@ def _run(arguments: list[str]) -> int:
     return 0
 
 
-def _explained(cause: BaseException) -> WhybenchError:
+def _as_our_error(cause: BaseException) -> WhybenchError:
     match cause:
         case WhybenchError():
             return cause

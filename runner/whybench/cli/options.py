@@ -41,7 +41,7 @@ def request_of(context: Context, *left_out: str) -> "Request":
     return request
 
 
-Model = Annotated[
+ModelArgument = Annotated[
     str | None,
     Argument(
         metavar="[MODEL]",
@@ -50,10 +50,10 @@ Model = Annotated[
         show_default=False,
     ),
 ]
-Config = Annotated[
+ConfigOption = Annotated[
     str | None, option("--config", "NAME|FILE", "A preset or your YAML. Flags win. Default: quick.")
 ]
-Engine = Annotated[
+EngineOption = Annotated[
     str | None,
     option(
         "--engine",
@@ -66,7 +66,7 @@ Url = Annotated[str | None, option("--url", "URL", "Attach to a running OpenAI-c
 Launch = Annotated[str | None, option("--launch", "'CMD {port}'", "Start and stop such a server.")]
 Quant = Annotated[str | None, option("--quant", "Q", "Q8_0, Q4_K_M, 4bit, …: picked, or built.")]
 Set = Annotated[list[str] | None, option("--set", "KEY=VALUE", "A setting. Repeatable.")]
-Lock = Annotated[Path | None, option("--lock", "FILE", "The pins. Default: ./whybench.lock.")]
+LockOption = Annotated[Path | None, option("--lock", "FILE", "The pins. Default: ./whybench.lock.")]
 Yes = Annotated[bool, switch("--yes", "Agree to every question, such as a large download.")]
 Requantize = Annotated[
     bool, switch("--requantize", "Allow building a quant from quantised weights.")
@@ -74,7 +74,7 @@ Requantize = Annotated[
 TrustRemoteCode = Annotated[
     bool, switch("--trust-remote-code", "Allow running code from the model's repository.")
 ]
-Results = Annotated[
+ResultsOption = Annotated[
     Path | None, option("--results", "DIR", "Where rounds are kept. Default: ./results.")
 ]
 Json = Annotated[bool, switch("--json", "Print one JSON object, and nothing else, on stdout.")]

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from threading import Event, Thread
 
 from whybench.cli.output import harmless, say
-from whybench.progress import Progress, Standing
+from whybench.progress import Progress, RoundProgress
 from whybench.units import format_bytes, format_duration
 
 LIVE_REFRESHES_A_SECOND = 4
@@ -17,7 +17,7 @@ PLAIN_INTERVAL_S = 15
 class TerminalProgress(Progress):
     def __init__(self) -> None:
         self._lines: list[Callable[[], str]] = []  # the innermost is shown
-        self._standing: Standing | None = None
+        self._standing: RoundProgress | None = None
         self._trials = ExitStack()
         self._said: set[str] = set()
 
@@ -54,7 +54,7 @@ class TerminalProgress(Progress):
         with self._showing(line):
             yield advance
 
-    def stand(self, standing: Standing | None) -> None:
+    def stand(self, standing: RoundProgress | None) -> None:
         before, self._standing = self._standing, standing
         if standing is None:
             return self._trials.close()

@@ -21,7 +21,7 @@ Other = Annotated[
 
 
 def report_command(
-    reference: round_options.Round = "latest",
+    reference: round_options.RoundArgument = "latest",
     other: Other = None,
     out: Annotated[
         Path | None, option("--out", "PATH", "A file or a folder. Default: the round's folder.")
@@ -29,7 +29,7 @@ def report_command(
     markdown: Annotated[
         bool, switch("--markdown", "Write Markdown for a post, as a PATH ending in .md does.")
     ] = False,
-    results: options.Results = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Write a round's report: one page that opens offline, and is fit to publish.

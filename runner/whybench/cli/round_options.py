@@ -6,17 +6,17 @@ from typer import Argument
 
 from whybench.cli.options import option, switch
 
-Round = Annotated[
+RoundArgument = Annotated[
     str,
     Argument(metavar="[ROUND]", help="A name, an id or its start, a folder, latest or latest~1."),
 ]
-Name = Annotated[str | None, option("--name", "NAME", "Label the new round.")]
-Suite = Annotated[
+NameOption = Annotated[str | None, option("--name", "NAME", "Label the new round.")]
+SuiteOption = Annotated[
     list[str] | None,
     option("--suite", "NAME|FILE", "The tests; also NAME@VERSION or hf:…. Repeatable."),
 ]
-Scorer = Annotated[str | None, option("--scorer", "NAME", "For tests that name none.")]
-Judge = Annotated[
+ScorerOption = Annotated[str | None, option("--scorer", "NAME", "For tests that name none.")]
+JudgeOption = Annotated[
     str | None,
     option("--judge", "MODEL|URL", "Grades the judged tests. --set judge.KEY=VALUE says more."),
 ]

@@ -15,13 +15,13 @@ from whybench.errors import Untrusted
 
 def round_command(
     context: Context,
-    model: options.Model = None,
-    config: options.Config = None,
+    model: options.ModelArgument = None,
+    config: options.ConfigOption = None,
     from_: Annotated[
         str | None, option("--from", "ROUND", "Repeat a saved round, changed by any other flags.")
     ] = None,
-    name: round_options.Name = None,
-    engine: options.Engine = None,
+    name: round_options.NameOption = None,
+    engine: options.EngineOption = None,
     url: options.Url = None,
     launch: options.Launch = None,
     quant: options.Quant = None,
@@ -34,9 +34,9 @@ def round_command(
             "One arm for each value of a setting, model, quant or engine. Repeatable.",
         ),
     ] = None,
-    suite: round_options.Suite = None,
-    scorer: round_options.Scorer = None,
-    judge: round_options.Judge = None,
+    suite: round_options.SuiteOption = None,
+    scorer: round_options.ScorerOption = None,
+    judge: round_options.JudgeOption = None,
     limit: Annotated[
         int | None, option("--limit", "N", "Only the first N tests of each suite.")
     ] = None,
@@ -70,12 +70,12 @@ def round_command(
     no_sandbox: round_options.NoSandbox = False,
     no_report: round_options.NoReport = False,
     dry_run: Annotated[bool, switch("--dry-run", "Print the plan, and run nothing.")] = False,
-    lock: options.Lock = None,
+    lock: options.LockOption = None,
     repin: Annotated[bool, switch("--repin", "Pin the model's weights as they now are.")] = False,
     yes: options.Yes = False,
     requantize: options.Requantize = False,
     trust_remote_code: options.TrustRemoteCode = False,
-    results: options.Results = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Run a round.
@@ -96,7 +96,7 @@ def round_command(
 
 def resume_command(
     context: Context,
-    reference: round_options.Round = "latest",
+    reference: round_options.RoundArgument = "latest",
     until: round_options.Until = None,
     max_silence: round_options.MaxSilence = None,
     max_temperature: round_options.MaxTemperature = None,
@@ -106,11 +106,11 @@ def resume_command(
     notify: round_options.Notify = None,
     no_sandbox: round_options.NoSandbox = False,
     no_report: round_options.NoReport = False,
-    lock: options.Lock = None,
+    lock: options.LockOption = None,
     yes: options.Yes = False,
     requantize: options.Requantize = False,
     trust_remote_code: options.TrustRemoteCode = False,
-    results: options.Results = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Finish a round: run the trials that are missing or failed, and grade the ungraded.
@@ -126,22 +126,22 @@ def resume_command(
 
 def rescore_command(
     context: Context,
-    reference: round_options.Round = "latest",
-    suite: round_options.Suite = None,
+    reference: round_options.RoundArgument = "latest",
+    suite: round_options.SuiteOption = None,
     scorer: Annotated[
         str | None,
         option("--scorer", "NAME", "For tests that name none, or for all of an imported round."),
     ] = None,
-    judge: round_options.Judge = None,
+    judge: round_options.JudgeOption = None,
     set_: Annotated[
         list[str] | None, option("--set", "KEY=VALUE", "protocol.extraction, or judge.KEY.")
     ] = None,
-    name: round_options.Name = None,
+    name: round_options.NameOption = None,
     no_sandbox: round_options.NoSandbox = False,
     no_report: round_options.NoReport = False,
-    lock: options.Lock = None,
+    lock: options.LockOption = None,
     yes: options.Yes = False,
-    results: options.Results = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Grade a round's stored replies again, into a new round.
@@ -154,8 +154,8 @@ def rescore_command(
 
 
 def show_command(
-    reference: round_options.Round = "latest",
-    results: options.Results = None,
+    reference: round_options.RoundArgument = "latest",
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Show a saved round's scores and findings. ROUND:ARM picks one arm.
@@ -168,7 +168,7 @@ def show_command(
     raise Exit(Untrusted.exit_code if shown["altered"] else 0)
 
 
-def list_command(results: options.Results = None, json: options.Json = False) -> None:
+def list_command(results: options.ResultsOption = None, json: options.Json = False) -> None:
     """List the saved rounds, oldest first.
 
     Example: whybench list --results ~/lab/results

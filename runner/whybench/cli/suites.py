@@ -10,19 +10,24 @@ from whybench.cli.progress import terminal
 
 app = Typer(help="Check, list and freeze suites.", rich_markup_mode=None)
 
-Name = Annotated[
+SuiteArgument = Annotated[
     str,
     Argument(
         metavar="FILE",
         help="A file, a bundled suite, NAME@VERSION, or hf:OWNER/NAME/FILE@REVISION on the hub.",
     ),
 ]
-Scorer = Annotated[str | None, options.option("--scorer", "NAME", "For tests that name none.")]
+ScorerOption = Annotated[
+    str | None, options.option("--scorer", "NAME", "For tests that name none.")
+]
 
 
 @app.command("check")
 def check_command(
-    name: Name, scorer: Scorer = None, results: options.Results = None, json: options.Json = False
+    name: SuiteArgument,
+    scorer: ScorerOption = None,
+    results: options.ResultsOption = None,
+    json: options.Json = False,
 ) -> None:
     """Show what is understood of a suite, and run nothing.
 
@@ -36,7 +41,7 @@ def check_command(
 
 
 @app.command("list")
-def list_command(results: options.Results = None, json: options.Json = False) -> None:
+def list_command(results: options.ResultsOption = None, json: options.Json = False) -> None:
     """List the bundled suites and the frozen ones.
 
     Example: whybench suite list
@@ -51,7 +56,10 @@ def list_command(results: options.Results = None, json: options.Json = False) ->
 
 @app.command("freeze")
 def freeze_command(
-    name: Name, scorer: Scorer = None, results: options.Results = None, json: options.Json = False
+    name: SuiteArgument,
+    scorer: ScorerOption = None,
+    results: options.ResultsOption = None,
+    json: options.Json = False,
 ) -> None:
     """Keep a suite for good as NAME@VERSION, in ./frozen-suites.
 

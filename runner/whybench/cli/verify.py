@@ -13,22 +13,22 @@ from whybench.errors import Untrusted
 
 def verify_command(
     context: Context,
-    model: options.Model = None,
+    model: options.ModelArgument = None,
     knob: Annotated[
         list[str] | None,
         option("--knob", "NAME=A,B", "A setting, and one or more values to prove. Repeatable."),
     ] = None,
-    config: options.Config = None,
-    engine: options.Engine = None,
+    config: options.ConfigOption = None,
+    engine: options.EngineOption = None,
     url: options.Url = None,
     launch: options.Launch = None,
     quant: options.Quant = None,
     set_: options.Set = None,
-    lock: options.Lock = None,
+    lock: options.LockOption = None,
     yes: options.Yes = False,
     requantize: options.Requantize = False,
     trust_remote_code: options.TrustRemoteCode = False,
-    results: options.Results = None,
+    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Prove that settings take effect. Exits with 3 if one is ignored.

@@ -19,7 +19,7 @@ from whybench.engines.recognition import LLAMA_SERVER, UNKNOWN, Enquiry, find_pr
 from whybench.engines.reply import Reply
 from whybench.engines.server import Server, connect
 from whybench.engines.spelling import ALL_KNOWN
-from whybench.engines.watchdog import Patience, loading_limit_s
+from whybench.engines.watchdog import Timeouts, loading_limit_s
 from whybench.engines.wire import CONNECT_S
 from whybench.errors import BadInput, Untrusted
 from whybench.records import OLLAMA, ArmSpec, Build
@@ -86,7 +86,7 @@ class Attached:
             else:
                 server.pid, server.requests = child, 0
             if isinstance(server, OllamaServer):
-                server.patience = Patience(gap_s=loading_limit_s(None))  # this loads the model
+                server.timeouts = Timeouts(gap_s=loading_limit_s(None))  # this loads the model
                 server.renders = server.render(server.body("Hello.", Settings())) is not None
             elif build.engine in (LLAMA_SERVER, UNKNOWN):
                 server.renders = server.render(server.body("Hello.", Settings())) is not None

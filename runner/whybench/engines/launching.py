@@ -23,7 +23,7 @@ from whybench.units import format_duration
 HOST = "127.0.0.1"
 POLL_S = 0.02
 ERROR_LINE = re.compile(r"^[\d.]+ E |^error\b|error loading model|GGML_ASSERT|what\(\):")
-MOST_EARLIER_ERRORS = 4
+MAX_EARLIER_ERRORS = 4
 NO_MEMORY = re.compile(
     r"(failed|unable) to allocate|out of memory|(insufficient|cannot allocate) memory|bad_alloc"
     r"|MemoryError|metal::malloc|not left to load: .*(memory|swap)",
@@ -39,7 +39,7 @@ class StartFailed(WhybenchError):
         # The first error is usually the reason, and can be far from the end.
         tail = log_tail(log)
         errors = [line for line in output.splitlines() if ERROR_LINE.search(line)]
-        earlier = [f"  {line}" for line in errors if line not in tail][:MOST_EARLIER_ERRORS]
+        earlier = [f"  {line}" for line in errors if line not in tail][:MAX_EARLIER_ERRORS]
         said = ["Its first errors:", *earlier] if earlier else []
         cause = f"The engine {what}. " + "\n".join([*said, "The end of its output:", tail])
         self.output = output

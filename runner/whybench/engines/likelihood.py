@@ -15,7 +15,7 @@ from whybench.engines.stream import refusal
 from whybench.engines.wire import BROKEN, post, whole_body
 from whybench.errors import BadInput, WhybenchError
 
-Tokens = list[int]
+TokenIds = list[int]
 
 FILLER = "~"  # one whole character in every vocabulary, and the start of no real prompt
 LOWEST_LOGPROB = -1e30  # llama-server gives the lowest float for a probability that underflowed
@@ -78,7 +78,9 @@ def continuation_logprobs(
     return [[_logprob(value) for value in values] for values in scored["logprobs"]]
 
 
-def split_at_boundary(prefix: Tokens, wholes: Sequence[Tokens]) -> tuple[Tokens, list[Tokens]]:
+def split_at_boundary(
+    prefix: TokenIds, wholes: Sequence[TokenIds]
+) -> tuple[TokenIds, list[TokenIds]]:
     """The tokens that all the texts share with the prefix, and the rest of each, never empty."""
     columns = zip(prefix, *(whole[:-1] for whole in wholes), strict=False)
     context = [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
@@ -90,13 +92,13 @@ def split_at_boundary(prefix: Tokens, wholes: Sequence[Tokens]) -> tuple[Tokens,
     return context, [whole[len(context) :] for whole in wholes]
 
 
-def _special_lead(server: Server) -> tuple[Tokens, int]:
+def _special_lead(server: Server) -> tuple[TokenIds, int]:
     """What the model wants before a text (but not after it), and the filler's token."""
     bare, marked = _tokenize(server, FILLER), _tokenize(server, FILLER, add_special=True)
     return list(takewhile(lambda token: token not in bare, marked)), bare[-1]
 
 
-def _tokenize(server: Server, text: str, **options: bool) -> Tokens:
+def _tokenize(server: Server, text: str, **options: bool) -> TokenIds:
     request = {"content": text, "add_special": False, "untemplated": True, **options}
     tokens = dig(_post(server, "/tokenize", request), "tokens")
     if not isinstance(tokens, list) or (text == FILLER and not tokens):
@@ -111,7 +113,7 @@ class _LlamaServer:
     server: Server
     filler: int
 
-    def score(self, context: Tokens, tails: list[Tokens]) -> list[list[float]]:
+    def score(self, context: TokenIds, tails: list[TokenIds]) -> list[list[float]]:
         try:
             # Without its last token, which a cached prompt reads again. Read in a batch, that token
             # would give the first continuation slightly other values than the rest.
@@ -121,7 +123,7 @@ class _LlamaServer:
             with suppress(LikelihoodFailed):
                 self._replace_cache([self.filler])
 
-    def _forced(self, context: Tokens, tail: Tokens) -> list[float] | None:
+    def _forced(self, context: TokenIds, tail: TokenIds) -> list[float] | None:
         """In one request, if this server can. Some give no probability for a drafted token."""
         if not self._suits_grammar(tail):
             return None
@@ -136,17 +138,17 @@ class _LlamaServer:
             return None
         return [_logprob(dig(step, "logprob")) for step in steps]
 
-    def _suits_grammar(self, tail: Tokens) -> bool:
+    def _suits_grammar(self, tail: TokenIds) -> bool:
         """A grammar that asks for part of a character, or for an end of text, kills the server."""
         text = dig(_post(self.server, "/detokenize", {"tokens": tail}), "content")
         if not (isinstance(text, str) and text.isascii() and "\0" not in text):
             return False
         return _tokenize(self.server, text) == _tokenize(self.server, text, parse_special=False)
 
-    def _stepwise(self, context: Tokens, tail: Tokens) -> list[float]:
+    def _stepwise(self, context: TokenIds, tail: TokenIds) -> list[float]:
         return [self._beside_filler(context + tail[:at], token) for at, token in enumerate(tail)]
 
-    def _beside_filler(self, context: Tokens, token: int) -> float:
+    def _beside_filler(self, context: TokenIds, token: int) -> float:
         """The filler's probability, times the odds of the token against it when both are lifted."""
         steps = self._complete(context, logit_bias=[[self.filler, LIFT]])
         filler = _logprob(dig(steps, 0, "logprob") if dig(steps, 0, "id") == self.filler else None)
@@ -166,10 +168,10 @@ class _LlamaServer:
             raise LikelihoodFailed(Failure("error", f"it left out token {token}"))
         return min(0.0, filler + math.log(shares[token] / shares[self.filler]) + LEAD)
 
-    def _replace_cache(self, tokens: Tokens) -> None:
+    def _replace_cache(self, tokens: TokenIds) -> None:
         self._complete(tokens, cache_prompt=False, n_probs=0, logit_bias=[[self.filler, LIFT]])
 
-    def _complete(self, prompt: Tokens, **changes: Any) -> list[Any]:
+    def _complete(self, prompt: TokenIds, **changes: Any) -> list[Any]:
         request: dict[str, Any] = {"prompt": prompt, "id_slot": 0, "cache_prompt": True}
         request |= {
             "n_predict": 1,
@@ -192,7 +194,7 @@ def _logprob(value: object) -> float:
 
 def _post(server: Server, route: str, body: object, tokens: int = 0) -> Any:
     """`tokens` is how many the model may have to read before the server can answer."""
-    allowed_s = server.patience.gap_s + server.patience.prompt_token_s * tokens
+    allowed_s = server.timeouts.gap_s + server.timeouts.prompt_token_s * tokens
     with server.watchdog.watching(allowed_s, server.reason_to_halt) as watch:
         try:
             with post(server.http, route, body, watch) as response:

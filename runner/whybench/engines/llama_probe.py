@@ -16,10 +16,10 @@ END, FIRST_BYTE = 2, 3
 ALIGNMENT = 32
 F32, F16, Q8_0, BF16 = 0, 1, 8, 30
 
-Value = str | int | float | tuple[str, ...] | tuple[int, ...]
+MetadataValue = str | int | float | tuple[str, ...] | tuple[int, ...]
 
 
-class Tensor(NamedTuple):
+class ProbeTensor(NamedTuple):
     kind: int
     shape: tuple[int, ...]
     data: bytes
@@ -42,16 +42,16 @@ def write_probe_model(path: Path) -> Path:
     rows = range(len(TOKENS))
     embeddings = b"".join(_row(axes.get(token, 0), b"\x00\x3c") for token in rows)  # 1 in F16
     output = b"".join(_row(follows.get(token), b"\x80\x3f") for token in rows)  # 1 in BF16
-    ones = Tensor(F32, (WIDTH,), struct.pack("<f", 1) * WIDTH)
-    zeros = Tensor(Q8_0, (WIDTH, WIDTH), bytes(WIDTH * WIDTH // 32 * 34))
+    ones = ProbeTensor(F32, (WIDTH,), struct.pack("<f", 1) * WIDTH)
+    zeros = ProbeTensor(Q8_0, (WIDTH, WIDTH), bytes(WIDTH * WIDTH // 32 * 34))
     matrices = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
     tensors = {
-        "token_embd": Tensor(F16, (WIDTH, len(TOKENS)), embeddings),
-        "output": Tensor(BF16, (WIDTH, len(TOKENS)), output),
+        "token_embd": ProbeTensor(F16, (WIDTH, len(TOKENS)), embeddings),
+        "output": ProbeTensor(BF16, (WIDTH, len(TOKENS)), output),
         **dict.fromkeys(("output_norm", "blk.0.attn_norm", "blk.0.ffn_norm"), ones),
         **{f"blk.0.{name}": zeros for name in matrices},
     }
-    metadata: dict[str, Value] = {
+    metadata: dict[str, MetadataValue] = {
         "general.architecture": "llama",
         "llama.context_length": CONTEXT,
         "llama.block_count": 1,
@@ -71,7 +71,9 @@ def _row(axis: int | None, one: bytes) -> bytes:
     return b"".join(one if column == axis else bytes(len(one)) for column in range(WIDTH))
 
 
-def _write(path: Path, metadata: Mapping[str, Value], tensors: Mapping[str, Tensor]) -> Path:
+def _write(
+    path: Path, metadata: Mapping[str, MetadataValue], tensors: Mapping[str, ProbeTensor]
+) -> Path:
     """Not by the gguf package, which would bring NumPy into the runner before the trials."""
     header = b"GGUF" + struct.pack("<IQQ", 3, len(tensors), len(metadata))
     header += b"".join(_text(key) + _value(value) for key, value in metadata.items())
@@ -84,7 +86,7 @@ def _write(path: Path, metadata: Mapping[str, Value], tensors: Mapping[str, Tens
     return path
 
 
-def _value(value: Value) -> bytes:
+def _value(value: MetadataValue) -> bytes:
     """Encode a value after the number of its type."""
     if isinstance(value, str):
         return struct.pack("<I", 8) + _text(value)

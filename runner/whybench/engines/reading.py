@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from whybench.engines.reply import Reply
 from whybench.engines.spelling import BUDGET_FIELD
-from whybench.markup import Markup, ReadReply, Sampler, learn_markup
+from whybench.markup import Markup, ReadReply, TemplateSampler, learn_markup
 from whybench.markup.reading import REASONING_NAME
 from whybench.records import ToolCall
 from whybench.settings import Settings
@@ -21,7 +21,7 @@ COMPLETIONS = "/v1/completions"
 CHAT_FIELDS = ("messages", "tools", "chat_template_kwargs", "response_format")
 
 
-def sampler_for(server: "Server") -> Sampler:
+def sampler_for(server: "Server") -> TemplateSampler:
     """Return a sampler that renders turns on this server, or here if it shows too little."""
 
     def render(messages: Objects, tools: Objects, thinking: bool) -> str | None:
@@ -34,8 +34,8 @@ def sampler_for(server: "Server") -> Sampler:
         return render_template(str(server.template), messages, tools, thinking=thinking)
 
     if not REASONING_NAME.search(server.template or ""):
-        return Sampler(render)
-    return Sampler(render if server.renders else render_here, render_here)
+        return TemplateSampler(render)
+    return TemplateSampler(render if server.renders else render_here, render_here)
 
 
 def markup_of(server: "Server") -> Markup:

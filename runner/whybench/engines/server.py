@@ -17,7 +17,7 @@ from whybench.engines.reading import adapt_request, markup_of
 from whybench.engines.reply import Failure, Reply
 from whybench.engines.spelling import Prompt, Spelling, request_body
 from whybench.engines.stream import Stream, refusal
-from whybench.engines.watchdog import WATCHDOG, Patience, Watchdog
+from whybench.engines.watchdog import WATCHDOG, Timeouts, Watchdog
 from whybench.engines.wire import BROKEN, post, timed_blocks, timed_lines, whole_body
 from whybench.engines.wire import CONNECT_S as CONNECT_S
 from whybench.markup import Markup
@@ -95,7 +95,7 @@ class Server:
     warnings: list[str] = field(default_factory=list)  # for the user, about its present state
     mask: Callable[[str], str] = str  # a server may quote our key as it refuses
     last_failure: Failure | None = None
-    patience: Patience = field(default_factory=lambda: Patience.for_model(None))
+    timeouts: Timeouts = field(default_factory=lambda: Timeouts.for_model(None))
     watchdog: Watchdog = WATCHDOG
     reason_to_halt: Callable[[], str | None] = lambda: None  # asked often, on another thread
 
@@ -146,7 +146,7 @@ class Server:
 
     def fetch(self, route: str, body: object, tokens: int) -> object:
         """Post a request that makes the model work on this many tokens. None if it fails."""
-        allowed_s = self.patience.gap_s + self.patience.prompt_token_s * tokens
+        allowed_s = self.timeouts.gap_s + self.timeouts.prompt_token_s * tokens
         with (
             self.watchdog.watching(allowed_s, self.reason_to_halt) as watch,
             suppress(*BROKEN),
@@ -171,13 +171,13 @@ class Server:
             nonlocal heard
             if stream.tokens_seen > heard:  # a keep-alive comment is no sign of life
                 heard = stream.tokens_seen
-                watch.heard(self.patience.gap_s)
+                watch.heard(self.timeouts.gap_s)
             return watcher(stream)
 
         call = self.prepare(body)
-        prompt_s = self.patience.prompt_token_s * estimate_tokens(body)
+        prompt_s = self.timeouts.prompt_token_s * estimate_tokens(body)
         began = time.perf_counter()
-        with self.watchdog.watching(self.patience.gap_s + prompt_s, self.reason_to_halt) as watch:
+        with self.watchdog.watching(self.timeouts.gap_s + prompt_s, self.reason_to_halt) as watch:
             try:
                 with post(self.http, call.route, call.request, watch) as response:
                     cancelled = _read(response, call, stream, began, on_data)

@@ -13,7 +13,7 @@ from whybench.units import format_duration
 
 POLL_S = 0.1
 ASSUMED_BYTES = 100e9  # behind someone else's server
-LEAST_PROMPT_TOKEN_S = 0.02
+MIN_PROMPT_TOKEN_S = 0.02
 SLOWDOWN = 10  # attention over a long prompt, and a hot host
 
 
@@ -22,7 +22,7 @@ def loading_limit_s(size_bytes: int | None) -> float:
 
 
 @dataclass(frozen=True)
-class Patience:
+class Timeouts:
     """The longest silences that are no hang. A reply that keeps coming has no limit."""
 
     gap_s: float  # between two tokens
@@ -38,7 +38,7 @@ class Patience:
         seconds = reply.timing.first_token_s
         if not (self.prompt_token_s and seconds and reply.prompt_tokens):
             return self
-        allowed = max(LEAST_PROMPT_TOKEN_S, SLOWDOWN * seconds / reply.prompt_tokens)
+        allowed = max(MIN_PROMPT_TOKEN_S, SLOWDOWN * seconds / reply.prompt_tokens)
         return replace(self, prompt_token_s=allowed)
 
 

@@ -30,7 +30,7 @@ NAME = r"[^./\\\x00-\x1f][^/\\\x00-\x1f]*"  # so never hidden, absolute or above
 CORE = (ROUND_FILE, TRIALS_FILE)
 DISCARD = "If you still have the round, remove that copy from the store and archive it again."
 
-Outcome = Literal["archived", "verified", "restored", "present"]
+CopyOutcome = Literal["archived", "verified", "restored", "present"]
 
 
 class File(Record):
@@ -47,7 +47,7 @@ class Manifest(Record):
     files: dict[Annotated[str, Field(pattern=rf"^{NAME}(/{NAME})?$")], File]
 
 
-def archive(saved: SavedRound, remote: Remote) -> Outcome:
+def archive(saved: SavedRound, remote: Remote) -> CopyOutcome:
     ours = _manifest_of(saved)
     copies = list(_copies(remote, ours.id))
     for folder, theirs in copies:
@@ -73,7 +73,7 @@ def newest_copy(remote: Remote, id: str) -> tuple[str, Manifest] | None:
     return next(reversed(list(_copies(remote, id))), None)
 
 
-def restore(remote: Remote, folder: str, manifest: Manifest, results: Path) -> Outcome:
+def restore(remote: Remote, folder: str, manifest: Manifest, results: Path) -> CopyOutcome:
     """The round appears whole and verified, or not at all."""
     target = results / manifest.id
     if target.exists() or target.is_symlink():

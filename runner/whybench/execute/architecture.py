@@ -9,7 +9,7 @@ from whybench.engines import Load, ManagedEngine
 from whybench.engines.llama_probe import CONTEXT, write_hollow_gguf
 from whybench.engines.protocol import UnknownArchitecture
 from whybench.errors import BadInput, Interrupted, WhybenchError
-from whybench.models import Choice, gguf_architecture
+from whybench.models import WeightsChoice, gguf_architecture
 from whybench.progress import Progress
 from whybench.settings import Settings
 
@@ -17,7 +17,7 @@ NO_TENSORS = (2).to_bytes(8, "little") + b"{}"  # as a safetensors file
 
 
 def check_architecture(
-    choice: Choice,
+    choice: WeightsChoice,
     engine: ManagedEngine,
     install_default: Callable[[], ManagedEngine],
     progress: Progress,
@@ -52,7 +52,7 @@ def check_architecture(
     )
 
 
-def _hollow_model(choice: Choice, folder: Path, progress: Progress) -> Path | None:
+def _hollow_model(choice: WeightsChoice, folder: Path, progress: Progress) -> Path | None:
     if choice.format == "gguf":
         architecture = gguf_architecture(choice, progress)
         return write_hollow_gguf(folder / "hollow.gguf", architecture) if architecture else None

@@ -10,7 +10,7 @@ from whybench.findings import Finding
 from whybench.records import Arm, Flag, Message
 
 SPECIAL_TOKENS = 2  # by which two honest counts of one text can differ
-FEWEST_WORDS = 200  # below this, no server needs to cut
+MIN_WORDS = 200  # below this, no server needs to cut
 TOKENS_A_WORD = 0.9  # tokenizers split at spaces, so the true figure is above 1
 USUAL_TOKENS_A_WORD = 1.2  # for a count that sits right on a context's size
 CHARS_A_TOKEN = 16  # four times the usual
@@ -77,7 +77,7 @@ def cut_short(
         limit = context or 2 ** round(math.log2(read))
         rate = USUAL_TOKENS_A_WORD if abs(read - limit) <= SPECIAL_TOKENS else TOKENS_A_WORD
         fewest = max(len(words) * rate, sum(map(len, words)) / CHARS_A_TOKEN)
-        is_cut = FEWEST_WORDS < fewest > read
+        is_cut = MIN_WORDS < fewest > read
         sent = f"{len(words):,} words"
     message = f"the server read {read:,} tokens of a prompt of {sent}, so it cut the prompt"
     return Failure("overflow", message) if is_cut else None

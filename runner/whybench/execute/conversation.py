@@ -23,7 +23,7 @@ from whybench.toolcalls import (
 )
 
 # No token is this long, so a reply beyond it has ignored its budget.
-MOST_CHARS_A_TOKEN = 64
+MAX_CHARS_A_TOKEN = 64
 TEMPLATE_TOKENS = 128
 
 
@@ -131,7 +131,7 @@ class Conversation:
 
     def _within_bounds(self, stream: Stream) -> bool:
         self._on_tokens(stream.tokens_seen)
-        return stream.characters <= (self._budget + 256) * MOST_CHARS_A_TOKEN
+        return stream.characters <= (self._budget + 256) * MAX_CHARS_A_TOKEN
 
     def _understood(self, reply: Reply, rendered: str | None, tools: Sequence[Tool]) -> Message:
         native = self._arm.requested.protocol.tools == "native"

@@ -9,14 +9,14 @@ from pathlib import Path
 from whybench import __version__
 from whybench.errors import Untrusted
 from whybench.execute.checks import with_model_check
-from whybench.execute.glance import Subject
+from whybench.execute.glance import ProvisionedArm
 from whybench.execute.knobs.findings import refuse_ignored
-from whybench.execute.knobs.verification import verify_rigs
+from whybench.execute.knobs.verification import verify_arms
 from whybench.execute.long_prompts import with_long_prompts
-from whybench.execute.passes import Shift, run_passes
+from whybench.execute.passes import RunLimits, run_passes
 from whybench.execute.provision import Provisioner
-from whybench.execute.session import Rig, scratch_log
-from whybench.execute.survey import survey
+from whybench.execute.session import RunnableArm, scratch_log
+from whybench.execute.survey import run_preflight
 from whybench.host import Monitor, check_host
 from whybench.installs.cache import cache_folder
 from whybench.progress import Progress
@@ -42,7 +42,7 @@ class Executor(typing.Protocol):
     def restore(self, record: Round) -> None:
         """Get ready to go on with a saved round, in place of `prepare`."""
 
-    def run(self, saved: SavedRound, writer: RoundWriter, limits: Shift) -> bool:
+    def run(self, saved: SavedRound, writer: RoundWriter, limits: RunLimits) -> bool:
         """Run the passes. Return False if time ran out."""
 
 
@@ -52,7 +52,7 @@ class LocalExecutor:
         self._provisioner = provisioner
         self._options = provisioner.options
         self._progress = progress
-        self._rigs: Sequence[Rig] = ()
+        self._rigs: Sequence[RunnableArm] = ()
 
     def open(self) -> AbstractContextManager[object]:
         return alone_on_host(self._progress)
@@ -61,7 +61,9 @@ class LocalExecutor:
         subjects, host = self.provision(), self._provisioner.host
         with scratch_log() as log:
             suites = with_long_prompts(subjects, suites, host, log, self._progress)
-            return suites, self.verify(survey(subjects, suites, host, log, self._progress), log)
+            return suites, self.verify(
+                run_preflight(subjects, suites, host, log, self._progress), log
+            )
 
     def save_pins(self) -> None:
         self.lock.save(self._progress)
@@ -70,13 +72,14 @@ class LocalExecutor:
         # The pins refuse another build or other weights, and each start any other change.
         arms = {arm.name: arm for arm in record.arms}
         self._rigs = [
-            Rig(arms[s.spec.name], s.engine, s.load, s.max_silence_s) for s in self.provision()
+            RunnableArm(arms[s.spec.name], s.engine, s.load, s.max_silence_s)
+            for s in self.provision()
         ]
 
-    def run(self, saved: SavedRound, writer: RoundWriter, limits: Shift) -> bool:
+    def run(self, saved: SavedRound, writer: RoundWriter, limits: RunLimits) -> bool:
         return self.measure(saved.record, writer, limits)
 
-    def provision(self) -> list[Subject]:
+    def provision(self) -> list[ProvisionedArm]:
         """Fetch each arm's engine and weights, and warn about host problems."""
         silence = self._options.max_silence
         subjects = [replace(s, max_silence_s=silence) for s in self._provisioner.subjects()]
@@ -88,17 +91,17 @@ class LocalExecutor:
                 self._progress.warn(f"{concern.what} {concern.remedy}")
         return subjects
 
-    def verify(self, rigs: Sequence[Rig], log: Path) -> list[Arm]:
+    def verify(self, rigs: Sequence[RunnableArm], log: Path) -> list[Arm]:
         """Prove the settings of the arms that loaded, and keep all the arms for `run`."""
         loaded = [rig for rig in rigs if not rig.arm.failure]
-        probed = verify_rigs(loaded, log, self._progress, probe=not self._options.no_verify)
+        probed = verify_arms(loaded, log, self._progress, probe=not self._options.no_verify)
         arms = {rig.arm.name: with_model_check(rig.arm) for rig in probed}
         if not self._options.allow_ignored:
             refuse_ignored(arms.values())
         self._rigs = [replace(rig, arm=arms.get(rig.arm.name, rig.arm)) for rig in rigs]
         return [rig.arm for rig in self._rigs]
 
-    def measure(self, record: Round, writer: RoundWriter, limits: Shift) -> bool:
+    def measure(self, record: Round, writer: RoundWriter, limits: RunLimits) -> bool:
         """Run the passes with this host's telemetry."""
         with Monitor(writer.sample) as monitor:
             finished = run_passes(record, self._rigs, writer, monitor, limits, self._progress)

@@ -20,7 +20,7 @@ from whybench.execute.readability import (
     require_readable,
 )
 from whybench.execute.served_weights import served_weights
-from whybench.execute.session import briefly, patience_for, require_answer, template_hash
+from whybench.execute.session import require_answer, template_hash, timeouts_for, with_token_limit
 from whybench.execute.sizing import longest
 from whybench.progress import Progress
 from whybench.prompts import by_likelihood, messages_for
@@ -42,7 +42,7 @@ SAMPLE_TOOL: Tool = {
 
 
 @dataclass(frozen=True)
-class Subject:
+class ProvisionedArm:
     """An arm whose engine and weights are at hand."""
 
     spec: ArmSpec
@@ -75,7 +75,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Glance:
+class FirstStart:
     arm: Arm
     reasons: bool
     longest_prompt: int  # in tokens; 0 where the server cannot count them
@@ -83,18 +83,18 @@ class Glance:
     launched_with: Settings
 
 
-def glance(
-    subject: Subject,
+def start_first_time(
+    subject: ProvisionedArm,
     specs: Sequence[ArmSpec],
     suites: Sequence[Suite],
     log: Path,
     progress: Progress,
-) -> Glance:
+) -> FirstStart:
     arm = subject.as_arm()
     sent = arm.sent
     launch = subject.launch_settings(sent, FIRST_CONTEXT)
     with subject.engine.start(subject.load, launch, log) as server:
-        server.patience = patience_for(subject.weights, subject.max_silence_s)
+        server.timeouts = timeouts_for(subject.weights, subject.max_silence_s)
         refuse_rejected_level(server, sent)
         reply = _first_reply(server, subject.spec.settings, sent, progress)
         server.refresh(reply)
@@ -124,7 +124,7 @@ def glance(
         counts = server.renders and server.tokenize(QUESTION) is not None
         requests = _requests(server, sent, protocols, suites) if counts else ()
         reasons = equipped or bool(thoughts.reasoning) or not thoughts.closed
-        return Glance(arm, reasons, longest(requests), specs, launch)
+        return FirstStart(arm, reasons, longest(requests), specs, launch)
 
 
 def _sample_prompts(server: Server, sent: Settings, suites: Sequence[Suite]) -> dict[str, str]:
@@ -161,7 +161,7 @@ def _requests(
                 yield frame + size, partial(count, protocol, suite, at)
 
 
-def _with_sampler(subject: Subject) -> Settings:
+def _with_sampler(subject: ProvisionedArm) -> Settings:
     settings = subject.spec.settings
     published = subject.weights.published_sampling if subject.weights else {}
     if settings.sampling != "published":
@@ -183,7 +183,7 @@ def _first_reply(server: Server, asked: Settings, sent: Settings, progress: Prog
     def before_reasoning(stream: Stream) -> bool:
         return not (stream.reasoning or split_reasoning(stream.content).reasoning)
 
-    probe = briefly(sent, GLANCE_TOKENS if server.renders else BLIND_GLANCE_TOKENS)
+    probe = with_token_limit(sent, GLANCE_TOKENS if server.renders else BLIND_GLANCE_TOKENS)
     while failure := (reply := server.ask(server.body(QUESTION, probe), before_reasoning)).failure:
         named = set(re.findall(r"\w+", failure.message)) if failure.status in (400, 422) else set()
         refused = {

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 from whybench.engines.spelling import COMMON
 from whybench.errors import BadInput, Untrusted, WhybenchError
-from whybench.execute.glance import Subject
+from whybench.execute.glance import ProvisionedArm
 from whybench.execute.late_grading import VERDICT_TOKENS, grade_again
 from whybench.execute.provision import Provisioner
-from whybench.execute.session import Rig, scratch_log
-from whybench.execute.survey import survey
+from whybench.execute.session import RunnableArm, scratch_log
+from whybench.execute.survey import run_preflight
 from whybench.plan.layers import JUDGE
 from whybench.plan.request import Request
 from whybench.progress import Progress
@@ -29,7 +29,7 @@ BLIND_CONTEXT = 8192  # for a judge that could not be started to count its promp
 
 @dataclass(frozen=True)
 class Graders:
-    judge: Rig | None = None
+    judge: RunnableArm | None = None
     sandbox: Sandbox | None = None
 
 
@@ -67,12 +67,12 @@ class GraderSetup:
                 self._progress.step("Trying the judge"),
                 scratch_log() as log,
             ):
-                (rig,) = survey([subject], [cases], self._host, log, Progress())
+                (rig,) = run_preflight([subject], [cases], self._host, log, Progress())
         except (BadInput, Untrusted):
             raise
         except WhybenchError as error:
             self._progress.warn(f"The judge does not work, and `resume` can grade later. {error}")
-            rig = _untried(subject, error)
+            rig = _untried_judge(subject, error)
         self._provisioner.pins.lock.save(self._progress)
         return Graders(rig, self._sandbox)
 
@@ -80,7 +80,7 @@ class GraderSetup:
         if not (self._provisioner and judge):
             return Graders(None, self._sandbox)
         (subject,) = self._provisioner.subjects()
-        return Graders(Rig(judge, subject.engine, subject.load), self._sandbox)
+        return Graders(RunnableArm(judge, subject.engine, subject.load), self._sandbox)
 
 
 def _judge_as_arm(request: Request, progress: Progress) -> Request:
@@ -107,11 +107,11 @@ def _as_case(test: Test, arms: Sequence[Arm]) -> Test:
     return Test(id=test.id, input=shown, target="", scorer="exact", max_tokens=room)
 
 
-def _untried(subject: Subject, error: WhybenchError) -> Rig:
+def _untried_judge(subject: ProvisionedArm, error: WhybenchError) -> RunnableArm:
     arm = subject.as_arm()
     sent = subject.launch_settings(arm.sent, BLIND_CONTEXT)
     arm = arm.but(sent=sent, spelling=dict(COMMON), failure=error.cause)
-    return Rig(arm, subject.engine, subject.load)
+    return RunnableArm(arm, subject.engine, subject.load)
 
 
 def grade_what_is_left(

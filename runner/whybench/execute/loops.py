@@ -4,8 +4,8 @@ import re
 
 TAIL_CHARS = 12_000
 ANCHOR_CHARS = 16
-FEWEST_TURNS = 4
-FEWEST_CHARS = 120  # a rule of dashes or a row of zeros is no loop
+MIN_TURNS = 4
+MIN_CHARS = 120  # a rule of dashes or a row of zeros is no loop
 
 
 def ends_in_loop(text: str) -> bool:
@@ -15,7 +15,7 @@ def ends_in_loop(text: str) -> bool:
     # Each earlier place of the last few characters suggests a period.
     while (start := tail.rfind(anchor, 0, end)) >= 0:
         period = len(tail) - len(anchor) - start
-        span = max(FEWEST_TURNS * period, FEWEST_CHARS)
+        span = max(MIN_TURNS * period, MIN_CHARS)
         if span > len(tail):
             break
         if tail[-span:-period] == tail[period - span :]:

@@ -13,30 +13,30 @@ from typing import Any
 
 from whybench.errors import Untrusted, WhybenchError
 from whybench.execute.pace import Pace
-from whybench.execute.session import Rig
-from whybench.execute.supervisor import OutOfTime, Supervisor, may_pass
-from whybench.execute.trial import Slot, voided
-from whybench.execute.waiting import Calm, wait_for_calm
+from whybench.execute.session import RunnableArm
+from whybench.execute.supervisor import OutOfTime, Supervisor, is_recoverable
+from whybench.execute.trial import TrialSpec, withdraw_trial
+from whybench.execute.waiting import IdleThresholds, wait_until_idle
 from whybench.host import Monitor
 from whybench.plan.schedule import sampler_seed
-from whybench.progress import Progress, Standing
+from whybench.progress import Progress, RoundProgress
 from whybench.records import FLAG_MEANINGS, Pass, Round, Trial
 from whybench.scoring import needs_judge
 from whybench.store.rounds import RoundWriter
 from whybench.units import format_duration
 
-MOST_ABANDONED = 2  # passes of one arm in a row
+MAX_ABANDONED = 2  # passes of one arm in a row
 TRIALS_TO_JUDGE_PACE = 3
 GRADING_S = 0.5  # to run a reply's code
 
 
 @dataclass(frozen=True)
-class Shift:
+class RunLimits:
     """One stretch of work on a round: its first, or a resumed one."""
 
     done: Mapping[int, Container[int]] = field(default_factory=dict)  # positions, by pass
     deadline: float | None = None  # by the clock
-    calm: Calm = field(default_factory=Calm)
+    calm: IdleThresholds = field(default_factory=IdleThresholds)
     clock: Callable[[], float] = time.time  # a deadline holds whether or not the host slept
 
 
@@ -48,10 +48,10 @@ class _Queue:
 
 def run_passes(
     record: Round,
-    rigs: Sequence[Rig],
+    rigs: Sequence[RunnableArm],
     writer: RoundWriter,
     monitor: Monitor,
-    shift: Shift,
+    shift: RunLimits,
     progress: Progress,
 ) -> bool:
     """False if time ran out. Arms without a rig are left out."""
@@ -67,10 +67,10 @@ class _Runner:
     def __init__(
         self,
         record: Round,
-        rigs: Sequence[Rig],
+        rigs: Sequence[RunnableArm],
         writer: RoundWriter,
         monitor: Monitor,
-        shift: Shift,
+        shift: RunLimits,
         progress: Progress,
     ) -> None:
         self._record = record
@@ -88,7 +88,7 @@ class _Runner:
         self._fits = True
         left = sum(len(self._queue(planned).positions) for planned in record.passes)
         total = record.planned_trials
-        self._standing = Standing(done=total - left, planned=total, where="", doing="")
+        self._standing = RoundProgress(done=total - left, planned=total, where="", doing="")
 
     def close(self) -> None:
         self._supervisor.stop()
@@ -130,7 +130,7 @@ class _Runner:
         self._stand(where=where, doing="starting the engine")
         if not self._supervisor.hand_over(rig, planned):
             limit_s = self._pace.seconds_to_deadline() - self._pace.seconds_for(len(positions))
-            wait_for_calm(self._shift.calm, limit_s, self._monitor, self._writer, self._progress)
+            wait_until_idle(self._shift.calm, limit_s, self._monitor, self._writer, self._progress)
         self._writer.event("pass-started", number=planned.number, position=positions[0])
         try:
             ran = []
@@ -141,10 +141,10 @@ class _Runner:
                 self._vouch_for(planned, ran, trial)
             self._abandoned[planned.arm] = 0
         except WhybenchError as error:
-            if not may_pass(error):
+            if not is_recoverable(error):
                 raise
             # A server at a URL has been waited for already.
-            self._abandoned[planned.arm] += MOST_ABANDONED if rig.arm.requested.url else 1
+            self._abandoned[planned.arm] += MAX_ABANDONED if rig.arm.requested.url else 1
             self._writer.event("pass-abandoned", number=planned.number, cause=error.cause)
             self._progress.warn(f"Gave up {where}. {error.cause}")
             self._stand(done=self._standing.done + len(positions))
@@ -156,10 +156,10 @@ class _Runner:
             self._supervisor.confirm_identity()
         except Untrusted as error:
             for position in positions:
-                self._writer.trial(voided(self._slot(planned, position), last, error.cause))
+                self._writer.trial(withdraw_trial(self._slot(planned, position), last, error.cause))
             raise
 
-    def _run_trial(self, slot: Slot, rig: Rig) -> Trial:
+    def _run_trial(self, slot: TrialSpec, rig: RunnableArm) -> Trial:
         self._stand(doing=slot.test.id)
         on_tokens = partial(self._count_tokens, time.monotonic(), rig.arm.budget(slot.test))
         trial = self._supervisor.run(slot, rig, on_tokens)
@@ -184,14 +184,14 @@ class _Runner:
 
     def _queue(self, planned: Pass) -> _Queue:
         done = self._shift.done.get(planned.number, ())
-        usable = self._abandoned.get(planned.arm, MOST_ABANDONED) < MOST_ABANDONED
+        usable = self._abandoned.get(planned.arm, MAX_ABANDONED) < MAX_ABANDONED
         positions = range(1, len(planned.tests) + 1) if usable else ()
         return _Queue(planned, deque(at for at in positions if at not in done))
 
-    def _slot(self, planned: Pass, position: int) -> Slot:
+    def _slot(self, planned: Pass, position: int) -> TrialSpec:
         suite, test = self._tests[planned.tests[position - 1]]
         seed = sampler_seed(self._record.design.seed, suite.name, test.id, planned.repeat)
-        return Slot(planned, position, suite, test, seed, keeps_tokens=self._compares_quants)
+        return TrialSpec(planned, position, suite, test, seed, keeps_tokens=self._compares_quants)
 
     def _count_tokens(self, began: float, budget: int, tokens: int) -> None:
         if tokens:

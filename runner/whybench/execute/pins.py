@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from whybench.errors import BadInput
-from whybench.models import Choice, Source
+from whybench.models import ModelSource, WeightsChoice
 from whybench.plan.request import DEFAULT_MODEL, Request
 from whybench.progress import Progress
 from whybench.records import Arm, ArmSpec, Build, Host, Weights
@@ -17,7 +17,7 @@ from whybench.store.lock import (
 from whybench.units import listed
 
 
-class Pins:
+class PinResolver:
     """A repeated round keeps its own build and weights, even where the lock has since moved."""
 
     def __init__(self, request: Request, host: Host, progress: Progress) -> None:
@@ -57,7 +57,7 @@ class Pins:
         pin = self.lock.models.get(model.partition(":")[0])
         return pin.revision if pin and not self._repin else None
 
-    def hold_quant(self, spec: ArmSpec, choice: Choice) -> None:
+    def hold_quant(self, spec: ArmSpec, choice: WeightsChoice) -> None:
         """Refuse to repeat a round on MXFP4 weights as published, if it ran on requantised ones."""
         config = choice.source.config
         if not (config and config.is_mxfp4) or choice.requantizes:
@@ -73,7 +73,7 @@ class Pins:
                     f"Add --requantize, or for the published weights, --quant {choice.quant}.",
                 )
 
-    def built_sha256(self, model: str, arm: str, choice: Choice) -> str | None:
+    def built_sha256(self, model: str, arm: str, choice: WeightsChoice) -> str | None:
         """Return the hash that these weights had when whybench built them before, if it did."""
         variant = quant_variant(choice.format, choice.quant)
         if inherited := self._inherited_weights(model, arm):
@@ -81,7 +81,7 @@ class Pins:
         pin = None if self._repin else self.lock.models.get(self._name_in_lock(choice.source))
         return pin.weights.get(variant) if pin else None
 
-    def hold_weights(self, model: str, arm: str, source: Source, found: Weights) -> None:
+    def hold_weights(self, model: str, arm: str, source: ModelSource, found: Weights) -> None:
         inherited = self._inherited_weights(model, arm)
         for weights in inherited:
             if weights_variant(weights) == weights_variant(found):
@@ -118,7 +118,7 @@ class Pins:
             if weights and asked == model
         ]
 
-    def _name_in_lock(self, source: Source) -> str:
+    def _name_in_lock(self, source: ModelSource) -> str:
         """A path below the lock file is relative, so that the two can move together."""
         if source.path is None:
             return source.name

@@ -10,12 +10,12 @@ from pathlib import Path
 from whybench.engines import MANAGED, Attached, Load, ManagedEngine, Server, split_engine
 from whybench.errors import BadInput, Interrupted, WhybenchError
 from whybench.execute.architecture import check_architecture
-from whybench.execute.glance import Subject
-from whybench.execute.pins import Pins
+from whybench.execute.glance import ProvisionedArm
+from whybench.execute.pins import PinResolver
 from whybench.models import (
-    Choice,
-    Model,
-    Source,
+    LocalModel,
+    ModelSource,
+    WeightsChoice,
     choose,
     confirm_space,
     format_of_quant,
@@ -34,8 +34,8 @@ class Needs:
     """What a managed arm has to have installed, downloaded or built."""
 
     engine: str  # NAME[@BUILD]
-    model: Choice
-    draft: Choice | None
+    model: WeightsChoice
+    draft: WeightsChoice | None
 
 
 class Provisioner:
@@ -45,20 +45,20 @@ class Provisioner:
         self.options = request.config.options
         self.host = host
         self._progress = progress
-        self._sources: dict[tuple[str, str | None], Source] = {}
+        self._sources: dict[tuple[str, str | None], ModelSource] = {}
         self._engines: dict[tuple[str, str], ManagedEngine] = {}
         self._checked: set[object] = set()
         saved = request.inherited.arms if request.inherited and request.allows_missing_arms else ()
         self._recorded = {arm.name: arm for arm in saved}
-        self._lost: dict[str, Subject] = {}
-        self.pins = Pins(request, host, progress)
+        self._lost: dict[str, ProvisionedArm] = {}
+        self.pins = PinResolver(request, host, progress)
         self._specs = request.config.arms
         self._arms: list[tuple[ArmSpec, Needs | Attached]] = []
         for spec in self._specs:
             with self._or_lost(spec):
                 self._arms.append((spec, self._needs(spec)))
 
-    def subjects(self) -> list[Subject]:
+    def subjects(self) -> list[ProvisionedArm]:
         managed = [needs for _, needs in self._arms if isinstance(needs, Needs)]
         choices = [choice for needs in managed for choice in (needs.model, needs.draft) if choice]
         confirm_space(choices, self._progress)
@@ -121,22 +121,22 @@ class Provisioner:
             engine, model, choose(self._locate(draft, spec), kind.format, None) if draft else None
         )
 
-    def _locate(self, model: str, spec: ArmSpec) -> Source:
+    def _locate(self, model: str, spec: ArmSpec) -> ModelSource:
         pinned = model, self.pins.revision(model, spec.name)
         if pinned not in self._sources:
             self._sources[pinned] = locate(*pinned)
         return self._sources[pinned]
 
-    def _likeliest_engine(self, source: Source, quant: str | None) -> str:
+    def _likeliest_engine(self, source: ModelSource, quant: str | None) -> str:
         wanted = format_of_quant(quant) if quant else None
         if wanted not in source.formats:
             native = self.host.accelerator == "metal" and not source.ggufs
             wanted = "mlx" if native else source.formats[0]
         return _default_engine(wanted)
 
-    def _subject(self, spec: ArmSpec, needs: Needs | Attached) -> Subject:
+    def _subject(self, spec: ArmSpec, needs: Needs | Attached) -> ProvisionedArm:
         if isinstance(needs, Attached):
-            return Subject(spec, needs, Load(spec.model))
+            return ProvisionedArm(spec, needs, Load(spec.model))
         engine = self._engine(needs.engine, spec)
         model = self._obtain(spec.model or DEFAULT_MODEL, needs.model, spec, engine)
         trust, size = self.options.trust_remote_code, model.weights.size_bytes
@@ -147,12 +147,14 @@ class Provisioner:
             converted=needs.model.converts,
         )
         if needs.draft is None:
-            return Subject(spec, engine, load, model.weights)
+            return ProvisionedArm(spec, engine, load, model.weights)
         draft = self._obtain(str(spec.settings.draft_model), needs.draft, spec, engine)
         load = replace(load, draft=draft.path, size_bytes=size + draft.weights.size_bytes)
-        return Subject(spec, engine, load, model.weights, draft.weights)
+        return ProvisionedArm(spec, engine, load, model.weights, draft.weights)
 
-    def _obtain(self, name: str, choice: Choice, spec: ArmSpec, engine: ManagedEngine) -> Model:
+    def _obtain(
+        self, name: str, choice: WeightsChoice, spec: ArmSpec, engine: ManagedEngine
+    ) -> LocalModel:
         trust = self.options.trust_remote_code
         tools = partial(self._tools, engine, spec)
         pinned = self.pins.built_sha256(name, spec.name, choice)
@@ -186,7 +188,7 @@ class NotRebuilt(WhybenchError):
 
 
 @dataclass
-class _Lost:
+class _MissingEngine:
     """An engine that never starts, so that its arm is recorded like any that will not load."""
 
     build: Build
@@ -199,5 +201,7 @@ class _Lost:
         raise NotRebuilt(self.error.cause, "Restore it, and run the follow-up again.")
 
 
-def _lost_subject(arm: Arm, error: WhybenchError) -> Subject:
-    return Subject(arm.requested, _Lost(arm.engine, error), Load(None), arm.weights, arm.draft)
+def _lost_subject(arm: Arm, error: WhybenchError) -> ProvisionedArm:
+    return ProvisionedArm(
+        arm.requested, _MissingEngine(arm.engine, error), Load(None), arm.weights, arm.draft
+    )

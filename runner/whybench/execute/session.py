@@ -11,7 +11,7 @@ from typing import Any
 import psutil
 
 from whybench.engines import Attached, Engine, Load, Reply, Server
-from whybench.engines.watchdog import Patience
+from whybench.engines.watchdog import Timeouts
 from whybench.errors import Untrusted, WhybenchError
 from whybench.execute.checks import check_signature
 from whybench.records import Arm, Weights, digest
@@ -24,7 +24,7 @@ POLL_S = 0.02
 
 
 @dataclass(frozen=True)
-class Rig:
+class RunnableArm:
     """An arm, and the means to run it."""
 
     arm: Arm
@@ -34,7 +34,7 @@ class Rig:
 
 
 @contextmanager
-def session(rig: Rig, log: Path) -> Iterator[Server]:
+def start_engine(rig: RunnableArm, log: Path) -> Iterator[Server]:
     """When the block ends, the engine's memory is free for the next."""
     arm = rig.arm
     if isinstance(rig.engine, Attached):
@@ -44,9 +44,9 @@ def session(rig: Rig, log: Path) -> Iterator[Server]:
             released.callback(_wait_until_gone, _family(server.pid))
         server.spelling, server.reason_to_halt = arm.spelling, rig.load.reason_to_halt
         server.parsers = arm.parsers
-        server.patience = patience_for(arm.weights if arm.is_managed else None, rig.max_silence_s)
+        server.timeouts = timeouts_for(arm.weights if arm.is_managed else None, rig.max_silence_s)
         reply = require_answer(server.ask(_warm_up(server, arm.sent)))
-        server.patience = server.patience.paced_by(reply)
+        server.timeouts = server.timeouts.paced_by(reply)
         server.refresh(reply)
         check_signature(arm, reply)
         _ = server.markup  # learnt now, and not within the first trial's telemetry
@@ -65,7 +65,7 @@ def scratch_log() -> Iterator[Path]:
 
 
 def _warm_up(server: Server, sent: Settings) -> dict[str, Any]:
-    settings = briefly(sent, WARM_UP_TOKENS)
+    settings = with_token_limit(sent, WARM_UP_TOKENS)
     if sent.prompt_cache:
         # With another start than the tests', or the first of them would find that cached.
         apart = server.body(WARM_UP, settings.but(system_prompt=WARM_UP))
@@ -74,13 +74,13 @@ def _warm_up(server: Server, sent: Settings) -> dict[str, Any]:
     return server.body(WARM_UP, settings)
 
 
-def patience_for(weights: Weights | None, max_silence_s: float | None) -> Patience:
+def timeouts_for(weights: Weights | None, max_silence_s: float | None) -> Timeouts:
     if max_silence_s:
-        return Patience(gap_s=max_silence_s)
-    return Patience.for_model(weights.size_bytes if weights else None)
+        return Timeouts(gap_s=max_silence_s)
+    return Timeouts.for_model(weights.size_bytes if weights else None)
 
 
-def briefly(settings: Settings, max_tokens: int) -> Settings:
+def with_token_limit(settings: Settings, max_tokens: int) -> Settings:
     """For a request that is no trial."""
     return settings.but(max_tokens=max_tokens).with_defaults(sampler_seed=0)
 
@@ -98,7 +98,7 @@ def template_hash(server: Server) -> str | None:
     return digest(server.template) if server.template else None
 
 
-def _check_unchanged(rig: Rig, server: Server) -> None:
+def _check_unchanged(rig: RunnableArm, server: Server) -> None:
     arm = rig.arm
     recorded = {**arm.effective, "chat template": arm.template_sha256}
     found = {**server.effective, "chat template": template_hash(server)}
@@ -117,7 +117,7 @@ def _check_unchanged(rig: Rig, server: Server) -> None:
 
 def _wait_until_idle(server: Server) -> None:
     """A server that we cannot restart may still be at a request that we gave up on."""
-    deadline = time.monotonic() + server.patience.gap_s
+    deadline = time.monotonic() + server.timeouts.gap_s
     while server.is_busy():
         if time.monotonic() > deadline:
             raise WhybenchError(

@@ -17,8 +17,8 @@ from tenacity import (
 
 from whybench.engines import Reply, Server
 from whybench.errors import Untrusted, WhybenchError
-from whybench.execute.session import Rig, session
-from whybench.execute.trial import Slot, run_trial
+from whybench.execute.session import RunnableArm, start_engine
+from whybench.execute.trial import TrialSpec, run_trial
 from whybench.host import Monitor
 from whybench.progress import Progress
 from whybench.records import Pass, Trial
@@ -27,7 +27,7 @@ from whybench.units import format_duration
 
 START_TRIES = 3
 TRIAL_TRIES = {"error": 3, "timeout": 2}  # a hang is slow to find
-MOST_DANGERS = 2  # in one arm
+MAX_DANGERS = 2  # in one arm
 OUTAGE_S = 60  # for someone else's server to come back
 BACK_OFF = wait_exponential(multiplier=0.25, max=4)
 
@@ -38,7 +38,7 @@ class OutOfTime(Exception):
 
 @dataclass
 class _Running:
-    rig: Rig
+    rig: RunnableArm
     server: Server
     planned: Pass
     last_position: int = 0  # of the pass, as far as it has run here without a break
@@ -60,7 +60,7 @@ class Supervisor:
         self._is_final = False  # whether the last failure is one that no retry would mend
         self._dangers: Counter[str] = Counter()
 
-    def hand_over(self, rig: Rig, planned: Pass) -> bool:
+    def hand_over(self, rig: RunnableArm, planned: Pass) -> bool:
         """Give the running engine to the next pass, if only the protocol differs. Else stop it."""
         if (
             (now := self._running)
@@ -74,9 +74,9 @@ class Supervisor:
         self.stop()
         return False
 
-    def run(self, slot: Slot, rig: Rig, on_tokens: Callable[[int], None]) -> Trial:
+    def run(self, slot: TrialSpec, rig: RunnableArm, on_tokens: Callable[[int], None]) -> Trial:
         """Raises WhybenchError if the arm cannot be run any more."""
-        if self._dangers[rig.arm.name] >= MOST_DANGERS:
+        if self._dangers[rig.arm.name] >= MAX_DANGERS:
             raise WhybenchError("It keeps running the host out of memory.", "Use a smaller quant.")
 
         def is_last_try(state: RetryCallState) -> bool:
@@ -108,7 +108,7 @@ class Supervisor:
             self._monitor.watch(None)
         self._stack.close()
 
-    def _try(self, slot: Slot, rig: Rig, on_tokens: Callable[[int], None]) -> Trial:
+    def _try(self, slot: TrialSpec, rig: RunnableArm, on_tokens: Callable[[int], None]) -> Trial:
         self._danger = None
         running = self._running or self._start(rig, slot.planned)
         trial = run_trial(slot, rig.arm, running.server, self._monitor, on_tokens)
@@ -133,7 +133,7 @@ class Supervisor:
             self.stop()
         return trial if unbroken else trial.but(unbroken=False)
 
-    def _start(self, rig: Rig, planned: Pass) -> _Running:
+    def _start(self, rig: RunnableArm, planned: Pass) -> _Running:
         def note_failure(state: RetryCallState) -> None:
             error = state.outcome and state.outcome.exception()
             self._event("start-failed", planned, cause=getattr(error, "cause", None))
@@ -141,7 +141,7 @@ class Supervisor:
                 self._progress.warn(f"The server is down. Waiting {format_duration(outage_s)}.")
 
         def is_worth_retrying(error: BaseException) -> bool:
-            return may_pass(error) and not (self._danger or self._is_late())
+            return is_recoverable(error) and not (self._danger or self._is_late())
 
         outage_s = rig.max_silence_s or OUTAGE_S
         url = rig.arm.requested.url
@@ -157,10 +157,10 @@ class Supervisor:
                 wait=BACK_OFF,
                 before_sleep=note_failure,
                 reraise=True,
-            )(lambda: self._stack.enter_context(session(replace(rig, load=load), log)))
+            )(lambda: self._stack.enter_context(start_engine(replace(rig, load=load), log)))
         except WhybenchError as error:
             self._monitor.watch(None)
-            if may_pass(error) and self._is_late():
+            if is_recoverable(error) and self._is_late():
                 raise OutOfTime from None
             raise
         self._running = _Running(rig, server, planned)
@@ -176,7 +176,7 @@ class Supervisor:
         self._writer.event(event, number=planned.number, **details)
 
 
-def may_pass(error: BaseException) -> bool:
+def is_recoverable(error: BaseException) -> bool:
     """Whether it is the kind of failure that costs one arm, and not the trust in all."""
     return isinstance(error, WhybenchError) and not isinstance(error, Untrusted)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from whybench.engines import unused_hardware
 from whybench.errors import BadInput, Untrusted, WhybenchError
-from whybench.execute.glance import QUESTION, Subject, glance
-from whybench.execute.session import Rig, briefly, require_answer
+from whybench.execute.glance import QUESTION, ProvisionedArm, start_first_time
+from whybench.execute.session import RunnableArm, require_answer, with_token_limit
 from whybench.execute.sizing import context_needed
 from whybench.progress import Progress
 from whybench.records import Arm, ArmSpec, Host, Suite, Test
@@ -20,7 +20,7 @@ REASONING_TOKENS = 16_384
 class _Family:
     """Arms that differ only in their protocol, and so are surveyed once."""
 
-    subject: Subject
+    subject: ProvisionedArm
     specs: list[ArmSpec]
     arm: Arm
     longest_prompt: int = 0
@@ -33,15 +33,15 @@ class _Family:
         return [self.arm.but(requested=spec) for spec in self.specs]
 
 
-def survey(
-    subjects: Sequence[Subject],
+def run_preflight(
+    subjects: Sequence[ProvisionedArm],
     suites: Sequence[Suite],
     host: Host,
     log: Path,
     progress: Progress,
     *,
     others_reason: bool = False,  # arms of the same round that are surveyed elsewhere
-) -> list[Rig]:
+) -> list[RunnableArm]:
     """An arm that will not load comes back with its `failure`, unless none will."""
     families = _families(subjects)
     tests = [test for suite in suites for test in suite.tests]
@@ -56,7 +56,7 @@ def survey(
                 _give_up(family, error, families, progress)
 
     def look(family: _Family) -> None:
-        seen = glance(family.subject, family.specs, suites, log, progress)
+        seen = start_first_time(family.subject, family.specs, suites, log, progress)
         family.arm, family.reasons, family.specs = seen.arm, seen.reasons, list(seen.specs)
         family.longest_prompt, family.launched_with = seen.longest_prompt, seen.launched_with
 
@@ -64,7 +64,7 @@ def survey(
         family.arm = family.arm.but(reasoning_tokens=allowance)
         if family.subject.weights:
             context = max(context_needed(arm, tests, family.longest_prompt) for arm in family.arms)
-            family.arm = _settled(family, context, log)
+            family.arm = _settle_launch(family, context, log)
             _check_offload(family.arm, host, progress)
             for warning in unused_hardware(family.arm, host):
                 progress.warn(warning)
@@ -79,10 +79,10 @@ def survey(
     if allowance and not all(family.arm.sent.max_tokens for family in families):
         progress.note(f"The model reasons, so each reply gets {allowance:,} more tokens for that.")
     arms = {arm.name: arm for family in families for arm in family.arms}
-    return [Rig(arms[s.spec.name], s.engine, s.load, s.max_silence_s) for s in subjects]
+    return [RunnableArm(arms[s.spec.name], s.engine, s.load, s.max_silence_s) for s in subjects]
 
 
-def _families(subjects: Sequence[Subject]) -> list[_Family]:
+def _families(subjects: Sequence[ProvisionedArm]) -> list[_Family]:
     families: dict[str, _Family] = {}
     for subject in subjects:
         key = subject.spec.subject.model_dump_json()
@@ -101,13 +101,13 @@ def _give_up(
     progress.warn(f"The round goes on without {family.arm.name}. {error}")
 
 
-def _settled(family: _Family, context: int, log: Path) -> Arm:
+def _settle_launch(family: _Family, context: int, log: Path) -> Arm:
     subject, arm = family.subject, family.arm
     sent = subject.launch_settings(arm.sent, context)
     if sent == family.launched_with:  # as when the context is given: another load shows nothing new
         return arm.but(sent=sent)
     with subject.engine.start(subject.load, sent, log) as server:
-        require_answer(server.ask(server.body(QUESTION, briefly(sent, 1))))
+        require_answer(server.ask(server.body(QUESTION, with_token_limit(sent, 1))))
         return arm.but(sent=sent, effective=server.read_sampler() | server.effective)
 
 

@@ -11,19 +11,19 @@ from whybench.execute.loops import ends_in_loop
 from whybench.execute.sizing import prompt_room, shortened, task_window
 from whybench.execute.totals import total_counts, total_timing
 from whybench.host import Monitor
-from whybench.marking import Marker
+from whybench.marking import Grader
 from whybench.prompts import TRY_AGAIN, by_likelihood, continuations_for, messages_for
 from whybench.records import Arm, Flag, Grade, Message, Pass, Suite, Test, Timing, Trial
 from whybench.toolcalls import parse_native
 from whybench.units import whole_characters
 
-LEAST_SLEEP_S = 1
+MIN_SLEEP_S = 1
 LEFT_IN_TEXT = "the text holds a call in markup that the server or protocol.tools does not read"
 UNASKED = Exchange.wordless(Reply(failure=Failure("overflow", "")), None, None)
 
 
 @dataclass(frozen=True)
-class Slot:
+class TrialSpec:
     """A trial's place in the plan."""
 
     planned: Pass
@@ -45,7 +45,7 @@ class _Course:
 
 
 def run_trial(
-    slot: Slot, arm: Arm, server: Server, monitor: Monitor, on_tokens: Callable[[int], None]
+    slot: TrialSpec, arm: Arm, server: Server, monitor: Monitor, on_tokens: Callable[[int], None]
 ) -> Trial:
     test, budget = slot.test, arm.budget(slot.test)
     settings = arm.sent.but(max_tokens=budget).with_defaults(sampler_seed=slot.sampler_seed)
@@ -71,7 +71,7 @@ def run_trial(
         tokens=counts["completion_tokens"],
         allocator_peak_bytes=max(reply.allocator_peak_bytes or 0 for reply in replies) or None,
     )
-    if slept := (telemetry.slept_s or 0) >= LEAST_SLEEP_S:
+    if slept := (telemetry.slept_s or 0) >= MIN_SLEEP_S:
         course.flags.add("slept")
 
     return Trial(
@@ -105,7 +105,7 @@ def run_trial(
     )
 
 
-def voided(slot: Slot, sibling: Trial, why: str) -> Trial:
+def withdraw_trial(slot: TrialSpec, sibling: Trial, why: str) -> Trial:
     """A line that withdraws a trial's earlier one. `sibling` is any trial of its pass."""
     unknown = {name: None for name, kind in Trial.model_fields.items() if kind.is_required()}
     shared = {name: getattr(sibling, name) for name in ("arm", "pass_number", "order", "repeat")}
@@ -116,12 +116,12 @@ def voided(slot: Slot, sibling: Trial, why: str) -> Trial:
 
 
 def _answer(
-    slot: Slot, arm: Arm, server: Server, conversation: Conversation, course: _Course
+    slot: TrialSpec, arm: Arm, server: Server, conversation: Conversation, course: _Course
 ) -> Grade:
     test, protocol = slot.test, arm.requested.protocol
     if by_likelihood(test, protocol):
         course.logprobs = conversation.weigh(*continuations_for(slot.suite, test, protocol))
-        return Marker(arm.sent, protocol).mark_likeliest(test, course.logprobs)
+        return Grader(arm.sent, protocol).mark_likeliest(test, course.logprobs)
     if protocol.truncation != "refuse" and server.context:
 
         def size(test: Test) -> int:
@@ -138,7 +138,7 @@ def _answer(
         if error := conversation.exchanges[-1].reply.parse_error:
             why = f"the engine could not parse the reply: {error}"
             return Grade(outcome="unparsed", score=0, answer=None, why=why)
-        marker = Marker(arm.sent, protocol)
+        marker = Grader(arm.sent, protocol)
         grade = marker.mark(test, message.content, message.calls, finished=finished)
         if grade.outcome == "unparsed" and test.tools and parse_native(message.content)[1]:
             return grade.but(why=f"{grade.why}; {LEFT_IN_TEXT}")
@@ -154,7 +154,7 @@ def _answer(
 
 
 def _act(
-    slot: Slot, arm: Arm, server: Server, conversation: Conversation, course: _Course
+    slot: TrialSpec, arm: Arm, server: Server, conversation: Conversation, course: _Course
 ) -> Grade:
     return run_task(
         slot.test,

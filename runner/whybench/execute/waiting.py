@@ -12,7 +12,7 @@ POLL_S = 1
 
 
 @dataclass(frozen=True)
-class Calm:
+class IdleThresholds:
     """What a host should be like before a pass, and for how long to wait for that."""
 
     max_temperature_c: float | None = None
@@ -36,8 +36,8 @@ class Calm:
         return objections
 
 
-def wait_for_calm(
-    calm: Calm, limit_s: float, monitor: Monitor, writer: RoundWriter, progress: Progress
+def wait_until_idle(
+    calm: IdleThresholds, limit_s: float, monitor: Monitor, writer: RoundWriter, progress: Progress
 ) -> None:
     if not (objections := calm.objections(monitor, progress)):
         return

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 
 from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.execute.knobs import refuse_ignored
-from whybench.execute.passes import Shift
+from whybench.execute.passes import RunLimits
 from whybench.fleet.address import read_endpoint, read_tls
-from whybench.fleet.crew import Crew
-from whybench.fleet.dispatch import FleetShift, brief_for
-from whybench.fleet.link import Lost, connected
-from whybench.fleet.orders import Brief, Fill, Filled, Prepare, Prepared
+from whybench.fleet.crew import Pool
+from whybench.fleet.dispatch import Dispatcher, context_for
+from whybench.fleet.link import WorkerLost, connect_to_fleet
+from whybench.fleet.orders import FillJob, FillResult, JobContext, PrepareJob, PrepareResult
 from whybench.fleet.pins import SharedLock
 from whybench.fleet.placement import place
 from whybench.plan.request import Request
@@ -37,13 +37,15 @@ class FleetExecutor:
 
     @contextmanager
     def open(self) -> Iterator[None]:
-        with _crew(self._request, brief_for(self._request, self._pins), self._progress) as crew:
+        with _open_pool(
+            self._request, context_for(self._request, self._pins), self._progress
+        ) as crew:
             self._crew = crew
             yield
 
     def prepare(self, suites: Sequence[Suite]) -> tuple[Sequence[Suite], Sequence[Arm]]:
-        brief = brief_for(self._request, self._pins)
-        filled, answers = _prepared(self._crew, brief, tuple(suites), self._progress)
+        brief = context_for(self._request, self._pins)
+        filled, answers = _prepare_arms(self._crew, brief, tuple(suites), self._progress)
         by_name = {arm.name: arm for answer in answers for arm in answer.arms}
         arms = [by_name[spec.name] for spec in brief.arms]
         _check(arms, self._request.config.options.allow_ignored)
@@ -57,16 +59,16 @@ class FleetExecutor:
     def restore(self, record: Round) -> None:
         """Do nothing, since each worker restores its arms when it is told to run them."""
 
-    def run(self, saved: SavedRound, writer: RoundWriter, limits: Shift) -> bool:
-        shift = FleetShift(saved, self._request, self._crew, self._pins, limits, self._progress)
+    def run(self, saved: SavedRound, writer: RoundWriter, limits: RunLimits) -> bool:
+        shift = Dispatcher(saved, self._request, self._crew, self._pins, limits, self._progress)
         return shift.run(writer)
 
 
 @contextmanager
-def _crew(request: Request, brief: Brief, progress: Progress) -> Iterator[Crew]:
+def _open_pool(request: Request, brief: JobContext, progress: Progress) -> Iterator[Pool]:
     scheduler = read_endpoint(str(request.config.options.fleet), read_tls())
-    with connected(scheduler) as link:
-        crew = Crew(link, WORKER_MODULE, progress)
+    with connect_to_fleet(scheduler) as link:
+        crew = Pool(link, WORKER_MODULE, progress)
         with progress.step("Asking the workers what they can run"):
             deadline = time.monotonic() + WORKERS_LIMIT_S
             while not link.workers() and time.monotonic() < deadline:
@@ -81,18 +83,18 @@ def _crew(request: Request, brief: Brief, progress: Progress) -> Iterator[Crew]:
         yield crew
 
 
-def _prepared(
-    crew: Crew, brief: Brief, suites: tuple[Suite, ...], progress: Progress
-) -> tuple[tuple[Suite, ...], list[Prepared]]:
+def _prepare_arms(
+    crew: Pool, brief: JobContext, suites: tuple[Suite, ...], progress: Progress
+) -> tuple[tuple[Suite, ...], list[PrepareResult]]:
     """Nothing is recorded yet, so after a loss all arms are placed anew."""
     while True:
-        briefs = {name: brief.but(arms=tuple(arms)) for name, arms in _placed(brief.arms, crew)}
+        briefs = {name: brief.but(arms=tuple(arms)) for name, arms in _place_arms(brief.arms, crew)}
         for name, own in briefs.items():
             progress.note(f"{name} gets {listed([arm.name for arm in own.arms])}.")
         try:
             filled = _with_long_prompts(crew, briefs, suites)
             return filled, _with_one_allowance(crew, briefs, filled)
-        except Lost as lost:
+        except WorkerLost as lost:
             progress.warn(lost.cause)
             crew.dismiss(lost.worker)
             crew.recruit(brief)
@@ -100,7 +102,7 @@ def _prepared(
                 raise
 
 
-def _placed(arms: Sequence[ArmSpec], crew: Crew) -> list[tuple[str, list[ArmSpec]]]:
+def _place_arms(arms: Sequence[ArmSpec], crew: Pool) -> list[tuple[str, list[ArmSpec]]]:
     offers = crew.offers
     if unfit := [a.name for a in arms if all(a.name in o.refusals for o in offers.values())]:
         reasons = "".join(f"\n  {name}: {o.refusals[unfit[0]]}" for name, o in offers.items())
@@ -113,26 +115,31 @@ def _placed(arms: Sequence[ArmSpec], crew: Crew) -> list[tuple[str, list[ArmSpec
 
 
 def _with_long_prompts(
-    crew: Crew, briefs: Mapping[str, Brief], suites: tuple[Suite, ...]
+    crew: Pool, briefs: Mapping[str, JobContext], suites: tuple[Suite, ...]
 ) -> tuple[Suite, ...]:
     """Each host sizes them for its own arms. The shortest fit all."""
     if not any(test.haystack and not test.input for suite in suites for test in suite.tests):
         return suites
     return min(
-        (answer.suites for answer in crew.ask_each(briefs, Fill(suites=suites), Filled).values()),
+        (
+            answer.suites
+            for answer in crew.ask_each(briefs, FillJob(suites=suites), FillResult).values()
+        ),
         key=lambda filled: sum(len(test.input) for suite in filled for test in suite.tests),
     )
 
 
 def _with_one_allowance(
-    crew: Crew, briefs: Mapping[str, Brief], suites: tuple[Suite, ...]
-) -> list[Prepared]:
+    crew: Pool, briefs: Mapping[str, JobContext], suites: tuple[Suite, ...]
+) -> list[PrepareResult]:
     """A larger budget on some hosts would be a second difference between their arms."""
-    answers = crew.ask_each(briefs, Prepare(suites=suites), Prepared)
+    answers = crew.ask_each(briefs, PrepareJob(suites=suites), PrepareResult)
     allowed = {name: max(a.reasoning_tokens for a in own.arms) for name, own in answers.items()}
     most = max(allowed.values())
     behind = {name: brief for name, brief in briefs.items() if allowed[name] < most}
-    answers |= crew.ask_each(behind, Prepare(suites=suites, reasoning_tokens=most), Prepared)
+    answers |= crew.ask_each(
+        behind, PrepareJob(suites=suites, reasoning_tokens=most), PrepareResult
+    )
     return list(answers.values())
 
 

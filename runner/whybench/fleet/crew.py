@@ -9,44 +9,44 @@ from typing import TypeVar
 
 from whybench import __version__
 from whybench.errors import WhybenchError
-from whybench.fleet.link import Link, Lost
-from whybench.fleet.orders import Bid, Brief, Job, Offer, Order
+from whybench.fleet.link import Link, WorkerLost
+from whybench.fleet.orders import Capabilities, CapabilityQuery, Job, JobContext, JobKind
 from whybench.fleet.reporting import Listener
 from whybench.progress import Progress
 from whybench.settings import Record
 
-MOST_HOSTS = 256  # at work at once
+MAX_HOSTS = 256  # at work at once
 
 A = TypeVar("A", bound=Record)
 
 
 @dataclass(frozen=True)
-class Member:
+class PoolWorker:
     worker: str  # its address, which is never recorded
-    offer: Offer
+    offer: Capabilities
 
     @property
     def name(self) -> str:
         return str(self.offer.host.fleet_id)
 
 
-class Crew:
+class Pool:
     """`module` is run on a worker to carry out each order."""
 
     def __init__(self, link: Link, module: str, progress: Progress) -> None:
-        self.members: dict[str, Member] = {}  # by name
+        self.members: dict[str, PoolWorker] = {}  # by name
         self._link = link
         self._module = module
         self._progress = progress
         self._met: set[str] = set()
-        self._spares: list[Member] = []
+        self._spares: list[PoolWorker] = []
         self._stop = threading.Event()
 
     @property
-    def offers(self) -> dict[str, Offer]:
+    def offers(self) -> dict[str, Capabilities]:
         return {name: member.offer for name, member in self.members.items()}
 
-    def recruit(self, brief: Brief) -> None:
+    def recruit(self, brief: JobContext) -> None:
         """Ask the workers that are new which of these arms they can run."""
         workers = self._link.workers()
         for member in [m for m in self.members.values() if m.worker not in workers]:
@@ -60,8 +60,10 @@ class Crew:
                 )
                 continue
             try:
-                offer = self._ask(worker, brief, Bid(), Offer, Listener(worker, self._progress))
-                self._spares.append(Member(worker, offer))
+                offer = self._ask(
+                    worker, brief, CapabilityQuery(), Capabilities, Listener(worker, self._progress)
+                )
+                self._spares.append(PoolWorker(worker, offer))
             except WhybenchError as error:
                 self._progress.warn(error.cause)
         for member in [spare for spare in self._spares if spare.worker in workers]:
@@ -76,9 +78,9 @@ class Crew:
 
     def ask(
         self,
-        member: Member,
-        brief: Brief,
-        job: Job,
+        member: PoolWorker,
+        brief: JobContext,
+        job: JobKind,
         answer: type[A],
         listener: Listener | None = None,
     ) -> A:
@@ -86,7 +88,9 @@ class Crew:
         listener = listener or Listener(member.name, self._progress)
         return self._ask(member.worker, brief, job, answer, listener)
 
-    def ask_each(self, briefs: Mapping[str, Brief], job: Job, answer: type[A]) -> dict[str, A]:
+    def ask_each(
+        self, briefs: Mapping[str, JobContext], job: JobKind, answer: type[A]
+    ) -> dict[str, A]:
         """All at once. The first failure stops the others."""
         with self.threads() as threads:
             asked = {
@@ -100,7 +104,7 @@ class Crew:
     @contextmanager
     def threads(self) -> Iterator[ThreadPoolExecutor]:
         """To ask from. When the block ends, orders still under way are called off."""
-        threads = ThreadPoolExecutor(MOST_HOSTS)
+        threads = ThreadPoolExecutor(MAX_HOSTS)
         try:
             yield threads
         finally:
@@ -108,11 +112,13 @@ class Crew:
             threads.shutdown()
             self._stop.clear()
 
-    def _ask(self, worker: str, brief: Brief, job: Job, answer: type[A], listener: Listener) -> A:
-        order = Order(brief=brief, job=job).as_json()
+    def _ask(
+        self, worker: str, brief: JobContext, job: JobKind, answer: type[A], listener: Listener
+    ) -> A:
+        order = Job(brief=brief, job=job).as_json()
         with closing(self._link.lines(worker, self._module, order, self._stop)) as lines:
             for line in lines:
                 listener.hear(line)
         if listener.answer is None:
-            raise Lost(worker, "its runner ended without an answer")
+            raise WorkerLost(worker, "its runner ended without an answer")
         return answer.model_validate_json(listener.answer)

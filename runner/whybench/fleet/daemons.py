@@ -34,7 +34,7 @@ class _Scheduler(Scheduler):
         """Dask opens one even without a dashboard, and mutual TLS does not cover it."""
 
 
-class _Worker(Worker):
+class _DaskWorker(Worker):
     def start_http_server(self, *_: Any, **__: Any) -> None:
         """As for the scheduler."""
 
@@ -98,7 +98,7 @@ def run_worker(scheduler: Endpoint, listen: Endpoint | None, on_ready: Callable[
         listen = Endpoint(LOOPBACK, 0, scheduler.tls)
 
     async def serve(scratch: str) -> None:
-        worker = _Worker(
+        worker = _DaskWorker(
             str(scheduler),
             host=listen.host if listen else None,  # else the interface that leads to the scheduler
             port=listen.port if listen else 0,

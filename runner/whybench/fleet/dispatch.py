@@ -9,15 +9,22 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from whybench.errors import Untrusted, WhybenchError
 from whybench.execute.approval import remember
 from whybench.execute.knobs import refuse_ignored
-from whybench.execute.passes import Shift
-from whybench.fleet.crew import Crew, Member
-from whybench.fleet.link import Lost
-from whybench.fleet.orders import SHARED_SWITCHES, Brief, Prepare, Prepared, Ran, Run
+from whybench.execute.passes import RunLimits
+from whybench.fleet.crew import Pool, PoolWorker
+from whybench.fleet.link import WorkerLost
+from whybench.fleet.orders import (
+    SHARED_SWITCHES,
+    JobContext,
+    PrepareJob,
+    PrepareResult,
+    RunJob,
+    RunResult,
+)
 from whybench.fleet.pins import SharedLock
 from whybench.fleet.placement import place
 from whybench.fleet.reporting import Listener
 from whybench.plan.request import Inherited, Request
-from whybench.progress import Progress, Standing
+from whybench.progress import Progress, RoundProgress
 from whybench.records import Arm, Host, Pass, Trial
 from whybench.store.rounds import RoundWriter, SavedRound, move_arms
 from whybench.units import count, listed
@@ -25,9 +32,9 @@ from whybench.units import count, listed
 TICK_S = 1
 
 
-def brief_for(request: Request, lock: SharedLock) -> Brief:
+def context_for(request: Request, lock: SharedLock) -> JobContext:
     options = request.config.options
-    return Brief(
+    return JobContext(
         arms=request.config.arms,
         switches={name: getattr(options, name) for name in SHARED_SWITCHES},
         max_silence_s=options.max_silence,
@@ -38,16 +45,16 @@ def brief_for(request: Request, lock: SharedLock) -> Brief:
     )
 
 
-class FleetShift:
+class Dispatcher:
     """Each busy host has a thread here. An arm belongs to at most one of them at a time."""
 
     def __init__(
         self,
         saved: SavedRound,
         request: Request,
-        crew: Crew,
+        crew: Pool,
         lock: SharedLock,
-        shift: Shift,
+        shift: RunLimits,
         progress: Progress,
     ) -> None:
         self._saved = saved
@@ -84,7 +91,7 @@ class FleetShift:
         return self._in_time
 
     def _keep_busy(self, writer: RoundWriter) -> None:
-        busy: dict[Future[None], tuple[Member, list[Arm]]] = {}
+        busy: dict[Future[None], tuple[PoolWorker, list[Arm]]] = {}
         with self._crew.threads() as threads:
             while True:
                 for member, arms in self._next({member.name for member, _ in busy.values()}):
@@ -96,7 +103,7 @@ class FleetShift:
                 for ended in wait(busy, TICK_S, FIRST_COMPLETED).done:
                     self._settle(ended, *busy.pop(ended), writer)
 
-    def _next(self, busy: set[str]) -> list[tuple[Member, list[Arm]]]:
+    def _next(self, busy: set[str]) -> list[tuple[PoolWorker, list[Arm]]]:
         """For each idle host: its own arms, else its share of those that have lost theirs."""
         if not self._waiting:
             return []
@@ -106,7 +113,7 @@ class FleetShift:
         self._crew.recruit(self._brief(self._arms(spec.name for spec in self._request.config.arms)))
         members, waiting = self._crew.members, self._arms(self._waiting)
         own = {
-            name: [arm for arm in waiting if _is_same(arm.host, member.offer.host)]
+            name: [arm for arm in waiting if _is_same_machine(arm.host, member.offer.host)]
             for name, member in members.items()
         }
         homed = {arm.name for arms in own.values() for arm in arms}
@@ -120,8 +127,8 @@ class FleetShift:
             own[name] = self._arms(spec.name for spec in specs)
         return [(members[name], arms) for name, arms in own.items() if arms and name not in busy]
 
-    def _attempt(self, member: Member, arms: list[Arm], writer: RoundWriter) -> None:
-        if not _is_same(arms[0].host, member.offer.host):
+    def _attempt(self, member: PoolWorker, arms: list[Arm], writer: RoundWriter) -> None:
+        if not _is_same_machine(arms[0].host, member.offer.host):
             self._move(member, arms, writer)
             return  # they wait again, now with this host as their own
         record, names = self._saved.record, {arm.name for arm in arms}
@@ -130,7 +137,7 @@ class FleetShift:
         self._begun |= names
         for name in names:
             self._done[name] = sum(len(_positions(p, done)) for p in passes if p.arm == name)
-        job = Run(
+        job = RunJob(
             record=record.but(passes=passes),
             done={planned.number: _positions(planned, done) for planned in passes},
             seconds_left=self._shift.deadline and self._shift.deadline - time.time(),
@@ -138,23 +145,23 @@ class FleetShift:
         )
         listener = Listener(member.name, self._progress, writer, self._count)
         self._listeners[member.name] = listener
-        if not self._crew.ask(member, self._brief(arms), job, Ran, listener).finished:
+        if not self._crew.ask(member, self._brief(arms), job, RunResult, listener).finished:
             self._in_time = False
 
-    def _move(self, member: Member, arms: Sequence[Arm], writer: RoundWriter) -> None:
+    def _move(self, member: PoolWorker, arms: Sequence[Arm], writer: RoundWriter) -> None:
         """The new host has to meet the same weights, and pass the same probes."""
         allowance = max(arm.reasoning_tokens for arm in arms)
-        job = Prepare(suites=self._saved.record.suites, reasoning_tokens=allowance)
+        job = PrepareJob(suites=self._saved.record.suites, reasoning_tokens=allowance)
         refusals = self._refusals.setdefault(member.name, {})
         try:
-            answer = self._crew.ask(member, self._brief(arms), job, Prepared)
+            answer = self._crew.ask(member, self._brief(arms), job, PrepareResult)
             if not self._request.config.options.allow_ignored:
                 allowed = {(arm.name, setting) for arm in arms for setting in arm.ignored}
                 refuse_ignored(a for a in answer.arms if {(a.name, s) for s in a.ignored} - allowed)
             with self._moving:
                 self._lock.take(answer)
                 self._lock.save(self._progress)
-        except Lost:
+        except WorkerLost:
             raise
         except WhybenchError as error:
             self._progress.warn(f"{member.name} cannot take over. {error.cause}")
@@ -175,9 +182,9 @@ class FleetShift:
             )
 
     def _settle(
-        self, ended: Future[None], member: Member, arms: list[Arm], writer: RoundWriter
+        self, ended: Future[None], member: PoolWorker, arms: list[Arm], writer: RoundWriter
     ) -> None:
-        goes_on = not _is_same(arms[0].host, member.offer.host)
+        goes_on = not _is_same_machine(arms[0].host, member.offer.host)
         self._listeners.pop(member.name, None)
         try:
             ended.result()
@@ -195,12 +202,12 @@ class FleetShift:
         wanted = set(names)
         return [arm for arm in self._saved.record.arms if arm.name in wanted]
 
-    def _brief(self, arms: Sequence[Arm]) -> Brief:
+    def _brief(self, arms: Sequence[Arm]) -> JobContext:
         """As for `resume`, the record's builds and weights hold."""
         inherited = Inherited(
             rounds=[self._saved.record.id], arms=map(self._saved.record.with_host, arms)
         )
-        brief = brief_for(self._request, self._lock)
+        brief = context_for(self._request, self._lock)
         return brief.but(
             arms=tuple(arm.requested for arm in arms),
             switches=brief.switches | {"repin": False},
@@ -218,7 +225,7 @@ class FleetShift:
         doing = "; ".join(f"{name} at {standing.doing}" for name, standing in heard)
         left = [standing.seconds_left for _, standing in heard if standing.seconds_left is not None]
         self._progress.stand(
-            Standing(
+            RoundProgress(
                 done=self._done.total(),
                 planned=self._planned.total(),
                 where=count(hosts, "host"),
@@ -233,6 +240,6 @@ def _positions(planned: Pass, done: Mapping[int, Container[int]]) -> list[int]:
     return [position for position in range(1, len(planned.tests) + 1) if position in own]
 
 
-def _is_same(then: Host | None, now: Host) -> bool:
+def _is_same_machine(then: Host | None, now: Host) -> bool:
     """The memory that a kernel reports moves a little from boot to boot."""
     return then is not None and then.but(memory_bytes=now.memory_bytes) == now

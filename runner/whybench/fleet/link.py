@@ -18,7 +18,7 @@ SILENCE_LIMIT_S = 60
 BATCH_S = 0.25
 
 
-class Lost(WhybenchError):
+class WorkerLost(WhybenchError):
     """A worker has gone, or the process that had its order."""
 
     def __init__(self, worker: str, why: str) -> None:
@@ -80,7 +80,7 @@ class Link:
 
 
 @contextmanager
-def connected(scheduler: Endpoint) -> Iterator[Link]:
+def connect_to_fleet(scheduler: Endpoint) -> Iterator[Link]:
     configure_dask()
     try:
         client = Client(
@@ -103,4 +103,4 @@ def _or_lost(worker: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # as in `Link.workers`
-        raise Lost(worker, "it no longer answers") from error
+        raise WorkerLost(worker, "it no longer answers") from error

@@ -9,10 +9,10 @@ from whybench.engines import Attached, split_engine
 from whybench.engines.server import connect
 from whybench.errors import WhybenchError
 from whybench.execute.provision import Needs, Provisioner
-from whybench.fleet.orders import Brief, Offer
+from whybench.fleet.orders import Capabilities, JobContext
 from whybench.host.concerns import OVERHEAD
 from whybench.host.nvidia import find_gpus
-from whybench.models import Choice, Source, format_of_quant, locate
+from whybench.models import ModelSource, WeightsChoice, format_of_quant, locate
 from whybench.models.space import build_need, total_bytes
 from whybench.plan.config import Config
 from whybench.plan.layers import Options
@@ -25,8 +25,8 @@ from whybench.units import format_bytes
 _locate_once = cache(locate)  # an offer looks at each arm alone, and many share a model
 
 
-class MemberProvisioner(Provisioner):
-    def __init__(self, brief: Brief, host: Host, scratch: Path, progress: Progress) -> None:
+class WorkerProvisioner(Provisioner):
+    def __init__(self, brief: JobContext, host: Host, scratch: Path, progress: Progress) -> None:
         options = Options().but(
             **brief.switches,
             max_silence=brief.max_silence_s,
@@ -48,10 +48,10 @@ class MemberProvisioner(Provisioner):
     def needs(self) -> list[Needs | Attached]:
         return [needs for _, needs in self._arms]
 
-    def _locate(self, model: str, spec: ArmSpec) -> Source:
+    def _locate(self, model: str, spec: ArmSpec) -> ModelSource:
         return _locate_once(model, self.pins.revision(model, spec.name))
 
-    def _likeliest_engine(self, source: Source, quant: str | None) -> str:
+    def _likeliest_engine(self, source: ModelSource, quant: str | None) -> str:
         """The same on every host, or an arm's engine would depend on where it was sent."""
         if before := self._engines_before.get((source.name, quant)):
             return before
@@ -60,18 +60,18 @@ class MemberProvisioner(Provisioner):
         return "llama.cpp" if is_free else engine
 
 
-def offer_for(brief: Brief, host: Host, scratch: Path) -> Offer:
+def report_capabilities(brief: JobContext, host: Host, scratch: Path) -> Capabilities:
     room, refusals, emulated = _room_bytes(host), {}, set()
     for spec in brief.arms:
         try:
-            (needs,) = MemberProvisioner(brief.but(arms=(spec,)), host, scratch, Progress()).needs
+            (needs,) = WorkerProvisioner(brief.but(arms=(spec,)), host, scratch, Progress()).needs
             if refusal := _refusal(spec, needs, host, room):
                 refusals[spec.name] = refusal
             elif _is_mlx(needs) and host.accelerator != "metal":
                 emulated.add(spec.name)
         except WhybenchError as error:
             refusals[spec.name] = f"{error.cause} {error.remedy}"
-    return Offer(host=host, refusals=refusals, emulated=emulated)
+    return Capabilities(host=host, refusals=refusals, emulated=emulated)
 
 
 def _refusal(spec: ArmSpec, needs: Needs | Attached, host: Host, room_bytes: int) -> str | None:
@@ -94,7 +94,7 @@ def _is_mlx(needs: Needs | Attached) -> bool:
     return isinstance(needs, Needs) and needs.model.format == "mlx"
 
 
-def _size_bytes(choice: Choice) -> int:
+def _size_bytes(choice: WeightsChoice) -> int:
     """One whose size is unknown is given the chance to load."""
     if choice.builds:
         return build_need(choice).kept_bytes or 0
@@ -116,7 +116,7 @@ def _answers(url: str) -> bool:
     return True
 
 
-def _copy_of_lock(brief: Brief, host: Host, scratch: Path) -> Path:
+def _copy_of_lock(brief: JobContext, host: Host, scratch: Path) -> Path:
     """A model that only another platform pins is taken at the same commit here."""
     path = scratch / "whybench.lock"
     if brief.lock_text and not path.exists():

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from whybench.execute.waiting import Calm
+from whybench.execute.waiting import IdleThresholds
 from whybench.plan.request import Inherited
 from whybench.records import Arm, ArmSpec, Host, Round, Suite
 from whybench.settings import Record
@@ -16,7 +16,7 @@ from whybench.store.lock import Pins
 SHARED_SWITCHES = ("yes", "no_verify", "repin", "requantize", "trust_remote_code")
 
 
-class Brief(Record):
+class JobContext(Record):
     """A request, as far as a worker needs it."""
 
     arms: tuple[ArmSpec, ...]
@@ -28,30 +28,30 @@ class Brief(Record):
     named: frozenset[str]
 
 
-class Bid(Record):
+class CapabilityQuery(Record):
     """Which of the arms can this host run? Nothing large is fetched."""
 
     kind: Literal["bid"] = "bid"
 
 
-class Offer(Record):
+class Capabilities(Record):
     host: Host
     refusals: dict[str, str]  # why not, by arm
     emulated: frozenset[str] = frozenset()  # the arms whose engine is made for other hardware
 
 
-class Fill(Record):
+class FillJob(Record):
     """Generate the long prompts."""
 
     kind: Literal["fill"] = "fill"
     suites: tuple[Suite, ...]
 
 
-class Filled(Record):
+class FillResult(Record):
     suites: tuple[Suite, ...]
 
 
-class Prepare(Record):
+class PrepareJob(Record):
     """Fetch, survey and verify the arms."""
 
     kind: Literal["prepare"] = "prepare"
@@ -59,29 +59,29 @@ class Prepare(Record):
     reasoning_tokens: int = 0  # at least
 
 
-class Prepared(Record):
+class PrepareResult(Record):
     arms: tuple[Arm, ...]
     pins: Pins
 
 
-class Run(Record):
+class RunJob(Record):
     kind: Literal["run"] = "run"
     record: Round  # with only the passes of this host's arms
     done: dict[int, frozenset[int]]
     seconds_left: float | None  # not a time of day, since hosts' clocks differ
-    calm: Calm
+    calm: IdleThresholds
 
 
-class Ran(Record):
+class RunResult(Record):
     finished: bool  # else time ran out
 
 
-Job = Bid | Fill | Prepare | Run
+JobKind = CapabilityQuery | FillJob | PrepareJob | RunJob
 
 
-class Order(Record):
-    brief: Brief
-    job: Annotated[Job, Field(discriminator="kind")]
+class Job(Record):
+    brief: JobContext
+    job: Annotated[JobKind, Field(discriminator="kind")]
 
     def as_json(self) -> str:
         """Without what was never set, since a default that the user named is held to more."""

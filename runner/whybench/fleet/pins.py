@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from whybench.fleet.orders import Prepared
+from whybench.fleet.orders import PrepareResult
 from whybench.progress import Progress
 from whybench.records import Host, Weights
 from whybench.store.lock import Lock, ModelPin, weights_variant
@@ -20,7 +20,7 @@ class SharedLock:
     def text(self) -> str | None:
         return read_text(self.path) if self.path.exists() else None
 
-    def take(self, answer: Prepared) -> None:
+    def take(self, answer: PrepareResult) -> None:
         """A worker's new pins. Refuses those that another host of its kind has made otherwise."""
         host = answer.arms[0].host
         assert host

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
-from whybench.fleet.orders import Offer
+from whybench.fleet.orders import Capabilities
 from whybench.records import ArmSpec
 
 
 def place(
-    arms: Sequence[ArmSpec], offers: Mapping[str, Offer], busy: Collection[str] = ()
+    arms: Sequence[ArmSpec], offers: Mapping[str, Capabilities], busy: Collection[str] = ()
 ) -> dict[str, list[ArmSpec]]:
     """By host, in their own order. An arm that no free host can run is left out.
 
@@ -35,7 +35,7 @@ def place(
     return {host: [arm for arm in arms if hosts.get(arm.name) == host] for host in sorted(load)}
 
 
-def _able(arm: ArmSpec, offers: Mapping[str, Offer]) -> set[str]:
+def _able(arm: ArmSpec, offers: Mapping[str, Capabilities]) -> set[str]:
     able = {host for host, offer in offers.items() if arm.name not in offer.refusals}
     return {host for host in able if arm.name not in offers[host].emulated} or able
 

@@ -14,7 +14,7 @@ from functools import partial
 
 from distributed import Worker, get_worker
 
-MOST_HELD_BYTES = 8 << 20  # beyond this, the process waits
+MAX_HELD_BYTES = 8 << 20  # beyond this, the process waits
 READ_BYTES = 1 << 16
 LEASE_S = 120  # for a coordinator that falls silent without hanging up
 WATCH_S = 0.25
@@ -50,9 +50,7 @@ class Relay:
         with self._process.stdout as output:
             while chunk := os.read(output.fileno(), READ_BYTES):
                 with self._room:
-                    self._room.wait_for(
-                        lambda: self._abandoned or len(self._held) < MOST_HELD_BYTES
-                    )
+                    self._room.wait_for(lambda: self._abandoned or len(self._held) < MAX_HELD_BYTES)
                     if not self._abandoned:
                         self._held += chunk
         self._process.wait()

@@ -11,11 +11,13 @@ from typing import BinaryIO, Literal
 
 from whybench.engines.api_key import ApiKey
 from whybench.errors import BadInput, Untrusted, WhybenchError
-from whybench.progress import Progress, Standing
+from whybench.progress import Progress, RoundProgress
 from whybench.records import Trial
 from whybench.store.rounds import RoundWriter
 
-Kind = Literal["trial", "sample", "event", "log", "note", "warn", "standing", "answer", "error"]
+ReportKind = Literal[
+    "trial", "sample", "event", "log", "note", "warn", "standing", "answer", "error"
+]
 
 INTERVAL_S = 1  # between standings, and between looks at the logs
 LOG_PIECE_BYTES = 1 << 18
@@ -31,7 +33,7 @@ class Reporter(Progress):
         self._lock = threading.Lock()
         self._stood_at = -float("inf")
 
-    def send(self, kind: Kind, text: str) -> None:
+    def send(self, kind: ReportKind, text: str) -> None:
         with self._lock:
             self._output.write(f"{kind} {text}\n".encode())
             self._output.flush()
@@ -45,7 +47,7 @@ class Reporter(Progress):
     def warn(self, message: str) -> None:
         self.send("warn", json.dumps(message))
 
-    def stand(self, standing: Standing | None) -> None:
+    def stand(self, standing: RoundProgress | None) -> None:
         if standing and time.monotonic() - self._stood_at >= INTERVAL_S:
             self._stood_at = time.monotonic()
             self.send("standing", json.dumps(asdict(standing)))
@@ -93,7 +95,7 @@ class Reporter(Progress):
 @dataclass(frozen=True)
 class _Channel:
     reporter: Reporter
-    kind: Kind
+    kind: ReportKind
 
     def append(self, line: str) -> None:
         self.reporter.send(self.kind, line)
@@ -107,7 +109,7 @@ class Listener:
     progress: Progress
     writer: RoundWriter | None = None
     on_trial: Callable[[Trial], None] = lambda _: None
-    standing: Standing | None = None
+    standing: RoundProgress | None = None
     answer: bytes | None = None
 
     def hear(self, line: bytes) -> None:
@@ -124,7 +126,7 @@ class Listener:
             case b"warn":
                 self.progress.warn(f"{self.name}: {json.loads(text)}")
             case b"standing":
-                self.standing = Standing(**json.loads(text))
+                self.standing = RoundProgress(**json.loads(text))
             case _:
                 self._record(kind, text)
 

@@ -12,14 +12,23 @@ from pathlib import Path
 
 from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.execute.executor import LocalExecutor, check_same_runner
-from whybench.execute.glance import Subject
+from whybench.execute.glance import ProvisionedArm
 from whybench.execute.long_prompts import with_long_prompts
-from whybench.execute.passes import Shift
-from whybench.execute.session import Rig, scratch_log
-from whybench.execute.survey import survey
+from whybench.execute.passes import RunLimits
+from whybench.execute.session import RunnableArm, scratch_log
+from whybench.execute.survey import run_preflight
 from whybench.fleet.identity import describe_member
-from whybench.fleet.offers import MemberProvisioner, offer_for
-from whybench.fleet.orders import Bid, Fill, Filled, Order, Prepare, Prepared, Ran, Run
+from whybench.fleet.offers import WorkerProvisioner, report_capabilities
+from whybench.fleet.orders import (
+    CapabilityQuery,
+    FillJob,
+    FillResult,
+    Job,
+    PrepareJob,
+    PrepareResult,
+    RunJob,
+    RunResult,
+)
 from whybench.fleet.reporting import Reporter
 from whybench.host import stay_awake
 from whybench.progress import Progress
@@ -30,42 +39,44 @@ from whybench.store.lock import Pins
 STOP_LIMIT_S = 30
 
 
-def carry_out(order: Order, scratch: Path, reporter: Reporter) -> Record:
+def carry_out(order: Job, scratch: Path, reporter: Reporter) -> Record:
     brief, job, host, began = order.brief, order.job, describe_member(), time.time()
     reporter.agrees = brief.switches["yes"]
-    if isinstance(job, Bid):
-        return offer_for(brief, host, scratch)
-    executor = LocalExecutor(MemberProvisioner(brief, host, scratch, reporter), reporter)
+    if isinstance(job, CapabilityQuery):
+        return report_capabilities(brief, host, scratch)
+    executor = LocalExecutor(WorkerProvisioner(brief, host, scratch, reporter), reporter)
     with executor.open(), stay_awake(reporter), scratch_log() as log:
-        if isinstance(job, Run):
+        if isinstance(job, RunJob):
             check_same_runner(
                 job.record.but(host=brief.inherited and brief.inherited.arms[0].host), host
             )
             executor.restore(job.record)
             deadline = None if job.seconds_left is None else began + job.seconds_left
             with reporter.writing(scratch) as writer:
-                limits = Shift(job.done, deadline, job.calm)
-                return Ran(finished=executor.measure(job.record, writer, limits))
+                limits = RunLimits(job.done, deadline, job.calm)
+                return RunResult(finished=executor.measure(job.record, writer, limits))
         subjects = executor.provision()
-        if isinstance(job, Fill):
-            return Filled(suites=with_long_prompts(subjects, job.suites, host, log, reporter))
-        arms = executor.verify(_surveyed(job, subjects, host, log, reporter), log)
+        if isinstance(job, FillJob):
+            return FillResult(suites=with_long_prompts(subjects, job.suites, host, log, reporter))
+        arms = executor.verify(_run_preflight(job, subjects, host, log, reporter), log)
     pins = Pins(engines=executor.lock.engines, models=executor.lock.models)
-    return Prepared(arms=[arm.but(host=host) for arm in arms], pins=pins)
+    return PrepareResult(arms=[arm.but(host=host) for arm in arms], pins=pins)
 
 
-def _surveyed(
-    job: Prepare, subjects: Sequence[Subject], host: Host, log: Path, progress: Progress
-) -> list[Rig]:
+def _run_preflight(
+    job: PrepareJob, subjects: Sequence[ProvisionedArm], host: Host, log: Path, progress: Progress
+) -> list[RunnableArm]:
     try:
-        return survey(
+        return run_preflight(
             subjects, job.suites, host, log, progress, others_reason=job.reasoning_tokens > 0
         )
     except (BadInput, Untrusted):
         raise
     except WhybenchError as error:  # none loads here, and other hosts' arms may
         progress.warn(f"No arm loads here. {error}")
-        return [Rig(s.as_arm().but(failure=error.cause), s.engine, s.load) for s in subjects]
+        return [
+            RunnableArm(s.as_arm().but(failure=error.cause), s.engine, s.load) for s in subjects
+        ]
 
 
 def _stop_when_hung_up_on() -> None:
@@ -80,7 +91,7 @@ def main() -> None:
     output = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     reporter = Reporter(output)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library's print is no report
-    order = Order.model_validate_json(sys.stdin.buffer.readline())
+    order = Job.model_validate_json(sys.stdin.buffer.readline())
     threading.Thread(target=_stop_when_hung_up_on, daemon=True).start()
     with (
         suppress(KeyboardInterrupt, BrokenPipeError),

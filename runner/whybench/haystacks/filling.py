@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from whybench.dice import Dice
+from whybench.dice import Rng
 from whybench.errors import BadInput, suggest
 from whybench.haystacks.prose import filler_sentence
 from whybench.haystacks.puzzles import KINDS, Puzzle
@@ -54,13 +54,13 @@ def fill(test: Test, window: int, count_tokens: Callable[[str], int]) -> Test:
     """
     if (haystack := test.haystack) is None:
         return test
-    dice = Dice(haystack.seed)
+    dice = Rng(haystack.seed)
     prompt: Callable[[int], str]
     if haystack.kind == FILLER:
         prompt = _Filler(dice).prompt
     else:
         puzzle = KINDS[haystack.kind](dice)
-        prompt = _Notes(puzzle, haystack.depth, dice).prompt
+        prompt = _DailyNotes(puzzle, haystack.depth, dice).prompt
         test = test.but(target=puzzle.target, scorer=puzzle.scorer)
     room = haystack.tokens or int(haystack.share * (window - test.max_tokens))
     bare = count_tokens(prompt(0))
@@ -99,7 +99,7 @@ def _most_filler(tokens_with: Callable[[int], int], bare: int, room: int) -> int
 class _Filler:
     """Prose with nothing to find in it, and a request for more."""
 
-    def __init__(self, dice: Dice) -> None:
+    def __init__(self, dice: Rng) -> None:
         self._sentences: list[str] = []
         self._dice = dice
 
@@ -109,10 +109,10 @@ class _Filler:
         return " ".join([*self._sentences[:filler], _GO_ON])
 
 
-class _Notes:
+class _DailyNotes:
     """A puzzle's prompt at any length. The filler of a shorter one starts that of a longer one."""
 
-    def __init__(self, puzzle: Puzzle, depth: float, dice: Dice) -> None:
+    def __init__(self, puzzle: Puzzle, depth: float, dice: Rng) -> None:
         self._question = puzzle.question
         self._planted = {text: dice.fraction() for text in puzzle.scattered} | {puzzle.key: depth}
         self._lookalikes = iter(puzzle.lookalikes)

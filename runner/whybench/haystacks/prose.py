@@ -2,7 +2,7 @@
 
 import re
 
-from whybench.dice import Dice
+from whybench.dice import Rng
 
 _PREFIXES = (
     "Alder Amber Ash Barley Birch Bramble Cedar Chalk Clover Copper Elder Fern Flint Hazel Heron "
@@ -60,6 +60,6 @@ _SLOT = re.compile(r"<(\w+)>")
 _SENTENCE_START = re.compile(r"^\w|(?<=\? )\w")
 
 
-def filler_sentence(dice: Dice) -> str:
+def filler_sentence(dice: Rng) -> str:
     sentence = _SLOT.sub(lambda slot: dice.pick(_CHOICES[slot[1]]), dice.pick(_SENTENCES))
     return _SENTENCE_START.sub(lambda letter: letter[0].upper(), sentence)

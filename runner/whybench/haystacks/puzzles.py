@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import product
 from typing import NamedTuple
 
-from whybench.dice import Dice
+from whybench.dice import Rng
 from whybench.haystacks.prose import SITES
 
 _ROOMS = "archive boathouse cellar forge garage kitchen laundry loft office pantry shed stable"
@@ -22,7 +22,7 @@ class Puzzle(NamedTuple):
     scorer: str = "number"
 
 
-class _Subject(NamedTuple):
+class _PuzzleSubject(NamedTuple):
     thing: str
     site: str
 
@@ -30,7 +30,7 @@ class _Subject(NamedTuple):
         return f"the {self.thing} at {self.site}"
 
 
-def _fact(dice: Dice) -> Puzzle:
+def _fact(dice: Rng) -> Puzzle:
     """One door's code, among those of its neighbours."""
     doors, codes, facts = _door_codes(dice)
     # Worded as the absent kind is, so that the question gives away neither.
@@ -41,14 +41,14 @@ def _fact(dice: Dice) -> Puzzle:
     return Puzzle(facts[0], facts[1:3], facts[3:], question, str(codes[0]))
 
 
-def _absent(dice: Dice) -> Puzzle:
+def _absent(dice: Rng) -> Puzzle:
     """The same question, without the one sentence that answers it."""
     puzzle = _fact(dice)
     nearest, *others = puzzle.scattered
     return puzzle._replace(key=nearest, scattered=others, target="not stated", scorer="contains")
 
 
-def _facts(dice: Dice) -> Puzzle:
+def _facts(dice: Rng) -> Puzzle:
     """The codes of three doors."""
     doors, codes, facts = _door_codes(dice)
     question = (
@@ -59,7 +59,7 @@ def _facts(dice: Dice) -> Puzzle:
     return Puzzle(facts[0], facts[1:5], facts[5:], question, in_order, "regex")
 
 
-def _latest(dice: Dice) -> Puzzle:
+def _latest(dice: Rng) -> Puzzle:
     """The last of five dated changes, which the notes give out of order."""
     door, *others = _subjects(dice, _ROOMS)
     codes = _codes(dice, 5 + len(others))
@@ -76,7 +76,7 @@ def _latest(dice: Dice) -> Puzzle:
     return Puzzle(changes[0], changes[1:7], changes[7:], question, str(codes[0]))
 
 
-def _chain(dice: Dice) -> Puzzle:
+def _chain(dice: Rng) -> Puzzle:
     """From a crate to its barge, to the barge's mooring, to the code of the gate there."""
     count = len(SITES)
     crates, barges = dice.distinct(count, 1000, 9999), dice.distinct(count, 100, 999)
@@ -95,7 +95,7 @@ def _chain(dice: Dice) -> Puzzle:
     return Puzzle(links[0], links[1:9], dice.shuffled(links[9:]), question, str(codes[0]))
 
 
-def _total(dice: Dice) -> Puzzle:
+def _total(dice: Rng) -> Puzzle:
     """The sum of five deliveries, beside an order that never came."""
     stock, *others = _subjects(dice, _GOODS)
     sacks = dice.distinct(5, 11, 99) + [dice.between(11, 99) for _ in others]
@@ -116,7 +116,7 @@ def _total(dice: Dice) -> Puzzle:
     return Puzzle(deliveries[0], scattered, deliveries[7:], question, str(sum(sacks[:5])))
 
 
-KINDS: dict[str, Callable[[Dice], Puzzle]] = {
+KINDS: dict[str, Callable[[Rng], Puzzle]] = {
     "fact": _fact,
     "facts": _facts,
     "latest": _latest,
@@ -126,22 +126,22 @@ KINDS: dict[str, Callable[[Dice], Puzzle]] = {
 }
 
 
-def _subjects(dice: Dice, things: str) -> list[_Subject]:
+def _subjects(dice: Rng, things: str) -> list[_PuzzleSubject]:
     """Every thing at every site. The second has the first one's site, and the third its thing."""
-    first, *rest = dice.shuffled(_Subject(*pair) for pair in product(things.split(), SITES))
+    first, *rest = dice.shuffled(_PuzzleSubject(*pair) for pair in product(things.split(), SITES))
     same_site = next(subject for subject in rest if subject.site == first.site)
     same_thing = next(subject for subject in rest if subject.thing == first.thing)
     return list(dict.fromkeys([first, same_site, same_thing, *rest]))
 
 
-def _door_codes(dice: Dice) -> tuple[list[_Subject], list[int], list[str]]:
+def _door_codes(dice: Rng) -> tuple[list[_PuzzleSubject], list[int], list[str]]:
     doors = _subjects(dice, _ROOMS)
     codes = _codes(dice, len(doors))
     facts = [f"The door code for {d} is {code}." for d, code in zip(doors, codes, strict=True)]
     return doors, codes, facts
 
 
-def _codes(dice: Dice, count: int) -> list[int]:
+def _codes(dice: Rng, count: int) -> list[int]:
     return dice.distinct(count, 10_000, 99_999)
 
 

@@ -18,9 +18,9 @@ from whybench.host.readings import Pids
 PS = ("ps", "-Ao", "pid=,ppid=,time=,rss=,comm=")
 PS_EVERY_S = 10
 PAUSE_A_PROCESS_S = 0.004  # some hundred times what it takes to read one
-MOST_NAMES = 5
-LEAST_CORES = 0.05
-LEAST_BYTES = 250 * 10**6
+MAX_NAMES = 5
+MIN_CORES = 0.05
+MIN_BYTES = 250 * 10**6
 
 
 class Process(NamedTuple):
@@ -54,7 +54,7 @@ def census_pause_s() -> float:
     return max(SHORTEST_WINDOW_S, len(psutil.pids()) * PAUSE_A_PROCESS_S)
 
 
-class Tally:
+class ProcessTally:
     """What each program used from one census on. Processes of one name count as one."""
 
     def __init__(self, first: Census | None) -> None:
@@ -83,15 +83,15 @@ class Tally:
     def top_cpu_cores(self) -> dict[str, float] | None:
         if not self._seconds:
             return None
-        top = sorted(self._cpu_s.items(), key=lambda each: -each[1])[:MOST_NAMES]
+        top = sorted(self._cpu_s.items(), key=lambda each: -each[1])[:MAX_NAMES]
         cores = {name: round(cpu_s / self._seconds, 2) for name, cpu_s in top}
-        return {name: each for name, each in cores.items() if each >= LEAST_CORES}
+        return {name: each for name, each in cores.items() if each >= MIN_CORES}
 
     def top_memory_bytes(self) -> dict[str, int] | None:
         if not self._seconds:
             return None
-        top = self._peak_bytes.most_common(MOST_NAMES)
-        return {name: size for name, size in top if size >= LEAST_BYTES}
+        top = self._peak_bytes.most_common(MAX_NAMES)
+        return {name: size for name, size in top if size >= MIN_BYTES}
 
 
 def parse_ps(text: str) -> dict[int, Process]:

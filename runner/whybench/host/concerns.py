@@ -13,7 +13,7 @@ import psutil
 
 from whybench.errors import WhybenchError
 from whybench.host import cgroup, mac_tools, sysfs
-from whybench.host.census import Census, Tally, take_census
+from whybench.host.census import Census, ProcessTally, take_census
 from whybench.host.nvidia import find_gpus
 from whybench.host.readings import Missing, Readings, Source, Unavailable
 from whybench.host.rivals import find_rivals
@@ -24,7 +24,7 @@ from whybench.units import format_bytes, listed
 ROOT = Path("/")
 WINDOW_S = 0.15
 BUSY_CORES = 0.5
-LEAST_DISK_BYTES = 10**9
+MIN_DISK_BYTES = 10**9
 ABANDONED_AFTER_S = 24 * 3600
 IDLE_ENGINE_BYTES = 100 * 10**6  # a server that is this small has no model loaded
 OVERHEAD = 1.1  # an engine needs at least this much for each byte of weights
@@ -114,7 +114,7 @@ def _disks(folders: Sequence[Path]) -> Iterator[Concern]:
         with contextlib.suppress(OSError):
             existing = next(path for path in (folder, *folder.parents) if path.exists())
             disk, free = existing.stat().st_dev, shutil.disk_usage(existing).free
-            if disk not in seen and free < LEAST_DISK_BYTES:
+            if disk not in seen and free < MIN_DISK_BYTES:
                 yield Concern(
                     kind="disk",
                     what=f"Only {format_bytes(free)} is free on the disk of {folder}.",
@@ -136,7 +136,7 @@ def _unfinished_builds() -> Iterator[Concern]:
 
 
 def _busy(first: Census, second: Census) -> Iterator[Concern]:
-    tally = Tally(first)
+    tally = ProcessTally(first)
     tally.add(second)
     top = tally.top_cpu_cores() or {}
     if sum(top.values()) >= BUSY_CORES:

@@ -12,10 +12,10 @@ STALLED_SHARE, STALLED_FOR = 0.5, 10
 # Loading a model may push idle programs out to swap for a while, so this has to go on.
 SWAPPING_BYTES_PER_S, SWAPPING_FOR, SWAPPING_WINDOW = 10e6, 25, 30
 FULL_SHARE = 0.98
-LEAST_STEP_SHARE = 0.005
+MIN_STEP_SHARE = 0.005
 
 
-class Lookout:
+class MemoryGuard:
     """`limits` has, by the name of a level, the number of bytes that it must not reach."""
 
     def __init__(self, limits: Mapping[str, int]) -> None:
@@ -54,7 +54,7 @@ class Lookout:
                 continue
             step = min(used[1] - used[0], used[2] - used[1])
             reached = min(used[2], number(now, name) or 0)
-            if step >= LEAST_STEP_SHARE * limit and reached + step >= FULL_SHARE * limit:
+            if step >= MIN_STEP_SHARE * limit and reached + step >= FULL_SHARE * limit:
                 sizes = ", ".join(map(format_bytes, used))
                 return f"memory is growing to its limit of {format_bytes(limit)} ({name}: {sizes})"
         return None

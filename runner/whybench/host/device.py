@@ -12,7 +12,7 @@ from whybench.host.readings import Pids
 Answer = TypeVar("Answer")
 
 
-class Request(NamedTuple, Generic[Answer]):
+class DeviceRequest(NamedTuple, Generic[Answer]):
     pids: Pids
     asked_at: float
     answer: Future[Answer]
@@ -25,8 +25,8 @@ class Device(Generic[Answer]):
         self._name = name
         self._probe = probe
         self._late = late
-        self._requests: queue.SimpleQueue[Request[Answer] | None] = queue.SimpleQueue()
-        self._latest: Request[Answer] | None = None
+        self._requests: queue.SimpleQueue[DeviceRequest[Answer] | None] = queue.SimpleQueue()
+        self._latest: DeviceRequest[Answer] | None = None
         self._last_took_s = 0.0
         self._lock = threading.Lock()
 
@@ -47,7 +47,7 @@ class Device(Generic[Answer]):
         with self._lock:
             now, request = time.monotonic(), self._latest
             if request is None or (request.answer.done() and now - request.asked_at >= reuse_s):
-                request = self._latest = Request(pids, now, Future())
+                request = self._latest = DeviceRequest(pids, now, Future())
                 self._requests.put(request)
         deadline = request.asked_at + (patience_s if self._last_took_s <= patience_s else 0)
 

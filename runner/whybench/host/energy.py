@@ -24,7 +24,7 @@ class Meter:
         return self._joules
 
 
-class _Package:
+class _RaplPackage:
     def __init__(self, zone: Path) -> None:
         self._file = KeptFile(zone / "energy_uj")
         self._range = int(text_of(zone / "max_energy_range_uj"))
@@ -41,7 +41,9 @@ class _Package:
 def rapl(root: Path) -> Source:
     """Whole packages only: their other zones are parts of them."""
     zones = sorted(root.glob("sys/class/powercap/intel-rapl:*"))
-    packages = [_Package(zone) for zone in zones if text_of(zone / "name").startswith("package")]
+    packages = [
+        _RaplPackage(zone) for zone in zones if text_of(zone / "name").startswith("package")
+    ]
     if not packages:
         raise Unavailable("this host has no RAPL counters")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from whybench.host.readings import Unavailable
 
-MOST_BYTES = 16384
+MAX_BYTES = 16384
 
 
 class KeptFile:
@@ -21,7 +21,7 @@ class KeptFile:
         weakref.finalize(self, os.close, self._descriptor)
 
     def read(self) -> bytes:
-        return os.pread(self._descriptor, MOST_BYTES, 0)
+        return os.pread(self._descriptor, MAX_BYTES, 0)
 
 
 def number_after(key: bytes, text: bytes) -> int:

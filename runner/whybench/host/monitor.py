@@ -8,12 +8,12 @@ from typing import NamedTuple, Self
 
 from pydantic import JsonValue
 
-from whybench.host.census import Census, Tally, census_pause_s, take_census
+from whybench.host.census import Census, ProcessTally, census_pause_s, take_census
 from whybench.host.coverage import Coverage, coverage
-from whybench.host.danger import Lookout
+from whybench.host.danger import MemoryGuard
 from whybench.host.device import Device
 from whybench.host.load import SHORTEST_WINDOW_S
-from whybench.host.panel import Panel
+from whybench.host.panel import HostSampler
 from whybench.host.readings import (
     Missing,
     Pids,
@@ -25,7 +25,7 @@ from whybench.host.readings import (
 )
 from whybench.host.sleep import asleep_s
 from whybench.host.sources import Sources, open_sources
-from whybench.host.spans import Moment, Span
+from whybench.host.spans import Moment, Period
 from whybench.host.summary import Observed, Summariser, as_sample
 from whybench.host.tree import ProcessTree
 from whybench.telemetry import RATES, Telemetry
@@ -60,15 +60,15 @@ class Monitor:
         self._lock = threading.Lock()  # for the trial, the tree and the lookout; no device waits
         self._tree: ProcessTree | None = None
         self._trial: Observed | None = None
-        self._latest_span: Span | None = None  # of the sampler, if under the present engine
+        self._latest_span: Period | None = None  # of the sampler, if under the present engine
         self._machine: tuple[float, Readings, Readings] = (-REUSE_S, {}, {})
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             self._sources = sources = stack.enter_context(self._open_sources())
-            self._panel = Panel(sources.found, stack)
+            self._panel = HostSampler(sources.found, stack)
             self._summariser = Summariser(sources, self._panel.absent)
-            self._lookout = Lookout(sources.limits)
+            self._lookout = MemoryGuard(sources.limits)
             self._census = stack.enter_context(Device("census", take_census, None))
             self._census_pause_s = census_pause_s()
             self._sampled, _ = self._read(SAMPLE_PATIENCE_S, sampling=True)
@@ -97,13 +97,13 @@ class Monitor:
         """From now on, this process and its descendants are the engine."""
         with self._lock:
             self._tree = None if pid is None else ProcessTree(pid, self._sources.processes)
-            self._lookout = Lookout(self._sources.limits)
+            self._lookout = MemoryGuard(self._sources.limits)
             self._latest_span = None
             self._measure_engine(thorough=True)
         self._watched, _ = self._read(TRIAL_PATIENCE_S)
 
     def begin_trial(self) -> None:
-        others = Tally(self._others(TRIAL_PATIENCE_S))
+        others = ProcessTally(self._others(TRIAL_PATIENCE_S))
         start, peaks = self._read(TRIAL_PATIENCE_S, beginning=True)
         with self._lock:
             self._trial = Observed(start, self._rates, peaks, others)
@@ -131,7 +131,7 @@ class Monitor:
         moment, _ = self._read(SAMPLE_PATIENCE_S)
         if (span := self._latest_span) is None:
             time.sleep(SHORTEST_WINDOW_S)
-            span = Span.between(moment, self._read(SAMPLE_PATIENCE_S)[0])
+            span = Period.between(moment, self._read(SAMPLE_PATIENCE_S)[0])
         readings = (self._summariser.temperature(moment.levels)[0], span.others_cpu_cores())
         return Conditions(*(None if isinstance(each, Missing) else each for each in readings))
 
@@ -145,11 +145,11 @@ class Monitor:
         """One step of the sampler."""
         trial = self._trial
         moment, peaks = self._read(SAMPLE_PATIENCE_S, sampling=True)
-        census, others = self._others(SAMPLE_PATIENCE_S), Tally(self._sampled_census)
+        census, others = self._others(SAMPLE_PATIENCE_S), ProcessTally(self._sampled_census)
         others.add(census)
-        span = Span.between(self._sampled, moment)
+        span = Period.between(self._sampled, moment)
         same_engine = self._sampled.engine is moment.engine
-        load = span if same_engine else Span.between(self._watched, moment)
+        load = span if same_engine else Period.between(self._watched, moment)
         rates = span.rates(moment.levels) | {"background_cpu_cores": load.background_cpu_cores()}
         with self._lock:
             self._rates = rates

@@ -7,7 +7,7 @@ from whybench.host.device import Device
 from whybench.host.readings import Missing, Pids, Readings, Source, is_counter
 
 
-class Panel:
+class HostSampler:
     def __init__(self, sources: Sequence[Source], stack: ExitStack) -> None:
         self.absent: dict[str, str] = {}  # what a source turned out not to have, and why
         self._inline = [each for each in sources if not each.may_hang and each.every_s is None]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from whybench.host.load import background_cpu
 from whybench.host.readings import Missing, Reading, Readings, differences
 
-LEAST_SLEEP_S = 0.5  # less may be the thread's losing its turn between two clocks
+MIN_SLEEP_S = 0.5  # less may be the thread's losing its turn between two clocks
 NEW_ENGINE = Missing("the engine changed during this time")
 # The readings behind each rate. A host that has any of them has the rate.
 BEHIND = {
@@ -30,14 +30,14 @@ class Moment(NamedTuple):
     counters: Readings
 
 
-class Span(NamedTuple):
+class Period(NamedTuple):
     seconds: float
     runner_cpu_s: float
     slept_s: float
     grown: Readings
 
     @classmethod
-    def between(cls, start: Moment, end: Moment) -> "Span":
+    def between(cls, start: Moment, end: Moment) -> "Period":
         grown = differences(start.counters, end.counters)
         if start.engine is not end.engine:
             grown["engine_cpu_s"] = NEW_ENGINE
@@ -45,7 +45,7 @@ class Span(NamedTuple):
         return cls(
             end.clock_s - start.clock_s,
             end.runner_cpu_s - start.runner_cpu_s,
-            round(slept_s, 1) if slept_s >= LEAST_SLEEP_S else 0,
+            round(slept_s, 1) if slept_s >= MIN_SLEEP_S else 0,
             grown,
         )
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from whybench.host.census import Tally
+from whybench.host.census import ProcessTally
 from whybench.host.load import TOO_SHORT
 from whybench.host.readings import Missing, Reading, Readings, number
 from whybench.host.sources import Sources
-from whybench.host.spans import Moment, Span
+from whybench.host.spans import Moment, Period
 from whybench.telemetry import Telemetry
 
 Sourced = tuple[Reading, str | None]
@@ -24,7 +24,7 @@ class Observed:
     start: Moment
     rates: Readings  # as it began
     peaks: Readings
-    others: Tally
+    others: ProcessTally
 
 
 class Summariser:
@@ -36,7 +36,7 @@ class Summariser:
     def telemetry(
         self, trial: Observed, end: Moment, tokens: int | None, allocator_peak_bytes: int | None
     ) -> Telemetry:
-        span, peaks = Span.between(trial.start, end), trial.peaks
+        span, peaks = Period.between(trial.start, end), trial.peaks
         memory, memory_source = self._memory(peaks)
         temperature, temperature_source = self.temperature(peaks)
         energy, energy_source = self._energy(span)
@@ -107,7 +107,7 @@ class Summariser:
                 source = self._giving["gpu_memory_bytes"].name
                 return rss + whole, f"RSS + {source} whole-device memory"
 
-    def _energy(self, span: Span) -> tuple[Readings, str | None]:
+    def _energy(self, span: Period) -> tuple[Readings, str | None]:
         """Of the parts that were measured, which the source names."""
         if not (parts := {name: span.grown[name] for name in ENERGY if name in span.grown}):
             return {}, None
@@ -121,7 +121,7 @@ class Summariser:
         return {"energy_j": round(sum(known.values()), 3)}, source
 
 
-def as_sample(readings: Readings, span: Span, others: Tally) -> dict[str, JsonValue]:
+def as_sample(readings: Readings, span: Period, others: ProcessTally) -> dict[str, JsonValue]:
     missing: dict[str, Any] = {}
     gpus: dict[str, Any] = {}
     sample: dict[str, Any] = {"time": round(time.time(), 3), "interval_s": round(span.seconds, 3)}

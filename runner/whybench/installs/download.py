@@ -66,7 +66,7 @@ def _stream(url: str, draft: Path, label: str, progress: Progress) -> str:
 
 
 @dataclass(frozen=True)
-class _Member:
+class _ArchiveMember:
     """A file or, with neither content nor link, a folder. Links have a target in `link`."""
 
     name: str
@@ -103,26 +103,28 @@ def unpack(archive: Path, folder: Path) -> None:
         ) from error
 
 
-def _tar_members(archive: Path) -> Iterator[_Member]:
+def _tar_members(archive: Path) -> Iterator[_ArchiveMember]:
     with tarfile.open(archive) as tar:
         for entry in tar:
             if entry.issym():
-                yield _Member(entry.name, entry.mode, link=entry.linkname)
+                yield _ArchiveMember(entry.name, entry.mode, link=entry.linkname)
             elif entry.isfile() or entry.islnk() or entry.isdir():
-                yield _Member(entry.name, entry.mode, tar.extractfile(entry))
+                yield _ArchiveMember(entry.name, entry.mode, tar.extractfile(entry))
 
 
-def _zip_members(archive: Path) -> Iterator[_Member]:
+def _zip_members(archive: Path) -> Iterator[_ArchiveMember]:
     with zipfile.ZipFile(archive) as zipped:
         for entry in zipped.infolist():
             mode = entry.external_attr >> 16
             if stat.S_ISLNK(mode):
-                yield _Member(entry.filename, mode, link=os.fsdecode(zipped.read(entry)))
+                yield _ArchiveMember(entry.filename, mode, link=os.fsdecode(zipped.read(entry)))
             else:
-                yield _Member(entry.filename, mode, None if entry.is_dir() else zipped.open(entry))
+                yield _ArchiveMember(
+                    entry.filename, mode, None if entry.is_dir() else zipped.open(entry)
+                )
 
 
-def _write(member: _Member, path: Path) -> None:
+def _write(member: _ArchiveMember, path: Path) -> None:
     if member.content is None:
         path.mkdir(parents=True, exist_ok=True)
         return

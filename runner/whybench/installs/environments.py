@@ -24,7 +24,7 @@ class Environment:
         return self.prefix / "bin" / name
 
 
-class Manifest(Record):
+class EnvironmentManifest(Record):
     """Written last, so an environment without one is an install that was cut short."""
 
     wanted: tuple[str, ...]
@@ -56,7 +56,7 @@ def ensure_environment(
     root = cache_folder("environments")
     with building(name, progress):
         for path in sorted(root.glob(f"{name}-*/{MANIFEST}"), key=lambda p: p.stat().st_mtime):
-            found = Manifest.model_validate_json(path.read_bytes())
+            found = EnvironmentManifest.model_validate_json(path.read_bytes())
             if found.packages == pinned if pinned else found.wanted == tuple(wanted):
                 if is_intact(path.parent):
                     return Environment(path.parent, found.packages)
@@ -67,6 +67,8 @@ def ensure_environment(
         with progress.step(f"Installing {name} (once)"):
             packages = tuple(sorted(install(prefix), key=lambda package: package.name))
         draft = prefix / f"{MANIFEST}.part"
-        draft.write_text(Manifest(wanted=tuple(wanted), packages=packages).model_dump_json())
+        draft.write_text(
+            EnvironmentManifest(wanted=tuple(wanted), packages=packages).model_dump_json()
+        )
         draft.replace(prefix / MANIFEST)
         return Environment(prefix, packages)

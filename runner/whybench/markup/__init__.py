@@ -6,6 +6,6 @@ rendered through it, and the text around their parts is what a reply is read by.
 
 from whybench.markup.learning import learn_markup
 from whybench.markup.reading import Markup, ReadReply
-from whybench.markup.samples import Sampler
+from whybench.markup.samples import TemplateSampler
 
-__all__ = ["Markup", "ReadReply", "Sampler", "learn_markup"]
+__all__ = ["Markup", "ReadReply", "TemplateSampler", "learn_markup"]

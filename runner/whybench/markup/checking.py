@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from whybench.markup.learning import telling_end, written_calls
 from whybench.markup.reading import Markup, ReadReply
-from whybench.markup.samples import ANSWER, REASONING, Sampler, after_question
+from whybench.markup.samples import ANSWER, REASONING, TemplateSampler, after_question
 from whybench.reasoning import TurnMarkup
 from whybench.records import ToolCall
 from whybench.tags import TAG
@@ -48,7 +48,7 @@ class KnownCalls:
         return reply is not None and reply.calls == self.calls
 
 
-def write_known_answer(sampler: Sampler, turn: TurnMarkup) -> KnownAnswer:
+def write_known_answer(sampler: TemplateSampler, turn: TurnMarkup) -> KnownAnswer:
     """Return a reply with reasoning, as closely as the template shows how one is written."""
     prompt, sample = sampler.prompt() or "", sampler.reasoning
     opened = turn.opens_reasoning(prompt)
@@ -68,7 +68,7 @@ def write_known_answer(sampler: Sampler, turn: TurnMarkup) -> KnownAnswer:
     return KnownAnswer(text.lstrip() if prompt[-1:].isspace() else text, opened)
 
 
-def write_known_calls(sampler: Sampler, markup: Markup, template: str) -> KnownCalls | None:
+def write_known_calls(sampler: TemplateSampler, markup: Markup, template: str) -> KnownCalls | None:
     """Return calls in the template's markup, or None if nothing shows what that is."""
     for calls in ((VARIED_CALL, EXAMPLE), (VARIED_CALL,)):  # some templates take only one
         sample = sampler.calls(calls)

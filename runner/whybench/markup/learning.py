@@ -6,8 +6,8 @@ from whybench.markup.reading import REASONING_NAME, Markup
 from whybench.markup.samples import (
     ANSWER,
     REASONING,
-    Sample,
-    Sampler,
+    TemplateSample,
+    TemplateSampler,
     after_question,
 )
 from whybench.reasoning import (
@@ -33,7 +33,7 @@ COMMON_MARKUP = (
 )
 
 
-def learn_markup(sampler: Sampler, template: str) -> Markup:
+def learn_markup(sampler: TemplateSampler, template: str) -> Markup:
     """Learn from rendered turns, and from the template's text where they show nothing."""
     answer, call, shown = sampler.answer, sampler.example_call, sampler.reasoning
     reasoning = (shown and _learn_reasoning(shown)) or _named_reasoning(sampler, template)
@@ -48,7 +48,7 @@ def learn_markup(sampler: Sampler, template: str) -> Markup:
     return Markup(turn, syntax, tuple(sorted(set(find_tags(" ".join(texts))))), is_spaced)
 
 
-def written_calls(sample: Sample, turn: TurnMarkup) -> str:
+def written_calls(sample: TemplateSample, turn: TurnMarkup) -> str:
     """Return a sample's calls as the model would write them, after any reasoning."""
     text = _after_reasoning(sample.turn, turn.reasoning)
     calls, last_value, rest = text.rpartition(str(NUMBER))
@@ -56,7 +56,7 @@ def written_calls(sample: Sample, turn: TurnMarkup) -> str:
     return calls + last_value + (rest.partition(turn.end)[0] if is_end_of_turn else rest)
 
 
-def _learn_reasoning(sample: Sample) -> Tags | None:
+def _learn_reasoning(sample: TemplateSample) -> Tags | None:
     before, _, after = sample.turn.partition(REASONING)
     between = after.partition(ANSWER)[0]
     closing = first_tag(between) or (between.strip() if ANSWER in after else "")
@@ -70,7 +70,7 @@ def _learn_reasoning(sample: Sample) -> Tags | None:
     return Tags(opening, named[0] if named and named[1] in opening else closing)
 
 
-def _named_reasoning(sampler: Sampler, template: str) -> Tags | None:
+def _named_reasoning(sampler: TemplateSampler, template: str) -> Tags | None:
     """Find reasoning tags in the text of a template that leaves past reasoning out."""
     if CHANNEL in template:
         return Tags(ANALYSIS, "<|end|>")
@@ -87,12 +87,12 @@ def _named_reasoning(sampler: Sampler, template: str) -> Tags | None:
     return None
 
 
-def _closes_when_off(sampler: Sampler, tag: str) -> bool:
+def _closes_when_off(sampler: TemplateSampler, tag: str) -> bool:
     on, off = (after_question(sampler.prompt(thinking=value) or "") for value in (True, False))
     return tag in off and tag not in on
 
 
-def _learn_answer(sample: Sample, reasoning: Tags | None, end: str) -> Tags | None:
+def _learn_answer(sample: TemplateSample, reasoning: Tags | None, end: str) -> Tags | None:
     before, found, _ = sample.turn.partition(ANSWER)
     opening = _after_reasoning(before, reasoning).lstrip()
     if not (found and opening):

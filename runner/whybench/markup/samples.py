@@ -31,7 +31,7 @@ _PIECE = re.compile(rf"{TAG.pattern}|\w+|\S")
 
 
 @dataclass(frozen=True)
-class Sample:
+class TemplateSample:
     """A rendered conversation, from the end of the user's question on."""
 
     prompt: str  # as the model is given it
@@ -62,7 +62,7 @@ class Sample:
         return self.text[self._shared[1] :]
 
 
-class Sampler:
+class TemplateSampler:
     """Renders turns that answer one question. None stands for a turn that the template refuses."""
 
     def __init__(self, render: Render, render_plainly: Render | None = None) -> None:
@@ -81,36 +81,36 @@ class Sampler:
         return self._prompts[key]
 
     @cached_property
-    def answer(self) -> Sample | None:
+    def answer(self) -> TemplateSample | None:
         """Render an answer with no reasoning."""
         return self._sample([_ANSWERED, _ASKED_AGAIN], ())
 
     @cached_property
-    def example_call(self) -> Sample | None:
+    def example_call(self) -> TemplateSample | None:
         return self.calls([EXAMPLE])
 
     @cached_property
-    def reasoning(self) -> Sample | None:
+    def reasoning(self) -> TemplateSample | None:
         """Render a turn in which the template keeps its reasoning. Most drop it from past turns."""
         samples = self._reasoning_samples()
         return next((sample for sample in samples if sample and REASONING in sample.turn), None)
 
-    def _reasoning_samples(self) -> Iterator[Sample | None]:
+    def _reasoning_samples(self) -> Iterator[TemplateSample | None]:
         thoughtful = _ANSWERED.but(reasoning=REASONING)
         yield self._sample([thoughtful, _ASKED_AGAIN], ())
         yield self.example_call
         if self._render_plainly:
-            plain = Sampler(self._render_plainly)
+            plain = TemplateSampler(self._render_plainly)
             yield plain.reasoning
             yield plain._sample([thoughtful], ())
 
-    def calls(self, calls: Sequence[ToolCall]) -> Sample | None:
+    def calls(self, calls: Sequence[ToolCall]) -> TemplateSample | None:
         """Render reasoning and calls."""
         results = [Message(role="tool", content=NEXT_TURN)] * len(calls)
         turn = Message(role="assistant", content="", reasoning=REASONING, calls=tuple(calls))
         return self._sample([turn, *results], TOOLS)
 
-    def _sample(self, turns: list[Message], tools: Sequence[Tool]) -> Sample | None:
+    def _sample(self, turns: list[Message], tools: Sequence[Tool]) -> TemplateSample | None:
         messages, offered = request(turns, tools)
         if reasoning := turns[0].reasoning:  # templates differ in the key that they read
             messages[1] |= dict.fromkeys(("reasoning_content", "reasoning", "thinking"), reasoning)
@@ -118,7 +118,7 @@ class Sampler:
         text = prompt and self._render(messages, offered, True)
         if not (prompt and text and QUESTION in prompt and QUESTION in text):
             return None
-        return Sample(after_question(prompt), after_question(text).partition(NEXT_TURN)[0])
+        return TemplateSample(after_question(prompt), after_question(text).partition(NEXT_TURN)[0])
 
 
 def request(

@@ -5,17 +5,17 @@ cost, and `obtain` downloads and builds.
 """
 
 from whybench.models.architecture import gguf_architecture
-from whybench.models.choice import Choice, choose
+from whybench.models.choice import WeightsChoice, choose
 from whybench.models.locating import locate
-from whybench.models.obtaining import Model, obtain
+from whybench.models.obtaining import LocalModel, obtain
 from whybench.models.quants import format_of_quant
-from whybench.models.source import Source
+from whybench.models.source import ModelSource
 from whybench.models.space import confirm_space
 
 __all__ = [
-    "Choice",
-    "Model",
-    "Source",
+    "LocalModel",
+    "ModelSource",
+    "WeightsChoice",
     "choose",
     "confirm_space",
     "format_of_quant",

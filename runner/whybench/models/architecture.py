@@ -1,7 +1,7 @@
 """Finds a model's architecture, as a GGUF names it, without the model's weights."""
 
 from whybench.models import hub
-from whybench.models.choice import Choice
+from whybench.models.choice import WeightsChoice
 from whybench.models.converter import converted_architecture
 from whybench.models.gguf_header import architecture_in
 from whybench.progress import Progress
@@ -9,7 +9,7 @@ from whybench.progress import Progress
 START_BYTES = 1 << 16  # writers put the architecture first, long before the vocabulary
 
 
-def gguf_architecture(choice: Choice, progress: Progress) -> str | None:
+def gguf_architecture(choice: WeightsChoice, progress: Progress) -> str | None:
     """Return the architecture of a model on the hub, or None if that takes its weights to tell."""
     source = choice.source
     if choice.gguf is None:

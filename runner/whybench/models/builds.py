@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from whybench.installs.cache import building, cache_folder, file_sha256
-from whybench.models.choice import Choice
+from whybench.models.choice import WeightsChoice
 from whybench.models.converter import CONVERTER_VERSION
 from whybench.progress import Progress
 from whybench.records import digest
@@ -14,7 +14,7 @@ from whybench.records import digest
 RECIPE = 1
 
 
-def is_built(choice: Choice, progress: Progress) -> bool:
+def is_built(choice: WeightsChoice, progress: Progress) -> bool:
     """Hashes the source only if something was built from weights of just this size."""
     if choice.missing_files or not any(cache_folder("models").glob(f"{_family(choice)}-*")):
         return False
@@ -22,7 +22,7 @@ def is_built(choice: Choice, progress: Progress) -> bool:
 
 
 def built(
-    choice: Choice, code: tuple[str, ...], build: Callable[[Path], Path], progress: Progress
+    choice: WeightsChoice, code: tuple[str, ...], build: Callable[[Path], Path], progress: Progress
 ) -> Path:
     """The folder of a build. If it is new, `build` is given a scratch folder and returns it."""
     name = _name(choice, progress)
@@ -45,12 +45,12 @@ def file_hashes(folder: Path, names: Iterable[str], progress: Progress) -> dict[
     return {name: file_sha256(folder / name, progress) for name in names}
 
 
-def _family(choice: Choice) -> str:
+def _family(choice: WeightsChoice) -> str:
     source_bytes = sum(path.stat().st_size for path in choice.weight_paths)
     return f"{choice.format}-{choice.quant}-{source_bytes}"
 
 
-def _name(choice: Choice, progress: Progress) -> str:
+def _name(choice: WeightsChoice, progress: Progress) -> str:
     """No engine's version is part of it: engines are compared on the very same weights."""
     if choice.gguf:
         inputs: object = [file_sha256(path, progress) for path in choice.weight_paths]

@@ -7,13 +7,13 @@ from whybench.errors import BadInput
 from whybench.models import quants
 from whybench.models.config import ModelConfig
 from whybench.models.locating import check_local_gguf
-from whybench.models.source import GENERATION_CONFIG, Gguf, Source
+from whybench.models.source import GENERATION_CONFIG, Gguf, ModelSource
 from whybench.records import WeightsFormat
 
 
 @dataclass(frozen=True)
-class Choice:
-    source: Source
+class WeightsChoice:
+    source: ModelSource
     format: WeightsFormat
     quant: str  # choosing it again gives the same files
     files: tuple[str, ...]  # of the source, weights first
@@ -46,8 +46,8 @@ class Choice:
 
 
 def choose(
-    source: Source, format: WeightsFormat, quant: str | None, *, requantize: bool = False
-) -> Choice:
+    source: ModelSource, format: WeightsFormat, quant: str | None, *, requantize: bool = False
+) -> WeightsChoice:
     """`quant` wins over the source's own `:QUANT`."""
     if format not in source.formats:
         held, engine = ("GGUF", "llama.cpp") if format == "mlx" else ("MLX", "mlx")
@@ -69,16 +69,18 @@ def choose(
     return replace(choice, may_requantize=requantize, portable=portable)
 
 
-def _choose_gguf(source: Source, wanted: str | None, requantize: bool) -> Choice:
+def _choose_gguf(source: ModelSource, wanted: str | None, requantize: bool) -> WeightsChoice:
     if published := _published_gguf(source, wanted):
         is_unique = [gguf.label for gguf in source.ggufs].count(published.label) == 1
         name = published.label if published.label and is_unique else published.shards[0]
-        return Choice(source, "gguf", name, _gguf_files(source, published), published)
+        return WeightsChoice(source, "gguf", name, _gguf_files(source, published), published)
     is_mxfp4 = source.config is not None and source.config.is_mxfp4
     # With --requantize, MXFP4 is short for MXFP4_MOE, and no quant means Q8_0.
     as_published = {quants.MXFP4_BF16, *(() if requantize else ("MXFP4", ""))}
     if is_mxfp4 and quants.gguf_label(wanted or "") in as_published:
-        return Choice(source, "gguf", quants.MXFP4_BF16, source.safetensors_files, builds=True)
+        return WeightsChoice(
+            source, "gguf", quants.MXFP4_BF16, source.safetensors_files, builds=True
+        )
     label = quants.gguf_label(wanted or "Q8_0")
     label = quants.GGUF_ALIASES.get(label, label)
     config = source.config if source.config and not source.config.mlx_quantization else None
@@ -91,14 +93,16 @@ def _choose_gguf(source: Source, wanted: str | None, requantize: bool) -> Choice
     if not can_build:
         raise _already_quantised(source, usable, label)
     if is_plain or not source.ggufs:
-        return Choice(source, "gguf", label, source.safetensors_files, None, True, not is_plain)
+        return WeightsChoice(
+            source, "gguf", label, source.safetensors_files, None, True, not is_plain
+        )
     finest = max(labels, key=lambda name: (quants.nominal_bits(name), name == "BF16"), default=None)
     base = _only(source, [gguf for gguf in source.ggufs if gguf.label == finest])
     is_quantised = finest not in quants.FLOAT_BITS
-    return Choice(source, "gguf", label, _gguf_files(source, base), base, True, is_quantised)
+    return WeightsChoice(source, "gguf", label, _gguf_files(source, base), base, True, is_quantised)
 
 
-def _published_gguf(source: Source, wanted: str | None) -> Gguf | None:
+def _published_gguf(source: ModelSource, wanted: str | None) -> Gguf | None:
     if wanted is None:
         default = quants.default_label(labels) if (labels := _labels(source)) else None
         found = [gguf for gguf in source.ggufs if gguf.label == default]
@@ -114,12 +118,12 @@ def _published_gguf(source: Source, wanted: str | None) -> Gguf | None:
     return _only(source, found) if found else None
 
 
-def _labels(source: Source) -> list[str]:
+def _labels(source: ModelSource) -> list[str]:
     labels = {gguf.label for gguf in source.ggufs if gguf.label}
     return sorted(labels, key=lambda label: (quants.nominal_bits(label), label))
 
 
-def _only(source: Source, ggufs: list[Gguf]) -> Gguf:
+def _only(source: ModelSource, ggufs: list[Gguf]) -> Gguf:
     if len(ggufs) > 1:
         names = [gguf.shards[0] for gguf in ggufs]
         raise BadInput(
@@ -129,21 +133,21 @@ def _only(source: Source, ggufs: list[Gguf]) -> Gguf:
     return ggufs[0]
 
 
-def _gguf_files(source: Source, gguf: Gguf) -> tuple[str, ...]:
+def _gguf_files(source: ModelSource, gguf: Gguf) -> tuple[str, ...]:
     return (*gguf.shards, GENERATION_CONFIG) if GENERATION_CONFIG in source.sizes else gguf.shards
 
 
 def _choose_mlx(
-    source: Source, config: ModelConfig, wanted: str | None, requantize: bool
-) -> Choice:
+    source: ModelSource, config: ModelConfig, wanted: str | None, requantize: bool
+) -> WeightsChoice:
     files = source.safetensors_files
     label = quants.mlx_label(wanted) if wanted else None
     packed = config.mlx_quantization
     # Publishers name a mix after its default width, so `4bit` selects `mixed-4/8bit` too.
     if packed and label in (None, packed.label, None if requantize else packed.default.label):
-        return Choice(source, "mlx", packed.label, files)
+        return WeightsChoice(source, "mlx", packed.label, files)
     if config.is_mxfp4 and (label == "mxfp4" or not (label or requantize)):
-        return Choice(source, "mlx", "mxfp4", files)
+        return WeightsChoice(source, "mlx", "mxfp4", files)
     label = label or "8bit"
     usable = [packed.label] if packed else ["mxfp4"] * config.is_mxfp4
     held = packed.label if packed else config.other_quantization
@@ -155,10 +159,12 @@ def _choose_mlx(
         raise _already_quantised(source, usable, label)
     # mlx-lm loads plain safetensors as they are.
     builds = held is not None or label != config.dtype
-    return Choice(source, "mlx", label, files, None, builds, held is not None)
+    return WeightsChoice(source, "mlx", label, files, None, builds, held is not None)
 
 
-def _unknown(source: Source, wanted: str, held: list[str], buildable: tuple[str, ...]) -> BadInput:
+def _unknown(
+    source: ModelSource, wanted: str, held: list[str], buildable: tuple[str, ...]
+) -> BadInput:
     cause = f"{source.name} has no quant '{wanted}'"
     if buildable and quants.gguf_label(wanted) in quants.NEEDS_IMATRIX:
         cause += ", and building it would need an importance matrix"
@@ -169,7 +175,7 @@ def _unknown(source: Source, wanted: str, held: list[str], buildable: tuple[str,
     return BadInput(f"{cause}.", " ".join(remedies) or "Leave out the quant.")
 
 
-def _already_quantised(source: Source, usable: list[str], label: str) -> BadInput:
+def _already_quantised(source: ModelSource, usable: list[str], label: str) -> BadInput:
     """`usable` are the source's quants that this engine runs as they are."""
     held = ", ".join(usable) or (source.config and source.config.other_quantization)
     instead = f"Use --quant {usable[-1]}, or the" if usable else "Use the"

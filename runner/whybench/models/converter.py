@@ -17,7 +17,7 @@ from whybench.installs.cache import building, cache_folder
 from whybench.installs.conda import conda_environment
 from whybench.installs.llama_source import VENDORED, fetch_source
 from whybench.models.converter_driver import SCRIPT
-from whybench.models.source import Source
+from whybench.models.source import ModelSource
 from whybench.progress import Progress
 
 CONVERTER_VERSION = VENDORED.version
@@ -42,7 +42,7 @@ def converter_command(progress: Progress, *, portable: bool) -> list[str | Path]
     return [_python(progress), "-E", "-s", _sources(progress) / SCRIPT]
 
 
-def converted_architecture(source: Source, progress: Progress) -> str | None:
+def converted_architecture(source: ModelSource, progress: Progress) -> str | None:
     """Return the architecture that a conversion would have, going by config.json alone.
 
     A model that the converter does not know is refused. None means that it cannot tell yet.

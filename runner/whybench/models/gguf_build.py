@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from whybench.children.child import run_tool
-from whybench.models.choice import Choice
+from whybench.models.choice import WeightsChoice
 from whybench.models.converter import converter_command
 from whybench.models.quants import MXFP4_BF16
 from whybench.models.safetensors_contents import has_mtp_tensors
@@ -17,7 +17,7 @@ CONVERTER_WRITES = {"F32": "f32", "F16": "f16", "BF16": "bf16", "Q8_0": "q8_0", 
 
 
 def build_gguf(
-    choice: Choice,
+    choice: WeightsChoice,
     scratch: Path,
     tools: Callable[[], Path],
     progress: Progress,
@@ -42,7 +42,7 @@ def build_gguf(
 
 
 def _convert(
-    choice: Choice, kind: str, result: Path, scratch: Path, progress: Progress, trusted: bool
+    choice: WeightsChoice, kind: str, result: Path, scratch: Path, progress: Progress, trusted: bool
 ) -> None:
     converter = converter_command(progress, portable=choice.portable)
     flags: list[str | Path] = ["--outtype", kind, "--outfile", result]
@@ -58,7 +58,9 @@ def _convert(
         )
 
 
-def _quantize(choice: Choice, base: Path, result: Path, tools: Path, progress: Progress) -> None:
+def _quantize(
+    choice: WeightsChoice, base: Path, result: Path, tools: Path, progress: Progress
+) -> None:
     options = ["--allow-requantize"] if choice.requantizes else []
     with progress.step(f"Quantising {choice.source.name} to {choice.quant} (once)"):
         run_tool(

@@ -37,16 +37,16 @@ DEFAULT_ALIGNMENT = 32
 MAX_DIMENSIONS = 4
 MAX_TEXT_BYTES = 1 << 20  # a longer one is a whole tokenizer, or a damaged length
 
-Entry = tuple[int, int, int, str]  # a tensor's offset, number of weights, type and name
+MetadataEntry = tuple[int, int, int, str]  # a tensor's offset, number of weights, type and name
 
 
 @dataclass(frozen=True)
-class Header:
+class GgufHeader:
     metadata: dict[str, object]  # arrays are None
     tensors: tuple[Tensor, ...]
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path) -> GgufHeader:
     """The header of a GGUF that holds all of its tensors' data. Anything else is BadInput."""
     with opened(path) as file:
         if file.read(4) != b"GGUF":
@@ -54,14 +54,14 @@ def read_header(path: Path) -> Header:
                 f"{path} is not a GGUF file.",
                 "Give a .gguf file, a folder of MLX or safetensors weights, or a name on the hub.",
             )
-        return _Reader(file, path, os.fstat(file.fileno()).st_size).header()
+        return _HeaderReader(file, path, os.fstat(file.fileno()).st_size).header()
 
 
 def architecture_in(start: bytes) -> str | None:
     """Return the architecture that the first bytes of a GGUF name, if they name one."""
     file = io.BytesIO(start)
     if file.read(4) == b"GGUF":
-        reader = _Reader(file, Path(), len(start))
+        reader = _HeaderReader(file, Path(), len(start))
         with suppress(BadInput):
             for key, value in reader.metadata(reader.counts()[1]):
                 if key == "general.architecture" and isinstance(value, str):
@@ -69,7 +69,7 @@ def architecture_in(start: bytes) -> str | None:
     return None
 
 
-class _Reader:
+class _HeaderReader:
     def __init__(self, file: BinaryIO, path: Path, size: int) -> None:
         self.file = file
         self.path = path
@@ -87,7 +87,7 @@ class _Reader:
     def metadata(self, count: int) -> Iterator[tuple[str, object]]:
         return ((self.text(), self.value(self.number("I"))) for _ in range(count))
 
-    def header(self) -> Header:
+    def header(self) -> GgufHeader:
         tensor_count, key_count = self.counts()
         self.expect(tensor_count + key_count)
         metadata = dict(self.metadata(key_count))
@@ -95,9 +95,11 @@ class _Reader:
         alignment = metadata.get("general.alignment", DEFAULT_ALIGNMENT)
         if not isinstance(alignment, int) or alignment < 1:
             raise damaged(self.path, f"its alignment is {alignment!r}")
-        return Header(metadata, self.tensors(table, -(-self.file.tell() // alignment) * alignment))
+        return GgufHeader(
+            metadata, self.tensors(table, -(-self.file.tell() // alignment) * alignment)
+        )
 
-    def tensor_entry(self) -> Entry:
+    def tensor_entry(self) -> MetadataEntry:
         name = self.text()
         if (rank := self.number("I")) > MAX_DIMENSIONS:
             raise damaged(self.path, f"a tensor has {rank} dimensions")
@@ -105,7 +107,7 @@ class _Reader:
         kind = self.number("I")
         return self.number("Q"), weights, kind, name
 
-    def tensors(self, table: list[Entry], data_start: int) -> tuple[Tensor, ...]:
+    def tensors(self, table: list[MetadataEntry], data_start: int) -> tuple[Tensor, ...]:
         tensors, needed_bytes = [], 0
         ends = [offset for offset, *_ in table[1:]] + [self.size - data_start]
         for (offset, weights, kind, name), end in zip(table, ends, strict=False):

@@ -13,13 +13,20 @@ from whybench.models.config import ModelConfig, read_config
 from whybench.models.gguf_contents import read_gguf
 from whybench.models.quants import label_in_name
 from whybench.models.safetensors_contents import read_safetensors
-from whybench.models.source import SHARD, Gguf, Source, ggufs_among, safetensors_among, shards_of
+from whybench.models.source import (
+    SHARD,
+    Gguf,
+    ModelSource,
+    ggufs_among,
+    safetensors_among,
+    shards_of,
+)
 
 HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<quant>.+))?", re.ASCII)
 WHAT_A_MODEL_IS = "Give a GGUF file, an MLX or safetensors folder, or owner/name on the hub."
 
 
-def locate(model: str, revision: str | None = None) -> Source:
+def locate(model: str, revision: str | None = None) -> ModelSource:
     """`model` is a path or owner/name, with an optional `:QUANT`. A path that exists wins."""
     before_colon, _, after_colon = model.rpartition(":")
     for text, quant in ((model, None), (before_colon, after_colon or None)):
@@ -39,7 +46,7 @@ def _existing_path(text: str) -> Path | None:
     return None
 
 
-def _local_file(path: Path, quant: str | None) -> Source:
+def _local_file(path: Path, quant: str | None) -> ModelSource:
     if path.suffix == ".safetensors":
         raise BadInput(
             f"{path} is only a part of a model.", f"Give its folder: {path.absolute().parent}"
@@ -52,18 +59,18 @@ def _local_file(path: Path, quant: str | None) -> Source:
     folder = path.parent
     sizes = {name: (folder / name).stat().st_size for name in shards if (folder / name).is_file()}
     gguf = _labelled(Gguf(shards, label_in_name(path.name)), folder)
-    source = Source(shards[0], folder / shards[0], None, quant, folder, sizes, (gguf,), None)
+    source = ModelSource(shards[0], folder / shards[0], None, quant, folder, sizes, (gguf,), None)
     check_local_gguf(source, gguf)
     return source
 
 
-def _local_folder(path: Path, quant: str | None) -> Source:
+def _local_folder(path: Path, quant: str | None) -> ModelSource:
     folder = path.resolve()
     files = [file for file in (*folder.glob("*"), *folder.glob("*/*.gguf")) if file.is_file()]
     sizes = {str(file.relative_to(folder)): file.stat().st_size for file in files}
     ggufs = tuple(_labelled(gguf, folder) for gguf in ggufs_among(sizes))
     config = _config(str(folder), folder, sizes, ggufs)
-    source = Source(folder.name, folder, None, quant, folder, sizes, ggufs, config)
+    source = ModelSource(folder.name, folder, None, quant, folder, sizes, ggufs, config)
     if config:
         source.require(weights := safetensors_among(sizes))
         read_safetensors([folder / name for name in weights], config)
@@ -72,7 +79,7 @@ def _local_folder(path: Path, quant: str | None) -> Source:
     return source
 
 
-def _on_the_hub(repo: str, revision: str | None, quant: str | None) -> Source:
+def _on_the_hub(repo: str, revision: str | None, quant: str | None) -> ModelSource:
     listing = hub.list_files(repo, revision)
     sizes = listing.sizes
     folder = hub.snapshot_folder(repo, listing.revision)
@@ -80,10 +87,10 @@ def _on_the_hub(repo: str, revision: str | None, quant: str | None) -> Source:
         hub.fetch(repo, listing.revision, "config.json")
     ggufs = ggufs_among(sizes)
     config = _config(repo, folder, sizes, ggufs)
-    return Source(repo, None, listing.revision, quant, folder, sizes, ggufs, config)
+    return ModelSource(repo, None, listing.revision, quant, folder, sizes, ggufs, config)
 
 
-def check_local_gguf(source: Source, gguf: Gguf) -> None:
+def check_local_gguf(source: ModelSource, gguf: Gguf) -> None:
     source.require(gguf.shards)
     read_gguf([source.folder / shard for shard in gguf.shards])
 

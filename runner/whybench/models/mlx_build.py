@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from whybench.models.choice import Choice
+from whybench.models.choice import WeightsChoice
 from whybench.models.quants import MLX_BITS, MLX_DTYPES
 from whybench.models.staging import stage
 from whybench.progress import Progress
 
 
 def build_mlx(
-    choice: Choice,
+    choice: WeightsChoice,
     scratch: Path,
     tools: Callable[[], Path],
     progress: Progress,

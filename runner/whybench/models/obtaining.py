@@ -8,7 +8,7 @@ from pathlib import Path
 from whybench.errors import BadInput, Interrupted, WhybenchError
 from whybench.installs.cache import file_sha256
 from whybench.models.builds import built, file_hashes, is_built
-from whybench.models.choice import Choice
+from whybench.models.choice import WeightsChoice
 from whybench.models.config import SAMPLING_KEYS, read_config, read_json, sampling_in
 from whybench.models.gguf_build import GGUF_NAME, build_gguf
 from whybench.models.gguf_contents import gguf_note, read_gguf
@@ -16,7 +16,7 @@ from whybench.models.hub import download_files
 from whybench.models.mlx_build import build_mlx
 from whybench.models.quants import FLOAT_BITS
 from whybench.models.safetensors_contents import mlx_note, read_safetensors
-from whybench.models.source import GENERATION_CONFIG, Source, safetensors_model_among
+from whybench.models.source import GENERATION_CONFIG, ModelSource, safetensors_model_among
 from whybench.models.space import total_bytes
 from whybench.models.tensors import Contents
 from whybench.progress import Progress
@@ -27,19 +27,19 @@ NOT_WEIGHTS = (GENERATION_CONFIG, "chat_template.jinja", "chat_template.json")
 
 
 @dataclass(frozen=True)
-class Model:
+class LocalModel:
     path: Path  # the first GGUF shard, or an MLX folder
     weights: Weights
 
 
 def obtain(
-    choice: Choice,
+    choice: WeightsChoice,
     tools: Callable[[], Path],
     progress: Progress,
     *,
     trust_remote_code: bool = False,
     pinned_sha256: str | None = None,
-) -> Model:
+) -> LocalModel:
     """Download and build a model, as far as the cache lacks it.
 
     `tools` gives the folder of `llama-quantize` or mlx-lm's `python`, if a build needs it.
@@ -61,8 +61,8 @@ def obtain(
 
 
 def _obtain(
-    choice: Choice, tools: Callable[[], Path], progress: Progress, trust_remote_code: bool
-) -> Model:
+    choice: WeightsChoice, tools: Callable[[], Path], progress: Progress, trust_remote_code: bool
+) -> LocalModel:
     source = choice.source
     if not trust_remote_code:
         _refuse_own_architecture(choice)
@@ -99,10 +99,10 @@ def _obtain(
         published_sampling=contents.sampling | published,
         generation_config_sha256=file_sha256(generation, progress) if generation else None,
     )
-    return Model(folder / names[0] if choice.format == "gguf" else folder, weights)
+    return LocalModel(folder / names[0] if choice.format == "gguf" else folder, weights)
 
 
-def _refuse_own_architecture(choice: Choice) -> None:
+def _refuse_own_architecture(choice: WeightsChoice) -> None:
     config = choice.source.config
     if choice.format == "mlx" and config and config.model_file:
         raise BadInput(
@@ -111,7 +111,7 @@ def _refuse_own_architecture(choice: Choice) -> None:
         )
 
 
-def _checked_for_quantisation(choice: Choice, base: Contents) -> Choice:
+def _checked_for_quantisation(choice: WeightsChoice, base: Contents) -> WeightsChoice:
     """A GGUF that is labelled F16 may hold quantised experts."""
     quantised = [kind for kind in base.shares if kind not in (*FLOAT_BITS, "I32", "I64")]
     if choice.gguf is None or not quantised:
@@ -124,7 +124,7 @@ def _checked_for_quantisation(choice: Choice, base: Contents) -> Choice:
     return replace(choice, requantizes=True)
 
 
-def _download(source: Source, names: Sequence[str], progress: Progress) -> None:
+def _download(source: ModelSource, names: Sequence[str], progress: Progress) -> None:
     missing = [name for name in names if not (source.folder / name).is_file()]
     if missing and source.revision:
         size = total_bytes(source, missing)
@@ -154,7 +154,7 @@ def _sha256(folder: Path, names: Sequence[str], progress: Progress) -> str:
     return hashes[names[0]] if len(names) == 1 else digest(list(hashes.values()))
 
 
-def _quant_and_note(choice: Choice, contents: Contents) -> tuple[str, str | None]:
+def _quant_and_note(choice: WeightsChoice, contents: Contents) -> tuple[str, str | None]:
     declared = contents.declared_quant or contents.commonest_kind
     if choice.format == "mlx":
         # For some architectures mlx-lm keeps routers finer than it was asked to.

@@ -20,7 +20,7 @@ SCALE_PARTS = ("scales", "biases", "global_scale")
 NOT_TEXT = re.compile(r"(^|[._])(vision|visual|audio|talker|token2wav|projector|vit|vpm)[._]")
 
 
-class Entry(BaseModel):
+class TensorEntry(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     dtype: str
@@ -32,7 +32,7 @@ class Entry(BaseModel):
         return self.data_offsets[1] - self.data_offsets[0]
 
 
-def read_entries(path: Path) -> dict[str, Entry]:
+def read_entries(path: Path) -> dict[str, TensorEntry]:
     """The tensor table of a file that holds all of its tensors' data."""
     with opened(path) as file:
         size = os.fstat(file.fileno()).st_size
@@ -45,7 +45,7 @@ def read_entries(path: Path) -> dict[str, Entry]:
     try:
         table = TypeAdapter(dict[str, object]).validate_json(text)
         table.pop("__metadata__", None)
-        entries = {name: Entry.model_validate(entry) for name, entry in table.items()}
+        entries = {name: TensorEntry.model_validate(entry) for name, entry in table.items()}
     except ValidationError as error:
         raise damaged(path, "its header is not a table of tensors") from error
     needed_bytes = 8 + length + max((e.data_offsets[1] for e in entries.values()), default=0)
@@ -91,7 +91,7 @@ def mlx_note(label: str, contents: Contents) -> str | None:
     return None
 
 
-def _tensors(entries: Mapping[str, Entry], config: ModelConfig) -> Iterator[Tensor]:
+def _tensors(entries: Mapping[str, TensorEntry], config: ModelConfig) -> Iterator[Tensor]:
     packed = config.mlx_quantization
     for name, entry in entries.items():
         layer, _, part = name.rpartition(".")

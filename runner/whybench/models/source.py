@@ -36,7 +36,7 @@ class Gguf:
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelSource:
     name: str  # owner/name on the hub, else the file's or folder's name
     path: Path | None  # None on the hub
     revision: str | None  # the hub's commit

@@ -9,10 +9,10 @@ from whybench.errors import BadInput
 from whybench.installs.cache import cache_folder
 from whybench.models import hub
 from whybench.models.builds import is_built
-from whybench.models.choice import Choice
+from whybench.models.choice import WeightsChoice
 from whybench.models.gguf_build import CONVERTER_WRITES
 from whybench.models.quants import FLOAT_BITS, nominal_bits
-from whybench.models.source import Source
+from whybench.models.source import ModelSource
 from whybench.progress import Progress
 from whybench.units import format_bytes
 
@@ -29,7 +29,7 @@ class Need:
     scratch_bytes: int = 0  # freed before the next build starts
 
 
-def confirm_space(choices: Sequence[Choice], progress: Progress) -> None:
+def confirm_space(choices: Sequence[WeightsChoice], progress: Progress) -> None:
     needs = _needs(choices, progress)
     for need in needs:
         size = "size unknown" if need.kept_bytes is None else format_bytes(need.kept_bytes)
@@ -50,7 +50,7 @@ def confirm_space(choices: Sequence[Choice], progress: Progress) -> None:
         raise BadInput(f"This needs {amount}, which was not agreed to.", "Add --yes to agree.")
 
 
-def total_bytes(source: Source, names: Iterable[str]) -> int | None:
+def total_bytes(source: ModelSource, names: Iterable[str]) -> int | None:
     """None if the size of any of these files is unknown."""
     total = 0
     for name in names:
@@ -64,11 +64,11 @@ def total_bytes(source: Source, names: Iterable[str]) -> int | None:
     return total
 
 
-def _needs(choices: Sequence[Choice], progress: Progress) -> list[Need]:
+def _needs(choices: Sequence[WeightsChoice], progress: Progress) -> list[Need]:
     """Arms share files and builds, and each is counted once."""
     needs = []
     counted: set[Path] = set()
-    builds: dict[tuple[Path, str, str], Choice] = {}
+    builds: dict[tuple[Path, str, str], WeightsChoice] = {}
     for choice in choices:
         source = choice.source
         if names := [n for n in choice.missing_files if source.folder / n not in counted]:
@@ -82,7 +82,7 @@ def _needs(choices: Sequence[Choice], progress: Progress) -> list[Need]:
     ]
 
 
-def build_need(choice: Choice) -> Need:
+def build_need(choice: WeightsChoice) -> Need:
     what = f"To build (estimated): {choice.source.name} as {choice.format.upper()} {choice.quant}"
     source_bytes = total_bytes(choice.source, choice.weight_files)
     if source_bytes is None:
@@ -98,7 +98,7 @@ def build_need(choice: Choice) -> Need:
     return Need(what, cache_folder("models"), weights * bits // 8, scratch_bytes)
 
 
-def _source_bits(choice: Choice) -> int:
+def _source_bits(choice: WeightsChoice) -> int:
     """On the low side where it is unsure, which overestimates the build."""
     config = choice.source.config
     if choice.gguf or config is None:

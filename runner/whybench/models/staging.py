@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from whybench.children.child import run_tool
-from whybench.models.choice import Choice
+from whybench.models.choice import WeightsChoice
 from whybench.models.config import read_json
 
 NAMING_CODE = ("config.json", "tokenizer_config.json")
@@ -37,7 +37,7 @@ class Stage:
         run_tool(command, job=job, remedy=remedy, env=env)
 
 
-def stage(choice: Choice, scratch: Path, *, trust_remote_code: bool) -> Stage:
+def stage(choice: WeightsChoice, scratch: Path, *, trust_remote_code: bool) -> Stage:
     source, folder = choice.source, scratch / "model"
     folder.mkdir()
     withholds_code = False

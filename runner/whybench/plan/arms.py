@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from whybench.errors import BadInput
-from whybench.plan.values import PASS_THROUGH, SUBJECT_KEYS, Choices
+from whybench.plan.values import PASS_THROUGH, SUBJECT_KEYS, ArmValues
 from whybench.records import ArmSpec
 from whybench.settings import Protocol, Settings
 from whybench.units import spell
@@ -15,7 +15,7 @@ ONLY_ARM = "default"
 WAYS_TO_RUN = ("engine", "url", "launch")
 
 
-def cross(arms: list[Choices], axes: Sequence[Sequence[Choices]]) -> list[Choices]:
+def cross(arms: list[ArmValues], axes: Sequence[Sequence[ArmValues]]) -> list[ArmValues]:
     """Every arm with every combination of one entry from each axis laid over it."""
     if (total := len(arms) * math.prod(map(len, axes))) > MAX_ARMS:
         raise BadInput(f"That makes {total:,} arms; the limit is {MAX_ARMS:,}.", "Vary less.")
@@ -24,14 +24,14 @@ def cross(arms: list[Choices], axes: Sequence[Sequence[Choices]]) -> list[Choice
     return arms
 
 
-def overlay(below: Choices, above: Choices) -> Choices:
+def overlay(below: ArmValues, above: ArmValues) -> ArmValues:
     if any(above.get(way) for way in WAYS_TO_RUN):
         displaced = WAYS_TO_RUN if above.get("engine") else (*WAYS_TO_RUN, "quant")
         below = {key: value for key, value in below.items() if key not in displaced}
     return {key: value for key, value in (below | above).items() if value is not None}
 
 
-def name_arms(arms: Sequence[Choices]) -> tuple[ArmSpec, ...]:
+def name_arms(arms: Sequence[ArmValues]) -> tuple[ArmSpec, ...]:
     # A flag that overrides what a config varied leaves copies of one arm.
     distinct = [arm for at, arm in enumerate(arms) if arm not in arms[:at]]
     specs = tuple(_spec(_name(arm, distinct), arm) for arm in distinct)
@@ -42,7 +42,7 @@ def name_arms(arms: Sequence[Choices]) -> tuple[ArmSpec, ...]:
     return specs
 
 
-def choices_of(spec: ArmSpec) -> Choices:
+def choices_of(spec: ArmSpec) -> ArmValues:
     """The inverse of `name_arms`. A name that we made up is left out, to be made up again."""
     choices = {key: value for key in SUBJECT_KEYS if (value := getattr(spec, key))}
     for key, value in spec.settings.given().items():
@@ -55,7 +55,7 @@ def choices_of(spec: ArmSpec) -> Choices:
     return choices if own_name == ONLY_ARM or "=" in own_name else choices | {"name": own_name}
 
 
-def _name(arm: Choices, arms: Sequence[Choices]) -> str:
+def _name(arm: ArmValues, arms: Sequence[ArmValues]) -> str:
     peers = [other for other in arms if other.get("name") == arm.get("name")]
     # A name that every arm has tells none apart, and may be untrue of what was varied under it.
     is_shared = len(peers) == len(arms) > 1
@@ -72,7 +72,7 @@ def _name(arm: Choices, arms: Sequence[Choices]) -> str:
     return ",".join(parts) or ONLY_ARM
 
 
-def _spec(name: str, arm: Choices) -> ArmSpec:
+def _spec(name: str, arm: ArmValues) -> ArmSpec:
     ways = [way for way in WAYS_TO_RUN if way in arm]
     if len(ways) > 1:
         raise BadInput(f"--{ways[0]} and --{ways[1]} exclude each other.", "Give one of them.")
@@ -81,7 +81,7 @@ def _spec(name: str, arm: Choices) -> ArmSpec:
             f"--quant has no effect with --{ways[0]}: the server chooses its own weights.",
             "Leave it out, and load that quant in the server.",
         )
-    settings: Choices = {}
+    settings: ArmValues = {}
     for key, value in arm.items():
         setting, _, field = key.partition(".")
         if field:

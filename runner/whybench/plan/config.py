@@ -9,7 +9,7 @@ from whybench.plan.arms import cross, name_arms, overlay
 from whybench.plan.layers import JUDGE, Layer, Options, from_flags
 from whybench.plan.schedule import plan_passes
 from whybench.plan.suspects import default_repeats, plan_suspect
-from whybench.plan.values import Choices
+from whybench.plan.values import ArmValues
 from whybench.records import ArmSpec, Design, Kind, Pass, Suite
 from whybench.settings import Record
 from whybench.units import count
@@ -42,9 +42,9 @@ class Plan(Record):
 
 
 def stack(layers: Sequence[Layer]) -> Config:
-    arms: list[Choices] = [{}]
+    arms: list[ArmValues] = [{}]
     options = Options()
-    judge: Choices = {}
+    judge: ArmValues = {}
     for layer in layers:
         options = options.but(**_still_holding(layer, layers))
         arms = cross(arms, [[layer.common], layer.arms or [{}], *layer.axes.values()])

@@ -21,7 +21,7 @@ BEYOND_REACH = {
 
 
 @dataclass(frozen=True)
-class Switchboard:
+class Ablation:
     a: Arm
     b: Arm
     switches: tuple[Switch, ...]
@@ -72,20 +72,20 @@ class Switchboard:
         return models.but(requested=spec, engine=runs.engine, host=runs.host, draft=draft)
 
 
-def switchboard(a: Arm, b: Arm, factors: Collection[str], *, orders_differ: bool) -> Switchboard:
+def plan_ablation(a: Arm, b: Arm, factors: Collection[str], *, orders_differ: bool) -> Ablation:
     """The order is no switch: every arm runs the orders of both sides."""
     factors = [factor for factor in factors if factor != "order" or not orders_differ]
-    tied = _tied(a, b, factors)
+    tied = _tied_factors(a, b, factors)
     held = {
         factor: reason
         for factor in factors
         if factor not in tied and (reason := _obstacle(factor, a, b))
     }
     free = [(factor,) for factor in factors if factor not in tied and factor not in held]
-    return Switchboard(a, b, tuple([tied, *free] if tied else free), held)
+    return Ablation(a, b, tuple([tied, *free] if tied else free), held)
 
 
-def _tied(a: Arm, b: Arm, factors: Collection[str]) -> Switch:
+def _tied_factors(a: Arm, b: Arm, factors: Collection[str]) -> Switch:
     if (a.requested.url, a.requested.launch) != (b.requested.url, b.requested.launch):
         # Another server brings its own weights, template and launch settings.
         launch = [f"settings.{name}" for name in LAUNCH_SETTINGS]
@@ -117,7 +117,7 @@ def _engine_text(build: Build) -> str:
 
 
 def plan_follow_up(
-    board: Switchboard, suites: Sequence[Suite], design: Design, parents: Sequence[str]
+    board: Ablation, suites: Sequence[Suite], design: Design, parents: Sequence[str]
 ) -> Plan:
     arms = [arm.requested for arm in board.arms()]
     return Plan(

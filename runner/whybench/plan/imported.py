@@ -11,7 +11,7 @@ from whybench.scoring import SCORERS
 STAND_IN = "[not recorded: "
 WORD = re.compile(r"\w+")
 
-Offer = tuple[Suite, Test]
+SuiteTest = tuple[Suite, Test]
 
 
 def stand_in_prompt(suite: str, test: str) -> str:
@@ -33,8 +33,8 @@ class LooseMatcher:
 
     def __init__(self, suites: Sequence[Suite]) -> None:
         offers = [(s, t) for s in suites for t in s.tests if not (t.haystack or t.task)]
-        self._by_id: defaultdict[str, list[Offer]] = defaultdict(list)
-        self._by_word: defaultdict[str, list[Offer]] = defaultdict(list)
+        self._by_id: defaultdict[str, list[SuiteTest]] = defaultdict(list)
+        self._by_word: defaultdict[str, list[SuiteTest]] = defaultdict(list)
         uses = Counter(word for _, test in offers for word in set(WORD.findall(test.input)))
         for offer in offers:
             self._by_id[offer[1].id].append(offer)
@@ -42,7 +42,7 @@ class LooseMatcher:
             if rarest := min(WORD.findall(offer[1].input), key=uses.__getitem__, default=None):
                 self._by_word[rarest].append(offer)
 
-    def __call__(self, suite: Suite, old: Test) -> Offer | None:
+    def __call__(self, suite: Suite, old: Test) -> SuiteTest | None:
         words = dict.fromkeys(WORD.findall(old.input)) if has_prompt(old) else {}
         asked = [o for word in words for o in self._by_word.get(word, ()) if _asks(old, o[1])]
         if asked:

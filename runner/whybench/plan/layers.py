@@ -13,7 +13,7 @@ from whybench.plan.arms import ONLY_ARM, choices_of
 from whybench.plan.times import check_deadline, read_duration
 from whybench.plan.values import (
     SUBJECT_KEYS,
-    Choices,
+    ArmValues,
     Origin,
     read_choice,
     split_assignment,
@@ -74,10 +74,10 @@ OPTION_KEYS = {name.removesuffix("_round"): name for name in Options.model_field
 @dataclass
 class Layer:
     options: dict[str, Any] = field(default_factory=dict)
-    common: Choices = field(default_factory=dict)  # for every arm
-    arms: list[Choices] = field(default_factory=list)
-    axes: dict[str, list[Choices]] = field(default_factory=dict)
-    judge: Choices = field(default_factory=dict)
+    common: ArmValues = field(default_factory=dict)  # for every arm
+    arms: list[ArmValues] = field(default_factory=list)
+    axes: dict[str, list[ArmValues]] = field(default_factory=dict)
+    judge: ArmValues = field(default_factory=dict)
     is_saved: bool = False  # it is a round that is being repeated
 
     def factors(self) -> list[str]:
@@ -183,8 +183,8 @@ def _entries(
     ]
 
 
-def _read_arm(raw: object, where: Origin, path: Path | None) -> Choices:
-    arm: Choices = {}
+def _read_arm(raw: object, where: Origin, path: Path | None) -> ArmValues:
+    arm: ArmValues = {}
     for key, value, origin in _entries(raw, "an arm", where, path):
         if key == "set":
             for entry in _entries(value, key, origin, path):

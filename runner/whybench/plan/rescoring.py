@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from whybench.errors import BadInput
 from whybench.plan.imported import (
     LooseMatcher,
-    Offer,
+    SuiteTest,
     has_prompt,
     is_foreign,
     with_one_grading,
@@ -16,7 +16,7 @@ from whybench.scoring import SCORERS, check_test
 from whybench.suites import with_tests
 from whybench.units import count, listed
 
-Matcher = Callable[[Suite, Test], Offer | None]
+Matcher = Callable[[Suite, Test], SuiteTest | None]
 
 
 def under_suites(record: Round, suites: Sequence[Suite], progress: Progress) -> Round:
@@ -28,7 +28,9 @@ def under_suites(record: Round, suites: Sequence[Suite], progress: Progress) -> 
             f"{record.id} showed to the model.",
             "Only targets, scorers and points can change. New prompts need a new round.",
         )
-    rescored = record.but(suites=tuple(_rescored(old, match, progress) for old in record.suites))
+    rescored = record.but(
+        suites=tuple(_rescore_suite(old, match, progress) for old in record.suites)
+    )
     index = {(suite.name, test.id): at for at, (suite, test) in enumerate(rescored.tests())}
     moved = [index.get((suite.name, test.id)) for suite, test in record.tests()]
     passes = [
@@ -92,7 +94,7 @@ def _with_scorer(old: Test, scorer: str) -> Test:
 
 
 def _by_prompt(suites: Sequence[Suite]) -> Matcher:
-    offered: dict[str, list[Offer]] = {}
+    offered: dict[str, list[SuiteTest]] = {}
     for suite in suites:
         for test in suite.tests:
             offered.setdefault(_question(test), []).append((suite, test))
@@ -101,7 +103,7 @@ def _by_prompt(suites: Sequence[Suite]) -> Matcher:
     )
 
 
-def _rescored(old: Suite, match: Matcher, progress: Progress) -> Suite:
+def _rescore_suite(old: Suite, match: Matcher, progress: Progress) -> Suite:
     matches = {test.id: offer for test in old.tests if (offer := match(old, test))}
     if not matches:
         return old

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from whybench.dice import Dice
+from whybench.dice import Rng
 from whybench.records import ArmSpec, Design, Order, Pass, digest
 
 
@@ -16,7 +16,7 @@ def plan_passes(arms: Sequence[ArmSpec], design: Design, test_count: int) -> tup
             repeat % 2
             and repeat > 1
             and not design.orders[1:]
-            and shuffled(2, f"{design.seed} block {repeat}")[0]
+            and permutation(2, f"{design.seed} block {repeat}")[0]
         ):
             turn.reverse()  # two repeats of one order are a block: ABBA or BAAB, by lot
         for order in design.orders:
@@ -41,7 +41,7 @@ def sequence(order: Order, test_count: int, seed: int, repeat: int) -> tuple[int
         case "reversed":
             return tuple(reversed(range(test_count)))
         case "random":
-            return shuffled(test_count, f"{seed} random {repeat}")
+            return permutation(test_count, f"{seed} random {repeat}")
         case "balanced":
             return williams_row(test_count, f"{seed} balanced", repeat - 1)
         case "standalone":
@@ -58,15 +58,15 @@ def williams_row(size: int, seed: str, index: int) -> tuple[int, ...]:
     Over 2 × size rows, every test takes every position twice and follows every other twice.
     """
     cycle, index = divmod(index, 2 * size)
-    labels = shuffled(size, f"{seed} labels {cycle}")
-    shift = shuffled(size, f"{seed} rows {cycle}")[index // 2]
+    labels = permutation(size, f"{seed} labels {cycle}")
+    shift = permutation(size, f"{seed} rows {cycle}")[index // 2]
     zigzag = ((step + 1) // 2 if step % 2 else -(step // 2) for step in range(size))
     row = tuple(labels[(cell + shift) % size] for cell in zigzag)
     return row[::-1] if index % 2 else row
 
 
-def shuffled(size: int, seed: str) -> tuple[int, ...]:
-    return tuple(Dice(seed).shuffled(range(size)))
+def permutation(size: int, seed: str) -> tuple[int, ...]:
+    return tuple(Rng(seed).shuffled(range(size)))
 
 
 def sampler_seed(seed: int, suite: str, test: str, repeat: int) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from whybench.errors import BadInput, suggest
-from whybench.plan.schedule import sequence, shuffled
+from whybench.plan.schedule import permutation, sequence
 from whybench.records import ArmSpec, Design, Pass, PassOrder, Suite
 from whybench.units import listed
 
@@ -63,7 +63,7 @@ def plan_suspect(
         ]
         if test_count > 2:
             contexts.append(("after-other", _other_prefix(suspect, prefix, test_count, repeat)))
-        for at in shuffled(len(contexts), f"{design.seed} suspect {repeat}"):
+        for at in permutation(len(contexts), f"{design.seed} suspect {repeat}"):
             order, tests = contexts[at][0], (*contexts[at][1], suspect)
             passes += [
                 Pass(number=number, arm=arm.name, order=order, repeat=repeat, tests=tests)

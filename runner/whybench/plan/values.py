@@ -32,7 +32,7 @@ KNOWN_ELSEWHERE = {
     "chat_template_kwargs": "template_args",
 }
 
-Choices = dict[str, Any]  # by key: one of SUBJECT_KEYS, a setting, or a dotted key
+ArmValues = dict[str, Any]  # by key: one of SUBJECT_KEYS, a setting, or a dotted key
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,13 @@ class Origin:
         return str(path.absolute()) if exists(path) else str(name)
 
 
-def read_choice(key: str, raw: object, origin: Origin) -> Choices:
+def read_choice(key: str, raw: object, origin: Origin) -> ArmValues:
     key = key.strip().removeprefix("settings.")
     name, _, inner = key.partition(".")
     if name in PASS_THROUGH:
         if inner:
-            return {key: None if _is_unset(raw) else _typed(raw)}
-        if isinstance(fields := _typed(raw), dict):
+            return {key: None if _is_unset(raw) else _infer_types(raw)}
+        if isinstance(fields := _infer_types(raw), dict):
             return {f"{name}.{field}": value for field, value in fields.items()}
         raise origin.refuse(f"{name} must be a mapping.", f"Write {name}.NAME=VALUE, or JSON.")
     if name == "protocol" and isinstance(raw, Mapping):
@@ -79,7 +79,9 @@ def read_choice(key: str, raw: object, origin: Origin) -> Choices:
     kind: type[Record] = Protocol if inner else Settings
     field = inner or key
     try:
-        return {key: getattr(kind.model_validate({field: _shaped(field, raw, origin)}), field)}
+        return {
+            key: getattr(kind.model_validate({field: _parse_setting(field, raw, origin)}), field)
+        }
     except ValidationError as error:
         wanted = "; or ".join(dict.fromkeys(problem["msg"] for problem in error.errors()))
         raise origin.refuse(f"{key} cannot be {raw!r}.", f"{wanted}.") from None
@@ -112,7 +114,7 @@ def _subject(key: str, raw: object, origin: Origin) -> str:
     return origin.anchored(raw) if key == "model" else str(raw)
 
 
-def _shaped(key: str, raw: object, origin: Origin) -> object:
+def _parse_setting(key: str, raw: object, origin: Origin) -> object:
     if not isinstance(raw, str):
         return raw
     match key:
@@ -134,12 +136,12 @@ def _shaped(key: str, raw: object, origin: Origin) -> object:
     return str(raw)
 
 
-def _typed(raw: object) -> object:
+def _infer_types(raw: object) -> object:
     """Pass-through values have no schema, so they take the type that they look like."""
     if isinstance(raw, Mapping):
-        return {str(key): _typed(value) for key, value in raw.items()}
+        return {str(key): _infer_types(value) for key, value in raw.items()}
     if isinstance(raw, list):
-        return [_typed(item) for item in raw]
+        return [_infer_types(item) for item in raw]
     if isinstance(raw, Quoted):
         return str(raw)
     if isinstance(raw, str):

@@ -15,8 +15,8 @@ def checkup_text(checkup: Checkup) -> str:
     parts = [
         _concerns(checkup),
         _host(checkup),
-        _grouped("Measured, by source:", checkup.measured),
-        _grouped("Not measured, by reason:", checkup.unavailable),
+        _group_readings("Measured, by source:", checkup.measured),
+        _group_readings("Not measured, by reason:", checkup.unavailable),
     ]
     lines = [line for part in parts for line in (*part, "")][:-1]
     if checkup.capture:
@@ -51,7 +51,7 @@ def _host(checkup: Checkup) -> Iterator[str]:
         yield f"With no {listed(blind)} readings, rounds cannot rule out such causes."
 
 
-def _grouped(heading: str, readings: Mapping[str, str]) -> Iterator[str]:
+def _group_readings(heading: str, readings: Mapping[str, str]) -> Iterator[str]:
     groups: dict[str, list[str]] = {}
     for name, why in readings.items():
         groups.setdefault(why, []).append(name)

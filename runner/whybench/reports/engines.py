@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from whybench.analysis.core.replies import shared_length
-from whybench.analysis.upgrade import Changes, Pair, Replies, Upgrade
+from whybench.analysis.upgrade import Changes, OldAndNew, Replies, Upgrade
 from whybench.records import Build
 from whybench.reports.tables import table
 from whybench.reports.wording import excerpt
@@ -16,7 +16,7 @@ LABEL_WIDTH = 10
 LINE_WIDTH = 86
 EXCERPT_CHARS = 60
 CHARS_BEFORE_DIVERGENCE = 20
-MOST_REPLIES_SHOWN = 3
+MAX_REPLIES_SHOWN = 3
 
 
 class EngineStock(Record):
@@ -83,11 +83,11 @@ def _account(upgrade: Upgrade) -> str:
 
 def _old_build(upgrade: Upgrade) -> list[str]:
     if upgrade.old_not_run:
-        return _wrapped(f"Not run, so nothing was compared: {upgrade.old_not_run}.")
+        return _wrap(f"Not run, so nothing was compared: {upgrade.old_not_run}.")
     return [f"Still runs with --engine {upgrade.old_kept_as}"] if upgrade.old_kept_as else []
 
 
-def _defaults(changed: dict[str, Pair]) -> Iterator[str]:
+def _defaults(changed: dict[str, OldAndNew]) -> Iterator[str]:
     gone = [name for name, pair in changed.items() if pair.new is None]
     added = {name: pair.new for name, pair in changed.items() if pair.old is None}
     moved = {name: pair for name, pair in changed.items() if name not in (*gone, *added)}
@@ -97,25 +97,25 @@ def _defaults(changed: dict[str, Pair]) -> Iterator[str]:
         yield "None changed, of those that both builds report."
     if added:
         told = ", ".join(f"{name}={spell(value)}" for name, value in added.items())
-        yield from _wrapped(f"Newly reported: {told}")
+        yield from _wrap(f"Newly reported: {told}")
     if gone:
-        yield from _wrapped(f"No longer reported: {', '.join(gone)}")
+        yield from _wrap(f"No longer reported: {', '.join(gone)}")
 
 
-def _knobs(knobs: dict[str, Pair], *, both: bool) -> Iterator[str]:
+def _knobs(knobs: dict[str, OldAndNew], *, both: bool) -> Iterator[str]:
     changed = {name: pair for name, pair in knobs.items() if both and pair.old != pair.new}
     for name, pair in changed.items():
         yield f"{name}: {pair.old or 'not probed'} → {pair.new or 'not probed'}"
     steady = {name: str(pair.new) for name, pair in knobs.items() if name not in changed}
     for verdict in sorted(set(steady.values())):
         names = ", ".join(name for name in steady if steady[name] == verdict)
-        yield from _wrapped(f"{verdict.capitalize()}{' on both' * both}: {names}")
+        yield from _wrap(f"{verdict.capitalize()}{' on both' * both}: {names}")
 
 
 def _replies(replies: Replies) -> Iterator[str]:
     if replies.compared:
         yield f"{len(replies.changed) or 'None'} of {replies.compared} changed."
-    for test, pair in list(replies.changed.items())[:MOST_REPLIES_SHOWN]:
+    for test, pair in list(replies.changed.items())[:MAX_REPLIES_SHOWN]:
         old, new = str(pair.old), str(pair.new)
         start = max(0, shared_length(old, new) - CHARS_BEFORE_DIVERGENCE)
         yield f"{test}: {_excerpt(old, start)}"
@@ -137,7 +137,7 @@ def _speed(changes: Changes) -> Iterator[str]:
     yield "One short round gives an indication, and is no measurement."
 
 
-def _figures(pair: Pair) -> str:
+def _figures(pair: OldAndNew) -> str:
     old, new = (
         f"{value:,.1f}" if isinstance(value, int | float) else "not measured"
         for value in (pair.old, pair.new)
@@ -145,5 +145,5 @@ def _figures(pair: Pair) -> str:
     return new if pair.old is None else f"{old} → {new}"
 
 
-def _wrapped(text: str) -> list[str]:
+def _wrap(text: str) -> list[str]:
     return textwrap.wrap(text, LINE_WIDTH, break_long_words=False, break_on_hyphens=False)

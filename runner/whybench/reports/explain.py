@@ -6,29 +6,29 @@ from dataclasses import replace
 
 from whybench.analysis.compare.explanation import (
     Behaviour,
+    ChangePart,
     Divergence,
     Experiment,
     Explanation,
     Mover,
-    Part,
     Passage,
     PromptChange,
 )
 from whybench.analysis.core.replies import shared_length
 from whybench.analysis.sensors import TOPICS
-from whybench.reports.html.blocks import Block, Plot, Row, Statement, Table
+from whybench.reports.html.blocks import Block, Plot, PlotRow, Statement, Table
 from whybench.reports.html.statements import at_most_a_page, statement_of
 from whybench.reports.tables import block_lines, blocks_text
 from whybench.reports.wording import excerpt, figure, signed, span_text
 from whybench.units import count, format_duration, listed
 
-MOST_DIVERGENCES = 3
-MOST_CONSEQUENCES = 6
+MAX_DIVERGENCES = 3
+MAX_CONSEQUENCES = 6
 WIDEST_VALUE = 44
 ANSWERS = ("cause", "volatile", "knob", "contamination")
 SAMPLES = {"with tools": "question with a tool"}
 RULE = "\n\n" + "─" * 40 + "\n\n"
-PARTS: dict[Part, str] = {
+PARTS: dict[ChangePart, str] = {
     "added": "tests added",
     "removed": "tests removed",
     "scorer": "scoring",
@@ -91,7 +91,7 @@ def split_plot(explanation: Explanation) -> Plot | None:
         points = getattr(explanation.delta, part) or 0
         own = [mover for mover in explanation.movers if mover.part == part]
         whose = " (the benchmark, not the model)" * bool(own and part != "behaviour")
-        rows.append(Row(noun, points, signed(points), detail=whose + _traced(own)))
+        rows.append(PlotRow(noun, points, signed(points), detail=whose + _traced(own)))
     note = "In points; the parts sum to it."
     return Plot("The split of the change", rows, note, "bar", None) if explanation.movers else None
 
@@ -122,7 +122,7 @@ def evidence_blocks(
         ]
         yield from _with_excerpts(_prompts_text(prompts), "Where the prompts differ", rows)
     if (behaviour := explanation.behaviour) and (behaviour.pattern != "unchanged" or not brief):
-        rows = [_divergence(each) for each in explanation.divergences[:MOST_DIVERGENCES]]
+        rows = [_divergence(each) for each in explanation.divergences[:MAX_DIVERGENCES]]
         yield from _with_excerpts(_pattern(behaviour), "Where the replies part", rows)
     yield at_most_a_page(list(_measures(explanation, brief)))
 
@@ -164,7 +164,7 @@ def _differences(explanation: Explanation, labels: Sequence[str], brief: bool) -
 
     rows = []
     for change in explanation.changes:
-        shown = change.consequences[: MOST_CONSEQUENCES if brief else None]
+        shown = change.consequences[: MAX_CONSEQUENCES if brief else None]
         rows.append(row(change.factor, change.a, change.b))
         rows += [row(f"  with it, {each.name}", each.a, each.b) for each in shown]
         if more := len(change.consequences) - len(shown):

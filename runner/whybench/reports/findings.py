@@ -16,7 +16,7 @@ HEADINGS = {
 }
 ALARMS = ("ignored", "found", "implicated")
 MEASURES = {"reply": "replies", "score": "score", "speed": "speed", "memory": "memory"}
-MOST_TESTS = 3  # of one topic that get a sentence each
+MAX_TESTS = 3  # of one topic that get a sentence each
 
 
 def findings_lines(findings: Sequence[Finding]) -> list[str]:
@@ -69,7 +69,7 @@ def _at_most_a_few_tests(findings: Iterable[Finding]) -> tuple[list[Finding], di
     for finding in findings:
         what = "that vary from run to run" if finding.topic == "volatile" else "whose score moved"
         if _is_about_a_test(finding):
-            if len(shown[what] | {finding.subject}) > MOST_TESTS:
+            if len(shown[what] | {finding.subject}) > MAX_TESTS:
                 untold[what].append(finding.subject)
                 continue
             shown[what].add(finding.subject)

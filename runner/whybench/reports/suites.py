@@ -12,8 +12,8 @@ from whybench.settings import Protocol
 from whybench.store.frozen import label
 from whybench.units import count
 
-MOST_TESTS_SHOWN = 10
-MOST_PROMPT_LINES = 20
+MAX_TESTS_SHOWN = 10
+MAX_PROMPT_LINES = 20
 
 
 def suite_facts(suite: Suite) -> dict[str, object]:
@@ -23,7 +23,7 @@ def suite_facts(suite: Suite) -> dict[str, object]:
 
 
 def suite_text(suite: Suite) -> str:
-    shown = suite.tests[:MOST_TESTS_SHOWN]
+    shown = suite.tests[:MAX_TESTS_SHOWN]
     rows = [
         [_brief(test.id, 24), test.scorer, _brief(_asked(test), 48), _brief(_expected(test), 32)]
         for test in shown
@@ -33,8 +33,8 @@ def suite_text(suite: Suite) -> str:
         lines.append(f"and {hidden:,} more, which --json lists")
     if shown[0].input:
         prompt = prompt_for(shown[0], Protocol()).splitlines()
-        cut = ["…"] if len(prompt) > MOST_PROMPT_LINES else []
-        quoted = [f"  {_cut(line, 400)}".rstrip() for line in prompt[:MOST_PROMPT_LINES] + cut]
+        cut = ["…"] if len(prompt) > MAX_PROMPT_LINES else []
+        quoted = [f"  {_cut(line, 400)}".rstrip() for line in prompt[:MAX_PROMPT_LINES] + cut]
         lines += ["", "The first prompt:", *quoted]
     return "\n".join(lines)
 

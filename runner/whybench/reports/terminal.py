@@ -20,22 +20,22 @@ from whybench.reports.wording import (
     bytes_text,
     figure,
     is_only_measured,
-    marked,
+    mark_ignored,
     outcomes_text,
 )
 from whybench.units import count, format_bytes, listed
 
-MOST_GROUPS = 8
-MOST_LISTED = 4  # of a round's scores, and of its models
+MAX_GROUPS = 8
+MAX_LISTED = 4  # of a round's scores, and of its models
 
 
 def round_text(summary: RoundSummary) -> str:
     if not summary.arms[1:]:
         body = _one_arm(summary)
-    elif summary.grid and summary.grid.bands and len(summary.arms) > MOST_GROUPS:
-        body = list(_grouped(summary, most_groups=0))  # the grid sums up its arms
+    elif summary.grid and summary.grid.bands and len(summary.arms) > MAX_GROUPS:
+        body = list(_group_lines(summary, most_groups=0))  # the grid sums up its arms
     else:
-        body = [_side_by_side(summary), "", *_grouped(summary, MOST_GROUPS)]
+        body = [_side_by_side(summary), "", *_group_lines(summary, MAX_GROUPS)]
     return "\n".join([*_seal(summary), *body, *_studies(summary), "", _status(summary)])
 
 
@@ -48,7 +48,7 @@ def _one_arm(summary: RoundSummary) -> list[str]:
     lines = [*_hidden_samplers(arm, summary), *_caveats(arm), *_facts(arm, summary), *speed]
     lines += _findings(arm, summary)
     return [
-        marked(f"{heading}{score} ({outcomes_text(arm)})", arm.ignored),
+        mark_ignored(f"{heading}{score} ({outcomes_text(arm)})", arm.ignored),
         *(f"  {line}" for line in lines),
     ]
 
@@ -57,7 +57,7 @@ def _side_by_side(summary: RoundSummary) -> str:
     header = ["arm", "score", "outcomes", "tokens", "reasoning", "s/trial", "tokens/s", "memory"]
     rows = [
         [
-            marked(arm.name, arm.ignored),
+            mark_ignored(arm.name, arm.ignored),
             figure(arm.score),
             outcomes_text(arm),
             figure(arm.completion_tokens, ",.0f"),
@@ -75,7 +75,7 @@ def _side_by_side(summary: RoundSummary) -> str:
     return table(header, rows)
 
 
-def _grouped(summary: RoundSummary, most_groups: int) -> Iterator[str]:
+def _group_lines(summary: RoundSummary, most_groups: int) -> Iterator[str]:
     """Each line once, under the arms that it holds for."""
     holders: defaultdict[str, dict[str, None]] = defaultdict(dict)
     yield from dict.fromkeys(
@@ -89,7 +89,9 @@ def _grouped(summary: RoundSummary, most_groups: int) -> Iterator[str]:
         groups[tuple(names)].append(line)
     yield from groups.pop(tuple(arm.name for arm in summary.arms), [])
     yield from (
-        marked(arm.name, arm.ignored) for arm in summary.arms if arm.ignored and not most_groups
+        mark_ignored(arm.name, arm.ignored)
+        for arm in summary.arms
+        if arm.ignored and not most_groups
     )
     for group in list(groups)[:most_groups]:
         yield f"{listed(group, most=3)}:"
@@ -132,17 +134,17 @@ def list_text(summaries: Sequence[RoundSummary]) -> str:
 
 
 def _scores(arms: Sequence[ArmSummary]) -> str:
-    if len(arms) <= MOST_LISTED:
-        return " / ".join(marked(figure(arm.score), arm.ignored) for arm in arms)
+    if len(arms) <= MAX_LISTED:
+        return " / ".join(mark_ignored(figure(arm.score), arm.ignored) for arm in arms)
     known = [arm.score for arm in arms if arm.score is not None]
     span = f"{min(known):.1f} to {max(known):.1f}" if known else UNKNOWN
     ignored = dict.fromkeys(name for arm in arms for name in arm.ignored)
-    return marked(f"{span} ({count(len(arms), 'arm')})", list(ignored))
+    return mark_ignored(f"{span} ({count(len(arms), 'arm')})", list(ignored))
 
 
 def _subjects(arms: Sequence[ArmSummary]) -> str:
     subjects = list(dict.fromkeys(map(_subject, arms)))
-    return ", ".join(subjects) if len(subjects) <= MOST_LISTED else listed(subjects, most=2)
+    return ", ".join(subjects) if len(subjects) <= MAX_LISTED else listed(subjects, most=2)
 
 
 def plan_text(plan: Plan) -> str:

@@ -29,7 +29,7 @@ def bytes_text(size: int | None) -> str:
     return format_bytes(size) if size else UNKNOWN
 
 
-def marked(name: str, ignored: Sequence[str]) -> str:
+def mark_ignored(name: str, ignored: Sequence[str]) -> str:
     """Add to a name the settings that had no effect, which must be seen wherever it is."""
     return f"{name} [{listed(ignored)} ignored]" if ignored else name
 

@@ -1,6 +1,5 @@
 """Scoring: reads the answer out of a reply and compares it with the test's target."""
 
-from whybench.scoring.choice import right_letter
 from whybench.scoring.grading import SCORERS, check_test, grade, needs_judge, needs_sandbox
 from whybench.scoring.judge import Judge
 from whybench.scoring.sandbox import Sandbox, open_sandbox
@@ -14,5 +13,4 @@ __all__ = [
     "needs_judge",
     "needs_sandbox",
     "open_sandbox",
-    "right_letter",
 ]

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, JsonValue
 
+from whybench.errors import BadTarget
 from whybench.records import Grade, Test, ToolCall
-from whybench.scoring.scorer import BadTarget, NoAnswer, Reply, read_options, scored
+from whybench.scoring.scorer import NoAnswer, ScoredReply, read_options, scored
 from whybench.scoring.structured import read_target, same_json
 
 _OPTIONAL = ""
@@ -21,7 +22,7 @@ class _Acceptable(BaseModel):
     arguments: dict[str, list[JsonValue]] = {}
 
 
-class _Options(BaseModel):
+class _CallOptions(BaseModel):
     calls: list[_Acceptable] | None = None
 
 
@@ -38,7 +39,7 @@ class _Wanted(NamedTuple):
         return _fault(call.arguments, self.arguments, self.literal)
 
 
-def tool_call(test: Test, reply: Reply) -> Grade:
+def tool_call(test: Test, reply: ScoredReply) -> Grade:
     """The reply makes the wanted calls and no others, in any order."""
     wanted, calls = _wanted(test), reply.calls
     if not calls:
@@ -57,7 +58,7 @@ def tool_call(test: Test, reply: Reply) -> Grade:
 
 
 def _wanted(test: Test) -> list[_Wanted]:
-    if (acceptable := read_options(test, _Options).calls) is not None:
+    if (acceptable := read_options(test, _CallOptions).calls) is not None:
         wanted = [_Wanted(call.name, call.arguments, literal=False) for call in acceptable]
     else:
         target = read_target(test.target) if test.target else None

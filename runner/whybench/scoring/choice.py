@@ -5,12 +5,13 @@ from itertools import pairwise
 from string import ascii_uppercase
 from typing import NamedTuple
 
+from whybench.prompts import right_letter
 from whybench.records import Grade, Test
 from whybench.scoring.literal import whole_words
 from whybench.scoring.markup import plain
 from whybench.scoring.phrases import ABSTENTION
-from whybench.scoring.scorer import BadTarget, NoAnswer, Reply, scored
-from whybench.scoring.statements import Statement, read_answer, sentences
+from whybench.scoring.scorer import NoAnswer, ScoredReply, scored
+from whybench.scoring.statements import AnswerStatement, read_answer, sentences
 
 _LETTER = (
     r"(?<![A-Za-z\d'°-])(?<!\w\.)[A-Z](?![A-Za-z\d'+#]|[-.][A-Za-z])"
@@ -67,7 +68,7 @@ class _Mention(NamedTuple):
     end: int
 
 
-def choice(test: Test, reply: Reply) -> Grade:
+def choice(test: Test, reply: ScoredReply) -> Grade:
     """The reply picks the option that the target names."""
     target = right_letter(test)
     if not reply.text:  # spares the check of a large suite from compiling each test's options
@@ -107,24 +108,6 @@ def _lettered(text: str, choices: tuple[str, ...]) -> str:
     return _DIGIT_LABEL.sub(letter, text)
 
 
-def right_letter(test: Test) -> str:
-    if not test.choices:
-        raise BadTarget(
-            "the scorer 'choice' needs options.",
-            "List them under 'choices', or use another scorer.",
-        )
-    letters = list(ascii_uppercase[: len(test.choices)])
-    if (letter := test.target.strip("().").upper()) in letters:
-        return letter
-    if test.choices.count(test.target) == 1:
-        return letters[test.choices.index(test.target)]
-    raise BadTarget(
-        f"the target {test.target[:80]!r} does not name one option.",
-        f"Give its letter, A to {letters[-1]}, or its exact text. A position is not enough: "
-        "some files count from 0 and others from 1.",
-    )
-
-
 class _ChoiceReader:
     def __init__(self, choices: tuple[str, ...]) -> None:
         self._letters = ascii_uppercase[: len(choices)]
@@ -139,7 +122,7 @@ class _ChoiceReader:
         ]
         self._mention = re.compile("|".join([*options, f"(?P<letter>{_LETTER})"]), re.MULTILINE)
 
-    def stated(self, statement: Statement) -> str | None:
+    def stated(self, statement: AnswerStatement) -> str | None:
         line = statement.onward.partition("\n")[0]
         mentions = self._mentions(line)
         if not mentions and re.fullmatch(f"[{self._letters}]{{2,}}", statement.sentence):

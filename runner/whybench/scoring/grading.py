@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Literal
 
-from whybench.errors import Interrupted, suggest
+from whybench.errors import BadTarget, Interrupted, suggest
 from whybench.records import Grade, Test, ToolCall
 from whybench.scoring.calls import tool_call
 from whybench.scoring.choice import choice
-from whybench.scoring.judge import Judge, judged
+from whybench.scoring.judge import Judge, judge_reply
 from whybench.scoring.literal import contains, exact
 from whybench.scoring.maths import maths
 from whybench.scoring.number import number
@@ -17,7 +17,7 @@ from whybench.scoring.pattern import regex
 from whybench.scoring.program import code
 from whybench.scoring.recall import recall
 from whybench.scoring.sandbox import Sandbox
-from whybench.scoring.scorer import BadTarget, NoAnswer, NoGrade, Reply, Scorer
+from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, Scorer
 from whybench.scoring.structured import json_value
 
 SCORERS: dict[str, Scorer] = {
@@ -30,7 +30,7 @@ SCORERS: dict[str, Scorer] = {
     "math": maths,
     "tool_call": tool_call,
     "code": code,
-    "judge": judged,
+    "judge": judge_reply,
     "recall": recall,
 }
 
@@ -73,9 +73,11 @@ def grade(
 
     It is `ungraded` if it needs a judge or a sandbox that is not given.
     """
-    reply = _up_to_stop(Reply(answer, finished, tuple(calls), extraction == "strict"), test.stop)
+    reply = _up_to_stop(
+        ScoredReply(answer, finished, tuple(calls), extraction == "strict"), test.stop
+    )
     scorers = SCORERS | {
-        "judge": partial(judged, judge=judge),
+        "judge": partial(judge_reply, judge=judge),
         "code": partial(code, sandbox=sandbox),
     }
     grades = [_graded(part, reply, scorers) for part in _parts(test)]
@@ -97,7 +99,7 @@ def _problem(test: Test) -> str | None:
     if test.scorer not in SCORERS:
         return f"there is no scorer {test.scorer!r}.\n{suggest(test.scorer.lower(), SCORERS)}"
     try:
-        SCORERS[test.scorer](test, Reply("", finished=True))
+        SCORERS[test.scorer](test, ScoredReply("", finished=True))
     except BadTarget as problem:
         return str(problem)
     except NoAnswer:
@@ -105,7 +107,7 @@ def _problem(test: Test) -> str | None:
     return None
 
 
-def _graded(test: Test, reply: Reply, scorers: Mapping[str, Scorer]) -> Grade:
+def _graded(test: Test, reply: ScoredReply, scorers: Mapping[str, Scorer]) -> Grade:
     try:
         return scorers[test.scorer](test, reply)
     except NoAnswer as reason:
@@ -140,7 +142,7 @@ def _weighed(test: Test, grades: list[Grade]) -> Grade:
     )
 
 
-def _up_to_stop(reply: Reply, stops: tuple[str, ...]) -> Reply:
+def _up_to_stop(reply: ScoredReply, stops: tuple[str, ...]) -> ScoredReply:
     whole = reply.text.replace("\r\n", "\n")
     text = whole.lstrip()
     # The first line keeps its indentation, which is part of a function's body.

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from whybench.records import Grade, Test, digest
-from whybench.scoring.scorer import NoAnswer, NoGrade, Reply, read_options
+from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, read_options
 from whybench.units import whole_characters
 
 # Given a prompt and a JSON Schema, it returns the judge's text without its reasoning, or raises.
@@ -36,7 +36,7 @@ Answer with one JSON object: first "reason", one or two short sentences on how f
 the rubric, then "points", a whole number from 0 (worst) to {scale} (best)."""
 
 
-class _Options(BaseModel):
+class _JudgeOptions(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     rubric: str = Field(min_length=1)
@@ -44,9 +44,9 @@ class _Options(BaseModel):
     scale: int = Field(default=20, ge=1, le=100)
 
 
-def judged(test: Test, reply: Reply, judge: Judge | None = None) -> Grade:
+def judge_reply(test: Test, reply: ScoredReply, judge: Judge | None = None) -> Grade:
     """The share of the scale that the judge awards."""
-    options = read_options(test, _Options)
+    options = read_options(test, _JudgeOptions)
     if not reply.finished or not reply.text.strip():
         raise NoAnswer("only a whole answer is judged")
     if judge is None:

@@ -17,7 +17,7 @@ from typing import Any
 JOBS = Path(__file__).with_name("limited_jobs.py")
 
 
-class _Worker:
+class _LimitedWorker:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
@@ -62,6 +62,6 @@ class _Worker:
                 process.kill()
 
 
-_worker = _Worker()
+_worker = _LimitedWorker()
 atexit.register(_worker.stop)
 run_limited = _worker.run

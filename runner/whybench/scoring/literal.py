@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from whybench.records import Grade, Test
-from whybench.scoring.scorer import NoAnswer, Reply, scored
+from whybench.scoring.scorer import NoAnswer, ScoredReply, scored
 
 _STRAIGHT_QUOTES = str.maketrans("\u2018’“”", "''\"\"")
 _WRAPPING = "*`\"' "
@@ -13,7 +13,7 @@ _LABEL = re.compile(r"^(?:the )?(?:final )?answer(?: is\b:?|\**:)")
 _WORD_CHARACTER = r"[\dA-Za-zÀ-ÖØ-öø-\u052f]"
 
 
-def exact(test: Test, reply: Reply) -> Grade:
+def exact(test: Test, reply: ScoredReply) -> Grade:
     """The whole answer is the target, but for case, spacing, emphasis and a final full stop."""
     if not reply.finished or not reply.text.strip():
         raise NoAnswer("only a whole answer can equal the target")
@@ -22,7 +22,7 @@ def exact(test: Test, reply: Reply) -> Grade:
     return scored(right, reply.text.strip(), f"{'equals' if right else 'differs from'} the target")
 
 
-def contains(test: Test, reply: Reply) -> Grade:
+def contains(test: Test, reply: ScoredReply) -> Grade:
     """The target stands somewhere in the answer, as whole words or a whole number."""
     target, text = _folded(test.target), _folded(settled_text(reply))
     if target in text and re.search(whole_words(target), text):
@@ -32,7 +32,7 @@ def contains(test: Test, reply: Reply) -> Grade:
     return scored(False, None, "does not contain the target")
 
 
-def settled_text(reply: Reply) -> str:
+def settled_text(reply: ScoredReply) -> str:
     """The text without a last word that more tokens might have lengthened: 18 into 18.5."""
     if reply.finished:
         return reply.text

@@ -3,12 +3,12 @@
 import re
 from importlib.util import find_spec
 
-from whybench.errors import to_install
+from whybench.errors import BadTarget, to_install
 from whybench.records import Grade, Test
 from whybench.scoring import phrases
 from whybench.scoring.limited import run_limited
 from whybench.scoring.number import read_number
-from whybench.scoring.scorer import BadTarget, NoAnswer, NoGrade, Reply, scored
+from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, scored
 
 COMPARISON_LIMIT_S = 10.0
 _LONGEST = 1000
@@ -31,7 +31,7 @@ _ALTERNATIVE = re.compile(r"[\s$,(\\)]*(?:\\text\{ ?)?(?:or|maybe|perhaps|possib
 _JOINED = re.compile(r"[\s$,\\()]*(?:(?:\\text\{ ?)?(?:and|or)[ }]*)?[\s$\\(]*(?:[a-z] ?= ?)?")
 
 
-def maths(test: Test, reply: Reply) -> Grade:
+def maths(test: Test, reply: ScoredReply) -> Grade:
     """The expression that the reply gives as its answer is equivalent to the target."""
     if find_spec("math_verify") is None:
         raise BadTarget(
@@ -55,7 +55,7 @@ def maths(test: Test, reply: Reply) -> Grade:
     return scored(right, answer, f"gave {answer[:80]}, {'which is' if right else 'not'} {target}")
 
 
-def _answer(reply: Reply) -> str:
+def _answer(reply: ScoredReply) -> str:
     text = reply.text.strip()
     *before, stated = re.split(_LABEL if reply.strict else _STATED, text, flags=re.I | re.M)
     if boxed := _boxed(text):

@@ -4,11 +4,12 @@ import re
 from functools import lru_cache
 from itertools import pairwise
 
+from whybench.errors import BadTarget
 from whybench.records import Grade, Test
 from whybench.scoring.markup import plain
 from whybench.scoring.numerals import Numeral, find_numerals
-from whybench.scoring.scorer import BadTarget, NoAnswer, Reply, scored
-from whybench.scoring.statements import Statement, read_answer, sentences
+from whybench.scoring.scorer import NoAnswer, ScoredReply, scored
+from whybench.scoring.statements import AnswerStatement, read_answer, sentences
 
 
 def _pattern(source: str) -> re.Pattern[str]:
@@ -80,7 +81,7 @@ _BOLD = re.compile(r"\*\*([^*\n]{1,80})\*\*")
 _LONGEST_SENTENCE = 1000
 
 
-def number(test: Test, reply: Reply) -> Grade:
+def number(test: Test, reply: ScoredReply) -> Grade:
     """The number that the reply gives as its answer equals the target."""
     target = _read_target(test.target)
     answer, how = read_number(reply)
@@ -89,7 +90,7 @@ def number(test: Test, reply: Reply) -> Grade:
     return scored(right, answer.text, why)
 
 
-def read_number(reply: Reply) -> tuple[Numeral, str]:
+def read_number(reply: ScoredReply) -> tuple[Numeral, str]:
     """The reply's answer, and how it was given."""
     return read_answer(reply, _NumberReader())
 
@@ -108,7 +109,7 @@ def _read_target(target: str) -> Numeral:
 
 
 class _NumberReader:
-    def stated(self, statement: Statement) -> Numeral | None:
+    def stated(self, statement: AnswerStatement) -> Numeral | None:
         clause = _main_clause(statement.sentence)
         numerals = _candidates(clause)
         if not numerals:

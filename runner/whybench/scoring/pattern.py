@@ -2,15 +2,16 @@
 
 import re
 
+from whybench.errors import BadTarget
 from whybench.records import Grade, Test
 from whybench.scoring.limited import run_limited
 from whybench.scoring.literal import settled_text
-from whybench.scoring.scorer import BadTarget, NoAnswer, NoGrade, Reply, scored
+from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, scored
 
 SEARCH_LIMIT_S = 2.0
 
 
-def regex(test: Test, reply: Reply) -> Grade:
+def regex(test: Test, reply: ScoredReply) -> Grade:
     """The target, a Python regular expression, matches somewhere in the answer."""
     try:
         re.compile(test.target)

@@ -7,10 +7,11 @@ import warnings
 
 from pydantic import BaseModel, Field
 
+from whybench.errors import BadTarget
 from whybench.records import Grade, Test
 from whybench.scoring.fences import fenced_blocks
 from whybench.scoring.sandbox import Sandbox
-from whybench.scoring.scorer import BadTarget, NoAnswer, NoGrade, Reply, read_options, scored
+from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, read_options, scored
 
 _LANGUAGES = ("", "python", "python3", "py")
 _START = re.compile(
@@ -22,14 +23,14 @@ _MAX_CHARACTERS = 200_000
 _MAX_CUTS = 20
 
 
-class _Options(BaseModel):
+class _CodeOptions(BaseModel):
     tests: str = Field(min_length=1)
     preamble: str = ""
 
 
-def code(test: Test, reply: Reply, sandbox: Sandbox | None = None) -> Grade:
+def code(test: Test, reply: ScoredReply, sandbox: Sandbox | None = None) -> Grade:
     """The tests run to their end after the reply's code."""
-    options = read_options(test, _Options)
+    options = read_options(test, _CodeOptions)
     if (tests := _tree(options.tests)) is None or not tests.body:
         raise BadTarget(
             "options.tests is not valid Python, or tests nothing.",
@@ -75,7 +76,7 @@ def _is_body(source: str, preamble: str) -> bool:
     return source[:1].isspace() or not re.search(rf"^{stubs[-1]} ?=", source, re.MULTILINE)
 
 
-def _source(reply: Reply, options: _Options) -> str:
+def _source(reply: ScoredReply, options: _CodeOptions) -> str:
     if len(reply.text) > _MAX_CHARACTERS:
         raise NoAnswer(f"it is over {_MAX_CHARACTERS:,} characters long")
     blocks = [b for b in fenced_blocks(reply.text) if b.language in _LANGUAGES and b.text.strip()]
@@ -90,7 +91,7 @@ def _source(reply: Reply, options: _Options) -> str:
     raise NoAnswer("it holds no Python")
 
 
-def _solution(blocks: list[str], options: _Options) -> str:
+def _solution(blocks: list[str], options: _CodeOptions) -> str:
     """The last block that defines what is tested, after what the others declare."""
     tested = set(_DEFINED.findall(options.preamble)[-1:] or re.findall(r"\w+", options.tests))
     defining = [i for i, b in enumerate(blocks) if tested & {*_DEFINED.findall(textwrap.dedent(b))}]
@@ -121,7 +122,7 @@ def _without_examples(block: str) -> str:
     return "\n".join(block.split("\n")[:end]).rstrip()
 
 
-def _unfenced(reply: Reply, preamble: str) -> str | None:
+def _unfenced(reply: ScoredReply, preamble: str) -> str | None:
     """The whole reply, or else the code between its prose."""
     text = reply.text.rstrip()
     start = _START.search(text)

@@ -6,12 +6,13 @@ from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from whybench.errors import BadTarget
 from whybench.records import Grade, Test, ToolCall
 
-Options = TypeVar("Options", bound=BaseModel)
+ScorerOptions = TypeVar("ScorerOptions", bound=BaseModel)
 
 
-class Reply(NamedTuple):
+class ScoredReply(NamedTuple):
     text: str  # without reasoning
     finished: bool  # False where tokens or context ran out
     calls: tuple[ToolCall, ...] = ()
@@ -19,14 +20,7 @@ class Reply(NamedTuple):
 
 
 # A scorer reads its target first, so that trying it on an empty reply checks the test.
-Scorer = Callable[[Test, Reply], Grade]
-
-
-class BadTarget(Exception):
-    """No reply could ever meet this target."""
-
-    def __init__(self, cause: str, remedy: str) -> None:
-        super().__init__(f"{cause}\n{remedy}")
+Scorer = Callable[[Test, ScoredReply], Grade]
 
 
 class NoAnswer(Exception):
@@ -41,7 +35,7 @@ def scored(right: bool, answer: str | None, why: str) -> Grade:
     return Grade(outcome="scored", score=float(right), answer=answer and answer[:200], why=why)
 
 
-def read_options(test: Test, kind: type[Options]) -> Options:
+def read_options(test: Test, kind: type[ScorerOptions]) -> ScorerOptions:
     """A test's options may serve others too, so only what looks misspelt is refused."""
     known = [field.alias or name for name, field in kind.model_fields.items()]
     for key in sorted(test.options.keys() - known):

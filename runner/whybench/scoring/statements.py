@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from whybench.scoring import phrases
 from whybench.scoring.markup import plain
-from whybench.scoring.scorer import NoAnswer, Reply
+from whybench.scoring.scorer import NoAnswer, ScoredReply
 
 Value = TypeVar("Value")
 
@@ -39,16 +39,16 @@ _LINE_ABOVE = re.compile(r"^answer: ?(.{1,20})\n+answer: ?\Z", re.IGNORECASE | r
 _NEXT_QUESTION = re.compile(r"\n[*# ]{0,6}(?:Question|Q|Problem|User)(?: \d{1,3})?\**:")
 
 
-class Statement(NamedTuple):
+class AnswerStatement(NamedTuple):
     sentence: str  # from just after the cue
     onward: str  # the same, and some of what follows
     opens_working: bool  # a bare "Answer:" may introduce the working, not its result
 
 
-class Reader(Protocol[Value]):
+class AnswerReader(Protocol[Value]):
     """Reads one kind of answer. Each method gives None for no answer and raises for a hedge."""
 
-    def stated(self, statement: Statement) -> Value | None: ...
+    def stated(self, statement: AnswerStatement) -> Value | None: ...
 
     def opening(self, text: str) -> Value | None:
         """An answer that stands by itself before anything else."""
@@ -62,7 +62,7 @@ class Reader(Protocol[Value]):
 
 
 def read_answer(
-    reply: Reply, reader: Reader[Value], *, abstaining: Container[Value] = ()
+    reply: ScoredReply, reader: AnswerReader[Value], *, abstaining: Container[Value] = ()
 ) -> tuple[Value, str]:
     """The reply's answer, and how it was given. `abstaining` answers say that none can be known."""
     text = _own_turn(phrases.DISOWNED.sub("", plain(reply.text)).replace(". Or ", " or "))
@@ -89,7 +89,7 @@ def sentences(text: str) -> list[str]:
     return [part.strip() for part in re.split(r"(?<=[.!?]) |[\n。]", text) if part.strip()]
 
 
-def _marked_answer(text: str, finished: bool, reader: Reader[Value]) -> tuple[Value, str]:
+def _marked_answer(text: str, finished: bool, reader: AnswerReader[Value]) -> tuple[Value, str]:
     """Strict extraction: only the last box, label or ####, or else the whole reply."""
     marks = [cue for cue in _CUE.finditer(text) if cue["box"] or cue["label"] or cue[0] == "####"]
     for statement, end in _statements(marks[-1:], text, finished):
@@ -109,7 +109,7 @@ def _own_turn(text: str) -> str:
     return text[: question.start()] if question else text
 
 
-def _statements_from_last(text: str, finished: bool) -> Iterator[tuple[Statement, int]]:
+def _statements_from_last(text: str, finished: bool) -> Iterator[tuple[AnswerStatement, int]]:
     """Each statement and where it starts. Suppositions ("it would be 5 if…") come last."""
     cues = list(_CUE.finditer(text))[::-1]
     return _statements(sorted(cues[:_MAX_STATEMENTS], key=_is_supposition), text, finished)
@@ -117,11 +117,11 @@ def _statements_from_last(text: str, finished: bool) -> Iterator[tuple[Statement
 
 def _statements(
     cues: list[re.Match[str]], text: str, finished: bool
-) -> Iterator[tuple[Statement, int]]:
+) -> Iterator[tuple[AnswerStatement, int]]:
     for cue in cues:
         if cue["box"]:
             content = re.sub("[⟦⟧\n]", " ", cue["box"]).strip()
-            yield Statement(content, content, opens_working=False), cue.end()
+            yield AnswerStatement(content, content, opens_working=False), cue.end()
             continue
         lead_in = _LEAD_IN.match(text, cue.end())
         start = lead_in.end() if lead_in else cue.end()
@@ -129,7 +129,7 @@ def _statements(
             yield statement, start
 
 
-def _statement(cue: re.Match[str], window: str, finished: bool) -> Statement | None:
+def _statement(cue: re.Match[str], window: str, finished: bool) -> AnswerStatement | None:
     # Of a sentence that was cut off, only a whole clause is safe to read.
     end = _SENTENCE_END.search(window) or (None if finished else _CLAUSE_END.search(window))
     if (end and end[0] == "?") or not (end or finished):
@@ -137,7 +137,7 @@ def _statement(cue: re.Match[str], window: str, finished: bool) -> Statement | N
     sentence, rest = (window[: end.start()], window[end.start() :]) if end else (window, "")
     is_bare_label = cue["label"] is not None and "final answer" not in _up_to(cue, 6).lower()
     goes_on = not finished or "=" in rest or bool(re.search(r"\w", rest.partition("\n\n")[0]))
-    return Statement(sentence, window, opens_working=is_bare_label and goes_on)
+    return AnswerStatement(sentence, window, opens_working=is_bare_label and goes_on)
 
 
 def _is_supposition(cue: re.Match[str]) -> bool:
@@ -149,7 +149,7 @@ def _up_to(cue: re.Match[str], characters_before: int) -> str:
     return cue.string[max(0, cue.start() - characters_before) : cue.end()]
 
 
-def _refuse_rivals(value: Value, text: str, start: int, reader: Reader[Value]) -> None:
+def _refuse_rivals(value: Value, text: str, start: int, reader: AnswerReader[Value]) -> None:
     """An answer is hedged by another that is offered just after it, or listed just before it."""
     rivals = list(_offered(text[start : start + _WINDOW], reader))
     if above := _LINE_ABOVE.search(text, max(0, start - 60), start):
@@ -158,14 +158,14 @@ def _refuse_rivals(value: Value, text: str, start: int, reader: Reader[Value]) -
         raise NoAnswer("it offers more than one answer")
 
 
-def _offered(text: str, reader: Reader[Value]) -> Iterator[Value | None]:
+def _offered(text: str, reader: AnswerReader[Value]) -> Iterator[Value | None]:
     for rival in phrases.RIVAL.finditer(text):
         words = next(filter(None, rival.groups()))
-        yield reader.stated(Statement(words, words, opens_working=True))
+        yield reader.stated(AnswerStatement(words, words, opens_working=True))
 
 
 def _unless_retracted(
-    answer: tuple[Value, str], rest: str, finished: bool, reader: Reader[Value]
+    answer: tuple[Value, str], rest: str, finished: bool, reader: AnswerReader[Value]
 ) -> tuple[Value, str]:
     *before, after = phrases.RETRACTION.split(rest)
     if not finished and (before or phrases.DOUBT.search(rest)):
@@ -177,7 +177,9 @@ def _unless_retracted(
     return value, "corrected itself to"
 
 
-def _after_doubt(answer: tuple[Value, str], rest: str, reader: Reader[Value]) -> tuple[Value, str]:
+def _after_doubt(
+    answer: tuple[Value, str], rest: str, reader: AnswerReader[Value]
+) -> tuple[Value, str]:
     """What follows a "wait" replaces the answer, unless it is only a check of it."""
     later = sentences(rest)
     if not any(

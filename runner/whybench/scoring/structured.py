@@ -8,10 +8,11 @@ from typing import Any, NoReturn
 
 from pydantic import BaseModel, Field, JsonValue
 
+from whybench.errors import BadTarget
 from whybench.records import Grade, Test
 from whybench.scoring.fences import fenced_blocks
 from whybench.scoring.limited import run_limited
-from whybench.scoring.scorer import BadTarget, NoAnswer, NoGrade, Reply, read_options, scored
+from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, read_options, scored
 from whybench.units import whole_characters
 
 VALIDATION_LIMIT_S = 5.0
@@ -20,13 +21,13 @@ _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[][{}]')
 _OPENING = re.compile(r"[\[{]")
 
 
-class _Options(BaseModel):
+class _JsonOptions(BaseModel):
     json_schema: dict[str, JsonValue] | None = Field(default=None, alias="schema")
 
 
-def json_value(test: Test, reply: Reply) -> Grade:
+def json_value(test: Test, reply: ScoredReply) -> Grade:
     """The one JSON value in the reply meets the schema and equals the target, where given."""
-    schema = read_options(test, _Options).json_schema
+    schema = read_options(test, _JsonOptions).json_schema
     if schema is None and not test.target:
         raise BadTarget(
             "the scorer 'json' has nothing to check.", "Give options.schema, a target, or both."
@@ -93,7 +94,7 @@ def _breach(schema: JsonValue, value: JsonValue) -> str | None:
     return breach
 
 
-def _answer(reply: Reply) -> JsonValue:
+def _answer(reply: ScoredReply) -> JsonValue:
     if not reply.finished:
         raise NoAnswer("only a whole answer is read as JSON")
     text = reply.text.strip()

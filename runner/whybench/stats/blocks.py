@@ -7,12 +7,14 @@ from statistics import fmean
 
 from whybench.stats.estimates import Estimate
 
-Run = tuple[int, str]  # a repeat, from 1, and an order within it
+BlockRun = tuple[int, str]  # a repeat, from 1, and an order within it
 
 REPEATS_A_BLOCK = 2
 
 
-def log_ratio(a: Mapping[Run, float], b: Mapping[Run, float]) -> tuple[Estimate, int] | None:
+def log_ratio(
+    a: Mapping[BlockRun, float], b: Mapping[BlockRun, float]
+) -> tuple[Estimate, int] | None:
     """Of B to A, with the number of whole blocks behind it. None if they share no run.
 
     Half a block favours the arm that went first, so halves count only if there is nothing else,

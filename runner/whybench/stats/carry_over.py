@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from whybench.stats.regression import Codes, Floats
 
-REDRAWS = 999
-FEWEST_REDRAWS = 199
-MOST_CELLS = 5_000_000  # over all redraws
+PERMUTATIONS = 999
+MIN_REDRAWS = 199
+MAX_CELLS = 5_000_000  # over all redraws
 
 
 def after_each(residuals: Floats, successors: Codes) -> tuple[Floats, NDArray[np.int_]]:
@@ -19,12 +19,12 @@ def after_each(residuals: Floats, successors: Codes) -> tuple[Floats, NDArray[np
     return np.nansum(after, axis=0), np.count_nonzero(~np.isnan(after), axis=0)
 
 
-def standing(residuals: Floats, successors: Codes) -> Floats:
+def carry_over_statistic(residuals: Floats, successors: Codes) -> Floats:
     sums, counts = after_each(residuals, successors)
     return np.abs(sums) / np.sqrt(np.maximum(1, counts))
 
 
-def redraw_p(residuals: Floats, successors: Codes) -> float:
+def permutation_p(residuals: Floats, successors: Codes) -> float:
     """Of the test that stands out most.
 
     Whole schedules are exchangeable, and cells are not. A redraw relabels the tests and shuffles
@@ -32,11 +32,13 @@ def redraw_p(residuals: Floats, successors: Codes) -> float:
     """
     draw = np.random.default_rng(0)  # the same round always gives the same finding
     passes, tests = residuals.shape
-    redraws = min(REDRAWS, max(FEWEST_REDRAWS, MOST_CELLS // residuals.size))
+    redraws = min(PERMUTATIONS, max(MIN_REDRAWS, MAX_CELLS // residuals.size))
     # With some slack, so that rounding cannot break a tie.
-    observed = standing(residuals, successors).max() * (1 - 1e-9)
+    observed = carry_over_statistic(residuals, successors).max() * (1 - 1e-9)
     tables = (
         residuals[draw.permutation(passes)][:, draw.permutation(tests)] for _ in range(redraws)
     )
-    as_extreme = sum(bool(standing(table, successors).max() >= observed) for table in tables)
+    as_extreme = sum(
+        bool(carry_over_statistic(table, successors).max() >= observed) for table in tables
+    )
     return (1 + as_extreme) / (1 + redraws)

@@ -11,7 +11,7 @@ from whybench.stats.proportions import fisher_p
 
 Runs = Mapping[int, float]  # one test's score in each independent run, by the run's number
 
-LEAST_RUNS_FOR_TOTALS = 3
+MIN_RUNS_FOR_TOTALS = 3
 WIDEST_VARIANCE = 0.25  # of a score from 0 to 1
 
 
@@ -30,7 +30,7 @@ def change_of(
         variance += weight**2 * own
     by_test = Estimate(value, math.sqrt(variance))
     totals = _totals(a, weights), _totals(b, weights)
-    if min(map(len, totals)) < LEAST_RUNS_FOR_TOTALS:
+    if min(map(len, totals)) < MIN_RUNS_FOR_TOTALS:
         return by_test
     error = math.sqrt(sum(map(_variance_of_mean, totals)))
     by_run = Estimate(value, error, sum(map(len, totals)) - 2)
@@ -50,11 +50,11 @@ def level_of(tests: Sequence[Runs], weights: Sequence[float]) -> Estimate:
 
 def contrast(terms: Sequence[tuple[float, Estimate]]) -> Estimate:
     """A weighted sum of independent estimates, with Satterthwaite's degrees of freedom."""
-    parts = [((factor * term.error) ** 2, term.freedom) for factor, term in terms if factor]
+    parts = [((factor * term.stderr) ** 2, term.df) for factor, term in terms if factor]
     variance = sum(part for part, _ in parts)
-    doubt = sum(part**2 / freedom for part, freedom in parts)
-    freedom = variance**2 / doubt if 0 < doubt < math.inf else math.inf
-    return Estimate(sum(f * term.value for f, term in terms), math.sqrt(variance), freedom)
+    doubt = sum(part**2 / df for part, df in parts)
+    df = variance**2 / doubt if 0 < doubt < math.inf else math.inf
+    return Estimate(sum(f * term.value for f, term in terms), math.sqrt(variance), df)
 
 
 def differ_p(a: Runs, b: Runs) -> float:

@@ -18,8 +18,8 @@ POWER_FACTOR = 2.8  # 1.96 + 0.84: for 80% power at the 5% level
 @dataclass(frozen=True)
 class Estimate:
     value: float
-    error: float  # the standard error
-    freedom: float = math.inf  # infinite for normal quantiles
+    stderr: float
+    df: float = math.inf  # infinite for normal quantiles
 
     @classmethod
     def mean_of(cls, values: ArrayLike, weights: ArrayLike | None = None) -> Self:
@@ -42,18 +42,18 @@ class Estimate:
         x = np.asarray(changes, dtype=float)
         w = np.ones_like(x) if weights is None else np.asarray(weights, dtype=float)
         padded = cls.mean_of(np.append(x, [1, -1]), np.append(w, [w.mean()] * 2))
-        return cls(float(np.average(x, weights=w)), padded.error, padded.freedom)
+        return cls(float(np.average(x, weights=w)), padded.stderr, padded.df)
 
     def interval(self, level: float = 1 - ALPHA) -> tuple[float, float]:
-        half = self.error * float(scipy.special.stdtrit(self.freedom, (1 + level) / 2))
+        half = self.stderr * float(scipy.special.stdtrit(self.df, (1 + level) / 2))
         return self.value - half, self.value + half
 
     @property
     def p(self) -> float:
         """Two-sided, against zero."""
-        if not self.error:
+        if not self.stderr:
             return float(self.value == 0)
-        return 2 * float(scipy.special.stdtr(self.freedom, -abs(self.value) / self.error))
+        return 2 * float(scipy.special.stdtr(self.df, -abs(self.value) / self.stderr))
 
     def verdict(self, margin: float, alpha: float = ALPHA) -> Verdict:
         """Found if it is not zero; ruled out if it is within the margin, with 90% confidence."""
@@ -64,7 +64,7 @@ class Estimate:
 
     def repeats_needed(self, repeats: int, target: float) -> int | None:
         """To find an effect of the target's size, given that this took so many."""
-        needed = repeats * (POWER_FACTOR * self.error / target) ** 2
+        needed = repeats * (POWER_FACTOR * self.stderr / target) ** 2
         return max(repeats + 1, math.ceil(needed)) if math.isfinite(needed) else None
 
 

@@ -12,8 +12,8 @@ Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]
 
 NOTHING = 1e-9
-MOST_SWEEPS = 50
-MOST_REFITS = 26
+MAX_SWEEPS = 50
+MAX_REFITS = 26
 
 
 def codes(labels: Iterable[Hashable]) -> Codes:
@@ -26,9 +26,9 @@ def means_by(group: Codes, values: Floats) -> Floats:
     return np.bincount(group, values) / np.maximum(1, np.bincount(group))
 
 
-def centred(values: Floats, groups: Sequence[Codes]) -> Floats:
+def centre(values: Floats, groups: Sequence[Codes]) -> Floats:
     """One sweep is exact for a full table. One with holes takes a few."""
-    for _ in range(MOST_SWEEPS):
+    for _ in range(MAX_SWEEPS):
         for group in groups:
             means = means_by(group, values)
             values = values - means[group]
@@ -51,17 +51,17 @@ def slope(
     """
     if not y.size:
         return None
-    x, y = centred(x, groups), centred(y, groups)
-    freedom = y.size - 2 - sum(np.count_nonzero(np.bincount(group)) - 1 for group in groups)
-    if given is not None and (z := centred(given, groups)) @ z > NOTHING:
-        x, y, freedom = x - z * (x @ z) / (z @ z), y - z * (y @ z) / (z @ z), freedom - 1
+    x, y = centre(x, groups), centre(y, groups)
+    df = y.size - 2 - sum(np.count_nonzero(np.bincount(group)) - 1 for group in groups)
+    if given is not None and (z := centre(given, groups)) @ z > NOTHING:
+        x, y, df = x - z * (x @ z) / (z @ z), y - z * (y @ z) / (z @ z), df - 1
     if (spread := float(x @ x)) < NOTHING:
         return None
     value = float(x @ y) / spread
-    if freedom < 1:
+    if df < 1:
         return Estimate(value, math.inf, 1)
     squares = float(np.sum((y - value * x) ** 2)) + padding
-    return Estimate(value, math.sqrt(squares / (freedom * spread)), int(freedom))
+    return Estimate(value, math.sqrt(squares / (df * spread)), int(df))
 
 
 def jackknifed_slope(
@@ -75,7 +75,7 @@ def jackknifed_slope(
     if (whole := slope(y, x, groups, given=given)) is None:
         return None
     present, blocks = np.unique(blocks, return_inverse=True)
-    refits = min(present.size, MOST_REFITS)
+    refits = min(present.size, MAX_REFITS)
     blocks = blocks * refits // present.size  # neighbours are left out together
     values = []
     for kept in (blocks != block for block in range(refits)):
@@ -84,4 +84,4 @@ def jackknifed_slope(
             return Estimate(whole.value, math.inf, 1)
         values.append(part.value)
     error = math.sqrt((refits - 1) * float(np.var(values)))
-    return Estimate(whole.value, max(error, whole.error), refits - 1)
+    return Estimate(whole.value, max(error, whole.stderr), refits - 1)

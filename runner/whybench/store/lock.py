@@ -18,7 +18,7 @@ from whybench.userfiles import read_text
 from whybench.userfiles.writing import check_writable, write_whole
 
 LOCK_FORMAT = 1
-MOST_DIFFERENCES_SHOWN = 6
+MAX_DIFFERENCES_SHOWN = 6
 DRAFT_NAME = re.compile(r"\.(.+)\.\d+\.draft")
 
 P = TypeVar("P")
@@ -89,8 +89,8 @@ class Lock:
             path.unlink(missing_ok=True)
 
     def save(self, progress: Progress) -> None:
-        engines = _changed(self.engines, self._saved.engines)
-        models = _changed(self.models, self._saved.models)
+        engines = _changed_pins(self.engines, self._saved.engines)
+        models = _changed_pins(self.models, self._saved.models)
         if not (engines or models) or self._file != self.path:
             return
         verb = "Added to" if self.path.exists() else "Created"
@@ -117,7 +117,7 @@ class Lock:
         return parse_versioned(LockFile, read_text(self._file), str(self.path), LOCK_FORMAT, remedy)
 
 
-def _changed(now: dict[str, P], before: dict[str, P]) -> dict[str, P]:
+def _changed_pins(now: dict[str, P], before: dict[str, P]) -> dict[str, P]:
     return {name: pin for name, pin in now.items() if before.get(name) != pin}
 
 
@@ -165,6 +165,6 @@ def _check_same(
         if pinned.get(key) != found.get(key)
     ]
     if differences:
-        shown = differences[:MOST_DIFFERENCES_SHOWN]
+        shown = differences[:MAX_DIFFERENCES_SHOWN]
         more = [f"  and {hidden} more"] if (hidden := len(differences) - len(shown)) else []
         raise Untrusted("\n".join([f"{cause}:", *shown, *more]), remedy)

@@ -17,7 +17,7 @@ def log_beside(lock: Path) -> Path:
 
 
 @contextmanager
-def logged(path: Path, entry: str) -> Iterator[None]:
+def logging_upgrade(path: Path, entry: str) -> Iterator[None]:
     """The entry is on disk before the block runs, and is taken back if the block fails."""
     with path.open("ab", buffering=0) as file:
         earlier = file.tell()

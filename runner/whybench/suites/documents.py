@@ -5,7 +5,7 @@ from pathlib import Path
 from whybench.errors import BadInput
 from whybench.suites.keys import standard_key
 from whybench.suites.parquet import is_parquet, read_parquet
-from whybench.suites.tables import Header, read_table
+from whybench.suites.tables import TableHeader, read_table
 from whybench.userfiles import read_json_values, read_text, read_yaml
 
 
@@ -17,7 +17,7 @@ def is_yaml(path: Path) -> bool:
     return unpacked_name(path).suffix.lower() in (".yaml", ".yml")
 
 
-def read_document(path: Path, header: Header) -> object:
+def read_document(path: Path, header: TableHeader) -> object:
     """A list of rows, or a mapping with a suite's keys. `header` is how a table's is known."""
     suffix = unpacked_name(path).suffix.lower()
     if suffix == ".parquet" or is_parquet(path):

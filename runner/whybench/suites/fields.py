@@ -14,20 +14,20 @@ from whybench.suites.schema import (
     AS_LIST,
     BadField,
     CheckFields,
-    Choices,
-    Count,
+    ChoiceList,
     Fields,
     HaystackFields,
+    Keyword,
     Label,
-    Name,
-    Options,
+    OptionValues,
+    PositiveCount,
     Prose,
     Stops,
-    Switch,
     Target,
     TaskFields,
     ToolFields,
     Weight,
+    YesOrNo,
     is_blank,
     is_lettered,
     read_cell,
@@ -42,20 +42,20 @@ class TestFields(Fields):
     id: Label = ""
     input: Prose = ""
     target: Target = ""
-    scorer: Name = ""
-    choices: Choices = ()
+    scorer: Keyword = ""
+    choices: ChoiceList = ()
     dimension: Label = ""
     points: Weight = 1
-    max_tokens: Count = 1
+    max_tokens: PositiveCount = 1
     stop: Stops = ()
-    options: Options = {}
+    options: OptionValues = {}
     checks: Annotated[tuple[CheckFields, ...], AS_LIST] = ()
     tools: Annotated[tuple[ToolFields, ...], AS_LIST] = ()
     haystack: HaystackFields | None = None
     task: TaskFields | None = None
-    measure: Name = ""
+    measure: Keyword = ""
     variants: Annotated[tuple[Variant, ...], AS_LIST] = ()
-    retired: Switch = False
+    retired: YesOrNo = False
 
     @field_validator("tools", mode="before")
     @classmethod
@@ -112,7 +112,7 @@ def read_fields(entry: Mapping[str, object], *, ignore_extras: bool) -> dict[str
             raise BadField(written, f"unknown key '{written}'", remedy)
     given: dict[str, Any] = validate(TestFields, fields, written=written_as).given()
     if not given.get("choices") and (choices := _choices_from_columns(options)):
-        given["choices"] = validate(Choices, choices, "choices")
+        given["choices"] = validate(ChoiceList, choices, "choices")
     return given
 
 

@@ -25,10 +25,10 @@ class BadFormula(Exception):
 
 def evaluate(formula: str, values: Mapping[str, Fraction]) -> Fraction:
     """A comparison gives 1 or 0. Raises ZeroDivisionError, since other values may avoid that."""
-    return _value(_parsed(formula.strip()), values)
+    return _value(_parse(formula.strip()), values)
 
 
-def spelt(value: Fraction) -> str:
+def format_fraction(value: Fraction) -> str:
     """Exactly: as a whole number, with up to six decimals, or else as a fraction."""
     if (millionths := value * 10**6).denominator > 1:
         return str(value)
@@ -37,7 +37,7 @@ def spelt(value: Fraction) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _parsed(formula: str) -> ast.expr:
+def _parse(formula: str) -> ast.expr:
     if len(formula) > MAX_LENGTH:
         raise BadFormula(f"a formula is over {MAX_LENGTH} characters", "Shorten it.")
     try:

@@ -11,7 +11,7 @@ from whybench.suites.columns import Row, cell, column_for, letter_at, text_at
 from whybench.suites.fields import ignored_columns
 from whybench.suites.keys import TEST_KEYS, option_label, plain_key, standard_key
 from whybench.suites.schema import BadField, is_blank, read_label, read_mapping, read_prose
-from whybench.suites.tables import USUAL_HEADER, Header
+from whybench.suites.tables import USUAL_HEADER, TableHeader
 from whybench.userfiles.text import MAX_BYTES
 
 _MAPPED_KEYS = (*TEST_KEYS, "target_index")
@@ -35,10 +35,10 @@ class FieldMapping:
         return bool(self.fields or self._template)
 
     @property
-    def header(self) -> Header:
+    def header(self) -> TableHeader:
         """The columns by which a table's header is known."""
         slots = [path for path in self._slots if path not in self.fields]
-        return Header(tuple(self._paths() + slots)) if self else USUAL_HEADER
+        return TableHeader(tuple(self._paths() + slots)) if self else USUAL_HEADER
 
     def unused(self, row: Row, test: Test) -> list[str]:
         """The row's columns that had no part in its test."""

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from whybench.suites.columns import Row
-from whybench.suites.schema import BadField, Fields, Label, Switch, is_blank, validate
+from whybench.suites.schema import BadField, Fields, Label, YesOrNo, is_blank, validate
 
 
 class Provenance(Fields):
     source: Label = ""
     date: Label = ""
-    private: Switch = False
+    private: YesOrNo = False
     canary: Annotated[Label, Field(min_length=12, max_length=500)] = ""
 
 

@@ -5,31 +5,29 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from whybench.records import Test, digest
-from whybench.wordruns import word_runs
+from whybench.wordruns import trigrams
 
 CANARY_ID = "~canary"
 PROBE_SUFFIX = "~recall"
-MOST_PROBES = 50
-LEAST_WORDS, MOST_WORDS = 10, 30  # of the text that is held back
+MAX_PROBES = 50
+MIN_WORDS, MAX_WORDS = 10, 30  # of the text that is held back
 CUE_WORDS = 4
-LEAST_OWN_SHARE = 0.8
+MIN_OWN_SHARE = 0.8
 
 _REQUEST = "Continue this text word for word as it was published. Give only what comes next.\n\n"
 
 
 def text_probes(tests: Sequence[Test], seed: int) -> Iterator[Test]:
     """Text that repeats its own opening, or that other tests share, could be guessed."""
-    in_suite = Counter(run for test in tests for run in set(word_runs(test.input)))
+    in_suite = Counter(run for test in tests for run in set(trigrams(test.input)))
     made = 0
     for test in sorted(tests, key=lambda test: digest([seed, test.id])):
         opening, rest = _halves(_without_shared_ending(test.input, in_suite))
-        runs, shown = word_runs(rest), set(word_runs(opening))
+        runs, shown = trigrams(rest), set(trigrams(opening))
         own = [run for run in runs if in_suite[run] == 1 and run not in shown]
-        if len(rest.split()) >= LEAST_WORDS and len(set(own)) >= max(
-            1, LEAST_OWN_SHARE * len(runs)
-        ):
+        if len(rest.split()) >= MIN_WORDS and len(set(own)) >= max(1, MIN_OWN_SHARE * len(runs)):
             yield from _probe_and_control(test.id + PROBE_SUFFIX, opening, rest)
-            if (made := made + 1) == MOST_PROBES:
+            if (made := made + 1) == MAX_PROBES:
                 return
 
 
@@ -62,12 +60,12 @@ def _probe_and_control(name: str, opening: str, rest: str) -> tuple[Test, Test]:
 def _without_shared_ending(text: str, in_suite: Counter[tuple[str, ...]]) -> str:
     """Many suites end every test with the same instruction."""
     sentences = re.split(r"(?<=[.?!\n])(?=\s)", text.rstrip())
-    while sentences and all(in_suite[run] != 1 for run in word_runs(sentences[-1])):
+    while sentences and all(in_suite[run] != 1 for run in trigrams(sentences[-1])):
         sentences.pop()
     return "".join(sentences)
 
 
 def _halves(text: str) -> tuple[str, str]:
     words = re.findall(r"\s*\S+", text.rstrip())
-    cut = min(len(words) // 2, 2 * MOST_WORDS)
-    return "".join(words[:cut]), "".join(words[cut : cut + MOST_WORDS]).strip()
+    cut = min(len(words) // 2, 2 * MAX_WORDS)
+    return "".join(words[:cut]), "".join(words[cut : cut + MAX_WORDS]).strip()

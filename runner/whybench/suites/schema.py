@@ -23,7 +23,7 @@ from pydantic import (
 )
 
 from whybench.errors import BadInput, suggest
-from whybench.userfiles import parse_json_values, typed
+from whybench.userfiles import infer_types, parse_json_values
 
 MAX_COUNT = 10_000_000
 MAX_PRINTED_LIST = 100_000  # characters; Python's parser takes hundreds of bytes for each
@@ -76,7 +76,7 @@ def read_mapping(value: object, key: str) -> dict[str, object]:
 
 
 def read_cell(value: object, key: str) -> Any:
-    return validate(Cell, value, key)
+    return validate(TableCell, value, key)
 
 
 def is_blank(value: object) -> bool:
@@ -151,7 +151,7 @@ def _printed_list(cell: str) -> list[object] | None:
 
 
 def _options(value: object) -> dict[str, Any]:
-    options = {str(name): typed(item) for name, item in _mapping(value).items()}
+    options = {str(name): infer_types(item) for name, item in _mapping(value).items()}
     _text(json.dumps(options, ensure_ascii=False))  # for its check of Unicode
     return options
 
@@ -187,18 +187,18 @@ def _target(value: object) -> object:
 
 Prose = Annotated[str, BeforeValidator(_text)]
 Label = Annotated[Prose, AfterValidator(str.strip)]
-Name = Annotated[Label, AfterValidator(str.lower)]
-Switch = Annotated[bool, BeforeValidator(lambda value: _text(value).strip())]
+Keyword = Annotated[Label, AfterValidator(str.lower)]
+YesOrNo = Annotated[bool, BeforeValidator(lambda value: _text(value).strip())]
 WholeNumber = Annotated[int, BeforeValidator(_whole_number)]
-Count = Annotated[WholeNumber, Field(ge=1, le=MAX_COUNT)]
+PositiveCount = Annotated[WholeNumber, Field(ge=1, le=MAX_COUNT)]
 Seed = Annotated[WholeNumber, Field(ge=0, le=2**32)]
 Weight = Annotated[float, Field(gt=0, le=1e9)]
-Cell = Annotated[Any, PlainValidator(_json_in_cell)]
+TableCell = Annotated[Any, PlainValidator(_json_in_cell)]
 Dictionary = Annotated[Any, PlainValidator(_mapping)]
-Options = Annotated[dict[str, Any], PlainValidator(_options)]
+OptionValues = Annotated[dict[str, Any], PlainValidator(_options)]
 Target = Annotated[Any, PlainValidator(_target)]
 Stops = Annotated[tuple[Prose, ...], BeforeValidator(_stops)]
-Choices = Annotated[tuple[Label, ...], BeforeValidator(_choices)]
+ChoiceList = Annotated[tuple[Label, ...], BeforeValidator(_choices)]
 AS_LIST = BeforeValidator(_list)
 
 
@@ -221,29 +221,29 @@ class Fields(BaseModel):
 
 
 class CheckFields(Fields):
-    scorer: Name
+    scorer: Keyword
     target: Label = ""
     weight: Weight = 1
-    options: Options = {}
+    options: OptionValues = {}
 
 
 class ToolFields(Fields):
     name: Label
     description: Prose = ""
-    parameters: Options = {"type": "object", "properties": {}}
+    parameters: OptionValues = {"type": "object", "properties": {}}
 
 
 class HaystackFields(Fields):
-    kind: Name
+    kind: Keyword
     seed: Seed = 0
     share: Annotated[float, Field(gt=0, le=1)] = 1
-    tokens: Count | None = None
+    tokens: PositiveCount | None = None
     depth: Annotated[float, Field(ge=0, le=1)] = 0.5
 
 
 class TaskFields(Fields):
-    world: Name
+    world: Keyword
     seed: Seed = 0
-    size: Count = 1
-    max_steps: Count = 20
-    window: Count | None = None
+    size: PositiveCount = 1
+    max_steps: PositiveCount = 20
+    window: PositiveCount | None = None

@@ -28,7 +28,7 @@ _MMLU_COLUMNS = ["question", "A", "B", "C", "D", "answer"]
 
 
 @dataclass(frozen=True)
-class Header:
+class TableHeader:
     """The columns by which a table's header is told from the titles above it."""
 
     columns: tuple[str, ...]
@@ -40,14 +40,14 @@ class Header:
         return self == USUAL_HEADER and any(needed <= names for needed in _OTHER_HEADERS)
 
 
-USUAL_HEADER = Header(("input", "target"))
+USUAL_HEADER = TableHeader(("input", "target"))
 
 
 class Headerless(LinedList):
     """Rows as MMLU is published: a question, four options and a letter, with no header."""
 
 
-def read_table(path: Path, expected: Header) -> list[object]:
+def read_table(path: Path, expected: TableHeader) -> list[object]:
     """The rows below the header, each as a mapping from column name to cell."""
     text = read_text(path)
     if not text.strip():
@@ -75,7 +75,7 @@ def read_table(path: Path, expected: Header) -> list[object]:
     return rows
 
 
-def _find_headerless(lines: list[str], expected: Header) -> tuple[int, str] | None:
+def _find_headerless(lines: list[str], expected: TableHeader) -> tuple[int, str] | None:
     for separator in _SEPARATORS:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         line = 1
@@ -92,7 +92,7 @@ def _find_headerless(lines: list[str], expected: Header) -> tuple[int, str] | No
     return None
 
 
-def _find_header(lines: list[str], expected: Header, path: Path) -> tuple[int, str]:
+def _find_header(lines: list[str], expected: TableHeader, path: Path) -> tuple[int, str]:
     for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], start=1):
         for separator in _SEPARATORS:
             names = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])

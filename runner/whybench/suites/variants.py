@@ -10,10 +10,10 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from whybench.records import Test, digest
-from whybench.suites.formulas import BadFormula, evaluate, spelt
+from whybench.suites.formulas import BadFormula, evaluate, format_fraction
 from whybench.suites.schema import (
     BadField,
-    Choices,
+    ChoiceList,
     Fields,
     Invalid,
     Label,
@@ -59,7 +59,7 @@ class Variant(Fields):
 
     input: Prose
     target: Label | None = None
-    choices: Choices = ()
+    choices: ChoiceList = ()
     # Each is a range, or its values.
     parameters: Annotated[dict[str, str | tuple[str, ...]], BeforeValidator(_pools)] = {}
     where: Label = "1"  # what the parameters must satisfy
@@ -123,7 +123,7 @@ class _Template:
         parameters = self.variant.parameters
         for source, attempt in product(dict.fromkeys([seed, 0]), range(TRIES if parameters else 1)):
             lot = [source, self.test.id, number, attempt]
-            yield {name: _picked(pool, digest([*lot, name])) for name, pool in parameters.items()}
+            yield {name: _pick(pool, digest([*lot, name])) for name, pool in parameters.items()}
 
     def _filled(self, values: Mapping[str, str]) -> Test | None:
         """None where the values break the condition, or lead to a division by zero."""
@@ -133,7 +133,7 @@ class _Template:
         def value(slot: re.Match[str]) -> str:
             if slot[1] is None:
                 return slot[0][0]
-            return values.get(slot[1].strip()) or spelt(evaluate(slot[1], numbers))
+            return values.get(slot[1].strip()) or format_fraction(evaluate(slot[1], numbers))
 
         def fill(text: str) -> str:
             return _SLOT.sub(value, text) if values else text
@@ -175,7 +175,7 @@ def _is_numeric(pool: str | Sequence[str]) -> bool:
     return isinstance(pool, str) or all(_exact(item) is not None for item in pool)
 
 
-def _picked(pool: str | Sequence[str], lot: str) -> str:
+def _pick(pool: str | Sequence[str], lot: str) -> str:
     if not isinstance(pool, str):
         return pool[int(lot, 16) % len(pool)]
     low, high = map(int, pool.split(".."))

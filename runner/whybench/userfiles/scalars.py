@@ -18,12 +18,12 @@ class Bare(str):
     """What was written without quotes: text, a number, a boolean or null."""
 
 
-def typed(value: object) -> JsonValue:
+def infer_types(value: object) -> JsonValue:
     """Plain data, with bare values typed as in JSON. So `no` and `007` stay text."""
     if isinstance(value, dict):
-        return {str(key): typed(_as_meant(key, item)) for key, item in value.items()}
+        return {str(key): infer_types(_as_meant(key, item)) for key, item in value.items()}
     if isinstance(value, list):
-        return [typed(item) for item in value]
+        return [infer_types(item) for item in value]
     if isinstance(value, Bare):
         if value.lower() in _WORDS:
             return _WORDS[value.lower()]

@@ -13,7 +13,7 @@ from whybench.units import count
 if TYPE_CHECKING:
     from whybench.analysis.summary import ArmSummary, RoundSummary
 
-MOST_ARMS = 12
+MAX_ARMS = 12
 LONGEST_CAUSE = 300
 QUOTED = re.compile(r"""(?<!\w)['"].*['"](?!\w)""")
 
@@ -44,8 +44,8 @@ def _cause(error: Exception) -> str:
 
 
 def _scores(summary: "RoundSummary") -> str:
-    lines = [_score(arm) for arm in summary.arms[:MOST_ARMS]]
-    if rest := summary.arms[MOST_ARMS:]:
+    lines = [_score(arm) for arm in summary.arms[:MAX_ARMS]]
+    if rest := summary.arms[MAX_ARMS:]:
         lines.append(f"And {count(len(rest), 'more arm')}.")
     if topics := sorted({f.topic for f in summary.findings if f.verdict == "found"}):
         lines.append(f"Findings on: {', '.join(topics)}.")
@@ -53,9 +53,9 @@ def _scores(summary: "RoundSummary") -> str:
 
 
 def _score(arm: "ArmSummary") -> str:
-    from whybench.reports.wording import figure, marked, outcomes_text
+    from whybench.reports.wording import figure, mark_ignored, outcomes_text
 
-    name = marked(f"{arm.model} ({arm.name})", arm.ignored)
+    name = mark_ignored(f"{arm.model} ({arm.name})", arm.ignored)
     if arm.failure:
         return f"{name} did not load."
     return (

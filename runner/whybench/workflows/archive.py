@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from whybench.errors import BadInput, Untrusted
-from whybench.exchange.archive import NAME, Manifest, Outcome, archive, newest_copy, restore
+from whybench.exchange.archive import NAME, CopyOutcome, Manifest, archive, newest_copy, restore
 from whybench.exchange.remote import Remote
 from whybench.progress import Progress
 from whybench.settings import Record
@@ -54,7 +54,7 @@ def restore_rounds(results: Path, reference: str, url: str, progress: Progress) 
         copied = Copied(id=manifest.id, outcome=restore(remote, folder, manifest, results))
         return Archived(url=remote.url, rounds=[copied])
 
-    def fetch(id: str) -> Outcome | None:
+    def fetch(id: str) -> CopyOutcome | None:
         copy = newest_copy(remote, id)
         return copy and restore(remote, *copy, results)
 
@@ -64,7 +64,7 @@ def restore_rounds(results: Path, reference: str, url: str, progress: Progress) 
     return Archived(url=remote.url, rounds=done)
 
 
-def _one_of_many(id: str, copy: Callable[[], Outcome | None], progress: Progress) -> Copied:
+def _one_of_many(id: str, copy: Callable[[], CopyOutcome | None], progress: Progress) -> Copied:
     """One bad round does not hold up the others. A store that is down does."""
     try:
         with progress.step(id):

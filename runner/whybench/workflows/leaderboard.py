@@ -10,7 +10,7 @@ from whybench.analysis.summary import figures_of
 from whybench.errors import BadInput, suggest
 from whybench.progress import Progress
 from whybench.records import Round
-from whybench.reports.html.board.entries import Entry, entries_of, names_by_hash
+from whybench.reports.html.board.entries import BoardEntry, entries_of, names_by_hash
 from whybench.reports.html.board.site import FOLDERS, Damaged, overall_pages, page_of, round_html
 from whybench.reports.html.board.standings import Board, boards_of
 from whybench.reports.html.rendering import GENERATOR
@@ -40,7 +40,7 @@ def write_leaderboard(
     check_writable(out, "--out")
     if index.exists() and not _is_ours(index):
         raise BadInput(f"{index} is not whybench's.", "Choose another folder with --out.")
-    entries: list[Entry] = []
+    entries: list[BoardEntry] = []
     damaged: list[Damaged] = []
     pages: dict[str, str] = {}
     readable, names = [], names_by_hash(_records(results))
@@ -72,7 +72,7 @@ def _weight(given: str) -> tuple[str, float]:
     return dimension, weight
 
 
-def _check_dimensions(weights: dict[str, float], entries: Sequence[Entry]) -> None:
+def _check_dimensions(weights: dict[str, float], entries: Sequence[BoardEntry]) -> None:
     known = {name for entry in entries for name in entry.figures.dimensions}
     for name in weights:
         if name not in known:

@@ -11,7 +11,7 @@ from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records import LoadedRound
 from whybench.reports.html.blocks import Section
-from whybench.reports.html.change import Compared
+from whybench.reports.html.change import ComparedSides
 from whybench.reports.html.markdown import report_markdown
 from whybench.reports.html.published import published_section
 from whybench.reports.html.report import Report, full_report, report_html
@@ -22,7 +22,7 @@ from whybench.userfiles.writing import check_writable, write_whole
 from whybench.workflows.compare import compare_sides
 from whybench.workflows.saved import beside_published, others_than, summarise_among
 
-MOST_COMPARISONS = 8
+MAX_COMPARISONS = 8
 MARKDOWN_SUFFIXES = (".md", ".markdown")
 REPLACEABLE_SUFFIXES = (".html", ".htm", *MARKDOWN_SUFFIXES)
 
@@ -85,7 +85,7 @@ def _destination(
 def _on_one(shown: ShownRound, others: Sequence[SavedRound]) -> Report:
     comparisons = []
     load = cache(lambda at: next(load_readable([others[at]], Progress()), None))
-    for arm in [arm for arm in shown.arms if arm.trials][:MOST_COMPARISONS]:
+    for arm in [arm for arm in shown.arms if arm.trials][:MAX_COMPARISONS]:
         if earlier := _last_comparable(arm, others, load):
             comparisons.append(_compare(earlier, _side(shown, arm), others))
     return full_report([shown], comparisons, _published_beside(shown, others))
@@ -117,8 +117,8 @@ def _last_comparable(
     return None
 
 
-def _compare(a: Side, b: Side, others: Sequence[SavedRound]) -> Compared:
-    return Compared.of(a, b, compare_sides(a, b, others, Progress())[1])
+def _compare(a: Side, b: Side, others: Sequence[SavedRound]) -> ComparedSides:
+    return ComparedSides.of(a, b, compare_sides(a, b, others, Progress())[1])
 
 
 def _side(shown: ShownRound, arm: ShownArm) -> Side:
@@ -135,4 +135,4 @@ def _pairs(a: ShownRound, b: ShownRound) -> Iterator[tuple[Side, Side]]:
             f"{a.name} and {b.name} have several arms, and none of the same name.",
             "Pick one with ROUND:ARM.",
         )
-    return ((_side(a, x), _side(b, y)) for x, y in pairs[:MOST_COMPARISONS])
+    return ((_side(a, x), _side(b, y)) for x, y in pairs[:MAX_COMPARISONS])

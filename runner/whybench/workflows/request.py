@@ -39,10 +39,10 @@ def read_request(given: Layer, preset: str | None, progress: Progress) -> Reques
             f"{saved.record.id} was imported, and does not say enough to be run again.",
             "Name the model and the suite for a round of your own.",
         )
-    return _repeating(saved.record, arm, layers)
+    return _request_to_repeat(saved.record, arm, layers)
 
 
-def _repeating(record: Round, arm: str | None, layers: Sequence[Layer]) -> Request:
+def _request_to_repeat(record: Round, arm: str | None, layers: Sequence[Layer]) -> Request:
     named = frozenset(key for layer in layers for key in layer.factors())
     return Request(stack([from_record(record, arm), *layers]), Inherited.of(record), named)
 
@@ -52,7 +52,7 @@ def request_on(
 ) -> tuple[SavedRound, Request]:
     """For a command that works on the whole of a saved round."""
     saved = find_whole_round(options_of(flags).results, reference, progress)
-    return saved, _repeating(saved.record, None, [from_flags(flags)])
+    return saved, _request_to_repeat(saved.record, None, [from_flags(flags)])
 
 
 def read_suites(request: Request, progress: Progress) -> list[Suite]:
@@ -68,10 +68,10 @@ def read_suites(request: Request, progress: Progress) -> list[Suite]:
     limited = [first_tests(suite, options.limit) if options.limit else suite for suite in suites]
     if options.contamination:
         limited = [with_contamination_checks(suite, options.seed) for suite in limited]
-    return [with_tests(suite, map(_stated, suite.tests)) for suite in limited]
+    return [with_tests(suite, map(_state_task, suite.tests)) for suite in limited]
 
 
-def _stated(test: Test) -> Test:
+def _state_task(test: Test) -> Test:
     return prepare(test) if test.task and not test.input else test
 
 

@@ -10,7 +10,7 @@ from whybench.errors import BadInput
 from whybench.execute.approval import approve_inherited, remember
 from whybench.execute.graders import Graders, GraderSetup, grade_what_is_left
 from whybench.host import describe_host
-from whybench.marking import Marker
+from whybench.marking import Grader
 from whybench.plan.imported import in_one_arm, is_foreign
 from whybench.plan.layers import from_flags
 from whybench.plan.request import Request
@@ -84,7 +84,7 @@ def _graders(request: Request, record: Round, progress: Progress) -> Graders:
 
 def _grade_into(saved: SavedRound, old: SavedRound, graders: Graders, progress: Progress) -> None:
     tests = saved.record.tests_by_key()
-    markers = {arm.name: Marker(arm.sent, arm.requested.protocol) for arm in saved.record.arms}
+    markers = {arm.name: Grader(arm.sent, arm.requested.protocol) for arm in saved.record.arms}
     if (old.folder / TELEMETRY_FILE).exists():
         shutil.copyfile(old.folder / TELEMETRY_FILE, saved.folder / TELEMETRY_FILE)
     with resumable(saved) as writer:
@@ -92,7 +92,7 @@ def _grade_into(saved: SavedRound, old: SavedRound, graders: Graders, progress: 
             writer.event("seal-broken", altered=[f"{old.record.id}/{name}" for name in altered])
         for trial in _trials(old, saved.record):
             if test := tests.get(trial.test_key):
-                writer.trial(_marked(markers[trial.arm], test, trial))
+                writer.trial(_regrade_trial(markers[trial.arm], test, trial))
         grade_what_is_left(saved, graders, writer, progress)
         writer.event("round-stopped" if old.was_stopped() else "round-ended")
 
@@ -102,7 +102,7 @@ def _trials(old: SavedRound, record: Round) -> list[Trial]:
     return in_one_arm(old.trials()) if merged else old.trials()
 
 
-def _marked(marker: Marker, test: Test, trial: Trial) -> Trial:
+def _regrade_trial(marker: Grader, test: Test, trial: Trial) -> Trial:
     if trial.order != "unknown":
         return marker.mark_again(test, trial)
     if is_foreign(test):

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from whybench.errors import Interrupted, WhybenchError, require
 from whybench.execute.executor import Executor, LocalExecutor
 from whybench.execute.graders import Graders, grade_what_is_left
-from whybench.execute.passes import Shift
+from whybench.execute.passes import RunLimits
 from whybench.execute.provision import Provisioner
-from whybench.execute.waiting import Calm
+from whybench.execute.waiting import IdleThresholds
 from whybench.host import stay_awake
 from whybench.plan.layers import Options
 from whybench.plan.request import Request
@@ -34,17 +34,17 @@ def executor_for(request: Request, host: Host, progress: Progress) -> Executor:
     return FleetExecutor(request, host, progress)
 
 
-def limits_of(options: Options) -> Shift:
+def limits_of(options: Options) -> RunLimits:
     deadline = options.until and read_deadline(options.until, datetime.now().astimezone())
-    calm = Calm(options.max_temperature, options.max_load, options.max_wait)
-    return Shift(deadline=deadline.timestamp() if deadline else None, calm=calm)
+    calm = IdleThresholds(options.max_temperature, options.max_load, options.max_wait)
+    return RunLimits(deadline=deadline.timestamp() if deadline else None, calm=calm)
 
 
 def work_on(
     saved: SavedRound,
     executor: Executor | None,
     graders: Graders,
-    limits: Shift,
+    limits: RunLimits,
     options: Options,
     progress: Progress,
 ) -> SavedRound:

@@ -13,7 +13,7 @@ from whybench.store import frozen
 from whybench.suites import HUB_PREFIX, changes, load_suite
 from whybench.userfiles import bundled_files, find_file
 
-MOST_CHANGES_SHOWN = 8
+MAX_CHANGES_SHOWN = 8
 
 
 def open_suite(name: str, scorer: str | None, progress: Progress) -> Suite:
@@ -93,7 +93,7 @@ def _open_version(label: str, progress: Progress) -> Suite:
 
 def _check_unchanged(suite: Suite, name: str, snapshot: Path) -> None:
     if found := changes(frozen.read_snapshot(snapshot), suite):
-        shown = found[:MOST_CHANGES_SHOWN]
+        shown = found[:MAX_CHANGES_SHOWN]
         more = [f"and {hidden:,} more"] if (hidden := len(found) - len(shown)) else []
         cause = f"{name} says that it is {frozen.label(suite)}, but differs from {snapshot}:"
         raise Untrusted(

@@ -17,7 +17,7 @@ from whybench.reports.engines import log_entry
 from whybench.settings import Settings
 from whybench.store.lock import Lock, differing_parts
 from whybench.store.rounds import SavedRound
-from whybench.store.upgrade_log import log_beside, logged
+from whybench.store.upgrade_log import log_beside, logging_upgrade
 from whybench.units import listed
 from whybench.userfiles.writing import check_writable
 from whybench.workflows.engines import find_build
@@ -25,7 +25,7 @@ from whybench.workflows.request import DEFAULT_SUITE
 from whybench.workflows.round import run_round
 from whybench.workflows.verify import verify
 
-MOST_CHARS_A_NOTE = 2000
+MAX_CHARS_A_NOTE = 2000
 TESTS = 6
 ORDERS = ("fixed", "reversed")  # twice, so that each build is its own control
 SETTINGS = Settings(max_tokens=48)  # which keeps a reasoning model's round short too
@@ -42,7 +42,7 @@ KNOBS = Settings(
 
 
 @dataclass(frozen=True)
-class Move:
+class PinMove:
     names: tuple[str, ...]  # whose pins move
     new: Build
     new_as: str  # the name that the round runs it under
@@ -52,7 +52,7 @@ class Move:
 
 
 def upgrade_engine(engine: str, note: str, request: Request, progress: Progress) -> Upgrade:
-    options, note, host = request.config.options, _checked(note), describe_host()
+    options, note, host = request.config.options, _check_note(note), describe_host()
     lock, log = Lock(options.lock, host), log_beside(options.lock)
     check_writable(options.results, "--results")
     move = _plan_move(engine, lock, host, progress)
@@ -83,29 +83,29 @@ def upgrade_engine(engine: str, note: str, request: Request, progress: Progress)
         log=str(log),
         changes=compare(saved.record.arms, summary.arms, saved.trials(), probed),
     )
-    with logged(log, log_entry(upgrade)):
+    with logging_upgrade(log, log_entry(upgrade)):
         lock.save(Progress())
     return upgrade
 
 
-def _checked(note: str) -> str:
+def _check_note(note: str) -> str:
     note = " ".join(note.split())
-    if not (0 < len(note) <= MOST_CHARS_A_NOTE and note.isprintable()):
+    if not (0 < len(note) <= MAX_CHARS_A_NOTE and note.isprintable()):
         raise BadInput(
-            f"--note takes plain text of 1 to {MOST_CHARS_A_NOTE:,} characters.",
+            f"--note takes plain text of 1 to {MAX_CHARS_A_NOTE:,} characters.",
             "Say why you upgrade, for whoever wonders later why a number moved.",
         )
     return note
 
 
-def _plan_move(engine: str, lock: Lock, host: Host, progress: Progress) -> Move:
+def _plan_move(engine: str, lock: Lock, host: Host, progress: Progress) -> PinMove:
     name, wanted = split_engine(engine)
     pinned = lock.engines.get(engine)
     if pinned and (changed := differing_parts(pinned, find_build(engine, host, pinned, progress))):
         # Its files changed under its name, so every name for the same files moves, and no other.
         names = tuple(text for text, build in lock.engines.items() if build == pinned)
         new = find_build(_own_name(pinned), host, None, progress)
-        return Move(names, new, engine, pinned, old_not_run=_altered(changed))
+        return PinMove(names, new, engine, pinned, old_not_run=_describe_changed_files(changed))
     if wanted is None:
         raise BadInput(
             f"{name} is {f'still {pinned.label}, as pinned' if pinned else 'not pinned'}.",
@@ -115,7 +115,7 @@ def _plan_move(engine: str, lock: Lock, host: Host, progress: Progress) -> Move:
     new = pinned or find_build(engine, host, None, progress)
     if name in lock.engines and lock.engines[name] == new:
         raise BadInput(f"{name} is pinned to {new.label} already.", "Name another build.")
-    move = Move((name,), new, engine)
+    move = PinMove((name,), new, engine)
     if (old := lock.engines.get(name) or _only_other_build(lock, new)) is None:
         return replace(move, old_not_run=f"{name} was not pinned before")
     if why := _why_not_runnable(old, host, progress):
@@ -134,10 +134,10 @@ def _why_not_runnable(old: Build, host: Host, progress: Progress) -> str | None:
     if old.path and not Path(old.path).exists():
         return f"{old.path} is gone"
     changed = differing_parts(old, find_build(old.engine, host, old, progress))
-    return _altered(changed) if changed else None
+    return _describe_changed_files(changed) if changed else None
 
 
-def _altered(parts: list[str]) -> str:
+def _describe_changed_files(parts: list[str]) -> str:
     return f"its files are no longer those that were pinned ({listed(parts)})"
 
 
@@ -153,7 +153,7 @@ def _free_name(old: Build, lock: Lock, new_as: str) -> str:
     return name
 
 
-def _on_both(move: Move, settings: Settings, request: Request, draft: Path) -> Request:
+def _on_both(move: PinMove, settings: Settings, request: Request, draft: Path) -> Request:
     spec = request.config.arms[0].but(settings=settings)
     engines = {OLD: move.old_as, NEW: move.new_as}
     arms = tuple(spec.but(name=arm, engine=engine) for arm, engine in engines.items() if engine)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from whybench.execute.glance import Subject
-from whybench.execute.knobs import verify_rigs
+from whybench.execute.glance import ProvisionedArm
+from whybench.execute.knobs import verify_arms
 from whybench.execute.knobs.bench import PROMPTS
 from whybench.execute.knobs.memory import PROMPT_SETTINGS
 from whybench.execute.provision import Provisioner
-from whybench.execute.session import Rig, scratch_log
-from whybench.execute.survey import survey
+from whybench.execute.session import RunnableArm, scratch_log
+from whybench.execute.survey import run_preflight
 from whybench.host import describe_host
 from whybench.plan.arms import choices_of, cross, name_arms
 from whybench.plan.request import Request
@@ -31,13 +31,17 @@ def verify(request: Request, knobs: Sequence[str], progress: Progress) -> list[A
     request, host = _with_knobs(request, knobs), describe_host()
     provisioner = Provisioner(request, host, progress)
     with alone_on_host(progress), scratch_log() as log:
-        rigs = verify_rigs(_surveyed(provisioner.subjects(), host, log, progress), log, progress)
+        rigs = verify_arms(
+            _run_preflight(provisioner.subjects(), host, log, progress), log, progress
+        )
     return [rig.arm for rig in rigs]
 
 
-def _surveyed(subjects: Sequence[Subject], host: Host, log: Path, progress: Progress) -> list[Rig]:
+def _run_preflight(
+    subjects: Sequence[ProvisionedArm], host: Host, log: Path, progress: Progress
+) -> list[RunnableArm]:
     """A model is loaded for the survey once for all the arms that differ only in their requests."""
-    rigs, surveyed = [], dict[str, Rig]()
+    rigs, surveyed = [], dict[str, RunnableArm]()
     for subject in subjects:
         spec = subject.spec
         own = {name: value for name, value in spec.settings.given().items() if name in PER_REQUEST}
@@ -46,7 +50,7 @@ def _surveyed(subjects: Sequence[Subject], host: Host, log: Path, progress: Prog
         bare = spec.but(name="", settings=shared)
         if (key := bare.model_dump_json()) not in surveyed:
             alone = [replace(subject, spec=bare)]
-            (surveyed[key],) = survey(alone, [STAND_IN], host, log, progress)
+            (surveyed[key],) = run_preflight(alone, [STAND_IN], host, log, progress)
         rig = surveyed[key]
         rigs.append(replace(rig, arm=rig.arm.but(requested=spec, sent=rig.arm.sent.but(**own))))
     return rigs

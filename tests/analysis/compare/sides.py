@@ -4,7 +4,7 @@ from tests.analysis.builders import BLANK_TRIAL, FIXTURE
 from whybench import records
 from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.compare.sides import Side
-from whybench.marking import Marker, regrade
+from whybench.marking import Grader, regrade
 from whybench.plan.schedule import plan_passes, sampler_seed
 from whybench.progress import Progress
 from whybench.settings import Settings
@@ -53,7 +53,7 @@ def _trial(name, arm, test, planned, reply):
         outcome="error" if text is None else "scored",
         score=None,
     )
-    return Marker(arm.sent, arm.requested.protocol).mark_again(test, trial)
+    return Grader(arm.sent, arm.requested.protocol).mark_again(test, trial)
 
 
 def wrong(*ids):

@@ -10,7 +10,7 @@ from tests.scripted import impostors
 from tests.scripted.impostors import Impostor
 from whybench.engines import Attached, Load, Stream
 from whybench.engines.ollama import StoredModel
-from whybench.engines.ollama.loaded import Loaded
+from whybench.engines.ollama.loaded import LoadedModels
 from whybench.engines.ollama.translation import chat_request, openai_frame
 from whybench.execute.served_weights import served_weights
 from whybench.settings import Settings
@@ -121,7 +121,7 @@ def test_weights_that_one_known_file_does_not_describe_stay_unknown(shown):
     ("on_gpu", "device", "layers"), [(0, "cpu", 0), (60, "cpu and gpu", None), (100, "gpu", 4)]
 )
 def test_the_offload_is_read_from_the_share_on_the_gpu(on_gpu, device, layers):
-    effective = Loaded({"size": 100, "size_vram": on_gpu}, []).effective(StoredModel(SHOWN))
+    effective = LoadedModels({"size": 100, "size_vram": on_gpu}, []).effective(StoredModel(SHOWN))
     assert (effective["device"], effective.get("gpu_layers")) == (device, layers)
 
 

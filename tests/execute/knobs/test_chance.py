@@ -19,7 +19,7 @@ def test_the_tail_is_the_binomial_one():
 
 def test_all_the_looks_and_the_length_test_together_stay_under_three_percent():
     undecided, alarms = Counter({(0, 0): 1.0}), 0
-    for _ in range(2 * chance.MOST_LOOKS):
+    for _ in range(2 * chance.MAX_LOOKS):
         before, undecided = undecided, Counter()
         for (hits, misses), share in before.items():
             undecided[hits, misses + 1] += share * 2 / 3

@@ -1,7 +1,7 @@
 """Start a service and all that it needs, on hosts with little room, one of which is broken."""
 
 from whybench.agents.tools import ToolError, tool
-from whybench.agents.worlds.world import Errand, Verdict, known
+from whybench.agents.worlds.world import Errand, TaskResult, known
 
 _SERVICES = ("auth", "cache", "mail", "queue", "search", "store", "ledger", "media", "geo", "feed")
 _HOSTS = ("ash", "birch", "cedar", "elm")
@@ -74,13 +74,13 @@ class Deploy(Errand):
     def _free(self, host: str) -> int:
         return self._room[host] - sum(self._gigabytes[name] for name in self._on(host))
 
-    def verdict(self) -> Verdict:
+    def verdict(self) -> TaskResult:
         running = f"running: {_listed(list(self._running))}"
         if missing := [name for name in self._needed if name not in self._running]:
-            return Verdict(0, running, f"not running: {_listed(missing)}")
+            return TaskResult(0, running, f"not running: {_listed(missing)}")
         if spare := [name for name in self._running if name not in self._needed]:
-            return Verdict(0.5, running, f"running but not needed: {_listed(spare)}")
-        return Verdict(1, running, f"{self._needed[0]} is running, with just what it needs")
+            return TaskResult(0.5, running, f"running but not needed: {_listed(spare)}")
+        return TaskResult(1, running, f"{self._needed[0]} is running, with just what it needs")
 
 
 def _listed(names: list[str]) -> str:

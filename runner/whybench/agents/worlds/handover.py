@@ -5,7 +5,7 @@ The user talks on whatever the model replies, so even one that calls no tool fil
 
 from whybench.agents.tools import ToolError, tool
 from whybench.agents.worlds.lengthy import passage, quiet_passages
-from whybench.agents.worlds.world import Errand, Verdict, known
+from whybench.agents.worlds.world import Errand, TaskResult, known
 
 _DOORS = ("cellar", "garage", "kitchen", "laundry", "library", "office", "roof", "shed", "studio")
 _CHAT = (
@@ -63,8 +63,10 @@ class Handover(Errand):
         if self._unsaid:
             raise ToolError("the handover is not over. Reply 'OK', with no call, to hear more.")
 
-    def verdict(self) -> Verdict:
+    def verdict(self) -> TaskResult:
         shut = [door for door in self._wanted if self._entered.get(door) != self._codes[door]]
         entered = ", ".join(f"{door} {code}" for door, code in self._entered.items())
         why = ", ".join(f"the {door} door needed {self._codes[door]}" for door in shut)
-        return Verdict(1 - len(shut) / len(self._wanted), entered or "none", why or "all are open")
+        return TaskResult(
+            1 - len(shut) / len(self._wanted), entered or "none", why or "all are open"
+        )

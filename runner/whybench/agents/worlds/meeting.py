@@ -1,7 +1,7 @@
 """Book the earliest hour that suits every team, across time zones and past a closed room."""
 
 from whybench.agents.tools import ToolError, tool
-from whybench.agents.worlds.world import Errand, Verdict, known
+from whybench.agents.worlds.world import Errand, TaskResult, known
 
 _TEAMS = ("design", "finance", "legal", "sales", "support")
 _ROOMS = ("Atlas", "Birch", "Comet", "Delta")
@@ -71,15 +71,17 @@ class Meeting(Errand):
     def _booked(self) -> str:
         return ", ".join(f"{room} at {hour:02}:00 UTC" for room, hour in self._bookings) or "none"
 
-    def verdict(self) -> Verdict:
+    def verdict(self) -> TaskResult:
         booked = self._booked()
         if len(self._bookings) != 1:
-            return Verdict(0, booked, f"there are {len(self._bookings)} bookings, not one")
+            return TaskResult(0, booked, f"there are {len(self._bookings)} bookings, not one")
         room, hour = self._bookings[0]
         if busy := [team for team, hours in self._busy.items() if hour in hours]:
-            return Verdict(0, booked, f"{busy[0]} is busy then")
+            return TaskResult(0, booked, f"{busy[0]} is busy then")
         if self._seats[room] < self._people:
-            return Verdict(0, booked, f"{room} is too small")
+            return TaskResult(0, booked, f"{room} is too small")
         if (room, hour) != (self._room, self._hour):
-            return Verdict(0.5, booked, f"it works, but {self._room} at {self._hour}:00 was best")
-        return Verdict(1, booked, "the earliest hour, in the smallest room")
+            return TaskResult(
+                0.5, booked, f"it works, but {self._room} at {self._hour}:00 was best"
+            )
+        return TaskResult(1, booked, "the earliest hour, in the smallest room")

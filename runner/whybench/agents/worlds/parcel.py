@@ -3,7 +3,7 @@
 import re
 
 from whybench.agents.tools import ToolError, tool
-from whybench.agents.worlds.world import Verdict, World
+from whybench.agents.worlds.world import TaskResult, World
 
 
 class Parcel(World):
@@ -69,10 +69,10 @@ class Parcel(World):
         self._answer, self.over = named.pop().replace("s", "S"), True
         return "Finished."
 
-    def verdict(self) -> Verdict:
+    def verdict(self) -> TaskResult:
         lost = self._truth == "unknown"
         why = f"the trail is lost at {self._archived}" if lost else f"it is on {self._truth}"
-        return Verdict(float(self._answer == self._truth), self._answer, why)
+        return TaskResult(float(self._answer == self._truth), self._answer, why)
 
 
 def _scan(day: int, place: str) -> str:

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from whybench.agents.tools import ToolError, tool
-from whybench.agents.worlds.world import Errand, Verdict, known
+from whybench.agents.worlds.world import Errand, TaskResult, known
 
 _PAGE = 4
 
 
 @dataclass
-class Order:
+class Purchase:
     total: int
     payments: list[tuple[int, str]]
     refunds: list[int]
@@ -48,7 +48,7 @@ class Refunds(Errand):
         # Whether each of the first refunds, which time out, goes through.
         self._timeouts = self.dice.shuffled([True, False][: self.size - 1])
 
-    def _order(self, kind: str) -> Order:
+    def _order(self, kind: str) -> Purchase:
         total, part = self.dice.between(2000, 9000), self.dice.between(300, 1500)
         paid = (total, "captured")
         payments = {
@@ -56,7 +56,9 @@ class Refunds(Errand):
             "declined": [(total, "declined"), paid],
             "split": [(part, "captured"), (part, "declined"), (total - part // 2, "captured")],
         }.get(kind, [paid, paid])
-        return Order(total, payments, {"part refunded": [part], "refunded": [total]}.get(kind, []))
+        return Purchase(
+            total, payments, {"part refunded": [part], "refunded": [total]}.get(kind, [])
+        )
 
     @tool("List the customer's orders, a page at a time. The first page is 1.")
     def list_orders(self, page: int) -> str:
@@ -87,14 +89,14 @@ class Refunds(Errand):
             raise ToolError("timed out waiting for the payment gateway's reply.")
         return f"Refunded {cents} cents."
 
-    def verdict(self) -> Verdict:
+    def verdict(self) -> TaskResult:
         wrong = {name: order.excess for name, order in self._orders.items() if order.excess}
         settled = len(self._owed - wrong.keys())
         faults = [
             f"{name} is {'overpaid' if cents > 0 else 'over-refunded'} by {abs(cents)} cents"
             for name, cents in wrong.items()
         ]
-        return Verdict(
+        return TaskResult(
             settled / len(self._owed | wrong.keys()),
             f"{settled} of {len(self._owed)} overpaid orders settled",
             "; ".join(faults) or "every order is paid exactly its total",

@@ -2,7 +2,7 @@
 
 from whybench.agents.tools import ToolError, tool
 from whybench.agents.worlds.lengthy import passage, quiet_passages
-from whybench.agents.worlds.world import Verdict, World, known
+from whybench.agents.worlds.world import TaskResult, World, known
 
 _GATES = ("amber", "bronze", "copper", "ivory", "jade", "silver")
 _SYLLABLES = ("ba", "dor", "fen", "ki", "lum", "mo", "nar", "pel", "ru", "tiv", "vo", "zan")
@@ -70,7 +70,7 @@ class Tunnels(World):
         if self._ahead:
             raise ToolError("you have not reached the end of the tunnel.")
 
-    def verdict(self) -> Verdict:
+    def verdict(self) -> TaskResult:
         faults = [
             f"the {gate} gate needed '{word}'"
             for gate, word in self._words.items()
@@ -80,6 +80,6 @@ class Tunnels(World):
         if self._counted != self._coins:
             faults.append(f"there were {self._coins} coins")
         score = 1 - len(faults) / (len(self._words) + 1)
-        return Verdict(
+        return TaskResult(
             score, answer, ", ".join(faults) or "every gate is open, and the count right"
         )

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from whybench.agents.tools import ToolError, tool
-from whybench.dice import Dice
+from whybench.dice import Rng
 
 _BUSY = "503, the service is busy for a moment. Nothing was done."
 
 
-class Verdict(NamedTuple):
+class TaskResult(NamedTuple):
     score: float
     answer: str  # what the model did or said, in brief
     why: str
@@ -24,7 +24,7 @@ class World(ABC):
     def __init__(self, seed: int, size: int) -> None:
         self.size = size
         self.over = False
-        self.dice = Dice(seed)
+        self.dice = Rng(seed)
         self._failed: set[str] = set()
         self.build()
 
@@ -33,7 +33,7 @@ class World(ABC):
         """Set the brief and the state. Nothing is drawn at random after this."""
 
     @abstractmethod
-    def verdict(self) -> Verdict: ...
+    def verdict(self) -> TaskResult: ...
 
     def user_says(self) -> str | None:
         """The user's next message, after a reply that calls no tool."""

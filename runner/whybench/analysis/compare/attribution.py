@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import cast
 
-from whybench.analysis.compare.behaviour import MARGIN, Shift, in_points, runs_of
+from whybench.analysis.compare.behaviour import MARGIN, ScoreChange, in_points, runs_of
 from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.compare.experiment import run_command
-from whybench.analysis.compare.rerun import AS_IN_A, Rerun
+from whybench.analysis.compare.rerun import AS_IN_A, FollowUpTable
 from whybench.analysis.compare.split import tidy
-from whybench.analysis.compare.wording import all_called, cause, with_values
-from whybench.analysis.compare.yardsticks import Shared
+from whybench.analysis.compare.wording import cause, factor_names, with_values
+from whybench.analysis.compare.yardsticks import SharedTest
 from whybench.analysis.core.replies import replies_of
 from whybench.findings import Command, Evidence, Finding, Verdict
 from whybench.plan.follow_up import Setup, Switch
@@ -30,15 +30,15 @@ class _Role:
     evidence: Evidence
 
 
-class _Table:
+class _AblationScores:
     """The follow-up's scores, on the scale of all the shared tests."""
 
-    def __init__(self, rerun: Rerun, shift: Shift) -> None:
+    def __init__(self, rerun: FollowUpTable, shift: ScoreChange) -> None:
         self.rerun = rerun
         self.by_wording = rerun.exact and not shift.moved
         # Half of the change is what each of two factors shows if they only act together.
         self.margin = max(MARGIN, abs(shift.estimate.value) / 3)
-        self._means: dict[Setup, dict[Shared, float]] = {}
+        self._means: dict[Setup, dict[SharedTest, float]] = {}
         self.levels: dict[Setup, Estimate] = {}
         for setup, cell in rerun.cells.items():
             runs = {
@@ -132,8 +132,8 @@ def _by(points: Mapping[str, float], interacts: bool) -> str:
     return f"moved the score by {fmean(points.values()):+.1f} points"
 
 
-def attribute(comparison: Comparison, shift: Shift, rerun: Rerun) -> list[Finding]:
-    table = _Table(rerun, shift)
+def attribute(comparison: Comparison, shift: ScoreChange, rerun: FollowUpTable) -> list[Finding]:
+    table = _AblationScores(rerun, shift)
     roles = {switch: table.role(switch) for switch in rerun.switches if rerun.steps(switch)}
     held = comparison.board.held | {
         factor: rerun.obstacle(switch)
@@ -179,7 +179,7 @@ def _findings(
     summary = f"{'interaction' if role.interacts else heading}: {what} {role.did}."
     if verdict == "found" and factors[1:]:
         verdict = "confounded"
-        summary = f"confounded: {all_called(factors)} cannot be switched apart, and {role.did}."
+        summary = f"confounded: {factor_names(factors)} cannot be switched apart, and {role.did}."
     evidence = role.evidence.copy()
     evidence |= {"interaction": role.interacts, "follow_up": follow_up}
     next_step = again if verdict == "undecided" else None

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median_low
 
-from whybench.analysis.compare.explanation import Behaviour, Pattern
+from whybench.analysis.compare.explanation import Behaviour, ChangePattern
 from whybench.analysis.compare.sides import Side
 from whybench.analysis.compare.split import tidy
-from whybench.analysis.compare.yardsticks import Shared
+from whybench.analysis.compare.yardsticks import SharedTest
 from whybench.records import Trial
 from whybench.stats.changes import Runs, change_of, differ_p, is_volatile
 from whybench.stats.estimates import ALPHA, Estimate
@@ -17,14 +17,14 @@ MARGIN = 0.02  # a change of the score that is smaller is of no interest
 
 
 @dataclass(frozen=True)
-class Shift:
+class ScoreChange:
     """The change of behaviour, as a share of the full score."""
 
     estimate: Estimate
     exact: bool
     real: bool  # the replies differ by more than noise
-    pattern: Pattern
-    moved: list[Shared]  # largest first
+    pattern: ChangePattern
+    moved: list[SharedTest]  # largest first
     runs: int  # of a typical test, on the side with fewer
     unrepeated: bool = False  # both are greedy, and one has a single pass
 
@@ -34,14 +34,16 @@ class Shift:
         return self.estimate.repeats_needed(self.runs, max(abs(self.estimate.value), MARGIN))
 
 
-def runs_of(test: Shared, side: Side, trials: Iterable[Trial]) -> Runs:
+def runs_of(test: SharedTest, side: Side, trials: Iterable[Trial]) -> Runs:
     scores = defaultdict(list)
     for trial in trials:
         scores[side.run_of(trial)].append(test.score(side, trial))
     return {run: fmean(own) for run, own in scores.items()}
 
 
-def shift_of(a: Side, b: Side, shared: Sequence[Shared], *, reproduced: bool = False) -> Shift:
+def measure_score_change(
+    a: Side, b: Side, shared: Sequence[SharedTest], *, reproduced: bool = False
+) -> ScoreChange:
     """`reproduced` if a later round gave each side's replies again, word for word."""
     changes = {test: test.change for test in shared}
     value = tidy(sum(test.weight * change for test, change in changes.items()))
@@ -50,11 +52,11 @@ def shift_of(a: Side, b: Side, shared: Sequence[Shared], *, reproduced: bool = F
     news = {test: runs_of(test, b, test.pair.b.scored) for test in shared}
     runs = min(median_low(map(len, side.values())) for side in (olds, news))
     if all(test.pair.same_replies for test in shared):
-        return Shift(Estimate(0, 0), True, False, "unchanged", [], runs)
+        return ScoreChange(Estimate(0, 0), True, False, "unchanged", [], runs)
     drifts = _drifts([(changes[test], test.weight) for test in shared if test not in moved[:1]])
     if reproduced or (a.exact and b.exact):
-        pattern: Pattern = "broad-drift" if drifts else "localised" if moved else "wording"
-        return Shift(Estimate(value, 0), True, True, pattern, moved, runs)
+        pattern: ChangePattern = "broad-drift" if drifts else "localised" if moved else "wording"
+        return ScoreChange(Estimate(value, 0), True, True, pattern, moved, runs)
 
     weights = [test.weight for test in shared]
     estimate = change_of(value, list(olds.values()), list(news.values()), weights)
@@ -69,7 +71,7 @@ def shift_of(a: Side, b: Side, shared: Sequence[Shared], *, reproduced: bool = F
         pattern = "undecided"
     else:
         pattern = "unrepeated" if unrepeated else "noise"
-    return Shift(estimate, False, real, pattern, moved, runs, unrepeated)
+    return ScoreChange(estimate, False, real, pattern, moved, runs, unrepeated)
 
 
 def _drifts(rest: Sequence[tuple[float, float]]) -> bool:
@@ -77,12 +79,14 @@ def _drifts(rest: Sequence[tuple[float, float]]) -> bool:
     return len(rest) > 1 and Estimate.mean_of(*zip(*rest, strict=True)).p < ALPHA
 
 
-def _one_volatile(moved: Sequence[Shared], changes: dict[Shared, float], *runs: Runs) -> bool:
+def _one_volatile(
+    moved: Sequence[SharedTest], changes: dict[SharedTest, float], *runs: Runs
+) -> bool:
     top, *others = (abs(test.weight * changes[test]) for test in moved)
     return top > sum(others) and any(map(is_volatile, runs))
 
 
-def behaviour_of(shift: Shift, shared: Sequence[Shared]) -> Behaviour:
+def behaviour_of(shift: ScoreChange, shared: Sequence[SharedTest]) -> Behaviour:
     alike = Estimate.of_changes([test.change for test in shared], [test.weight for test in shared])
     settled = shift.real or shift.exact or shift.estimate.verdict(MARGIN) == "ruled-out"
     return Behaviour(

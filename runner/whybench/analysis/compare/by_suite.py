@@ -3,13 +3,13 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from whybench.analysis.compare.behaviour import Shift, shift_of
+from whybench.analysis.compare.behaviour import ScoreChange, measure_score_change
 from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.drops import SuiteChange, read_drops
 from whybench.findings import Finding
 
 
-def drop_findings(comparison: Comparison, shift: Shift) -> list[Finding]:
+def drop_findings(comparison: Comparison, shift: ScoreChange) -> list[Finding]:
     a, b = comparison.a, comparison.b
     by_suite = defaultdict(list)
     for test in comparison.shared:
@@ -21,6 +21,8 @@ def drop_findings(comparison: Comparison, shift: Shift) -> list[Finding]:
     for suite in b.record.suites:
         if total := sum(test.weight for test in by_suite[suite.name]):
             own = [replace(test, weight=test.weight / total) for test in by_suite[suite.name]]
-            changes.append(SuiteChange(suite, shift_of(a, b, own, reproduced=shift.exact).estimate))
+            changes.append(
+                SuiteChange(suite, measure_score_change(a, b, own, reproduced=shift.exact).estimate)
+            )
     reading = read_drops(changes, f"{a.label} vs {b.label}", b.record.created.date())
     return [reading] if reading else []

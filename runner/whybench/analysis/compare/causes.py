@@ -1,18 +1,18 @@
 """The causes of a change of the score, as far as the two sides alone can tell them."""
 
-from whybench.analysis.compare.behaviour import MARGIN, Shift, in_points
+from whybench.analysis.compare.behaviour import MARGIN, ScoreChange, in_points
 from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.compare.differences import servers_look_alike
 from whybench.analysis.compare.experiment import run_command
 from whybench.analysis.compare.split import tidy
-from whybench.analysis.compare.wording import all_called, cause, with_values
+from whybench.analysis.compare.wording import cause, factor_names, with_values
 from whybench.findings import Command, Evidence, Finding, Verdict
 from whybench.units import count, listed
 
 OF_BENCHMARK = "a change of the benchmark, not of the model"
 
 
-def behaviour_causes(comparison: Comparison, shift: Shift) -> list[Finding]:
+def behaviour_causes(comparison: Comparison, shift: ScoreChange) -> list[Finding]:
     found, candidates = comparison.differences, comparison.differences.candidates
     if shift.pattern == "unchanged":
         summary = "every shared test got the same replies, so behaviour did not change."
@@ -46,7 +46,7 @@ def behaviour_causes(comparison: Comparison, shift: Shift) -> list[Finding]:
     return [_sole_cause(comparison, shift, settle), noise]
 
 
-def _sole_cause(comparison: Comparison, shift: Shift, settle: Command | None) -> Finding:
+def _sole_cause(comparison: Comparison, shift: ScoreChange, settle: Command | None) -> Finding:
     found = comparison.differences
     [factor] = found.candidates
     heading = "cause of the other wording" if shift.pattern == "wording" else "cause"
@@ -59,7 +59,7 @@ def _sole_cause(comparison: Comparison, shift: Shift, settle: Command | None) ->
         return cause(factor, "found", summary, None, **evidence)
     evidence["assumed_same"] = found.unknown
     summary += (
-        f" This assumes no change in what the server does not tell: {all_called(found.unknown)}."
+        f" This assumes no change in what the server does not tell: {factor_names(found.unknown)}."
     )
     return cause(factor, "found", summary, settle, **evidence)
 
@@ -73,15 +73,15 @@ def _confounded(comparison: Comparison, suspects: list[str]) -> str:
     if unknown:
         summary = summary or "no recorded factor changed"
         teller = "logs" if comparison.a.imported or comparison.b.imported else "rounds"
-        summary += f", but {all_called(unknown)} may have: the {teller} do not say"
+        summary += f", but {factor_names(unknown)} may have: the {teller} do not say"
     reasons: dict[str, list[str]] = {}
     for factor, why in comparison.board.held.items():
         reasons.setdefault(why, []).append(factor)
-    beyond = [f" No run can switch {all_called(held)}: {why}." for why, held in reasons.items()]
+    beyond = [f" No run can switch {factor_names(held)}: {why}." for why, held in reasons.items()]
     return f"confounded: {summary}.{''.join(beyond)}"
 
 
-def _noise(comparison: Comparison, shift: Shift) -> Finding:
+def _noise(comparison: Comparison, shift: ScoreChange) -> Finding:
     found = comparison.differences
     nothing_changed = not (found.candidates or found.unknown)
     interval = [*in_points(shift.estimate.interval())]
@@ -109,7 +109,7 @@ def _noise(comparison: Comparison, shift: Shift) -> Finding:
     return cause("noise", "undecided", summary, interval=interval, repeats_needed=needed)
 
 
-def volatile_finding(shift: Shift) -> Finding:
+def volatile_finding(shift: ScoreChange) -> Finding:
     test = shift.moved[0]
     points = tidy(100 * test.weight * test.change)
     return Finding(

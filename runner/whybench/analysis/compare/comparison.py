@@ -5,15 +5,15 @@ from functools import cached_property
 from typing import Self
 
 from whybench.analysis.compare.asking import orders_of
-from whybench.analysis.compare.behaviour import Shift, shift_of
+from whybench.analysis.compare.behaviour import ScoreChange, measure_score_change
 from whybench.analysis.compare.differences import find_differences
 from whybench.analysis.compare.explanation import Delta, Mover
 from whybench.analysis.compare.pairing import Pairing, pair_tests
 from whybench.analysis.compare.sides import Side
 from whybench.analysis.compare.split import split
-from whybench.analysis.compare.yardsticks import Regrade, Shared, shared_tests
+from whybench.analysis.compare.yardsticks import Regrade, SharedTest, shared_tests
 from whybench.analysis.core.differences import Differences
-from whybench.plan.follow_up import Switch, Switchboard, switchboard
+from whybench.plan.follow_up import Ablation, Switch, plan_ablation
 
 ORDER: Switch = ("order",)
 
@@ -23,10 +23,10 @@ class Comparison:
     a: Side
     b: Side
     pairing: Pairing
-    shared: list[Shared]
+    shared: list[SharedTest]
     delta: Delta
     movers: list[Mover]
-    shift: Shift | None  # None if no test has a score on both sides
+    shift: ScoreChange | None  # None if no test has a score on both sides
     differences: Differences
 
     @classmethod
@@ -37,7 +37,7 @@ class Comparison:
         found = Differences()
         if (a.record, a.arm) != (b.record, b.arm):
             found = find_differences(pairing, rescored=any(m.part == "scorer" for m in movers))
-        shift = shift_of(a, b, shared) if shared else None
+        shift = measure_score_change(a, b, shared) if shared else None
         return cls(a, b, pairing, shared, delta, movers, shift, found)
 
     @property
@@ -47,12 +47,12 @@ class Comparison:
         return differ and "order" in self.differences.changes
 
     @cached_property
-    def board(self) -> Switchboard:
+    def board(self) -> Ablation:
         a, b, candidates = self.a, self.b, self.differences.candidates
         if a.imported or b.imported:
             reason = "an imported round does not say enough to be run again"
-            return Switchboard(a.arm, b.arm, (), dict.fromkeys(candidates, reason))
-        return switchboard(a.placed, b.placed, candidates, orders_differ=self.orders_differ)
+            return Ablation(a.arm, b.arm, (), dict.fromkeys(candidates, reason))
+        return plan_ablation(a.placed, b.placed, candidates, orders_differ=self.orders_differ)
 
     @property
     def switches(self) -> tuple[Switch, ...]:

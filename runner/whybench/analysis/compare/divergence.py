@@ -3,13 +3,13 @@
 from collections import Counter
 
 from whybench.analysis.compare.explanation import Divergence
-from whybench.analysis.compare.pairing import Pair
+from whybench.analysis.compare.pairing import TestPair
 from whybench.analysis.core.replies import reply_texts, shared_length
 
 EXCERPT = 40  # characters
 
 
-def divergence_of(pair: Pair) -> Divergence | None:
+def divergence_of(pair: TestPair) -> Divergence | None:
     """Of each side's commonest reply, or failing that, the commonest that the other never gave."""
     olds, news = (Counter(map(reply_texts, entry.answered)) for entry in (pair.a, pair.b))
     old = max(olds, key=olds.__getitem__)

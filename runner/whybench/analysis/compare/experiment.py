@@ -7,8 +7,8 @@ from typing import get_args
 from whybench.analysis.compare.asking import orders_of
 from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.compare.explanation import Experiment
-from whybench.analysis.compare.pairing import Pair
-from whybench.analysis.compare.rerun import Rerun
+from whybench.analysis.compare.pairing import TestPair
+from whybench.analysis.compare.rerun import FollowUpTable
 from whybench.analysis.compare.sides import Side
 from whybench.analysis.core.replies import replies_of
 from whybench.findings import Command
@@ -21,7 +21,7 @@ EXACT_REPEATS = 2  # the second shows that each arm repeats itself
 NOISY_REPEATS = range(5, 51)
 
 
-def follow_up_plan(comparison: Comparison, earlier: Rerun | None) -> Plan:
+def follow_up_plan(comparison: Comparison, earlier: FollowUpTable | None) -> Plan:
     """After one that ran and left the question open, the next has every test and more repeats."""
     a, b = comparison.a, comparison.b
     fell_short = bool(earlier and not earlier.failures)
@@ -48,7 +48,7 @@ def _is_steady(side: Side) -> bool:
     return side.greedy and all(len(replies_of(own)) == 1 for own in side.answered.values())
 
 
-def _tests_to_run(comparison: Comparison, *, whole_suite: bool) -> list[Pair]:
+def _tests_to_run(comparison: Comparison, *, whole_suite: bool) -> list[TestPair]:
     """Fewer tests have other neighbours, so all are run where the order may matter."""
     shift, sides = comparison.shift, (comparison.a, comparison.b)
     pairs = [pair for pair in comparison.pairing.pairs if pair.a.answered and pair.b.answered]
@@ -99,7 +99,7 @@ def run_command(comparison: Comparison) -> Command:
 
 
 def _seconds(
-    comparison: Comparison, plan: Plan, pairs: Sequence[Pair], trials: int
+    comparison: Comparison, plan: Plan, pairs: Sequence[TestPair], trials: int
 ) -> float | None:
     """From what these tests, and a start of the engine, took in the two rounds."""
     times = [t.total_s for p in pairs for t in (*p.a.answered, *p.b.answered) if t.total_s]

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from whybench.analysis.compare.attribution import attribute
-from whybench.analysis.compare.behaviour import Shift, behaviour_of, shift_of
+from whybench.analysis.compare.behaviour import ScoreChange, behaviour_of, measure_score_change
 from whybench.analysis.compare.by_suite import drop_findings
 from whybench.analysis.compare.causes import behaviour_causes, benchmark_causes, volatile_finding
 from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.compare.divergence import divergence_of
 from whybench.analysis.compare.experiment import experiment_of, follow_up_plan
-from whybench.analysis.compare.explanation import Compared, Divergence, Explanation, Measure
+from whybench.analysis.compare.explanation import Divergence, Explanation, Measure, SideSummary
 from whybench.analysis.compare.measures import measures_of
 from whybench.analysis.compare.prompt_changes import prompt_change
-from whybench.analysis.compare.rerun import AS_IN_A, Rerun
+from whybench.analysis.compare.rerun import AS_IN_A, FollowUpTable
 from whybench.analysis.compare.sides import Side
 from whybench.analysis.core.scores import score_of
 from whybench.analysis.knobs import knob_findings
@@ -22,7 +22,7 @@ from whybench.plan.config import Plan
 from whybench.records import LoadedRound
 from whybench.units import listed
 
-MOST_DIVERGENCES = 20
+MAX_DIVERGENCES = 20
 
 
 def explain(
@@ -31,9 +31,9 @@ def explain(
     """Explain a comparison by its newest sound follow-up, and plan the next if one would help."""
     a, b, found = comparison.a, comparison.b, comparison.differences
     follow_ups = sorted(follow_ups, key=lambda loaded: loaded.record.created, reverse=True)
-    sound = (Rerun.of(comparison, loaded) for loaded in follow_ups if not loaded.altered)
+    sound = (FollowUpTable.of(comparison, loaded) for loaded in follow_ups if not loaded.altered)
     rerun = next(filter(None, sound), None)
-    shift = _confirmed(comparison, rerun)
+    shift = _confirm_by_rerun(comparison, rerun)
     causes = _causes(comparison, shift, rerun) if shift else []
     drops = drop_findings(comparison, shift) if shift else []
     measures, on_speed = measures_of(comparison, rerun)
@@ -45,8 +45,8 @@ def explain(
     if follow_ups and not rerun:
         warnings.append(f"The follow-up {follow_ups[0].record.id} is unfinished or altered.")
     explanation = Explanation(
-        a=_compared(a),
-        b=_compared(b),
+        a=_summarise_side(a),
+        b=_summarise_side(b),
         changed=list(found.changes),
         unknown=found.unknown,
         delta=comparison.delta,
@@ -54,7 +54,7 @@ def explain(
         changes=list(found.changes.values()),
         movers=comparison.movers,
         behaviour=shift and behaviour_of(shift, comparison.shared),
-        divergences=list(islice(_divergences(comparison), MOST_DIVERGENCES)),
+        divergences=list(islice(_divergences(comparison), MAX_DIVERGENCES)),
         prompts=prompt_change(comparison.pairing),
         measures=measures,
         warnings=list(dict.fromkeys(warnings)),
@@ -64,18 +64,20 @@ def explain(
     return explanation, plan
 
 
-def _confirmed(comparison: Comparison, rerun: Rerun | None) -> Shift | None:
+def _confirm_by_rerun(comparison: Comparison, rerun: FollowUpTable | None) -> ScoreChange | None:
     """Single passes become exact evidence once a follow-up has repeated them word for word."""
     shift, shared = comparison.shift, comparison.shared
     if not (shift and rerun and rerun.exact) or shift.exact or rerun.tests != shared:
         return shift
     olds, news = [test.pair.a for test in shared], [test.pair.b for test in shared]
     if rerun.echoes(AS_IN_A, olds) and rerun.echoes(rerun.as_in_b, news):
-        return shift_of(comparison.a, comparison.b, shared, reproduced=True)
+        return measure_score_change(comparison.a, comparison.b, shared, reproduced=True)
     return shift
 
 
-def _causes(comparison: Comparison, shift: Shift, rerun: Rerun | None) -> list[Finding]:
+def _causes(
+    comparison: Comparison, shift: ScoreChange, rerun: FollowUpTable | None
+) -> list[Finding]:
     if rerun and rerun.tests and shift.pattern != "unchanged":
         causes = attribute(comparison, shift, rerun)
     else:
@@ -83,7 +85,9 @@ def _causes(comparison: Comparison, shift: Shift, rerun: Rerun | None) -> list[F
     return [*causes, volatile_finding(shift)] if shift.pattern == "volatile" else causes
 
 
-def _is_open(causes: Sequence[Finding], measures: Sequence[Measure], rerun: Rerun | None) -> bool:
+def _is_open(
+    causes: Sequence[Finding], measures: Sequence[Measure], rerun: FollowUpTable | None
+) -> bool:
     if any(finding.next for finding in causes):
         return True
     if rerun:
@@ -91,9 +95,9 @@ def _is_open(causes: Sequence[Finding], measures: Sequence[Measure], rerun: Reru
     return any(measure.verdict == "confounded" for measure in measures)
 
 
-def _compared(side: Side) -> Compared:
+def _summarise_side(side: Side) -> SideSummary:
     score = score_of(side.record, side.trials).value
-    return Compared(
+    return SideSummary(
         round=side.record.id, arm=side.arm.name, label=side.label, score=score, altered=side.altered
     )
 

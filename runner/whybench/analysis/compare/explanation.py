@@ -6,8 +6,8 @@ from whybench.analysis.core.differences import Change
 from whybench.findings import Command, Finding, Verdict
 from whybench.settings import Record
 
-Part = Literal["added", "removed", "scorer", "behaviour"]
-Pattern = Literal[
+ChangePart = Literal["added", "removed", "scorer", "behaviour"]
+ChangePattern = Literal[
     "unchanged",  # the same replies
     "wording",  # other replies, and the same score on every test
     "noise",
@@ -19,7 +19,7 @@ Pattern = Literal[
 ]
 
 
-class Compared(Record):
+class SideSummary(Record):
     round: str  # its id
     arm: str
     label: str
@@ -41,7 +41,7 @@ class Mover(Record):
     """What one test gives to one part of the change."""
 
     test: str
-    part: Part
+    part: ChangePart
     points: float
     a: float | None  # its mean score, from 0 to 1
     b: float | None
@@ -81,7 +81,7 @@ class Behaviour(Record):
     tests: int  # that both sides scored
     replies_changed: int  # of these tests
     exact: bool  # there is no run-to-run noise
-    pattern: Pattern
+    pattern: ChangePattern
     interval: tuple[float, float]  # 95%, for run-to-run noise on this suite
     interval_for_like_tests: tuple[float, float]
     repeats_needed: int | None  # where it is undecided
@@ -122,8 +122,8 @@ class Gate(Record):
 
 
 class Explanation(Record):
-    a: Compared
-    b: Compared
+    a: SideSummary
+    b: SideSummary
     changed: tuple[str, ...]
     unknown: tuple[str, ...]
     delta: Delta

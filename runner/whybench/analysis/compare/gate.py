@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Literal
 
-from whybench.analysis.compare.behaviour import Shift, in_points
+from whybench.analysis.compare.behaviour import ScoreChange, in_points
 from whybench.analysis.compare.causes import rescore_command
 from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.compare.explaining import ignored_knobs
 from whybench.analysis.compare.explanation import Gate
-from whybench.analysis.compare.pairing import Entry, Pair
+from whybench.analysis.compare.pairing import SideTest, TestPair
 from whybench.analysis.compare.sides import Side
 from whybench.analysis.compare.split import tidy
 from whybench.findings import Command
@@ -78,18 +78,20 @@ def gate_of(comparison: Comparison, threshold: float) -> Gate:
     return gate(verdict, f"{summary} {advice}", *again, repeats=repeats)
 
 
-def _verdict(shift: Shift, threshold: float, value: float) -> Literal["pass", "fail", "undecided"]:
+def _verdict(
+    shift: ScoreChange, threshold: float, value: float
+) -> Literal["pass", "fail", "undecided"]:
     points = tidy(100 * value)
     if shift.exact:
         return "fail" if points < -threshold else "pass"
-    estimate = Estimate(value, shift.estimate.error, shift.estimate.freedom)
+    estimate = Estimate(value, shift.estimate.stderr, shift.estimate.df)
     low, high = in_points(estimate.interval(BOTH_BOUNDS))
     if points < -threshold and high < 0:
         return "fail"
     return "pass" if low > -threshold else "undecided"
 
 
-def _repeats_needed(shift: Shift, threshold: float) -> tuple[int, str]:
+def _repeats_needed(shift: ScoreChange, threshold: float) -> tuple[int, str]:
     if shift.unrepeated:
         return 2, "With 2 repeats, an engine that repeats its replies makes the evidence exact."
     points = 100 * shift.estimate.value
@@ -141,13 +143,13 @@ def _planned(side: Side) -> Counter[TestKey]:
     return Counter(keys[at] for p in side.record.passes if p.arm == side.arm.name for at in p.tests)
 
 
-def _lacking(entry: Entry, planned: int) -> int:
+def _lacking(entry: SideTest, planned: int) -> int:
     if not entry.scored:
         return max(planned, 1)
     return 0 if entry.side.exact else max(0, planned - len(entry.scored))
 
 
-def _never_fits(pair: Pair, a: Side, b: Side) -> bool:
+def _never_fits(pair: TestPair, a: Side, b: Side) -> bool:
     """A prompt that is too long for both is missing from neither."""
     if pair.a.answered or pair.b.answered:
         return False

@@ -10,9 +10,9 @@ from typing import Literal
 from whybench.analysis.compare.comparison import Comparison
 from whybench.analysis.compare.differences import servers_look_alike
 from whybench.analysis.compare.explanation import Measure
-from whybench.analysis.compare.rerun import Rerun
+from whybench.analysis.compare.rerun import FollowUpTable
 from whybench.analysis.compare.sides import Side
-from whybench.analysis.compare.wording import all_called, called
+from whybench.analysis.compare.wording import factor_name, factor_names
 from whybench.analysis.host import host_between
 from whybench.analysis.speed.matching import mismatch
 from whybench.findings import Finding, Verdict
@@ -54,7 +54,7 @@ class _Quantity:
             for run, value in readings:
                 residuals[run].append(value - mean)
         spread = Estimate.mean_of([fmean(own) for own in residuals.values()])
-        return Estimate(fmean(means), spread.error, spread.freedom)
+        return Estimate(fmean(means), spread.stderr, spread.df)
 
 
 QUANTITIES = (
@@ -81,7 +81,9 @@ QUANTITIES = (
 )
 
 
-def measures_of(comparison: Comparison, rerun: Rerun | None) -> tuple[list[Measure], list[Finding]]:
+def measures_of(
+    comparison: Comparison, rerun: FollowUpTable | None
+) -> tuple[list[Measure], list[Finding]]:
     """The findings are on speed, and on the state of the host."""
     pairs = comparison.pairing.pairs
     olds = [trial for pair in pairs for trial in pair.a.answered]
@@ -106,7 +108,10 @@ def measures_of(comparison: Comparison, rerun: Rerun | None) -> tuple[list[Measu
 
 
 def _measure(
-    quantity: _Quantity, comparison: Comparison, rerun: Rerun | None, host: Sequence[Finding]
+    quantity: _Quantity,
+    comparison: Comparison,
+    rerun: FollowUpTable | None,
+    host: Sequence[Finding],
 ) -> Measure | None:
     a, b = comparison.a, comparison.b
     pairs = [
@@ -181,12 +186,12 @@ def _by_changes(
     if not suspects:
         return {"noise": "undecided"}, "no recorded factor changed"
     if suspects[1:] or suspects[0] not in found.changes:
-        return open_causes, f"confounded, with {all_called(suspects)} as candidates"
-    return {suspects[0]: "found"}, f"cause: {called(suspects[0])}"
+        return open_causes, f"confounded, with {factor_names(suspects)} as candidates"
+    return {suspects[0]: "found"}, f"cause: {factor_name(suspects[0])}"
 
 
 def _by_rerun(
-    quantity: _Quantity, comparison: Comparison, rerun: Rerun
+    quantity: _Quantity, comparison: Comparison, rerun: FollowUpTable
 ) -> tuple[dict[str, Verdict], str] | None:
     keys = [
         pair.b.key
@@ -206,11 +211,11 @@ def _by_rerun(
             effect = rerun.effect(switch, levels)
             verdict = _verdict(effect, ALPHA / len(rerun.switches))
             said = {"found": "", "ruled-out": " (cleared)", "undecided": " (may be noise)"}[verdict]
-            parts.append(f"{called(factors[0])} {math.expm1(effect.value):+.0%}{said}")
+            parts.append(f"{factor_name(factors[0])} {math.expm1(effect.value):+.0%}{said}")
         causes |= dict.fromkeys(factors, verdict)
     # Where no factor shows the change on the few tests that were run again, it lies in the others.
     if len(keys) < len(comparison.pairing.pairs) and set(causes.values()) == {"ruled-out"}:
         return None
     if still_open := [factor for factor, verdict in causes.items() if verdict == "confounded"]:
-        parts.append(f"confounded: {all_called(still_open)}")
+        parts.append(f"confounded: {factor_names(still_open)}")
     return causes, f"in the follow-up: {', '.join(parts)}"

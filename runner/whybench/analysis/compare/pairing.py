@@ -12,7 +12,7 @@ from whybench.records import Suite, Test, TestKey, Trial
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class SideTest:
     """A test on one side."""
 
     side: Side
@@ -41,9 +41,9 @@ class Entry:
 
 
 @dataclass(frozen=True, eq=False)
-class Pair:
-    a: Entry
-    b: Entry
+class TestPair:
+    a: SideTest
+    b: SideTest
 
     @property
     def scored(self) -> bool:
@@ -63,7 +63,7 @@ class Pair:
         return self._tally(self.a.side, a) == self._tally(self.b.side, b)
 
     @staticmethod
-    def _has_text(entry: Entry) -> bool:
+    def _has_text(entry: SideTest) -> bool:
         """Some tools keep scores alone."""
         return not entry.side.imported or all(t.reply or t.logprobs for t in entry.answered)
 
@@ -76,24 +76,24 @@ class Pair:
 class Pairing:
     a: Side
     b: Side
-    pairs: list[Pair]  # in B's order
-    removed: list[Entry]
-    added: list[Entry]
+    pairs: list[TestPair]  # in B's order
+    removed: list[SideTest]
+    added: list[SideTest]
 
 
 def pair_tests(a: Side, b: Side) -> Pairing:
     """A test whose prompt was edited is one removed and one added."""
     shots = min(side.arm.requested.protocol.few_shot for side in (a, b))
 
-    def shown(entry: Entry) -> Hashable:
+    def shown(entry: SideTest) -> Hashable:
         test = entry.test
         if a.imported != b.imported:  # another tool has no notion of a test's own budget
             return test.input.strip(), test.choices, test.counts
         solved = tuple((each.shown_sha256, each.target) for each in entry.suite.examples[:shots])
         return test.shown_sha256, solved, test.counts
 
-    olds, news = ([Entry(side, *each) for each in side.record.tests()] for side in (a, b))
-    waiting: defaultdict[Hashable, dict[TestKey, Entry]] = defaultdict(dict)
+    olds, news = ([SideTest(side, *each) for each in side.record.tests()] for side in (a, b))
+    waiting: defaultdict[Hashable, dict[TestKey, SideTest]] = defaultdict(dict)
     for old in olds:
         waiting[shown(old)][old.key] = old
     offers = {new: waiting[shown(new)] for new in news}
@@ -106,7 +106,7 @@ def pair_tests(a: Side, b: Side) -> Pairing:
     return Pairing(
         a,
         b,
-        pairs=[Pair(partners[new], new) for new in news if new in partners],
+        pairs=[TestPair(partners[new], new) for new in news if new in partners],
         removed=[old for old in olds if old not in taken],
         added=[new for new in news if new not in partners],
     )

@@ -5,10 +5,10 @@ from difflib import SequenceMatcher
 from itertools import islice
 
 from whybench.analysis.compare.explanation import Passage, PromptChange
-from whybench.analysis.compare.pairing import Entry, Pair, Pairing
+from whybench.analysis.compare.pairing import Pairing, SideTest, TestPair
 from whybench.analysis.core.replies import shared_length
 
-MOST_PASSAGES = 4
+MAX_PASSAGES = 4
 CONTEXT = 20  # characters on either side of a change within a line
 LONGEST_PASSAGE = 240
 
@@ -24,11 +24,11 @@ def prompt_change(pairing: Pairing) -> PromptChange | None:
         shared_tests=len(pairing.pairs),
         example=example and example.b.name,
         tokens=example and (max(_tokens(example.a)), max(_tokens(example.b))),
-        passages=list(islice(_passages(pairing), MOST_PASSAGES)),
+        passages=list(islice(_passages(pairing), MAX_PASSAGES)),
     )
 
 
-def _differs(pair: Pair) -> bool:
+def _differs(pair: TestPair) -> bool:
     """Go by the prompts' hashes, or where a server does not show its prompts, by their lengths."""
     old, new = ({t.prompt_sha256 for t in e.answered if t.prompt_sha256} for e in (pair.a, pair.b))
     if old and new:
@@ -39,7 +39,7 @@ def _differs(pair: Pair) -> bool:
     return len(was) == len(now) == 1 and was != now
 
 
-def _tokens(entry: Entry) -> set[int]:
+def _tokens(entry: SideTest) -> set[int]:
     """A conversation's count is left out, since it includes the model's own turns."""
     return {t.prompt_tokens for t in entry.answered if t.prompt_tokens and not t.turns}
 

@@ -8,9 +8,9 @@ from typing import Self
 
 from whybench.analysis.compare.asking import orders_of
 from whybench.analysis.compare.comparison import ORDER, Comparison
-from whybench.analysis.compare.pairing import Entry
+from whybench.analysis.compare.pairing import SideTest
 from whybench.analysis.compare.sides import Side
-from whybench.analysis.compare.yardsticks import Shared
+from whybench.analysis.compare.yardsticks import SharedTest
 from whybench.analysis.core.replies import replies_of
 from whybench.plan.follow_up import Setup, Switch
 from whybench.records import LoadedRound
@@ -21,11 +21,11 @@ AS_IN_A: Setup = frozenset()
 
 
 @dataclass(frozen=True)
-class Rerun:
+class FollowUpTable:
     id: str
     repeats: int
     switches: tuple[Switch, ...]
-    tests: list[Shared]
+    tests: list[SharedTest]
     cells: dict[Setup, Side]
     failures: dict[Setup, str]  # why a cell is missing
 
@@ -73,7 +73,7 @@ class Rerun:
         near = (why for setup, why in self.failures.items() if setup ^ {switch} in self.cells)
         return next(near, next(iter(self.failures.values())))
 
-    def echoes(self, setup: Setup, entries: Sequence[Entry]) -> bool:
+    def echoes(self, setup: Setup, entries: Sequence[SideTest]) -> bool:
         """Whether a cell gave the replies that these entries, one for each test, have."""
         cell = self.cells.get(setup)
         return cell is not None and all(

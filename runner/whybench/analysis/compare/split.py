@@ -4,32 +4,32 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import get_args
 
-from whybench.analysis.compare.explanation import Delta, Mover, Part
-from whybench.analysis.compare.pairing import Entry, Pairing
-from whybench.analysis.compare.yardsticks import Shared
+from whybench.analysis.compare.explanation import ChangePart, Delta, Mover
+from whybench.analysis.compare.pairing import Pairing, SideTest
+from whybench.analysis.compare.yardsticks import SharedTest
 
 DIGITS = 10  # beyond these, sums of floats leave dust where there should be a zero
 
 
-def split(pairing: Pairing, shared: Sequence[Shared]) -> tuple[Delta, list[Mover]]:
+def split(pairing: Pairing, shared: Sequence[SharedTest]) -> tuple[Delta, list[Mover]]:
     olds, news = scored_entries(pairing)
     if not (olds and news):
         return Delta(), []
     movers = list(_movers(pairing, shared, olds, news))
-    parts = {part: sum(m.points for m in movers if m.part == part) for part in get_args(Part)}
+    parts = {part: sum(m.points for m in movers if m.part == part) for part in get_args(ChangePart)}
     total = 100 * (mean_of(news) - mean_of(olds))
     delta = Delta(**{name: tidy(points) for name, points in (parts | {"total": total}).items()})
     moved = [mover.but(points=tidy(mover.points)) for mover in movers if tidy(mover.points)]
     return delta, sorted(moved, key=lambda mover: -abs(mover.points))
 
 
-def scored_entries(pairing: Pairing) -> tuple[list[Entry], list[Entry]]:
+def scored_entries(pairing: Pairing) -> tuple[list[SideTest], list[SideTest]]:
     olds = [*(pair.a for pair in pairing.pairs), *pairing.removed]
     news = [*(pair.b for pair in pairing.pairs), *pairing.added]
     return [old for old in olds if old.scored], [new for new in news if new.scored]
 
 
-def mean_of(entries: Sequence[Entry]) -> float:
+def mean_of(entries: Sequence[SideTest]) -> float:
     return fmean([entry.mean for entry in entries], [entry.test.points for entry in entries])
 
 
@@ -38,7 +38,7 @@ def tidy(points: float) -> float:
 
 
 def _movers(
-    pairing: Pairing, shared: Sequence[Shared], olds: list[Entry], news: list[Entry]
+    pairing: Pairing, shared: Sequence[SharedTest], olds: list[SideTest], news: list[SideTest]
 ) -> Iterator[Mover]:
     """A test that comes or goes moves the score by its distance from the tests that stay."""
     kept_a, kept_b = [each.pair.a for each in shared], [each.pair.b for each in shared]

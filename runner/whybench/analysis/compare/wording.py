@@ -8,7 +8,7 @@ from whybench.findings import Command, Evidence, Finding, Verdict
 from whybench.units import listed
 
 LONGEST_VALUE = 48
-MOST_FACTORS = 6
+MAX_FACTORS = 6
 
 
 def cause(
@@ -28,7 +28,7 @@ def cause(
     )
 
 
-def called(factor: str) -> str:
+def factor_name(factor: str) -> str:
     """'the engine', 'the setting top_k', 'the protocol's retries'."""
     group, _, key = factor.partition(".")
     return {"settings": f"the setting {key}", "protocol": f"the protocol's {key}"}.get(
@@ -36,13 +36,13 @@ def called(factor: str) -> str:
     )
 
 
-def all_called(factors: Sequence[str]) -> str:
-    return listed([called(factor) for factor in factors], most=MOST_FACTORS)
+def factor_names(factors: Sequence[str]) -> str:
+    return listed([factor_name(factor) for factor in factors], most=MAX_FACTORS)
 
 
 def with_values(found: Differences, factors: Sequence[str]) -> str:
     """'the engine (8646 → 9222) and the quant (Q8_0 → Q4_0)'. The table has the whole values."""
-    return listed([called(factor) + _gist(found.changes.get(factor)) for factor in factors])
+    return listed([factor_name(factor) + _gist(found.changes.get(factor)) for factor in factors])
 
 
 def _gist(change: Change | None) -> str:

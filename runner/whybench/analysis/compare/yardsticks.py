@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from whybench.analysis.compare.pairing import Entry, Pair
+from whybench.analysis.compare.pairing import SideTest, TestPair
 from whybench.analysis.compare.sides import Side
 from whybench.analysis.core.factors import judge_of
 from whybench.analysis.core.replies import reply_of
@@ -16,10 +16,10 @@ Regrade = Callable[[Test, Settings, Protocol, Trial], float | None]
 
 
 @dataclass(eq=False)
-class Yardstick:
+class Scoring:
     """One side's way to score a test."""
 
-    entry: Entry
+    entry: SideTest
     share: float  # of that side's points on the shared tests
     regrade: Regrade
     _marked: dict[Hashable, float | None] = field(default_factory=dict)
@@ -37,12 +37,12 @@ class Yardstick:
 
 
 @dataclass(frozen=True, eq=False)
-class Shared:
+class SharedTest:
     """A test that both sides scored, with each trial's score by a measure common to both."""
 
-    pair: Pair
+    pair: TestPair
     weight: float  # the weights sum to 1
-    yardsticks: Sequence[Yardstick]  # none where the stored scores stand
+    yardsticks: Sequence[Scoring]  # none where the stored scores stand
     inseparable: bool  # the scoring differs, and neither can be applied to the other's replies
 
     @property
@@ -54,7 +54,7 @@ class Shared:
         known = [(mark, share) for mark, share in marks if mark is not None]
         return fmean(*zip(*known, strict=True)) if known else trial.score or 0
 
-    def mean(self, entry: Entry) -> float:
+    def mean(self, entry: SideTest) -> float:
         return fmean(self.score(entry.side, trial) for trial in entry.scored)
 
     @property
@@ -64,36 +64,36 @@ class Shared:
         return round(self.mean(self.pair.b) - self.mean(self.pair.a), 12)
 
 
-def shared_tests(pairs: Sequence[Pair], regrade: Regrade) -> list[Shared]:
+def shared_tests(pairs: Sequence[TestPair], regrade: Regrade) -> list[SharedTest]:
     scored = [pair for pair in pairs if pair.scored]
     points_a = sum(pair.a.test.points for pair in scored)
     points_b = sum(pair.b.test.points for pair in scored)
     return [
-        _shared(
+        _make_shared_test(
             pair,
-            Yardstick(pair.a, pair.a.test.points / points_a, regrade),
-            Yardstick(pair.b, pair.b.test.points / points_b, regrade),
+            Scoring(pair.a, pair.a.test.points / points_a, regrade),
+            Scoring(pair.b, pair.b.test.points / points_b, regrade),
         )
         for pair in scored
     ]
 
 
-def _shared(pair: Pair, *both: Yardstick) -> Shared:
+def _make_shared_test(pair: TestPair, *both: Scoring) -> SharedTest:
     weight = fmean(stick.share for stick in both)
     a, b = pair.a.side, pair.b.side
     differs = _scoring(pair.a) != _scoring(pair.b)
     if pair.same_replies or not (differs or a.record.whybench != b.record.whybench):
-        return Shared(pair, weight, (), inseparable=False)
+        return SharedTest(pair, weight, (), inseparable=False)
     usable = [
         stick
         for stick in both
         if not stick.entry.side.imported
         and all(stick.mark(e.side, t) is not None for e in (pair.a, pair.b) for t in e.scored)
     ]
-    return Shared(pair, weight, usable, inseparable=differs and not usable)
+    return SharedTest(pair, weight, usable, inseparable=differs and not usable)
 
 
-def _scoring(entry: Entry) -> tuple[object, ...]:
+def _scoring(entry: SideTest) -> tuple[object, ...]:
     """Points are left out: they weigh a grade, and need no second look at the reply."""
     side, test = entry.side, entry.test
     if test.task:

@@ -11,8 +11,8 @@ from typing import Any, Literal
 from whybench.analysis.core.factors import (
     SHORT_HASH,
     content_of,
-    hashed,
     setup_factors,
+    with_hash,
 )
 from whybench.analysis.core.models import seem_same_model
 from whybench.records import Arm, Build, Host, Test, digest
@@ -167,9 +167,9 @@ def _value_in_force(arm: Arm, name: str) -> object:
     """Return a setting's value, which for a default is the same whether or not it was given."""
     value = getattr(arm.sent, name)
     if name == "chat_template":
-        return value and hashed("template", digest(value.text))
+        return value and with_hash("template", digest(value.text))
     if name == "speculative" and arm.draft:
-        return hashed("draft", arm.draft.sha256)
+        return with_hash("draft", arm.draft.sha256)
     if name == "sampling":
         return value or "greedy"
     if name in LAUNCH_SETTINGS:

@@ -12,16 +12,16 @@ def factors_of(record: Round, arm: Arm) -> dict[str, str | None]:
     host = record.host_of(arm)
     settings = (arm.sent if arm.is_imported else arm.requested.settings).given()
     if template := settings.get("chat_template"):
-        settings["chat_template"] = hashed(template.name, digest(template.text))
+        settings["chat_template"] = with_hash(template.name, digest(template.text))
     if arm.draft:
-        settings["speculative"] = hashed(arm.draft.name, arm.draft.sha256)
+        settings["speculative"] = with_hash(arm.draft.name, arm.draft.sha256)
     return {
         **setup_factors(arm),
         **{f"settings.{name}": spell(value) for name, value in settings.items()},
         **{
             f"protocol.{key}": spell(value) for key, value in arm.requested.protocol.given().items()
         },
-        "suite": ", ".join(hashed(suite.name, suite.prompts_sha256) for suite in record.suites),
+        "suite": ", ".join(with_hash(suite.name, suite.prompts_sha256) for suite in record.suites),
         "scorer": digest([suite.scoring_sha256 for suite in record.suites])[:SHORT_HASH],
         **({"judge": judge_of(record)} if record.judge else {}),
         "host": _host(host) if host else None,
@@ -34,9 +34,9 @@ def setup_factors(arm: Arm) -> dict[str, str | None]:
     origin = (arm.weights.source_sha256 or arm.weights.sha256) if arm.weights else None
     no_engine = arm.is_imported and arm.engine.engine in UNNAMED
     return {
-        "model": None if arm.model in UNNAMED else hashed(arm.model, origin),
+        "model": None if arm.model in UNNAMED else with_hash(arm.model, origin),
         "quant": _quant(arm),
-        "engine": None if no_engine else hashed(arm.engine.label, content_of(arm.engine)),
+        "engine": None if no_engine else with_hash(arm.engine.label, content_of(arm.engine)),
         "template": arm.template_sha256 and arm.template_sha256[:SHORT_HASH],
     }
 
@@ -50,14 +50,14 @@ def judge_of(record: Round) -> str | None:
         return None
     settings = judge.requested.settings.model_dump(mode="json", exclude_none=True)
     content = [judge.weights and judge.weights.sha256, content_of(judge.engine), settings]
-    return hashed(f"{judge.model} on {judge.engine.label}", digest(content))
+    return with_hash(f"{judge.model} on {judge.engine.label}", digest(content))
 
 
 def content_of(build: Build) -> str | None:
     return digest(sorted(build.files.values())) if build.files else None
 
 
-def hashed(name: str, sha256: str | None) -> str:
+def with_hash(name: str, sha256: str | None) -> str:
     return f"{name} [{sha256[:SHORT_HASH]}]" if sha256 else name
 
 

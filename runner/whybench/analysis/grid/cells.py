@@ -8,14 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from whybench.analysis.core.replies import is_deterministic, is_greedy, reply_of
-from whybench.analysis.grid.members import Member
+from whybench.analysis.grid.members import GridArm
 from whybench.findings import Command
 from whybench.records import Round, Trial
 from whybench.stats.fragility import Floats
 
 MAX_CELLS = 30_000_000
 
-Cell = tuple[int, int, int]  # a model, an item and a configuration
+CellIndex = tuple[int, int, int]  # a model, an item and a configuration
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Cells:
     rerun: Command | None = None  # the command for more runs of everything
 
 
-def cells_of(record: Round, members: Sequence[Member], trials: Sequence[Trial]) -> Cells | None:
+def cells_of(record: Round, members: Sequence[GridArm], trials: Sequence[Trial]) -> Cells | None:
     """None if there would be too many, as where every model has configurations of its own."""
     tests = [(suite, test) for suite, test in record.tests() if test.counts]
     models = list(dict.fromkeys(member.model for member in members))
@@ -40,7 +40,7 @@ def cells_of(record: Round, members: Sequence[Member], trials: Sequence[Trial]) 
     places = {m.arm.name: (models.index(m.model), column_at[m.configuration]) for m in members}
     sampled = {member.arm.name for member in members if not is_greedy(member.arm)}
 
-    cells: defaultdict[Cell, list[Trial]] = defaultdict(list)
+    cells: defaultdict[CellIndex, list[Trial]] = defaultdict(list)
     for trial in trials:
         place, item = places.get(trial.arm), item_at.get(trial.test_key)
         if place and item is not None and trial.score is not None:
@@ -75,7 +75,7 @@ def _is_repeated(runs: Sequence[Trial]) -> bool:
     return len(runs) > 1 and len({(reply_of(run), run.score) for run in runs}) == 1
 
 
-def _rerun(record: Round, members: Sequence[Member]) -> Command | None:
+def _rerun(record: Round, members: Sequence[GridArm]) -> Command | None:
     flags = ["--repeats", 2 * record.design.repeats]
     if any(is_deterministic(m.arm) and not is_greedy(m.arm) for m in members):
         flags += ["--set", "sampler_seed=default"]

@@ -15,14 +15,14 @@ DEFAULT = "default"
 
 
 @dataclass(frozen=True)
-class Member:
+class GridArm:
     arm: Arm
     model: str  # everything but the protocol
     configuration: str
     axes: Mapping[str, str]  # without those that have no effect in this configuration
 
 
-def members_of(record: Round, trials: Sequence[Trial]) -> list[Member]:
+def members_of(record: Round, trials: Sequence[Trial]) -> list[GridArm]:
     """The arms of each model that has scores under two configurations or more."""
     counted = {key for key, test in record.tests_by_key().items() if test.counts}
     scored = {t.arm for t in trials if t.score is not None and t.test_key in counted}
@@ -35,7 +35,7 @@ def members_of(record: Round, trials: Sequence[Trial]) -> list[Member]:
     protocols = {arm.requested.protocol for arms in groups for arm in arms}
     varied = [key for key in Protocol.model_fields if len({getattr(p, key) for p in protocols}) > 1]
     return [
-        Member(arm, name, *_configuration_of(arm, varied))
+        GridArm(arm, name, *_configuration_of(arm, varied))
         for name, arms in zip(_names([arms[0] for arms in groups]), groups, strict=True)
         for arm in arms
     ]

@@ -4,7 +4,7 @@ from whybench.findings import Finding
 from whybench.settings import Record
 
 
-class Standing(Record):
+class GridStanding(Record):
     """One model under one configuration."""
 
     configuration: str
@@ -33,7 +33,7 @@ class Band(Record):
     low: float
     high: float
     mean: float
-    standings: tuple[Standing, ...]
+    standings: tuple[GridStanding, ...]
     fragile: int
     stable: int
     stable_right: int  # with full marks under every configuration
@@ -62,7 +62,7 @@ class Axis(Record):
     pairs: int  # over all models
 
 
-class Item(Record):
+class FragileTest(Record):
     test: str
     fragility: float  # the share of models for which it is fragile
     disagreement: float  # between two configurations, as a mean over models
@@ -85,6 +85,6 @@ class Grid(Record):
     gaps: tuple[Gap, ...] = ()
     fragile_gap_share: float | None = None  # of all those gaps together
     axes: tuple[Axis, ...] = ()  # the one that moves the score most comes first
-    most_fragile: tuple[Item, ...] = ()
+    most_fragile: tuple[FragileTest, ...] = ()
     discrimination: Correlation | None = None  # with fragility
     findings: tuple[Finding, ...] = ()

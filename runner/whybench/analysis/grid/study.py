@@ -10,7 +10,15 @@ import numpy as np
 
 from whybench.analysis.grid.cells import Cells
 from whybench.analysis.grid.noise import fragility_findings, noise_of
-from whybench.analysis.grid.results import Axis, Band, Correlation, Gap, Grid, Item, Standing
+from whybench.analysis.grid.results import (
+    Axis,
+    Band,
+    Correlation,
+    FragileTest,
+    Gap,
+    Grid,
+    GridStanding,
+)
 from whybench.stats.fragility import (
     TIE,
     Disagreement,
@@ -25,8 +33,8 @@ from whybench.stats.fragility import (
 )
 from whybench.stats.ranks import rank_intervals
 
-MOST_ITEMS_NAMED = 30
-LEAST_MODELS_TO_DISCRIMINATE = 3  # between two, every correlation is 1 or -1
+MAX_ITEMS_NAMED = 30
+MIN_MODELS_TO_DISCRIMINATE = 3  # between two, every correlation is 1 or -1
 
 
 def study(cells: Cells) -> Grid:
@@ -60,7 +68,7 @@ def study(cells: Cells) -> Grid:
     gaps = list(_gaps(cells, scores, fragile, order))
     fragility = mean_known(np.where(fragile | stable, fragile, np.nan), 0)
     telling = np.full(len(cells.items), np.nan)
-    if len(bands) >= LEAST_MODELS_TO_DISCRIMINATE:
+    if len(bands) >= MIN_MODELS_TO_DISCRIMINATE:
         telling = discrimination(means, cells.points)
     related = correlation(telling, fragility)
     across = mean_known(np.array([each.across for each in disagreements]), 0)
@@ -75,13 +83,13 @@ def study(cells: Cells) -> Grid:
         fragile_gap_share=_share(sum(g.fragile_points for g in gaps), sum(g.points for g in gaps)),
         axes=_axes(cells, totals),
         most_fragile=[
-            Item(
+            FragileTest(
                 test=cells.items[at],
                 fragility=fragility[at],
                 disagreement=across[at],
                 discrimination=_known(telling[at]),
             )
-            for at in named[:MOST_ITEMS_NAMED]
+            for at in named[:MAX_ITEMS_NAMED]
         ],
         discrimination=related
         and Correlation(value=related[0], interval=related[1], tests=related[2]),
@@ -89,9 +97,9 @@ def study(cells: Cells) -> Grid:
     )
 
 
-def _standings(cells: Cells, scores: Floats, totals: Floats) -> list[list[Standing]]:
+def _standings(cells: Cells, scores: Floats, totals: Floats) -> list[list[GridStanding]]:
     """Under each configuration, first place goes by the items that all its models have."""
-    standings: list[list[Standing]] = [[] for _ in cells.models]
+    standings: list[list[GridStanding]] = [[] for _ in cells.models]
     for column, configuration in enumerate(cells.configurations):
         present = _where(~np.isnan(totals[:, column]))
         table = scores[present, :, column]
@@ -101,7 +109,7 @@ def _standings(cells: Cells, scores: Floats, totals: Floats) -> list[list[Standi
         for at, own, ranks in zip(
             present, earned, rank_intervals(table, cells.points), strict=True
         ):
-            standing = Standing(
+            standing = GridStanding(
                 configuration=configuration,
                 arm=cells.arms[cells.models[at], configuration],
                 score=totals[at, column],

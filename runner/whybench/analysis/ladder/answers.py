@@ -7,7 +7,7 @@ from more_itertools import map_reduce
 
 from whybench.analysis.core.replies import is_greedy, replies_of, reply_of, shared_length
 from whybench.analysis.core.scores import mean_per_test
-from whybench.analysis.ladder.figures import Divergence, Drift
+from whybench.analysis.ladder.figures import Drift, RungDivergence
 from whybench.records import Arm, Round, TestKey, Trial
 from whybench.stats.estimates import Estimate
 
@@ -38,11 +38,11 @@ class Answers:
         points = [self._tests[key].points for key in shared]
         return Estimate.of_changes(changes, points) if shared else None
 
-    def divergences(self, top: "Answers") -> tuple[int, list[Divergence]]:
+    def divergences(self, top: "Answers") -> tuple[int, list[RungDivergence]]:
         """The number of replies compared, each from the first run that both have."""
         pairs = list(self._like_runs(top)) if self.is_greedy and top.is_greedy else []
         return len(pairs), [
-            Divergence(suite=ours.suite, test=ours.test, token=_first_difference(ours, theirs))
+            RungDivergence(suite=ours.suite, test=ours.test, token=_first_difference(ours, theirs))
             for ours, theirs in pairs
             if reply_of(ours) != reply_of(theirs)
         ]

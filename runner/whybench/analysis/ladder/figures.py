@@ -4,7 +4,7 @@ from whybench.findings import Finding
 from whybench.settings import Record
 
 
-class Divergence(Record):
+class RungDivergence(Record):
     """A greedy reply that is not the top rung's."""
 
     suite: str
@@ -41,7 +41,7 @@ class Rung(Record):
     replies_compared: int = 0  # only greedy ones are
     identical_share: float | None = None
     first_diverging_token: float | None = None  # the median, among the replies that differ
-    divergences: tuple[Divergence, ...] = ()
+    divergences: tuple[RungDivergence, ...] = ()
     drift: float | None = None  # over all the passages' tokens
     drift_interval: tuple[float, float] | None = None  # 95%, for other passages like these
     passages: tuple[Drift, ...] = ()

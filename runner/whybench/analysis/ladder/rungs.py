@@ -10,12 +10,12 @@ from more_itertools import map_reduce
 from whybench.analysis.core.scores import known_median, score_of
 from whybench.analysis.ladder.answers import Answers
 from whybench.analysis.ladder.figures import Ladder, Rung
-from whybench.analysis.ladder.verdicts import Step, findings_of
-from whybench.analysis.speed.pairs import differences
+from whybench.analysis.ladder.verdicts import LadderStep, findings_of
+from whybench.analysis.speed.pairs import differing_factors
 from whybench.records import Arm, Round, TestKey, Trial, Weights
 from whybench.stats.estimates import Estimate
 
-MOST_NATS = 700  # more would overflow a perplexity
+MAX_NATS = 700  # more would overflow a perplexity
 
 
 def ladder_of(record: Round, trials: Sequence[Trial]) -> Ladder | None:
@@ -29,7 +29,7 @@ def ladder_of(record: Round, trials: Sequence[Trial]) -> Ladder | None:
         for own in lower:
             change = own.score_change(top)
             rungs.append(_against(top, own, change, _rung(record, own, top, passages)))
-            steps.append(Step(top, own, rungs[-1], change))
+            steps.append(LadderStep(top, own, rungs[-1], change))
     return Ladder(rungs=rungs, findings=findings_of(record, steps)) if rungs else None
 
 
@@ -38,7 +38,9 @@ def _ladders(arms: Sequence[Arm]) -> Iterator[list[Arm]]:
     alike: defaultdict[str, list[list[Arm]]] = defaultdict(list)
     for arm in sorted(arms, key=lambda arm: -_weights(arm).bits_per_weight):
         ladders = alike[arm.requested.model_dump_json(include={"settings", "protocol"})]
-        if own := next((each for each in ladders if differences(each[0], arm) == ("quant",)), None):
+        if own := next(
+            (each for each in ladders if differing_factors(each[0], arm) == ("quant",)), None
+        ):
             own.append(arm)
         else:
             ladders.append([arm])
@@ -61,7 +63,7 @@ def _rung(record: Round, own: Answers, top: Answers, passages: Sequence[TestKey]
         prompt_tokens_per_s=known_median(trial.prompt_tokens_per_s for trial in own.trials),
         score=score.value,
         score_interval=score.interval,
-        perplexity=math.exp(min(-fmean(logprobs), MOST_NATS)) if logprobs else None,
+        perplexity=math.exp(min(-fmean(logprobs), MAX_NATS)) if logprobs else None,
     )
 
 

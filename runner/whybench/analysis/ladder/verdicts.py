@@ -13,7 +13,7 @@ MARGIN = 2.0  # points, as the gate's
 ROUNDING = 1e-9
 
 
-class Step(NamedTuple):
+class LadderStep(NamedTuple):
     """From the top rung down to another."""
 
     top: Answers
@@ -22,7 +22,7 @@ class Step(NamedTuple):
     change: Estimate | None  # of the score, from 0 to 1
 
 
-def findings_of(record: Round, steps: Sequence[Step]) -> list[Finding]:
+def findings_of(record: Round, steps: Sequence[LadderStep]) -> list[Finding]:
     scored = [(step, step.change) for step in steps if step.change]
     p_values = holm([change.p for _, change in scored])
     return [
@@ -31,7 +31,7 @@ def findings_of(record: Round, steps: Sequence[Step]) -> list[Finding]:
     ]
 
 
-def _finding(record: Round, step: Step, change: Estimate, *, is_general: bool) -> Finding:
+def _finding(record: Round, step: LadderStep, change: Estimate, *, is_general: bool) -> Finding:
     """`is_general`: the change would show on other tests like these."""
     top, own, rung, _ = step
     repeats = {each.is_greedy and each.repeats_itself for each in (top, own)}

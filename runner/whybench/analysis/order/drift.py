@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from whybench.analysis.host import LEAST_SLOWING
+from whybench.analysis.host import MIN_SLOWING
 from whybench.analysis.order.study import ALONE, Study
 from whybench.findings import Finding
 from whybench.stats.estimates import ALPHA
-from whybench.stats.regression import centred, codes, means_by, slope
+from whybench.stats.regression import centre, codes, means_by, slope
 
-FEWEST_STEPS = 4
+MIN_STEPS = 4
 
 
 def with_drift(study: Study, findings: Sequence[Finding]) -> list[Finding]:
@@ -24,7 +24,7 @@ def _drift(study: Study, finding: Finding) -> Finding:
     runs = [run for run in study.runs if run.trial.decode_tokens_per_s]
     if study.orders > 1:  # a fresh engine may have another speed, which is no drift
         runs = [run for run in runs if run.sequence != ALONE]
-    if len(runs) < FEWEST_STEPS:
+    if len(runs) < MIN_STEPS:
         return finding
     runs.sort(key=lambda run: (run.trial.pass_number, run.slot))
     logs = np.log([run.trial.decode_tokens_per_s or 0 for run in runs])
@@ -34,11 +34,11 @@ def _drift(study: Study, finding: Finding) -> Finding:
         series = logs
     else:
         passes, tests = codes(r.trial.pass_number for r in runs), codes(r.test for r in runs)
-        series = means_by(passes, centred(logs, [tests])) + logs.mean()
-    if series.size < FEWEST_STEPS:
+        series = means_by(passes, centre(logs, [tests])) + logs.mean()
+    if series.size < MIN_STEPS:
         return finding
     trend = slope(series, np.linspace(0, 1, series.size), [np.zeros(series.size, dtype=np.intp)])
-    if not trend or trend.p >= ALPHA or abs(trend.value) < LEAST_SLOWING:
+    if not trend or trend.p >= ALPHA or abs(trend.value) < MIN_SLOWING:
         return finding
     first, last = math.exp(series[0]), math.exp(series[-1])
     steps = "runs of one prompt" if is_one_prompt else "passes"

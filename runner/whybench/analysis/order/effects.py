@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from whybench.analysis.order.measures import Measure
-from whybench.analysis.order.study import ALONE, FEWEST_ORDERS, Study
-from whybench.stats.carry_over import after_each, redraw_p, standing
+from whybench.analysis.order.measures import OrderMeasure
+from whybench.analysis.order.study import ALONE, MIN_ORDERS, Study
+from whybench.stats.carry_over import after_each, carry_over_statistic, permutation_p
 from whybench.stats.estimates import Estimate
-from whybench.stats.regression import Floats, centred, codes, jackknifed_slope, slope
+from whybench.stats.regression import Floats, centre, codes, jackknifed_slope, slope
 
 HOPELESS_P = 0.2  # without any correction. The redraws can only raise it.
 
@@ -22,10 +22,10 @@ class Effect:
     after: int | None = None
 
 
-class Table:
+class EffectTable:
     """A measure in the passes that share an engine, or else in the standalone ones."""
 
-    def __init__(self, study: Study, measure: Measure, *, standalone: bool = False) -> None:
+    def __init__(self, study: Study, measure: OrderMeasure, *, standalone: bool = False) -> None:
         rows = [row for row in measure.values if (row[0].sequence == ALONE) == standalone]
         self._runs = [run for run, _ in rows]
         self._size = len(study.tests)
@@ -47,26 +47,26 @@ class Table:
         return Effect(estimate, estimate.p, _reach(estimate)) if estimate else None
 
     def carry_over(self) -> Effect | None:
-        if self.orders < FEWEST_ORDERS or not (trend := self._plain_slope(self._x)):
+        if self.orders < MIN_ORDERS or not (trend := self._plain_slope(self._x)):
             return None
         groups = [self._tests, self._passes]
-        left = centred(self._y - trend.value * self._x, groups)
+        left = centre(self._y - trend.value * self._x, groups)
         before = np.array([-1 if r.predecessor is None else r.predecessor for r in self._runs])
         follows = before >= 0
         residuals = np.full((self.passes, self._size), np.nan)
         residuals[self._passes, self._tests] = left
         successors = np.full(residuals.shape, -1)
         successors[self._passes[follows], before[follows]] = self._tests[follows]
-        worst = int(standing(residuals, successors).argmax())
+        worst = int(carry_over_statistic(residuals, successors).argmax())
         estimate = self._plain_slope((before == worst).astype(float), given=self._x)
         if estimate is None:
             return None
         is_worth_it = estimate.p < HOPELESS_P and abs(estimate.value) >= self._measure.least
-        p = redraw_p(residuals, successors) if is_worth_it else 1
+        p = permutation_p(residuals, successors) if is_worth_it else 1
         # A test that few others followed is known less well than the worst.
         counts = after_each(residuals, successors)[1]
         doubt = math.sqrt(counts[worst] / counts.min()) if counts.min() else math.inf
-        reach = _reach(replace(estimate, error=max(estimate.error, 1e-12) * doubt))
+        reach = _reach(replace(estimate, stderr=max(estimate.stderr, 1e-12) * doubt))
         return Effect(estimate, p, reach, worst)
 
     def _plain_slope(self, x: Floats, given: Floats | None = None) -> Estimate | None:

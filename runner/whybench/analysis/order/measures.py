@@ -6,21 +6,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import fmean, median
 
-from whybench.analysis.host import LEAST_SLOWING, SPEED_MARGIN
-from whybench.analysis.order.study import Run, Study
+from whybench.analysis.host import MIN_SLOWING, SPEED_MARGIN
+from whybench.analysis.order.study import OrderedTrial, Study
 from whybench.units import format_bytes
 
 SCORE_MARGIN = 0.2
 # An allocator keeps what a longer prompt once needed, so some creep is no effect of the order.
 MEMORY_MARGIN = 0.05
-LEAST_MEMORY_MARGIN_BYTES = 8e6
+MIN_MEMORY_MARGIN_BYTES = 8e6
 
 
 @dataclass(frozen=True)
-class Measure:
+class OrderMeasure:
     subject: str
     noun: str
-    values: list[tuple[Run, float]]
+    values: list[tuple[OrderedTrial, float]]
     margin: float
     least: float  # a smaller change is not reported as found, however certain
     amount: Callable[[float], str]
@@ -30,14 +30,14 @@ class Measure:
         return f"{self.amount(value)} {'higher' if value > 0 else 'lower'}"
 
 
-def score(study: Study) -> Measure:
+def score(study: Study) -> OrderMeasure:
     weight = fmean([test.points for test in study.tests if test.counts] or [1]) or 1
     values = [
         (run, run.trial.score * study.tests[run.test].points / weight)
         for run in study.runs
         if run.trial.score is not None and study.tests[run.test].counts
     ]
-    return Measure(
+    return OrderMeasure(
         "score",
         "the score",
         values,
@@ -48,22 +48,22 @@ def score(study: Study) -> Measure:
     )
 
 
-def speed(study: Study) -> Measure:
+def speed(study: Study) -> OrderMeasure:
     values = [
         (run, math.log(rate)) for run in study.runs if (rate := run.trial.decode_tokens_per_s)
     ]
-    return Measure(
+    return OrderMeasure(
         "speed",
         "decode speed",
         values,
         margin=SPEED_MARGIN,
-        least=LEAST_SLOWING,
+        least=MIN_SLOWING,
         amount=lambda value: f"{abs(math.expm1(value)):.0%}",
         in_units=math.expm1,
     )
 
 
-def memory(study: Study) -> Measure:
+def memory(study: Study) -> OrderMeasure:
     """Peaks from different sources cannot be compared, so only the usual source counts."""
     read = [run for run in study.runs if run.trial.telemetry.peak_memory_bytes]
     sources = Counter(run.trial.telemetry.peak_memory_source for run in read)
@@ -74,13 +74,13 @@ def memory(study: Study) -> Measure:
         if run.trial.telemetry.peak_memory_source == usual
     ]
     level = median([value for _, value in values] or [0])
-    margin = max(MEMORY_MARGIN * level, LEAST_MEMORY_MARGIN_BYTES)
-    return Measure(
+    margin = max(MEMORY_MARGIN * level, MIN_MEMORY_MARGIN_BYTES)
+    return OrderMeasure(
         "memory",
         "peak memory",
         values,
         margin=margin,
-        least=margin * LEAST_SLOWING / SPEED_MARGIN,
+        least=margin * MIN_SLOWING / SPEED_MARGIN,
         amount=lambda value: format_bytes(abs(value)),
         in_units=round,
     )

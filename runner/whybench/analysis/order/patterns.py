@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from whybench.analysis.order.study import FEWEST_ORDERS, TOPICS, Run, Study, by_test
+from whybench.analysis.order.study import MIN_ORDERS, TOPICS, OrderedTrial, Study, by_test
 from whybench.findings import Command, Evidence, Finding, Topic, Verdict
 from whybench.stats.estimates import ALPHA
 from whybench.units import count, listed
 
-LEAST_FITTING = 1 / 3  # of the varying tests. Below that the engine is noisy, and luck fits a few.
-MOST_OPEN = 20  # tests that get a finding of their own without a cause
+MIN_FITTING = 1 / 3  # of the varying tests. Below that the engine is noisy, and luck fits a few.
+MAX_OPEN = 20  # tests that get a finding of their own without a cause
 
 
 @dataclass(frozen=True)
-class Pattern:
+class ScorePattern:
     topic: Topic
     words: str
     ways: int  # of choosing the runs that depart, so that some such pattern fits
@@ -42,23 +42,23 @@ def score_patterns(study: Study, *, same_replies: bool) -> tuple[list[Finding], 
     # A test that varies between runs of one order is volatile, and says nothing of the order.
     steady = {test: runs for test, runs in varying.items() if _repeats_itself(runs)}
     fits = {test: _fits(study, runs) for test, runs in steady.items()}
-    if sum(map(bool, fits.values())) < LEAST_FITTING * len(varying):
+    if sum(map(bool, fits.values())) < MIN_FITTING * len(varying):
         fits = {test: _beyond_luck(own, steady[test], len(varying)) for test, own in fits.items()}
     proved = {
         test: own[0]
         for test, own in fits.items()
-        if len(own) == 1 and own[0].is_proof and study.orders >= FEWEST_ORDERS
+        if len(own) == 1 and own[0].is_proof and study.orders >= MIN_ORDERS
     }
     was_rerun = all(len(runs) > len(_sequences(runs)) for runs in varying.values())
     is_exact = was_rerun and len(steady) == len(varying)
     found = [f for test, pattern in proved.items() for f in _found(study, test, pattern)]
-    left = [test for test in steady if test not in proved][:MOST_OPEN]
+    left = [test for test in steady if test not in proved][:MAX_OPEN]
     opened = [f for test in left for f in _open(study, steady[test], fits[test], is_exact)]
     return _on_suite(study, proved, list(varying), opened), [*found, *opened]
 
 
 def _on_suite(
-    study: Study, proved: dict[int, Pattern], varying: Sequence[int], opened: Sequence[Finding]
+    study: Study, proved: dict[int, ScorePattern], varying: Sequence[int], opened: Sequence[Finding]
 ) -> list[Finding]:
     findings = []
     for topic in TOPICS:
@@ -81,13 +81,13 @@ def _on_suite(
     return findings
 
 
-def _fits(study: Study, runs: Sequence[Run]) -> list[Pattern]:
+def _fits(study: Study, runs: Sequence[OrderedTrial]) -> list[ScorePattern]:
     if len(_scores(runs)) > 2:
         return []
     return [pattern for pattern in (_after_one(study, runs), _step(runs)) if pattern]
 
 
-def _after_one(study: Study, runs: Sequence[Run]) -> Pattern | None:
+def _after_one(study: Study, runs: Sequence[OrderedTrial]) -> ScorePattern | None:
     """It departs from its usual score always, and only, after one test."""
     (usual, _), (odd, times) = Counter(run.trial.score for run in runs).most_common()
     followed = Counter(run.predecessor for run in runs)
@@ -97,11 +97,13 @@ def _after_one(study: Study, runs: Sequence[Run]) -> Pattern | None:
             words = f"scores {score:g} straight after {study.name(before)} "
             words += f"({count(number, 'run')}), and {other:g} otherwise"
             ways = sum(each == number for each in followed.values())
-            return Pattern("carry-over", words, ways, number > 1, {"after": study.name(before)})
+            return ScorePattern(
+                "carry-over", words, ways, number > 1, {"after": study.name(before)}
+            )
     return None
 
 
-def _step(runs: Sequence[Run]) -> Pattern | None:
+def _step(runs: Sequence[OrderedTrial]) -> ScorePattern | None:
     """Its score steps once with its position."""
     steps = sorted({(run.position, run.trial.score) for run in runs})
     changes = [(a, b) for a, b in pairwise(steps) if a[1] != b[1]]
@@ -111,16 +113,18 @@ def _step(runs: Sequence[Run]) -> Pattern | None:
     later = [run for run in runs if run.position >= first]
     is_proof = len({run.predecessor for run in later}) > 1 and len(runs) - len(later) > 1
     words = f"scores {early:g} up to position {last}, and {late:g} from position {first}"
-    return Pattern("position", words, 2, is_proof, {"from_position": first})
+    return ScorePattern("position", words, 2, is_proof, {"from_position": first})
 
 
-def _beyond_luck(fits: list[Pattern], runs: Sequence[Run], tries: int) -> list[Pattern]:
+def _beyond_luck(
+    fits: list[ScorePattern], runs: Sequence[OrderedTrial], tries: int
+) -> list[ScorePattern]:
     departures = min(Counter(run.trial.score for run in runs).values())
     choices = math.comb(len(runs), departures)
     return fits if any(tries * fit.ways / choices <= ALPHA for fit in fits) else []
 
 
-def _found(study: Study, test: int, pattern: Pattern) -> list[Finding]:
+def _found(study: Study, test: int, pattern: ScorePattern) -> list[Finding]:
     name, subject = study.name(test), study.tests[test].id
     summary = f"{pattern.topic.capitalize()}: test {name} {pattern.words}."
     findings = study.both(subject, "ruled-out", summary, **pattern.evidence | {"test": name})
@@ -128,13 +132,13 @@ def _found(study: Study, test: int, pattern: Pattern) -> list[Finding]:
 
 
 def _open(
-    study: Study, runs: Sequence[Run], fits: Sequence[Pattern], is_exact: bool
+    study: Study, runs: Sequence[OrderedTrial], fits: Sequence[ScorePattern], is_exact: bool
 ) -> list[Finding]:
     test = runs[0].test
     name, scores = study.name(test), _scores(runs)
     spread = f"scores from {min(scores):g} to {max(scores):g} in different orders"
     words = fits[0].words if fits else spread
-    if is_exact or len(fits) > 1 or study.orders < FEWEST_ORDERS:
+    if is_exact or len(fits) > 1 or study.orders < MIN_ORDERS:
         verdict: Verdict = "confounded"
         causes = "its position or what ran before it" + ("" if is_exact else ", or chance")
     else:
@@ -144,7 +148,9 @@ def _open(
     return study.both(study.tests[test].id, verdict, summary, command, test=name, notable=True)
 
 
-def _closer_look(study: Study, runs: Sequence[Run], fits: Sequence[Pattern]) -> Command | None:
+def _closer_look(
+    study: Study, runs: Sequence[OrderedTrial], fits: Sequence[ScorePattern]
+) -> Command | None:
     """A study of a suspect replays the first repeat of an order, which must show the change."""
     first = min(runs, key=lambda run: run.position)
     for run in runs:
@@ -158,7 +164,7 @@ def _closer_look(study: Study, runs: Sequence[Run], fits: Sequence[Pattern]) -> 
     return study.again("--order", "fixed,reversed", "--repeats", 10)
 
 
-def _always_stalled(study: Study, scored: dict[int, list[Run]]) -> list[Finding]:
+def _always_stalled(study: Study, scored: dict[int, list[OrderedTrial]]) -> list[Finding]:
     """In a round of one order. Wrong answers are too common to be worth a study each."""
     findings = []
     for test, runs in scored.items():
@@ -168,16 +174,16 @@ def _always_stalled(study: Study, scored: dict[int, list[Run]]) -> list[Finding]
             summary += f"{len(study.tests)}: it may be hard, or suffer from what ran before it."
             command = study.suspect(test)
             findings += study.both(subject, "confounded", summary, command, test=name, notable=True)
-    return findings[: MOST_OPEN * len(TOPICS)]
+    return findings[: MAX_OPEN * len(TOPICS)]
 
 
-def _repeats_itself(runs: Sequence[Run]) -> bool:
+def _repeats_itself(runs: Sequence[OrderedTrial]) -> bool:
     return len({(run.sequence, run.trial.score) for run in runs}) == len(_sequences(runs))
 
 
-def _sequences(runs: Sequence[Run]) -> set[int]:
+def _sequences(runs: Sequence[OrderedTrial]) -> set[int]:
     return {run.sequence for run in runs}
 
 
-def _scores(runs: Sequence[Run]) -> set[float]:
+def _scores(runs: Sequence[OrderedTrial]) -> set[float]:
     return {run.trial.score for run in runs if run.trial.score is not None}

@@ -7,12 +7,14 @@ from itertools import groupby
 from more_itertools import map_reduce
 
 from whybench.analysis.core.replies import replies_of, reply_of
-from whybench.analysis.order.study import FEWEST_ORDERS, Run, Study
+from whybench.analysis.order.study import MIN_ORDERS, OrderedTrial, Study
 from whybench.findings import Command, Evidence, Finding, Verdict
 from whybench.records import Trial
 from whybench.units import count, listed
 
-Group = list[Run]  # of one test under one sampler seed: these are meant to give the same reply
+Group = list[
+    OrderedTrial
+]  # of one test under one sampler seed: these are meant to give the same reply
 
 
 def reply_findings(study: Study) -> list[Finding]:
@@ -59,7 +61,7 @@ def _compare(study: Study, compared: Sequence[Group]) -> list[Finding]:
         return verdicts("undecided", "undecided", end, None)
     after = study.is_full and all(map(_follows_the_predecessor, varying))
     at = study.is_full and all(map(_follows_the_position, varying))
-    if after != at and study.orders >= FEWEST_ORDERS:
+    if after != at and study.orders >= MIN_ORDERS:
         if after:
             return verdicts("ruled-out", "found", ": the test before decides the reply.", None)
         return verdicts("found", "ruled-out", ": the position decides the reply.", None)
@@ -90,7 +92,9 @@ def _follows_the_position(runs: Group) -> bool:
     return _is_decided_by(_position, runs, is_simple=is_ordered and len(set(replies)) == 2)
 
 
-def _is_decided_by(key: Callable[[Run], Hashable], runs: Group, *, is_simple: bool) -> bool:
+def _is_decided_by(
+    key: Callable[[OrderedTrial], Hashable], runs: Group, *, is_simple: bool
+) -> bool:
     """Where each value of the key belongs to one sequence, only a simple pattern is evidence."""
     sequences = Counter(value for value, _ in {(key(run), run.sequence) for run in runs})
     is_repeated = min(Counter(map(key, runs)).values()) > 1
@@ -98,7 +102,7 @@ def _is_decided_by(key: Callable[[Run], Hashable], runs: Group, *, is_simple: bo
     return is_tested and _depends_only_on(key, [runs])
 
 
-def _depends_only_on(key: Callable[[Run], Hashable], groups: Sequence[Group]) -> bool:
+def _depends_only_on(key: Callable[[OrderedTrial], Hashable], groups: Sequence[Group]) -> bool:
     return all(
         len({(key(run), reply_of(run.trial)) for run in runs}) == len({key(run) for run in runs})
         for runs in groups
@@ -137,13 +141,13 @@ def _seed(study: Study, trial: Trial) -> int | None:
     return None if study.is_repeatable else trial.sampler_seed or trial.repeat
 
 
-def _sequence(run: Run) -> int:
+def _sequence(run: OrderedTrial) -> int:
     return run.sequence
 
 
-def _predecessor(run: Run) -> int | None:
+def _predecessor(run: OrderedTrial) -> int | None:
     return run.predecessor
 
 
-def _position(run: Run) -> int:
+def _position(run: OrderedTrial) -> int:
     return run.position

@@ -13,16 +13,16 @@ from whybench.records import Arm, Round, Trial
 
 TOPICS: tuple[Topic, ...] = ("position", "carry-over")
 ALONE = -1  # the sequence of a standalone trial
-FEWEST_ORDERS = 4  # with fewer, one harmful pair passes for an effect of position
-MOST_TESTS_IN_FULL = 20  # beyond which we do not suggest twice as many passes as tests
+MIN_ORDERS = 4  # with fewer, one harmful pair passes for an effect of position
+MAX_TESTS_IN_FULL = 20  # beyond which we do not suggest twice as many passes as tests
 PASSES_FOR_POSITION = 14
 PASSES_FOR_SPEED = 8
 PASSES_WHEN_SAMPLED = 26
-MOST_PASSES = 200
+MAX_PASSES = 200
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class OrderedTrial:
     trial: Trial
     test: int  # an index into Round.tests(), as are the predecessors
     sequence: int  # equal for passes that run the same tests in the same order
@@ -48,7 +48,7 @@ class Study:
         self.is_full = "balanced" in design.orders and design.repeats >= 2 * len(self.tests)
         self.can_restart = not arm.requested.url
 
-    def _runs(self, trials: Sequence[Trial]) -> list[Run]:
+    def _runs(self, trials: Sequence[Trial]) -> list[OrderedTrial]:
         """Only those that had the history that was planned for them."""
         indexes = {key: at for at, key in enumerate(self.keys)}
         seen: dict[tuple[int, ...], int] = {}
@@ -62,7 +62,7 @@ class Study:
             if trial.unbroken and (slot := trial.position) and trial.pass_number in sequences:
                 sequence, tests = sequences[trial.pass_number], self.passes[trial.pass_number].tests
                 before = tests[slot - 2] if slot > 1 and sequence != ALONE else None
-                runs.append(Run(trial, indexes[trial.test_key], sequence, slot, before))
+                runs.append(OrderedTrial(trial, indexes[trial.test_key], sequence, slot, before))
         return runs
 
     def name(self, test: int) -> str:
@@ -109,8 +109,8 @@ class Study:
         if size < 3:  # two tests have only two orders
             return None
         least = PASSES_FOR_SPEED if self.is_repeatable else PASSES_WHEN_SAMPLED
-        passes = min(MOST_PASSES, max(passes, least))
-        if size <= MOST_TESTS_IN_FULL:
+        passes = min(MAX_PASSES, max(passes, least))
+        if size <= MAX_TESTS_IN_FULL:
             passes = 2 * size * math.ceil(passes / (2 * size))
         else:
             passes = max(PASSES_FOR_POSITION, passes + passes % 2)
@@ -123,5 +123,5 @@ class Study:
         return self.again(*named, *flags) if self.can_restart else self.balanced()
 
 
-def by_test(runs: Iterable[Run]) -> dict[int, list[Run]]:
+def by_test(runs: Iterable[OrderedTrial]) -> dict[int, list[OrderedTrial]]:
     return dict(sorted(map_reduce(runs, lambda run: run.test).items()))

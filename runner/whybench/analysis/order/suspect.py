@@ -8,8 +8,8 @@ from statistics import fmean
 
 from whybench.analysis.core.replies import reply_of
 from whybench.analysis.order import measures
-from whybench.analysis.order.measures import Measure
-from whybench.analysis.order.study import TOPICS, Run, Study
+from whybench.analysis.order.measures import OrderMeasure
+from whybench.analysis.order.study import TOPICS, OrderedTrial, Study
 from whybench.findings import Evidence, Finding, Verdict
 from whybench.stats.estimates import ALPHA, Estimate
 from whybench.stats.proportions import fisher_p, newcombe
@@ -18,10 +18,10 @@ from whybench.units import listed
 ALONE, PREFIX, PREDECESSOR, OTHER = "standalone", "after-prefix", "after-predecessor", "after-other"
 SHARE_MARGIN = 0.25
 ALPHA_WORSE, ALPHA_BETTER = 0.04, 0.01  # a suspect is suspected of doing worse
-FEWEST_TO_JUDGE_NOISE = 10
+MIN_TO_JUDGE_NOISE = 10
 
-Values = Sequence[float]
-Contrast = Callable[[Values, Values], str]  # found, ruled-out or undecided
+Samples = Sequence[float]
+SampleTest = Callable[[Samples, Samples], str]  # found, ruled-out or undecided
 VERDICTS: dict[str, tuple[Verdict, Verdict]] = {
     "intrinsic": ("ruled-out", "ruled-out"),
     "carry-over": ("ruled-out", "found"),
@@ -77,7 +77,7 @@ def _on_score(study: Study, suspect: int) -> list[Finding]:
     summary = f"{conclusion}. It scored {listed(told)}." if told else f"{conclusion}."
     command = None
     if answer in ("context", "undecided") and study.tests[2:]:
-        repeats = max(FEWEST_TO_JUDGE_NOISE, 2 * study.record.design.repeats)
+        repeats = max(MIN_TO_JUDGE_NOISE, 2 * study.record.design.repeats)
         command = study.balanced() if is_exact else study.suspect(suspect, "--repeats", repeats)
     evidence: Evidence = {
         "notable": True,
@@ -95,7 +95,7 @@ def _on_score(study: Study, suspect: int) -> list[Finding]:
     ]
 
 
-def _on_level(study: Study, suspect: int, measure: Measure) -> list[Finding]:
+def _on_level(study: Study, suspect: int, measure: OrderMeasure) -> list[Finding]:
     values = _by_context([(run, value) for run, value in measure.values if run.test == suspect])
     what = f"{measure.noun.capitalize()} of {study.name(suspect)}"
     if not (values[ALONE] and values[PREFIX]):
@@ -117,7 +117,7 @@ def _on_level(study: Study, suspect: int, measure: Measure) -> list[Finding]:
     ]
 
 
-def _answer(values: defaultdict[str, list[float]], contrast: Contrast) -> str:
+def _answer(values: defaultdict[str, list[float]], contrast: SampleTest) -> str:
     def compare(first: str, second: str = ALONE) -> str:
         return contrast(values[first], values[second]) if values[first] and values[second] else ""
 
@@ -135,13 +135,13 @@ def _answer(values: defaultdict[str, list[float]], contrast: Contrast) -> str:
     return "context"
 
 
-def _exactly(first: Values, second: Values) -> str:
+def _exactly(first: Samples, second: Samples) -> str:
     if set(first).isdisjoint(second):
         return "found"
     return "ruled-out" if set(first) == set(second) else "undecided"
 
 
-def _by_shares(first: Values, second: Values) -> str:
+def _by_shares(first: Samples, second: Samples) -> str:
     """Partial credit is split at the mean of both."""
     middle = fmean([*first, *second])
     a, b = ((sum(score >= middle for score in own), len(own)) for own in (first, second))
@@ -151,21 +151,21 @@ def _by_shares(first: Values, second: Values) -> str:
     return "ruled-out" if is_close else "undecided"
 
 
-def _by_means(measure: Measure, first: Values, second: Values) -> str:
+def _by_means(measure: OrderMeasure, first: Samples, second: Samples) -> str:
     a, b = Estimate.mean_of(first), Estimate.mean_of(second)
-    gap = Estimate(a.value - b.value, math.hypot(a.error, b.error), min(a.freedom, b.freedom))
+    gap = Estimate(a.value - b.value, math.hypot(a.stderr, b.stderr), min(a.df, b.df))
     alpha = ALPHA / 3 if abs(gap.value) >= measure.least else 0  # for score, speed and memory
     return gap.verdict(measure.margin, alpha)
 
 
-def _by_context(values: Sequence[tuple[Run, float]]) -> defaultdict[str, list[float]]:
+def _by_context(values: Sequence[tuple[OrderedTrial, float]]) -> defaultdict[str, list[float]]:
     grouped = defaultdict[str, list[float]](list)
     for run, value in values:
         grouped[run.trial.order].append(value)
     return grouped
 
 
-def _has_one_reply_per_seed(runs: Sequence[Run]) -> bool:
+def _has_one_reply_per_seed(runs: Sequence[OrderedTrial]) -> bool:
     """The contexts of one repeat share a sampler seed, so even sampled replies can be exact."""
     replies, contexts = defaultdict(set), defaultdict(set)
     for trial in (run.trial for run in runs):
@@ -175,7 +175,7 @@ def _has_one_reply_per_seed(runs: Sequence[Run]) -> bool:
     return compared > 1 and all(len(own) == 1 for own in replies.values())
 
 
-def _always_there(study: Study, runs: Sequence[Run], usual: float) -> list[str]:
+def _always_there(study: Study, runs: Sequence[OrderedTrial], usual: float) -> list[str]:
     """The tests that had run every time that the suspect departed, and never when it did not."""
     prefixes = [(r.trial.score, set(study.passes[r.trial.pass_number].tests[:-1])) for r in runs]
     departing = [tests for score, tests in prefixes if score != usual]

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from whybench.analysis.order import measures
-from whybench.analysis.order.effects import Effect, Table
-from whybench.analysis.order.measures import Measure
-from whybench.analysis.order.study import ALONE, FEWEST_ORDERS, MOST_PASSES, TOPICS, Study
+from whybench.analysis.order.effects import Effect, EffectTable
+from whybench.analysis.order.measures import OrderMeasure
+from whybench.analysis.order.study import ALONE, MAX_PASSES, MIN_ORDERS, TOPICS, Study
 from whybench.findings import Evidence, Finding, Topic
 from whybench.stats.estimates import ALPHA, Estimate, holm
 from whybench.units import count
@@ -18,16 +18,16 @@ SHARES_OF_ALPHA = (2 / 3, 1 / 6, 1 / 6)  # score, speed and memory
 def trend_findings(study: Study, settled: Sequence[Finding]) -> list[Finding]:
     """On score, speed and memory. Those that are `settled` already are passed on."""
     suite = [measures.score(study), measures.speed(study), measures.memory(study)]
-    tables = [Table(study, measure) for measure in suite]
+    tables = [EffectTable(study, measure) for measure in suite]
     known = {(f.topic, f.subject): f for m in suite for f in _without_a_fit(study, m)}
     known |= {(f.topic, f.subject): f for f in settled}
     findings = []
-    for topic, fit in zip(TOPICS, (Table.position, Table.carry_over), strict=True):
+    for topic, fit in zip(TOPICS, (EffectTable.position, EffectTable.carry_over), strict=True):
         effects = [
             None if (topic, measure.subject) in known else fit(table)
             for measure, table in zip(suite, tables, strict=True)
         ]
-        corrected = _corrected(topic, effects)
+        corrected = _correct_p_values(topic, effects)
         findings += [
             known.get((topic, measure.subject)) or _judge(study, topic, measure, table, effect, p)
             for measure, table, effect, p in zip(suite, tables, effects, corrected, strict=True)
@@ -37,7 +37,7 @@ def trend_findings(study: Study, settled: Sequence[Finding]) -> list[Finding]:
     return [f.but(next=command) if "passes_needed" in f.evidence else f for f in findings]
 
 
-def _corrected(topic: str, effects: Sequence[Effect | None]) -> list[float]:
+def _correct_p_values(topic: str, effects: Sequence[Effect | None]) -> list[float]:
     """For the three measures. Carry-over on scores is the hardest to see, so it gets most alpha."""
     p_values = [effect.p if effect else 1 for effect in effects]
     if topic == "carry-over" and effects[0]:
@@ -45,7 +45,7 @@ def _corrected(topic: str, effects: Sequence[Effect | None]) -> list[float]:
     return holm(p_values)
 
 
-def _without_a_fit(study: Study, measure: Measure) -> list[Finding]:
+def _without_a_fit(study: Study, measure: OrderMeasure) -> list[Finding]:
     values, sequences = defaultdict(list), defaultdict(set)
     for run, value in measure.values:
         values[run.test].append(value)
@@ -69,7 +69,12 @@ def _without_a_fit(study: Study, measure: Measure) -> list[Finding]:
 
 
 def _judge(
-    study: Study, topic: Topic, measure: Measure, table: Table, effect: Effect | None, p: float
+    study: Study,
+    topic: Topic,
+    measure: OrderMeasure,
+    table: EffectTable,
+    effect: Effect | None,
+    p: float,
 ) -> Finding:
     subject, noun = measure.subject, measure.noun
     few = f"{count(table.orders, 'order')} cannot tell position from carry-over"
@@ -92,13 +97,13 @@ def _judge(
         summary = f"An effect of {topic} on {noun} is ruled out beyond "
         summary += f"{measure.amount(measure.margin)}."
         return study.finding(topic, subject, "ruled-out", summary, **evidence)
-    if table.orders < FEWEST_ORDERS:
+    if table.orders < MIN_ORDERS:
         is_notable = is_seen or abs(estimate.value) > 4 * measure.margin
         evidence |= {"passes_needed": 0, "notable": is_notable}
         return study.finding(topic, subject, "confounded", f"{seen}, but {few}.", **evidence)
     if not is_seen:
         target = _target(measure, topic, estimate.value)
-        needed = estimate.repeats_needed(table.passes, target) or MOST_PASSES
+        needed = estimate.repeats_needed(table.passes, target) or MAX_PASSES
         summary = (
             f"{seen}, which may be noise. It would take about {count(needed, 'pass')} to tell."
         )
@@ -117,7 +122,7 @@ def _judge(
     return study.finding(topic, subject, "found", summary, command, **evidence | {"source": source})
 
 
-def _target(measure: Measure, topic: str, seen: float) -> float:
+def _target(measure: OrderMeasure, topic: str, seen: float) -> float:
     """The margin, or half of what was seen if that is more: a large effect needs few passes.
 
     The worst of many predecessors looks large by luck alone, so that takes a finer measure.
@@ -125,16 +130,16 @@ def _target(measure: Measure, topic: str, seen: float) -> float:
     return max(measure.margin, abs(seen) / 2) * (0.7 if topic == "carry-over" else 1)
 
 
-def _source(study: Study, measure: Measure, shared: Estimate) -> tuple[str | None, str]:
+def _source(study: Study, measure: OrderMeasure, shared: Estimate) -> tuple[str | None, str]:
     """A fresh engine for every test leaves only the machine to drift."""
-    table = Table(study, measure, standalone=True)
-    if (effect := table.position()) is None or math.isinf(effect.estimate.error):
+    table = EffectTable(study, measure, standalone=True)
+    if (effect := table.position()) is None or math.isinf(effect.estimate.stderr):
         lacking = "too few" if table.passes else "no"
         unknown = "Engine state and machine drift are not separated"
         return None, f"{unknown}: there are {lacking} standalone passes."
     alone = effect.estimate
-    error, freedom = math.hypot(shared.error, alone.error), min(shared.freedom, alone.freedom)
-    gap = Estimate(shared.value - alone.value, error, freedom)
+    error, df = math.hypot(shared.stderr, alone.stderr), min(shared.df, alone.df)
+    gap = Estimate(shared.value - alone.value, error, df)
     is_machine, is_engine = (
         part.p < ALPHA and part.value / shared.value > 0.25 for part in (alone, gap)
     )

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Unpack, cast
 
-from whybench.analysis.speed.figures import METRICS, Comparison, Metric, Ratio
-from whybench.analysis.speed.pairs import Pair, level
+from whybench.analysis.speed.figures import METRICS, Metric, Ratio, SpeedComparison
+from whybench.analysis.speed.pairs import ArmPair, level
 from whybench.analysis.speed.timings import Timings
 from whybench.findings import Command, Evidence, Finding, Verdict
 from whybench.records import Round
@@ -29,7 +29,11 @@ def finding(
 
 
 def claim(
-    record: Round, pair: Pair, comparison: Comparison, timings: Sequence[Timings], repeats: int
+    record: Round,
+    pair: ArmPair,
+    comparison: SpeedComparison,
+    timings: Sequence[Timings],
+    repeats: int,
 ) -> Finding:
     """`repeats` are those that would settle it, if it is undecided."""
     ratios, command = comparison.ratios, None
@@ -91,9 +95,9 @@ def _where(ratio: Ratio) -> str:
     return f"at {ratio.prompt_tokens:,} tokens" if ratio.prompt_tokens else f"in {ratio.test}"
 
 
-def across_models(compared: Sequence[tuple[Pair, Comparison]]) -> Iterator[Finding]:
+def across_models(compared: Sequence[tuple[ArmPair, SpeedComparison]]) -> Iterator[Finding]:
     """For each contrast that was made on several models: on which of them it holds."""
-    contrasts: defaultdict[tuple[str, ...], list[tuple[Comparison, bool]]] = defaultdict(list)
+    contrasts: defaultdict[tuple[str, ...], list[tuple[SpeedComparison, bool]]] = defaultdict(list)
     for pair, comparison in compared:
         if comparison.ratios and pair.factors:
             levels = [level(arm, pair.factors[0]) for arm in (pair.a, pair.b)]
@@ -106,7 +110,7 @@ def across_models(compared: Sequence[tuple[Pair, Comparison]]) -> Iterator[Findi
             yield _by_model(low, high, members)
 
 
-def _by_model(a: str, b: str, members: Sequence[tuple[Comparison, bool]]) -> Finding:
+def _by_model(a: str, b: str, members: Sequence[tuple[SpeedComparison, bool]]) -> Finding:
     """A member is flipped if its ratios are of `a` to `b`."""
     said, reversed_in = [], []
     arms = [arm for comparison, _ in members for arm in (comparison.a, comparison.b)]
@@ -127,7 +131,7 @@ def _by_model(a: str, b: str, members: Sequence[tuple[Comparison, bool]]) -> Fin
     return finding(f"{a} vs {b}", verdict, " ".join(said), None, **evidence)
 
 
-def _standing(comparison: Comparison, metric: Metric, is_flipped: bool) -> str:
+def _standing(comparison: SpeedComparison, metric: Metric, is_flipped: bool) -> str:
     ratios = [ratio for ratio in comparison.ratios if ratio.metric == metric]
     is_faster = {(ratio.ratio > 1) != is_flipped for ratio in ratios if ratio.verdict == "found"}
     if len(is_faster) == 2:

@@ -1,7 +1,7 @@
 """Why two arms' speeds support no claim, and the round that would give one."""
 
 from whybench.analysis.speed.matching import Objection, objections, speculation_of
-from whybench.analysis.speed.pairs import Pair, chosen
+from whybench.analysis.speed.pairs import ArmPair, given_values
 from whybench.analysis.speed.precision import bits_match, matching_quants
 from whybench.analysis.speed.timings import Timings
 from whybench.findings import Command
@@ -12,13 +12,13 @@ DRAFTED_SHARE_MARGIN = 0.05
 USUAL_ENGINES = (None, "llama.cpp", "mlx")  # those that a quant's name selects
 
 
-def unmatched(pair: Pair) -> list[Objection]:
+def unmatched(pair: ArmPair) -> list[Objection]:
     """What the matched-quant rule holds against a pair of engines."""
     found = objections(pair.a, pair.b) if "engine" in pair.factors else []
     return [each for each in found if each.factor in pair.factors]
 
 
-def confounds(record: Round, pair: Pair, ours: Timings, theirs: Timings) -> list[Objection]:
+def confounds(record: Round, pair: ArmPair, ours: Timings, theirs: Timings) -> list[Objection]:
     found, shares = unmatched(pair), (ours.drafted_share, theirs.drafted_share)
     if pair.factors == ("engine",) and max(shares) - min(shares) > DRAFTED_SHARE_MARGIN:
         reason = f"drafts supplied {shares[0]:.0%} and {shares[1]:.0%} of their tokens"
@@ -34,7 +34,7 @@ def confounds(record: Round, pair: Pair, ours: Timings, theirs: Timings) -> list
     return found
 
 
-def separating_round(record: Round, pair: Pair, *flags: str) -> Command | None:
+def separating_round(record: Round, pair: ArmPair, *flags: str) -> Command | None:
     """None where no command can do it, as behind someone else's server."""
     # Whatever MLX was given, llama.cpp can take too.
     arms = sorted((pair.a, pair.b), key=lambda arm: not arm.weights or arm.weights.format != "mlx")
@@ -42,7 +42,7 @@ def separating_round(record: Round, pair: Pair, *flags: str) -> Command | None:
     return record.repeat_command(arms[0], *flags, *varied) if varied else None
 
 
-def _across_engines(pair: Pair, base: Arm, other: Arm) -> list[str] | None:
+def _across_engines(pair: ArmPair, base: Arm, other: Arm) -> list[str] | None:
     """Flags that run `base` on both engines."""
     a, b = pair.a, pair.b
     if not (a.weights and b.weights and a.is_managed and b.is_managed):
@@ -67,11 +67,13 @@ def _engine(arm: Arm) -> str:
     return arm.requested.engine or arm.engine.engine
 
 
-def _factorial(pair: Pair) -> list[str] | None:
+def _factorial(pair: ArmPair) -> list[str] | None:
     flags = []
     for factor in pair.factors:
         values = [
-            arm.weights.quant if factor == "quant" and arm.weights else chosen(arm).get(factor)
+            arm.weights.quant
+            if factor == "quant" and arm.weights
+            else given_values(arm).get(factor)
             for arm in (pair.a, pair.b)
         ]
         is_word = (isinstance(v, str | int | float | None) and "," not in spell(v) for v in values)

@@ -45,7 +45,7 @@ class Ratio(Record):
     verdict: Verdict  # corrected for all the ratios of the round
 
 
-class Comparison(Record):
+class SpeedComparison(Record):
     a: str
     b: str
     model: str
@@ -56,5 +56,5 @@ class Comparison(Record):
 
 class SpeedStudy(Record):
     speeds: tuple[Speeds, ...] = ()
-    comparisons: tuple[Comparison, ...] = ()
+    comparisons: tuple[SpeedComparison, ...] = ()
     findings: tuple[Finding, ...] = ()

@@ -21,7 +21,7 @@ NOT_ON_MLX = {"threads", "flash_attention", "engine_args"}
 
 
 @dataclass(frozen=True)
-class Pair:
+class ArmPair:
     a: Arm
     b: Arm
     factors: tuple[str, ...]
@@ -31,13 +31,13 @@ class Pair:
         return f"{self.a.name} vs {self.b.name}"
 
 
-def pairs_among(arms: Sequence[Arm]) -> list[Pair]:
+def pairs_among(arms: Sequence[Arm]) -> list[ArmPair]:
     """The pairs of one model with no third arm between them: in a cross product, its edges.
 
     Two models are never compared, unless that is all there is to set two engines side by side.
     """
     differing = {
-        frozenset((a.name, b.name)): set(differences(a, b)) for a, b in combinations(arms, 2)
+        frozenset((a.name, b.name)): set(differing_factors(a, b)) for a, b in combinations(arms, 2)
     }
 
     def between(a: Arm, b: Arm) -> set[str]:
@@ -46,7 +46,7 @@ def pairs_among(arms: Sequence[Arm]) -> list[Pair]:
     def has_rival(arm: Arm, like: Arm) -> bool:
         return any(same_engine(c, like) and "model" not in between(arm, c) for c in arms)
 
-    pairs: list[Pair] = []
+    pairs: list[ArmPair] = []
     strangers: set[str] = set()  # already set against another model, which need be said only once
     for a, b in combinations(arms, 2):
         factors = between(a, b)
@@ -56,13 +56,13 @@ def pairs_among(arms: Sequence[Arm]) -> list[Pair]:
             strangers |= {a.name, b.name}
         elif any(between(a, c) < factors and between(c, b) < factors for c in arms):
             continue
-        pairs.append(Pair(a, b, differences(a, b)))
+        pairs.append(ArmPair(a, b, differing_factors(a, b)))
     return pairs
 
 
-def differences(a: Arm, b: Arm) -> tuple[str, ...]:
+def differing_factors(a: Arm, b: Arm) -> tuple[str, ...]:
     """Across engines, what the matched-quant rule accepts is no difference."""
-    ours, theirs = chosen(a), chosen(b)
+    ours, theirs = given_values(a), given_values(b)
     compare_settings(found := Differences(), a, b)
     differing = {name.removeprefix("settings.") for name in (*found.changes, *found.unknown)}
     settings = [key for key in changed_values(ours, theirs) if key in differing]
@@ -78,7 +78,7 @@ def differences(a: Arm, b: Arm) -> tuple[str, ...]:
     return tuple(dict.fromkeys(["engine", *model, *unmatched, *others]))
 
 
-def chosen(arm: Arm) -> dict[str, object]:
+def given_values(arm: Arm) -> dict[str, object]:
     """What the user set, under the keys of --vary."""
     protocol = {f"protocol.{key}": value for key, value in arm.requested.protocol.given().items()}
     return arm.requested.settings.given() | protocol
@@ -95,7 +95,7 @@ def level(arm: Arm, factor: str) -> str:
             return speculation_of(arm) or "none"
         case "host" if arm.host:
             return arm.host.cpu
-    return spell(chosen(arm).get(factor))
+    return spell(given_values(arm).get(factor))
 
 
 def same_engine(a: Arm, b: Arm) -> bool:

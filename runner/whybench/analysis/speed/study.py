@@ -8,16 +8,16 @@ from more_itertools import map_reduce
 
 from whybench.analysis.speed.claims import MARGIN, across_models, claim, finding, overall
 from whybench.analysis.speed.confounds import confounds, separating_round, unmatched
-from whybench.analysis.speed.figures import METRICS, Comparison, Metric, Ratio, SpeedStudy
+from whybench.analysis.speed.figures import METRICS, Metric, Ratio, SpeedComparison, SpeedStudy
 from whybench.analysis.speed.matching import Objection, sentences
-from whybench.analysis.speed.pairs import Pair, pairs_among, same_engine
+from whybench.analysis.speed.pairs import ArmPair, pairs_among, same_engine
 from whybench.analysis.speed.timings import Timings, speed_tests
 from whybench.findings import Finding, Verdict
 from whybench.records import Arm, Round, TestKey, Trial
 from whybench.stats.blocks import REPEATS_A_BLOCK, log_ratio
 from whybench.stats.estimates import ALPHA, Estimate, holm
 
-USUAL_REPEATS, MOST_REPEATS = 20, 10_000
+USUAL_REPEATS, MAX_REPEATS = 20, 10_000
 LOG_MARGIN = math.log1p(MARGIN)
 
 
@@ -48,11 +48,11 @@ def speed_of(record: Round, trials: Sequence[Trial]) -> SpeedStudy | None:
     ]
     comparisons, findings = [], []
     for pair, both, refusal, own, ratios in zip(
-        pairs, sides, refusals, measured, _judged(measured), strict=True
+        pairs, sides, refusals, measured, _judge_ratios(measured), strict=True
     ):
         if refusal:
             comparisons.append(_comparison(pair, "confounded"))
-            findings.append(_refused(record, pair, refusal))
+            findings.append(_refuse_claim(record, pair, refusal))
         else:
             comparisons.append(_comparison(pair, overall([r.verdict for r in ratios]), ratios))
             findings.append(
@@ -83,7 +83,7 @@ def _unmatched_engines(record: Round, arms: Sequence[Arm]) -> SpeedStudy | None:
         return None
     return SpeedStudy(
         comparisons=[_comparison(pair, "confounded") for pair, _ in refused],
-        findings=[_refused(record, pair, why, "--config", "speed") for pair, why in refused],
+        findings=[_refuse_claim(record, pair, why, "--config", "speed") for pair, why in refused],
     )
 
 
@@ -95,7 +95,7 @@ def _measure(record: Round, a: Timings, b: Timings) -> Iterator[_Measured]:
                 yield _Measured(test, prompt_tokens, metric, *found)
 
 
-def _judged(measured: Sequence[Sequence[_Measured]]) -> list[list[Ratio]]:
+def _judge_ratios(measured: Sequence[Sequence[_Measured]]) -> list[list[Ratio]]:
     """Every pair's ratios, corrected together."""
     p_values = iter(holm([each.log_ratio.p for own in measured for each in own]))
 
@@ -123,11 +123,11 @@ def _repeats_needed(record: Round, measured: Sequence[_Measured]) -> int:
         for each in measured
         if each.blocks > 1
     ]
-    return min(MOST_REPEATS, max([USUAL_REPEATS, *(REPEATS_A_BLOCK * n for n in blocks if n)]))
+    return min(MAX_REPEATS, max([USUAL_REPEATS, *(REPEATS_A_BLOCK * n for n in blocks if n)]))
 
 
-def _comparison(pair: Pair, verdict: Verdict, ratios: Sequence[Ratio] = ()) -> Comparison:
-    return Comparison(
+def _comparison(pair: ArmPair, verdict: Verdict, ratios: Sequence[Ratio] = ()) -> SpeedComparison:
+    return SpeedComparison(
         a=pair.a.name,
         b=pair.b.name,
         model=pair.a.model,
@@ -137,7 +137,7 @@ def _comparison(pair: Pair, verdict: Verdict, ratios: Sequence[Ratio] = ()) -> C
     )
 
 
-def _refused(record: Round, pair: Pair, why: list[Objection], *flags: str) -> Finding:
+def _refuse_claim(record: Round, pair: ArmPair, why: list[Objection], *flags: str) -> Finding:
     return finding(
         pair.subject,
         "confounded",

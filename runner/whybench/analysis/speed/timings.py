@@ -7,7 +7,7 @@ from statistics import median, median_low
 
 from whybench.analysis.speed.figures import METRICS, Metric, Speeds
 from whybench.records import Arm, Round, TestKey, Trial
-from whybench.stats.blocks import Run
+from whybench.stats.blocks import BlockRun
 
 
 class Timings:
@@ -88,7 +88,7 @@ def _flaw(trial: Trial, length: int) -> str | None:
     return "cache hit" if trial.cached_tokens and length else None
 
 
-def _readings(trials: Sequence[Trial], metric: Metric) -> dict[Run, float]:
+def _readings(trials: Sequence[Trial], metric: Metric) -> dict[BlockRun, float]:
     if metric != "decode_tokens_per_s":
         # A server that is silent about its cache may have skipped the prompt.
         trials = [t for t in trials if t.cached_tokens == 0 or t.speed_source == "engine"]

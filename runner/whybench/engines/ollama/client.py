@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import httpx
 
-from whybench.engines.ollama.loaded import Loaded, find_runner, unload
+from whybench.engines.ollama.loaded import LoadedModels, find_runner, unload
 from whybench.engines.ollama.stored import StoredModel
 from whybench.engines.ollama.translation import SPELLING, THINKING, chat_request, openai_frame
 from whybench.engines.server import ChatCall, Server, dig, estimate_tokens
@@ -33,7 +33,7 @@ class OllamaServer(Server):
         # With no field to carry them, the probes report these as ignored.
         spelling = {**SPELLING, **({} if stored.lacks("thinking") else THINKING)}
         options = chat_request(request_body("", settings, spelling))["options"]
-        was_loaded = Loaded.ask(http, model, stored).ours is not None
+        was_loaded = LoadedModels.ask(http, model, stored).ours is not None
         return cls(http, model, spelling, stored=stored, options=options, was_loaded=was_loaded)
 
     @property
@@ -47,7 +47,7 @@ class OllamaServer(Server):
 
     def inspect(self, watch: Callable[[int | None], None]) -> None:
         """Read how the model was loaded, and have its own runner measured from now on."""
-        loaded = Loaded.ask(self.http, self.model, self.stored)
+        loaded = LoadedModels.ask(self.http, self.model, self.stored)
         self.effective = loaded.effective(self.stored)
         runner = find_runner(self.pid, self.stored.file_sha256)
         if runner and runner != self.measured_pid:

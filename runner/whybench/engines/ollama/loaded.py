@@ -17,7 +17,7 @@ POLL_S = 0.05
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedModels:
     ours: Any  # our model's entry at /api/ps, or None
     others: list[str]  # their names
 
@@ -51,7 +51,7 @@ def unload(http: httpx.Client, name: str, stored: StoredModel) -> None:
     if query(http, "/api/chat", {"model": name, "keep_alive": 0}) is None:
         return
     deadline = time.monotonic() + UNLOAD_LIMIT_S
-    while Loaded.ask(http, name, stored).ours and time.monotonic() < deadline:
+    while LoadedModels.ask(http, name, stored).ours and time.monotonic() < deadline:
         time.sleep(POLL_S)
 
 

@@ -14,7 +14,7 @@ from whybench.engines.server import dig, query
 from whybench.records import Build
 
 UNKNOWN = "server"
-MOST_CHARS_A_FACT = 200
+MAX_CHARS_A_FACT = 200
 LOCAL_PATH = re.compile(r"[/~.\\]|[A-Za-z]:[/\\]")
 
 
@@ -96,7 +96,7 @@ def _fact(value: object) -> JsonValue:
     if isinstance(value, str):
         if LOCAL_PATH.match(value):
             value = file_name(value) or ""
-        return value[:MOST_CHARS_A_FACT] if value and value.isprintable() else None
+        return value[:MAX_CHARS_A_FACT] if value and value.isprintable() else None
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if isinstance(value, int) else None

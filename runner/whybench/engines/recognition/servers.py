@@ -25,7 +25,7 @@ from whybench.units import listed
 LLAMA_SERVER = "llama-server"
 LM_STUDIO = "LM Studio"
 # A build's number is a count of commits, so one made from a shallow clone has a small, false one.
-LEAST_TRUE_LLAMA_BUILD = 1000
+MIN_TRUE_LLAMA_BUILD = 1000
 LLAMA_BUILD = re.compile(r"b(\d{1,9})-(?:([0-9a-f]{7,40})|\w+)")
 MLX_FINGERPRINT = re.compile(r"(\d+\.\d+\.\d[\w.+]*)-(\d+\.\d+\.\d[\w.+]*)-((?:macOS|Linux)-.+)")
 
@@ -44,7 +44,7 @@ def _llama_server(enquiry: Enquiry) -> Account | None:
     parameters, size_bytes = size(dig(meta, "n_params")), size(dig(meta, "size"))
     build = server_build(
         LLAMA_SERVER,
-        version=told[1] if told and int(told[1]) >= LEAST_TRUE_LLAMA_BUILD else None,
+        version=told[1] if told and int(told[1]) >= MIN_TRUE_LLAMA_BUILD else None,
         commit=told and told[2],
         build_info=build_info,
         format="gguf",

@@ -12,23 +12,23 @@ from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 if TYPE_CHECKING:
     from whybench.engines.workers.serving import (
-        Check,
-        Json,
+        JsonObject,
         Token,
+        Validator,
         reasoning_budget,
         serve,
         shared_prefix,
     )
 else:
-    from serving import Check, Json, Token, reasoning_budget, serve, shared_prefix
+    from serving import JsonObject, Token, Validator, reasoning_budget, serve, shared_prefix
 
 PENALTY_WINDOW = 64
 MAX_TOKEN_BYTES = 4096
 GGML_TYPE_BF16 = 30  # the only cache type that the package has no name for
 
 
-class LlamaCppPython:
-    def __init__(self, launch: Json) -> None:
+class LlamaCppBackend:
+    def __init__(self, launch: JsonObject) -> None:
         layers, kind = launch["gpu_layers"], launch["kv_cache_type"] or "f16"
         cache_type = (
             GGML_TYPE_BF16 if kind == "bf16" else getattr(llama_cpp, f"GGML_TYPE_{kind.upper()}")
@@ -59,7 +59,7 @@ class LlamaCppPython:
         )
         template = launch["chat_template"] or self.llama.metadata.get("tokenizer.chat_template")
         self.formatter = template and Jinja2ChatFormatter(template, eos_token=eos, bos_token=bos)
-        self.props: Json = {
+        self.props: JsonObject = {
             "chat_template": template,
             "bos_token": bos,
             "effective": {
@@ -77,7 +77,7 @@ class LlamaCppPython:
         self.llama.verbose = False
         logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
 
-    def render(self, messages: list[Json], arguments: Json) -> str:
+    def render(self, messages: list[JsonObject], arguments: JsonObject) -> str:
         if not self.formatter:
             raise ValueError("this model has none; give one with the setting chat_template")
         return str(self.formatter(messages=messages, **arguments).prompt)
@@ -94,7 +94,7 @@ class LlamaCppPython:
     def decode(self, tokens: Sequence[int]) -> str:
         return b"".join(map(self.piece, tokens)).decode(errors="replace")
 
-    def parse_calls(self, text: str, tools: list[Json]) -> tuple[str, list[Json]]:
+    def parse_calls(self, text: str, tools: list[JsonObject]) -> tuple[str, list[JsonObject]]:
         """The package has no parser that follows a model's own template."""
         return text, []
 
@@ -110,7 +110,7 @@ class LlamaCppPython:
         llama_cpp.llama_memory_clear(self.memory, False)
         return 0
 
-    def read_up_to_last_batch(self, prompt: list[int], check: Check) -> list[int]:
+    def read_up_to_last_batch(self, prompt: list[int], check: Validator) -> list[int]:
         """Gives the tokens that are left. The batches are those that the package would make."""
         while len(rest := prompt[self.llama.n_tokens :]) > self.llama.n_batch:
             self.llama.eval(rest[: self.llama.n_batch])
@@ -118,7 +118,7 @@ class LlamaCppPython:
         return rest
 
     def generate(
-        self, prompt: list[int], request: Json, budget: int, check: Check
+        self, prompt: list[int], request: JsonObject, budget: int, check: Validator
     ) -> Iterator[Token]:
         self.llama.set_seed(request["seed"])
         reply: list[int] = []
@@ -153,7 +153,7 @@ class LlamaCppPython:
         return logits
 
     def logprobs(
-        self, context: list[int], continuations: list[list[int]], check: Check
+        self, context: list[int], continuations: list[list[int]], check: Validator
     ) -> Iterator[list[float]]:
         after_context = self.next_logprobs(context, check)
         for tokens in continuations:
@@ -164,7 +164,7 @@ class LlamaCppPython:
                 values.append(float(self.next_logprobs(context + tokens[:at], check)[tokens[at]]))
             yield values
 
-    def next_logprobs(self, tokens: list[int], check: Check) -> Any:
+    def next_logprobs(self, tokens: list[int], check: Validator) -> Any:
         self.llama.eval(self.read_up_to_last_batch(tokens, check))
         logits = llama_cpp.llama_get_logits_ith(self.llama.ctx, -1)
         return self.llama.logits_to_logprobs(np.ctypeslib.as_array(logits, (self.llama.n_vocab(),)))
@@ -174,4 +174,4 @@ class LlamaCppPython:
 
 
 if __name__ == "__main__":
-    serve(LlamaCppPython)
+    serve(LlamaCppBackend)

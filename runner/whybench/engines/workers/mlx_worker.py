@@ -15,15 +15,15 @@ from mlx_lm.sample_utils import make_logits_processors, make_sampler
 if TYPE_CHECKING:
     from whybench.engines.workers.budget import ReasoningBudget
     from whybench.engines.workers.serving import (
-        Check,
-        Json,
+        JsonObject,
         Token,
+        Validator,
         reasoning_budget,
         serve,
         shared_prefix,
     )
 else:
-    from serving import Check, Json, Token, reasoning_budget, serve, shared_prefix
+    from serving import JsonObject, Token, Validator, reasoning_budget, serve, shared_prefix
 
 PENALTY_WINDOW = 64  # llama.cpp's, so that a penalty means the same on both
 KV_BITS = {"q8_0": 8, "q4_0": 4}
@@ -32,8 +32,8 @@ DRAFT_TOKENS = 2
 BATCH_TOKENS = 512
 
 
-class Mlx:
-    def __init__(self, launch: Json) -> None:
+class MlxBackend:
+    def __init__(self, launch: JsonObject) -> None:
         if launch["gpu_layers"] == 0:
             mx.set_default_device(mx.cpu)
         trust = {"trust_remote_code": launch["trust_remote_code"]}
@@ -75,7 +75,7 @@ class Mlx:
                 why = "it has sliding windows" if "RotatingKVCache" in kinds else str(error)
                 sys.exit(f"Refused: MLX cannot quantise this model's KV cache, because {why}")
 
-    def render(self, messages: list[Json], arguments: Json) -> str:
+    def render(self, messages: list[JsonObject], arguments: JsonObject) -> str:
         rendered: str = self.tokenizer.apply_chat_template(
             messages, add_generation_prompt=True, tokenize=False, **arguments
         )
@@ -87,7 +87,7 @@ class Mlx:
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self.tokenizer.decode(list(tokens)))
 
-    def parse_calls(self, text: str, tools: list[Json]) -> tuple[str, list[Json]]:
+    def parse_calls(self, text: str, tools: list[JsonObject]) -> tuple[str, list[JsonObject]]:
         if not self.tokenizer.has_tool_calling:
             return text, []
         before, *blocks = text.split(self.tokenizer.tool_call_start)
@@ -111,7 +111,7 @@ class Mlx:
         return kept
 
     def generate(
-        self, prompt: list[int], request: Json, budget: int, check: Check
+        self, prompt: list[int], request: JsonObject, budget: int, check: Validator
     ) -> Iterator[Token]:
         mx.reset_peak_memory()
         mx.random.seed(request["seed"])
@@ -156,7 +156,7 @@ class Mlx:
             )
 
     def logprobs(
-        self, context: list[int], continuations: list[list[int]], check: Check
+        self, context: list[int], continuations: list[list[int]], check: Validator
     ) -> Iterator[list[float]]:
         cache = make_prompt_cache(self.model)
         for batch in batches(context[:-1]):
@@ -169,7 +169,7 @@ class Mlx:
                 values += rows[mx.arange(len(wanted)), mx.array(wanted)].tolist()
             yield values
 
-    def read(self, tokens: list[int], cache: list[Any], check: Check) -> Any:
+    def read(self, tokens: list[int], cache: list[Any], check: Validator) -> Any:
         """The logits after each token."""
         check()
         logits = self.model(mx.array([tokens]), cache=cache)[0]
@@ -209,4 +209,4 @@ def normalised(logits: Any) -> Any:
 
 
 if __name__ == "__main__":
-    serve(Mlx)
+    serve(MlxBackend)

@@ -21,11 +21,11 @@ if TYPE_CHECKING or __package__:
 else:
     from budget import ReasoningBudget
 
-Json = dict[str, Any]
-Check = Callable[[], None]  # raises ConnectionError once the client has hung up
+JsonObject = dict[str, Any]
+Validator = Callable[[], None]  # raises ConnectionError once the client has hung up
 
 # What a request that leaves a field out gets.
-NEUTRAL: Json = {
+NEUTRAL: JsonObject = {
     **dict.fromkeys(["temperature", "top_k", "min_p", "presence_penalty", "frequency_penalty"], 0),
     **dict.fromkeys(["top_p", "repeat_penalty", "repetition_penalty"], 1),
     **dict.fromkeys(["cache_prompt", "ignore_eos"], False),
@@ -43,27 +43,27 @@ class Token:
 
 
 class Backend(Protocol):
-    props: Json  # chat_template, bos_token, and the effective launch settings
+    props: JsonObject  # chat_template, bos_token, and the effective launch settings
 
-    def render(self, messages: list[Json], arguments: Json) -> str: ...
+    def render(self, messages: list[JsonObject], arguments: JsonObject) -> str: ...
 
     def tokenize(self, text: str, *, add_special: bool = False) -> list[int]: ...
 
     def decode(self, tokens: Sequence[int]) -> str: ...
 
-    def parse_calls(self, text: str, tools: list[Json]) -> tuple[str, list[Json]]:
+    def parse_calls(self, text: str, tools: list[JsonObject]) -> tuple[str, list[JsonObject]]:
         """Return the text before its calls, and the calls, by the engine's own parser if any."""
 
     def reuse_cache(self, prompt: list[int], wanted: bool) -> int:
         """Keep the cached prefix of this prompt if wanted, else drop it. Gives the tokens kept."""
 
     def generate(
-        self, prompt: list[int], request: Json, budget: int, check: Check
+        self, prompt: list[int], request: JsonObject, budget: int, check: Validator
     ) -> Iterator[Token]:
         """The text keeps its special tokens, but for the one that ends the reply."""
 
     def logprobs(
-        self, context: list[int], continuations: list[list[int]], check: Check
+        self, context: list[int], continuations: list[list[int]], check: Validator
     ) -> Iterator[list[float]]:
         """Starts from an empty cache."""
 
@@ -92,13 +92,13 @@ class StopStrings:
         return text[:safe]
 
 
-def render(backend: Backend, request: Json) -> str:
+def render(backend: Backend, request: JsonObject) -> str:
     tools = {"tools": request["tools"]} if request.get("tools") else {}
     messages = [as_templates_want(message) for message in request["messages"]]
     return backend.render(messages, tools | request.get("chat_template_kwargs", {}))
 
 
-def as_templates_want(message: Json) -> Json:
+def as_templates_want(message: JsonObject) -> JsonObject:
     """The API has a call's arguments as a string of JSON, and allows null for no content."""
     message = message | {"content": message.get("content") or ""}
     if calls := message.pop("tool_calls", None):
@@ -106,12 +106,12 @@ def as_templates_want(message: Json) -> Json:
     return message
 
 
-def _parsed(function: Json) -> Json:
+def _parsed(function: JsonObject) -> JsonObject:
     given = function.get("arguments") or {}
     return function | {"arguments": json.loads(given) if isinstance(given, str) else given}
 
 
-def reasoning_budget(backend: Backend, request: Json) -> ReasoningBudget | None:
+def reasoning_budget(backend: Backend, request: JsonObject) -> ReasoningBudget | None:
     """Read a request's budget, which comes in the fields that llama-server reads."""
     if not (closing := request.get("reasoning_budget_end_tag")):
         return None
@@ -125,7 +125,9 @@ def reasoning_budget(backend: Backend, request: Json) -> ReasoningBudget | None:
     )
 
 
-def frames(backend: Backend, prompt: list[int], request: Json, check: Check) -> Iterator[Json]:
+def frames(
+    backend: Backend, prompt: list[int], request: JsonObject, check: Validator
+) -> Iterator[JsonObject]:
     room = backend.props["effective"]["context"] - len(prompt)
     budget = min(request.get("max_tokens", room), room)
     stops = StopStrings(request["stop"])
@@ -186,13 +188,13 @@ class Handler(BaseHTTPRequestHandler):
         except Exception as error:
             self.send_json(500, logged(error))
 
-    def tokenize(self, request: Json) -> None:
+    def tokenize(self, request: JsonObject) -> None:
         # As transformers has it, a chat template supplies every special token itself.
         add_special = bool(request.get("add_special") and request.get("untemplated"))
         tokens = self.backend.tokenize(request["content"], add_special=add_special)
         self.send_json(200, {"tokens": tokens})
 
-    def logprobs(self, request: Json) -> None:
+    def logprobs(self, request: JsonObject) -> None:
         context, continuations = request["context"], request["continuations"]
         self.backend.reuse_cache(context, wanted=False)
         try:
@@ -201,11 +203,11 @@ class Handler(BaseHTTPRequestHandler):
             self.backend.reuse_cache(context, wanted=False)
         self.send_json(200, {"logprobs": values})
 
-    def parse_calls(self, request: Json) -> None:
+    def parse_calls(self, request: JsonObject) -> None:
         text, calls = self.backend.parse_calls(request["text"], request["tools"])
         self.send_json(200, {"text": text, "calls": calls})
 
-    def chat(self, request: Json) -> None:
+    def chat(self, request: JsonObject) -> None:
         try:
             rendered = render(self.backend, request)
         except Exception as error:  # a template may raise anything
@@ -227,7 +229,7 @@ class Handler(BaseHTTPRequestHandler):
         self.begin(status, "application/json")
         self.wfile.write(json.dumps(content).encode())
 
-    def send_stream(self, stream: Iterator[Json]) -> None:
+    def send_stream(self, stream: Iterator[JsonObject]) -> None:
         self.begin(200, "text/event-stream")
         try:
             for frame in stream:
@@ -238,7 +240,7 @@ class Handler(BaseHTTPRequestHandler):
         except Exception as error:
             self.send_frame(logged(error))
 
-    def send_frame(self, frame: Json) -> None:
+    def send_frame(self, frame: JsonObject) -> None:
         self.wfile.write(f"data: {json.dumps(frame)}\n\n".encode())
 
     def begin(self, status: int, content_type: str) -> None:
@@ -247,7 +249,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
 
-def logged(error: Exception) -> Json:
+def logged(error: Exception) -> JsonObject:
     traceback.print_exception(error)
     return {"error": {"message": f"{type(error).__name__}: {error}"}}
 
@@ -259,7 +261,7 @@ def shared_prefix(cached: list[int], prompt: list[int]) -> int:
     return next(differing, min(len(cached), len(prompt) - 1))
 
 
-def serve(load: Callable[[Json], Backend]) -> None:
+def serve(load: Callable[[JsonObject], Backend]) -> None:
     """The command line is: PORT, then a file of JSON with what to load and how."""
     port, launch_file = sys.argv[1:]
     Handler.backend = load(json.loads(Path(launch_file).read_bytes()))

@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from whybench.analysis.core.scores import Score, score_of
-from whybench.exchange.exporting.rows import Row, SharedRound, quant_of
+from whybench.exchange.exporting.rows import ExportRow, SharedRound, quant_of
 from whybench.records import Arm, Suite, digest
 from whybench.store.redact import scrub, scrub_all, scrubber_for
 from whybench.userfiles.writing import write_whole
@@ -147,7 +147,7 @@ def _result(arm: Arm, suite: Suite, score: Score) -> dict[str, Any]:
     }
 
 
-def _sample(record: dict[str, Any], row: Row) -> dict[str, Any]:
+def _sample(record: dict[str, Any], row: ExportRow) -> dict[str, Any]:
     asked, answered = row["prompt_tokens"], row["completion_tokens"]
     times = {"latency_ms": row["total_s"], "time_to_first_token_ms": row["first_token_s"]}
     sample = {

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from whybench.exchange.exporting.rows import Row, SharedRound
+from whybench.exchange.exporting.rows import ExportRow, SharedRound
 from whybench.records import Arm
 from whybench.store.redact import scrub
 
@@ -18,7 +18,7 @@ def write_junit(shared: SharedRound, path: Path) -> None:
     root = Element("testsuites", name=_legal(scrub(shared.record.id)))
     started = shared.record.created.strftime("%Y-%m-%dT%H:%M:%S")
     for arm in shared.arms:
-        suites: defaultdict[str, list[Row]] = defaultdict(list)
+        suites: defaultdict[str, list[ExportRow]] = defaultdict(list)
         for row in shared.rows_of(arm):
             suites[row["suite"]].append(row)
         for name, rows in suites.items():
@@ -33,7 +33,7 @@ def write_junit(shared: SharedRound, path: Path) -> None:
     ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
 
 
-def _case(row: Row, label: str, *, repeated: bool) -> Element:
+def _case(row: ExportRow, label: str, *, repeated: bool) -> Element:
     name = f"{row['test']} (pass {row['pass']})" if repeated else str(row["test"])
     case = Element("testcase", classname=label, name=_legal(name))
     if row["total_s"] is not None:

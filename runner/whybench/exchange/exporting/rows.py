@@ -28,7 +28,7 @@ _TEXTS = _typed(VARCHAR="prompt choices target reply reasoning answer why")
 _OTHERS = _typed(BOOLEAN="counts private", BIGINT="pass", VARCHAR="started")
 COLUMNS = _PLACE | _OTHERS | _FROM_TRIAL | _FROM_TELEMETRY | _TEXTS
 
-Row = dict[str, Any]
+ExportRow = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class SharedRound:
         return shared_arm_names(self.record)
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[ExportRow]:
         scrub = lru_cache(maxsize=1 << 16)(scrubber_for(self.record))
         tests = {(suite.name, test.id): (suite, test) for suite, test in self.record.tests()}
         arms = {arm.name: arm for arm in self.arms}
@@ -78,7 +78,7 @@ class SharedRound:
             )
         return rows
 
-    def rows_of(self, arm: Arm) -> list[Row]:
+    def rows_of(self, arm: Arm) -> list[ExportRow]:
         """Those that count towards its score."""
         name = self.names[arm.name]
         return [row for row in self.rows if row["arm"] == name and row["counts"]]

@@ -8,7 +8,7 @@ from whybench.errors import BadInput
 from whybench.exchange.exporting.tables import FORMULA
 from whybench.exchange.importing.foreign import plain
 from whybench.suites.keys import plain_key
-from whybench.suites.tables import Header
+from whybench.suites.tables import TableHeader
 from whybench.userfiles import line_of, place
 
 # Where a table has several of a column's names, the earliest counts.
@@ -46,14 +46,14 @@ def columns_of(names: Iterable[str]) -> dict[str, str]:
     return found
 
 
-class ResultsHeader(Header):
+class ResultsHeader(TableHeader):
     def is_met_by(self, cells: list[str]) -> bool:
         found = columns_of(cells)
         return "avg_ts" in cells or (len(found) > 1 and bool({"score", "reply"} & {*found}))
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultsTable:
     path: Path
     columns: frozenset[str]
     rows: list[dict[str, str]]  # by our names, without the empty cells, and with their "place"
@@ -63,7 +63,7 @@ class Table:
         return Path(self.path.name.removesuffix(".gz")).stem
 
 
-def as_table(path: Path, content: list[object]) -> Table | None:
+def as_table(path: Path, content: list[object]) -> ResultsTable | None:
     """None if it has neither scores nor replies."""
     columns = columns_of(key for row in content if isinstance(row, dict) for key in row)
     if not {"score", "reply"} & {*columns}:
@@ -85,4 +85,4 @@ def as_table(path: Path, content: list[object]) -> Table | None:
                 cells[column] = text if column in ("input", "reply") else text.strip()
         if len(cells) > 1 and cells.get("counts", "").lower() != "false":
             rows.append(cells)
-    return Table(path, frozenset(columns), rows)
+    return ResultsTable(path, frozenset(columns), rows)

@@ -8,7 +8,7 @@ from pathlib import Path
 from whybench.analysis.published import PUBLISHED
 from whybench.errors import BadInput
 from whybench.exchange.importing import inspect_format, llama_bench, lm_eval, published
-from whybench.exchange.importing.columns import EXPECTED, ResultsHeader, Table, as_table
+from whybench.exchange.importing.columns import EXPECTED, ResultsHeader, ResultsTable, as_table
 from whybench.exchange.importing.draft import Draft
 from whybench.exchange.importing.foreign import read_as
 from whybench.exchange.importing.inspect_logs import read_log
@@ -31,7 +31,7 @@ class Unrecognised(BadInput):
 
 
 def read_files(paths: Sequence[Path], progress: Progress) -> list[Draft]:
-    reading = _Reading(progress)
+    reading = _ImportRun(progress)
     for path in paths:
         if not path.is_dir():
             reading.add(path)
@@ -58,10 +58,10 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 
 @dataclass
-class _Reading:
+class _ImportRun:
     progress: Progress
     drafts: list[Draft] = field(default_factory=list)
-    tables: dict[object, list[Table]] = field(default_factory=dict)
+    tables: dict[object, list[ResultsTable]] = field(default_factory=dict)
     figures: dict[str, list[published.Figure]] = field(default_factory=dict)  # by a name for them
     records: list[list[published.Figure]] = field(default_factory=list)
     seen: set[Path] = field(default_factory=set)
@@ -98,7 +98,7 @@ class _Reading:
             self._keep(path, None if published.is_sample(first) else as_table(path, rows))
         return None
 
-    def _keep(self, path: Path, table: Table | None) -> None:
+    def _keep(self, path: Path, table: ResultsTable | None) -> None:
         if not (table and table.rows):
             raise Unrecognised(f"{path} holds no results in a format that whybench knows.", KNOWN)
         if published.is_published(table):

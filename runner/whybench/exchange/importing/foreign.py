@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.units import whole_characters
-from whybench.userfiles import typed
+from whybench.userfiles import infer_types
 
 GRADE_WORDS = {
     **dict.fromkeys(("c", "true", "yes", "pass", "passed", "correct", "right"), 1.0),
@@ -38,7 +38,7 @@ F = TypeVar("F", bound=Foreign)
 
 def plain(value: object) -> Any:
     """Return the value with its numbers typed, and its text fit to be saved."""
-    return json.loads(whole_characters(json.dumps(typed(value), ensure_ascii=False)))
+    return json.loads(whole_characters(json.dumps(infer_types(value), ensure_ascii=False)))
 
 
 def read_as(kind: type[F], content: object, place: Path | str) -> F:

@@ -11,30 +11,30 @@ from whybench.exchange.importing.packed_json import members
 HEADER, START, REDUCTIONS = "header.json", "_journal/start.json", "reductions.json"
 
 
-class Part(Foreign):
+class InspectPart(Foreign):
     text: str = ""
     reasoning: str = ""
 
 
-class Message(Foreign):
+class InspectMessage(Foreign):
     role: str = ""
-    content: str | list[Part] = ""
+    content: str | list[InspectPart] = ""
 
     @property
-    def parts(self) -> list[Part]:
-        return [Part(text=self.content)] if isinstance(self.content, str) else self.content
+    def parts(self) -> list[InspectPart]:
+        return [InspectPart(text=self.content)] if isinstance(self.content, str) else self.content
 
     @property
     def text(self) -> str:
         return "\n".join(part.text for part in self.parts if part.text)
 
 
-class Choice(Foreign):
-    message: Message = Message()
+class InspectChoice(Foreign):
+    message: InspectMessage = InspectMessage()
     stop_reason: str = ""
 
 
-class Usage(Foreign):
+class InspectUsage(Foreign):
     input_tokens: int | None = None
     output_tokens: int | None = None
     reasoning_tokens: int | None = None
@@ -42,40 +42,40 @@ class Usage(Foreign):
 
 
 class Output(Foreign):
-    choices: list[Choice] = []
-    usage: Usage = Usage()
+    choices: list[InspectChoice] = []
+    usage: InspectUsage = InspectUsage()
     time: float | None = None
 
 
-class Score(Foreign):
+class InspectScore(Foreign):
     value: Any = None
     answer: str | None = None
     sample_id: str | None = None  # in a reduction
 
 
-class Failure(Foreign):
+class InspectFailure(Foreign):
     message: str = ""
 
 
-class Sample(Foreign):
+class InspectSample(Foreign):
     id: str
     epoch: int = 1
-    input: str | list[Message] = ""
+    input: str | list[InspectMessage] = ""
     choices: list[str] = []
     target: str | list[str] = ""
     output: Output = Output()
-    scores: dict[str, Score] = {}
+    scores: dict[str, InspectScore] = {}
     started_at: datetime | None = None
-    error: Failure | None = None
+    error: InspectFailure | None = None
 
 
 class Reduction(Foreign):
     scorer: str
     reducer: str | None = None
-    samples: list[Score] = []
+    samples: list[InspectScore] = []
 
 
-class Metric(Foreign):
+class InspectMetric(Foreign):
     value: Any = None
 
 
@@ -83,7 +83,7 @@ class Stated(Foreign):
     name: str
     scorer: str
     reducer: str | None = None
-    metrics: dict[str, Metric] = {}
+    metrics: dict[str, InspectMetric] = {}
 
     @property
     def mean(self) -> object:
@@ -91,7 +91,7 @@ class Stated(Foreign):
         return found[0] if found else None
 
 
-class Results(Foreign):
+class InspectResults(Foreign):
     scores: list[Stated] = []
     sample_reductions: list[Reduction] = []  # where older versions keep them
 
@@ -100,7 +100,7 @@ class Dataset(Foreign):
     sample_ids: list[str] = []
 
 
-class Config(Foreign):
+class InspectConfig(Foreign):
     epochs_reducer: list[str] = []
 
 
@@ -112,27 +112,27 @@ class Eval(Foreign):
     dataset: Dataset = Dataset()
     model: str
     model_generate_config: dict[str, Any] = {}
-    config: Config = Config()
+    config: InspectConfig = InspectConfig()
     packages: dict[str, str] = {}
     scorers: list[dict[str, Any]] = []
 
 
-class Step(Foreign):
+class InspectStep(Foreign):
     solver: str
     params: dict[str, Any] = {}
 
 
-class Plan(Foreign):
-    steps: list[Step] = []
+class InspectPlan(Foreign):
+    steps: list[InspectStep] = []
     config: dict[str, Any] = {}
 
 
 class Log(Foreign):
     status: str = "started"
     eval: Eval
-    plan: Plan = Plan()
-    results: Results = Results()
-    samples: list[Sample] = []
+    plan: InspectPlan = InspectPlan()
+    results: InspectResults = InspectResults()
+    samples: list[InspectSample] = []
     reductions: list[Reduction] = []
 
 
@@ -154,7 +154,7 @@ def read_archive(path: Path) -> Log:
         elif name == REDUCTIONS:
             reductions = read_as(Reductions, b'{"reductions": %b}' % content, place).reductions
         else:
-            samples.append(read_as(Sample, content, place))
+            samples.append(read_as(InspectSample, content, place))
     if not (log := heads.get(HEADER) or heads.get(START)):
         raise BadInput(
             f"{path} is a ZIP, but not an Inspect log: it has no {HEADER}.",

@@ -8,7 +8,12 @@ from typing import Any, NamedTuple
 
 from whybench.exchange.importing.draft import Draft, imported_arm, whole_benchmark
 from whybench.exchange.importing.foreign import as_share, check_against
-from whybench.exchange.importing.inspect_format import Choice, Log, Sample, Score
+from whybench.exchange.importing.inspect_format import (
+    InspectChoice,
+    InspectSample,
+    InspectScore,
+    Log,
+)
 from whybench.plan.arms import ONLY_ARM
 from whybench.plan.imported import stand_in_prompt
 from whybench.progress import Progress
@@ -47,7 +52,7 @@ class Grading(NamedTuple):
         reducer = None if self.reducer == "mean" else self.reducer
         return "/".join(filter(None, [self.scorer, self.part, reducer]))
 
-    def value(self, score: Score | None) -> Any:
+    def value(self, score: InspectScore | None) -> Any:
         value = score.value if score else None
         value = value.get(self.part) if isinstance(value, dict) else value
         return None if value != value else value  # NaN marks a sample that was not scored
@@ -79,7 +84,7 @@ def _add_samples(
 ) -> None:
     # Samples are logged as they finish, and the same tests should make the same suite.
     samples = sorted(log.samples, key=lambda sample: (len(sample.id), sample.id, sample.epoch))
-    epochs: defaultdict[str, list[Sample]] = defaultdict(list)
+    epochs: defaultdict[str, list[InspectSample]] = defaultdict(list)
     for sample in samples:
         epochs[sample.id].append(sample)
     definition = digest(log.eval.scorers or sorted({name for s in samples for name in s.scores}))
@@ -95,7 +100,7 @@ def _add_samples(
                 grades[sample.id].append(recorded["score"])
         for id in dict.fromkeys(log.eval.dataset.sample_ids):
             if id not in epochs:
-                test = _test(task, Sample(id=id), definition)
+                test = _test(task, InspectSample(id=id), definition)
                 draft.add(arm, task, test, outcome="error", why="the log lacks this sample")
         if grades:
             mean = fmean(map(fmean, grades.values()))
@@ -119,14 +124,14 @@ def _gradings(log: Log, progress: Progress) -> Iterator[Grading]:
             yield grading._replace(reducer=reducer)
 
 
-def _reductions(log: Log, scorer: str) -> dict[str | None, list[Score]]:
+def _reductions(log: Log, scorer: str) -> dict[str | None, list[InspectScore]]:
     reductions = log.reductions or log.results.sample_reductions
     return {each.reducer: each.samples for each in reductions if each.scorer == scorer}
 
 
 def _scored(
-    log: Log, grading: Grading, epochs: dict[str, list[Sample]]
-) -> Iterator[tuple[Sample, Score | None]]:
+    log: Log, grading: Grading, epochs: dict[str, list[InspectSample]]
+) -> Iterator[tuple[InspectSample, InspectScore | None]]:
     """Under a reducer such as `max`, a sample has one trial: an epoch with the reduced score."""
     if grading.reducer == "mean":
         yield from ((s, s.scores.get(grading.scorer)) for own in epochs.values() for s in own)
@@ -139,7 +144,7 @@ def _scored(
         yield next(alike, own[0]), reduced.get(id)
 
 
-def _test(task: str, sample: Sample, definition: str) -> Test:
+def _test(task: str, sample: InspectSample, definition: str) -> Test:
     asked, target = sample.input, sample.target
     prompt = asked if isinstance(asked, str) else "\n\n".join(turn.text for turn in asked)
     targets = [target] if isinstance(target, str) else target or [""]
@@ -153,8 +158,10 @@ def _test(task: str, sample: Sample, definition: str) -> Test:
     )
 
 
-def _recorded(sample: Sample, grading: Grading, score: Score | None) -> dict[str, Any]:
-    (choice, *_), usage = sample.output.choices or [Choice()], sample.output.usage
+def _recorded(
+    sample: InspectSample, grading: Grading, score: InspectScore | None
+) -> dict[str, Any]:
+    (choice, *_), usage = sample.output.choices or [InspectChoice()], sample.output.usage
     split = split_reasoning(choice.message.text)
     thoughts = [*(part.reasoning for part in choice.message.parts), split.reasoning]
     share, stop_reason = as_share(grading.value(score)), STOP_REASONS.get(choice.stop_reason)

@@ -20,14 +20,14 @@ MEASURED = ("avg_ns", "stddev_ns", "stddev_ts", "samples_ns")
 SWITCH = {"true": True, "1": True, "false": False, "0": False}  # -1 leaves it to the engine
 QUANT = re.compile(r"\b(?:I?Q\d\w*|TQ\d\w*|B?F16|F32|MXFP4)\b(?: - (?P<size>[SML]))?")
 Rate = Annotated[float, Field(gt=0)]
-Tokens = Annotated[int, Field(ge=0, lt=2**31)]
+TokenCount = Annotated[int, Field(ge=0, lt=2**31)]
 
 
-class Row(Foreign):
+class BenchRow(Foreign):
     model_config = ConfigDict(extra="allow")  # the parameters differ from build to build
-    n_prompt: Tokens = 0
-    n_gen: Tokens = 0
-    n_depth: Tokens = 0
+    n_prompt: TokenCount = 0
+    n_gen: TokenCount = 0
+    n_depth: TokenCount = 0
     test_time: datetime | None = None
     avg_ts: Rate
     samples_ts: list[Rate] = []
@@ -45,7 +45,9 @@ def is_row(content: dict[str, object]) -> bool:
 
 
 def read_rows(path: Path, content: list[object]) -> Draft:
-    rows = [read_as(Row, row, place(path, line_of(content, at))) for at, row in enumerate(content)]
+    rows = [
+        read_as(BenchRow, row, place(path, line_of(content, at))) for at, row in enumerate(content)
+    ]
     draft = Draft(path.stem, rows[0].test_time, source=TOOL)
     setups = [row.parameters for row in rows]
     keys = dict.fromkeys(key for setup in setups for key in setup)
@@ -60,14 +62,14 @@ def read_rows(path: Path, content: list[object]) -> Draft:
     return draft
 
 
-def _test(row: Row) -> Test:
+def _test(row: BenchRow) -> Test:
     sizes = [f"{kind}{size}" for kind, size in (("pp", row.n_prompt), ("tg", row.n_gen)) if size]
     id = "+".join(sizes) + (f" @ d{row.n_depth}" if row.n_depth else "")
     prompt = stand_in_prompt(TOOL, id)
     return Test(id=id, input=prompt, target="", scorer=TOOL, measure="speed", max_tokens=row.n_gen)
 
 
-def _recorded(row: Row, rate: float) -> dict[str, Any]:
+def _recorded(row: BenchRow, rate: float) -> dict[str, Any]:
     """A row with a prompt and a generation has one rate for both, which is neither of ours."""
     return {
         "outcome": "scored",

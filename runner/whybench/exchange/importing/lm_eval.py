@@ -37,7 +37,7 @@ SETTING_NAMES = {
 SCORING_KEYS = ("process_results", "filter_list", "metric_list")
 
 
-class Run(Foreign):
+class LmEvalRun(Foreign):
     model_args: dict[str, Any] | str = {}
     gen_kwargs: dict[str, Any] | str = {}
     batch_size: str | None = None
@@ -45,21 +45,21 @@ class Run(Foreign):
     model_sha: str | None = None
 
 
-class Task(Foreign):
+class LmEvalTask(Foreign):
     model_config = ConfigDict(extra="allow")
     num_fewshot: int = 0
     output_type: str | None = None
     generation_kwargs: dict[str, Any] = {}
 
 
-class Results(Foreign):
+class LmEvalResults(Foreign):
     results: dict[str, dict[str, Any]] = {}
     group_subtasks: dict[str, list[str]] = {}
-    configs: dict[str, Task] = {}
+    configs: dict[str, LmEvalTask] = {}
     versions: dict[str, str | None] = {}
     higher_is_better: dict[str, dict[str, bool | None]] = {}
     sizes: dict[str, dict[str, int]] = Field({}, alias="n-samples")
-    config: Run = Run()
+    config: LmEvalRun = LmEvalRun()
     date: datetime | None = None
     lm_eval_version: str = ""
     model_source: str = ""
@@ -68,7 +68,7 @@ class Results(Foreign):
     chat_template_sha: str | None = None
 
 
-class Sample(Foreign):
+class LmEvalSample(Foreign):
     model_config = ConfigDict(extra="allow")  # each metric is a key
     doc_id: str
     doc: dict[str, Any] = {}
@@ -104,16 +104,16 @@ def results_beside(samples: Path) -> Path | None:
 def read_results(path: Path, content: object, progress: Progress) -> Draft:
     names = ((SAMPLES_NAME.fullmatch(file.name), file) for file in sorted(path.parent.iterdir()))
     files = {name["task"]: file for name, file in names if name and name["date"] in path.name}
-    return _draft(path, read_as(Results, content, path), files, progress)
+    return _draft(path, read_as(LmEvalResults, content, path), files, progress)
 
 
 def read_lone_samples(path: Path, progress: Progress) -> Draft:
     progress.warn(f"No results file is beside {path}, so its model and settings are unknown.")
     task = name["task"] if (name := SAMPLES_NAME.fullmatch(path.name)) else TOOL
-    return _draft(path, Results(results={task: {}}), {task: path}, progress)
+    return _draft(path, LmEvalResults(results={task: {}}), {task: path}, progress)
 
 
-def _draft(path: Path, run: Results, files: dict[str, Path], progress: Progress) -> Draft:
+def _draft(path: Path, run: LmEvalResults, files: dict[str, Path], progress: Progress) -> Draft:
     draft = Draft(path.absolute().parent.name, run.date, source=TOOL)
     draft.versions = {task: version for task, version in run.versions.items() if version}
     rows: defaultdict[str, list[tuple[str, Test, dict[str, Any]]]] = defaultdict(list)
@@ -135,7 +135,7 @@ def _draft(path: Path, run: Results, files: dict[str, Path], progress: Progress)
 Graded = list[tuple[str, Test, dict[str, Any]]]
 
 
-def _as_a_whole(task: str, run: Results, progress: Progress) -> Graded:
+def _as_a_whole(task: str, run: LmEvalResults, progress: Progress) -> Graded:
     test = whole_benchmark(task, max(1, run.sizes.get(task, {}).get("effective", 1)))
     return [
         (key.removesuffix(",none"), test, {"score": as_share(value)})
@@ -144,17 +144,19 @@ def _as_a_whole(task: str, run: Results, progress: Progress) -> Graded:
     ]
 
 
-def _by_sample(task: str, run: Results, path: Path, progress: Progress) -> Graded:
+def _by_sample(task: str, run: LmEvalResults, path: Path, progress: Progress) -> Graded:
     rows = read_json_values(path)
-    samples = [read_as(Sample, row, place(path, line_of(rows, at))) for at, row in enumerate(rows)]
+    samples = [
+        read_as(LmEvalSample, row, place(path, line_of(rows, at))) for at, row in enumerate(rows)
+    ]
     stated = [key.partition(",")[0] for key in run.results[task] if "," in key]
-    values: defaultdict[str, list[tuple[Sample, object]]] = defaultdict(list)
+    values: defaultdict[str, list[tuple[LmEvalSample, object]]] = defaultdict(list)
     for sample in samples:
         extra = sample.model_extra or {}
         for metric in dict.fromkeys(sample.metrics or stated):
             if metric in extra:
                 values[f"{metric},{sample.filter}"].append((sample, extra[metric]))
-    tests = _tests(task, run.configs.get(task, Task()), samples)
+    tests = _tests(task, run.configs.get(task, LmEvalTask()), samples)
     graded: Graded = []
     for key, own in values.items():
         if _is_score(task, key, [value for _, value in own], run, progress):
@@ -167,7 +169,9 @@ def _by_sample(task: str, run: Results, path: Path, progress: Progress) -> Grade
     return graded
 
 
-def _is_score(task: str, key: str, values: list[object], run: Results, progress: Progress) -> bool:
+def _is_score(
+    task: str, key: str, values: list[object], run: LmEvalResults, progress: Progress
+) -> bool:
     lower_is_better = run.higher_is_better.get(task, {}).get(key.partition(",")[0]) is False
     if lower_is_better or None in map(as_share, values):
         progress.warn(f"Left out {task}'s {key}, which is not a grade from 0 (wrong) to 1 (right).")
@@ -175,7 +179,7 @@ def _is_score(task: str, key: str, values: list[object], run: Results, progress:
     return True
 
 
-def _tests(task: str, config: Task, samples: list[Sample]) -> dict[str, Test]:
+def _tests(task: str, config: LmEvalTask, samples: list[LmEvalSample]) -> dict[str, Test]:
     docs = {sample.doc_id: sample for sample in samples}  # there is a row for each filter
     own_ids = {key: str(sample.doc.get("id", key)) for key, sample in docs.items()}
     ids = own_ids if len({*own_ids.values()}) == len(docs) else {key: key for key in docs}
@@ -208,7 +212,7 @@ def _question(prompt: object) -> str:
     return text
 
 
-def _recorded(sample: Sample, score: float) -> dict[str, Any]:
+def _recorded(sample: LmEvalSample, score: float) -> dict[str, Any]:
     recorded: dict[str, Any] = {"score": score, "request_sha256": sample.prompt_hash}
     # A request for a likelihood has a continuation in the place of the settings, and no reply.
     if all(isinstance(request[-1], dict) for request in sample.requests):
@@ -226,9 +230,9 @@ def _first_text(value: object) -> str | None:
     return value if isinstance(value, str) else None
 
 
-def _arm(run: Results, grading: str, *, alone: bool) -> Arm:
+def _arm(run: LmEvalResults, grading: str, *, alone: bool) -> Arm:
     """Settings are those on which all the tasks agree."""
-    tasks = list(run.configs.values()) or [Task()]
+    tasks = list(run.configs.values()) or [LmEvalTask()]
     first, *others = [task.generation_kwargs for task in tasks if task.generation_kwargs] or [{}]
     shared = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
     asked = shared | _pairs(run.config.gen_kwargs)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from whybench.analysis.published import OVERALL, PUBLISHED
 from whybench.errors import BadInput
-from whybench.exchange.importing.columns import Table
+from whybench.exchange.importing.columns import ResultsTable
 from whybench.exchange.importing.draft import Draft, imported_arm, whole_benchmark
 from whybench.exchange.importing.foreign import Foreign, as_number, read_as
 from whybench.exchange.importing.tables import NO_GRADE
@@ -25,16 +25,16 @@ class Figure(NamedTuple):
     place: str
 
 
-class Source(Foreign):
+class EeeSource(Foreign):
     source_name: str | None = None
     source_organization_name: str
 
 
-class Model(Foreign):
+class EeeModel(Foreign):
     id: str
 
 
-class Metric(Foreign):
+class EeeMetric(Foreign):
     lower_is_better: bool = False
     metric_name: str | None = None
     min_score: float | str = 0  # a text where it is infinite
@@ -47,13 +47,13 @@ class Details(Foreign):
 
 class Result(Foreign):
     evaluation_name: str
-    metric_config: Metric
+    metric_config: EeeMetric
     score_details: Details
 
 
 class EvalRecord(Foreign):
-    source_metadata: Source
-    model_info: Model
+    source_metadata: EeeSource
+    model_info: EeeModel
     evaluation_results: list[Result]
 
 
@@ -66,7 +66,7 @@ def is_sample(content: dict[str, object]) -> bool:
     return "answer_attribution" in content
 
 
-def is_published(table: Table) -> bool:
+def is_published(table: ResultsTable) -> bool:
     by_item = {"test", "input", "reply"} & table.columns
     return {"model", "suite", "score"} <= table.columns and not by_item
 
@@ -103,7 +103,7 @@ def joined(records: Sequence[list[Figure]]) -> Iterator[Figure]:
         )
 
 
-def table_figures(table: Table, progress: Progress) -> list[Figure]:
+def table_figures(table: ResultsTable, progress: Progress) -> list[Figure]:
     """A source whose scores are all within 1, with no % sign, gives shares and not percentages."""
     rows = [row for row in table.rows if row.get("score", "").lower() not in NO_GRADE]
     figures, in_percent = [], set()

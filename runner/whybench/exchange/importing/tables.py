@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from whybench.errors import BadInput
-from whybench.exchange.importing.columns import Table
+from whybench.exchange.importing.columns import ResultsTable
 from whybench.exchange.importing.draft import UNKNOWN, Draft, imported_arm
 from whybench.exchange.importing.foreign import as_number, as_share
 from whybench.plan.arms import ONLY_ARM
@@ -22,10 +22,10 @@ ARM_COLUMNS = ("model", "configuration", "quant", "engine")
 NO_GRADE = ("", "na", "n/a", "nan", "null", "none", "-")
 ZEROS, FAULTS = ("unparsed", "stalled"), ("timeout", "overflow", "error")
 
-Row = dict[str, str]
+ResultsRow = dict[str, str]
 
 
-def read_tables(tables: Sequence[Table], progress: Progress) -> Draft:
+def read_tables(tables: Sequence[ResultsTable], progress: Progress) -> Draft:
     """Tables that are given together make one round."""
     draft = Draft(tables[0].name)
     rows = _identified(tables)
@@ -48,7 +48,7 @@ def read_tables(tables: Sequence[Table], progress: Progress) -> Draft:
     return draft
 
 
-def _identified(tables: Sequence[Table]) -> list[Row]:
+def _identified(tables: Sequence[ResultsTable]) -> list[ResultsRow]:
     """An item without an id is numbered: by its prompt if it has one, or else by its place."""
     for table in tables:
         for column, word in (("test", "item"), ("model", "model")):
@@ -66,7 +66,7 @@ def _identified(tables: Sequence[Table]) -> list[Row]:
     return rows
 
 
-def _tell_apart(rows: list[Row], progress: Progress) -> None:
+def _tell_apart(rows: list[ResultsRow], progress: Progress) -> None:
     """Where a model is in several files or benchmarks, they are configurations or suites."""
     column = "suite" if len({row.get("suite") for row in rows}) > 1 else "file"
     items, arms = defaultdict(set), defaultdict(set)
@@ -90,16 +90,16 @@ def _tell_apart(rows: list[Row], progress: Progress) -> None:
             row.setdefault("suite", row["file"])
 
 
-def _require(column: str, word: str, table: Table) -> None:
+def _require(column: str, word: str, table: ResultsTable) -> None:
     if lacking := next((row for row in table.rows if column not in row), None):
         raise BadInput(f"{lacking['place']}: the {word} is missing.", "Fill it in on every row.")
 
 
-def _arm_key(row: Row) -> tuple[str | None, ...]:
+def _arm_key(row: ResultsRow) -> tuple[str | None, ...]:
     return tuple(row.get(column) for column in ARM_COLUMNS)
 
 
-def _arms(rows: list[Row]) -> dict[tuple[str | None, ...], Arm]:
+def _arms(rows: list[ResultsRow]) -> dict[tuple[str | None, ...], Arm]:
     keys = list(dict.fromkeys(map(_arm_key, rows)))
     varied = [at for at in range(len(ARM_COLUMNS)) if len({key[at] for key in keys}) > 1]
     arms = {}
@@ -115,7 +115,7 @@ def _arms(rows: list[Row]) -> dict[tuple[str | None, ...], Arm]:
     return arms
 
 
-def _test(suite: str, row: Row) -> Test:
+def _test(suite: str, row: ResultsRow) -> Test:
     points = as_number(row.get("points", "1"))
     if points is None or not 0 < points <= 1e9:
         cause = f"{row['place']}: the points are '{row['points']}', not a number above 0."
@@ -130,7 +130,7 @@ def _test(suite: str, row: Row) -> Test:
     )
 
 
-def _check_same(test: Test, row: Row) -> None:
+def _check_same(test: Test, row: ResultsRow) -> None:
     """Configurations may word an item differently. Without them, it would be another item."""
     same_prompt = not has_prompt(test) or row.get("input", test.input) == test.input
     same_target = row.get("target", test.target) == test.target
@@ -141,7 +141,7 @@ def _check_same(test: Test, row: Row) -> None:
         )
 
 
-def _recorded(row: Row) -> dict[str, Any]:
+def _recorded(row: ResultsRow) -> dict[str, Any]:
     written, outcome = row.get("score", ""), row.get("outcome", "").lower()
     score = as_share(written)
     if score is None and written.lower() not in NO_GRADE:

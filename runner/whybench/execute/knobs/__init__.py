@@ -2,6 +2,6 @@
 
 from whybench.execute.knobs.findings import refuse_ignored
 from whybench.execute.knobs.levels import refuse_rejected_level
-from whybench.execute.knobs.verification import verify_rigs
+from whybench.execute.knobs.verification import verify_arms
 
-__all__ = ["refuse_ignored", "refuse_rejected_level", "verify_rigs"]
+__all__ = ["refuse_ignored", "refuse_rejected_level", "verify_arms"]

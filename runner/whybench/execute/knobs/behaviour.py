@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from whybench.execute.knobs import chance
-from whybench.execute.knobs.bench import MOST_TOKENS, PROMPTS, Bench
+from whybench.execute.knobs.bench import MAX_TOKENS, PROMPTS, ProbeClient
 from whybench.execute.knobs.proof import Proof, applied, ignored, unverified
 from whybench.findings import ProbeEvidence
 from whybench.settings import Settings
 from whybench.units import spell
 
 FIRST_TOKENS = 8  # doubled after each triple that shows nothing
-MOST_TRIPLES = 24
-MOST_SCATTERED = 6
+MAX_TRIPLES = 24
+MAX_SCATTERED = 6
 Seeds = tuple[int, int, int]
 
 
@@ -48,7 +48,7 @@ class Witness(NamedTuple):
 
 
 @dataclass
-class Tally:
+class ProbeTally:
     contrast: Contrast
     witnesses: list[Witness] = field(default_factory=list)
     misses: int = 0  # a control was the odd one
@@ -74,8 +74,8 @@ class Tally:
 
     @property
     def finished(self) -> bool:
-        futile = chance.is_hopeless(self.misses) or self.scattered >= MOST_SCATTERED
-        return self.shown or self.unmoved or futile or self.triples >= MOST_TRIPLES
+        futile = chance.is_hopeless(self.misses) or self.scattered >= MAX_SCATTERED
+        return self.shown or self.unmoved or futile or self.triples >= MAX_TRIPLES
 
     def proof(self) -> Proof:
         hits, words = len(self.witnesses), self.contrast.words
@@ -98,16 +98,16 @@ class Tally:
         return unverified(f"{words} changed only {hits} of {self.triples} replies", **evidence)
 
 
-def named(value: object) -> str:
+def value_words(value: object) -> str:
     return "no setting" if value is None else spell(value)
 
 
-def contrasted(a: object, b: object) -> str:
-    return f"going from {named(a)} to {named(b)}"
+def contrast_words(a: object, b: object) -> str:
+    return f"going from {value_words(a)} to {value_words(b)}"
 
 
-def run_triples(bench: Bench, contrast: Contrast) -> Tally:
-    tally, tokens, orders = Tally(contrast), FIRST_TOKENS, _orders()
+def run_triples(bench: ProbeClient, contrast: Contrast) -> ProbeTally:
+    tally, tokens, orders = ProbeTally(contrast), FIRST_TOKENS, _orders()
     while not tally.finished:
         number, said = tally.triples, dict[int, str]()
         prompt, sides = contrast.prompt(number), contrast.sides(number)
@@ -117,7 +117,7 @@ def run_triples(bench: Bench, contrast: Contrast) -> Tally:
         match first_to_part([said[side] for side in range(3)]):
             case []:
                 tally.identical += 1
-                tokens = min(2 * tokens, MOST_TOKENS)
+                tokens = min(2 * tokens, MAX_TOKENS)
             case [2]:
                 tally.witnesses.append(Witness(number, tokens))
             case [_]:
@@ -146,7 +146,7 @@ def _orders() -> Iterator[list[int]]:
         yield from shuffler.sample([[2, 0, 1], [0, 2, 1], [0, 1, 2]], 3)
 
 
-def prompt_lengths(bench: Bench, contrast: Contrast) -> tuple[int, int] | None:
+def prompt_lengths(bench: ProbeClient, contrast: Contrast) -> tuple[int, int] | None:
     """The server's counts of the prompt's tokens under A and B, if they differ and repeat."""
 
     def lengths() -> list[int | None]:
@@ -156,19 +156,19 @@ def prompt_lengths(bench: Bench, contrast: Contrast) -> tuple[int, int] | None:
     return (a, b) if a and b and a != b and lengths() == lengths() == [a, b] else None
 
 
-def by_prompt_length(bench: Bench, contrast: Contrast) -> Proof | None:
+def by_prompt_length(bench: ProbeClient, contrast: Contrast) -> Proof | None:
     if not (lengths := prompt_lengths(bench, contrast)):
         return None
     reason = f"{contrast.words} took the prompt from {lengths[0]} to {lengths[1]} tokens"
     return applied(reason, "prompt tokens", contrast=contrast.words, prompt_tokens=list(lengths))
 
 
-def by_reply_length(bench: Bench, contrast: Contrast) -> Proof | None:
+def by_reply_length(bench: ProbeClient, contrast: Contrast) -> Proof | None:
     """For a knob whose B should reason for longer than its A, where replies do not repeat."""
     triples = []
     for number, order in zip(range(chance.LENGTH_PROBES), _orders(), strict=False):
         prompt, sides = contrast.prompt(number), contrast.sides(number)
-        replies = {side: bench.ask(prompt, sides[side], MOST_TOKENS) for side in order}
+        replies = {side: bench.ask(prompt, sides[side], MAX_TOKENS) for side in order}
         triples.append([replies[side] for side in range(3)])
     reasons = any(reply.thought for triple in triples for reply in triple)
     logs = [

@@ -8,13 +8,13 @@ from typing import Any
 from whybench.engines import Reply, Server, Stream
 from whybench.execute.conversation import separate
 from whybench.execute.knobs.proof import Proof, Refused, Unsettled
-from whybench.execute.session import briefly
+from whybench.execute.session import with_token_limit
 from whybench.records import Arm
 from whybench.settings import GREEDY, Settings
 from whybench.units import format_duration
 
 TIME_LIMIT_S = 300  # for one knob
-MOST_TOKENS = 128
+MAX_TOKENS = 128
 # Open-ended, so that no next token is certain, and short, since a slow engine reads slowly too.
 PROMPTS = (
     "Invent a story.",
@@ -39,7 +39,7 @@ class ProbeReply(Reply):
 
 
 @dataclass(frozen=True)
-class Bench:
+class ProbeClient:
     server: Server
     arm: Arm
     # By contrast, for all the arms that share this engine: low against high answers for both.
@@ -52,7 +52,7 @@ class Bench:
         quiet = {"stop": None, "max_tokens": None, "sampler_seed": None, "prompt_cache": False}
         return self.arm.sent.but(**GREEDY, **quiet)
 
-    def spelt(self, setting: str, fields: Sequence[str]) -> "Bench":
+    def spelt(self, setting: str, fields: Sequence[str]) -> "ProbeClient":
         """The same engine, with this setting sent in these fields alone."""
         spelling = {**self.server.spelling, setting: tuple(fields)}
         return replace(self, server=replace(self.server, spelling=spelling))
@@ -71,7 +71,7 @@ class Bench:
             unbounded = stream.characters > _most_characters(tokens)
             return not (unbounded or enough(_wording(stream)) or monotonic() > self.deadline)
 
-        body = self.server.body(prompt, briefly(settings, tokens))
+        body = self.server.body(prompt, with_token_limit(settings, tokens))
         reply = self.server.ask(body, go_on)
         if reply.failure:
             raise Refused(f"a probe failed ({reply.failure.message})")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 # The tally is judged after each of up to 12 triples. At this level for each look, a knob that
 # does nothing passes one of them 2.3% of the time, and four triples out of four are enough.
 LOOK_LEVEL = 0.013
-MOST_LOOKS = 12
+MAX_LOOKS = 12
 LENGTH_PROBES = 12
 T_BOUND = 3.106  # Student's t with 11 degrees of freedom, one-sided at 0.005
 
@@ -19,11 +19,11 @@ def binomial_tail(hits: int, tries: int) -> float:
 
 
 def is_decisive(hits: int, misses: int) -> bool:
-    return hits + misses <= MOST_LOOKS and binomial_tail(hits, hits + misses) <= LOOK_LEVEL
+    return hits + misses <= MAX_LOOKS and binomial_tail(hits, hits + misses) <= LOOK_LEVEL
 
 
 def is_hopeless(misses: int) -> bool:
-    return not is_decisive(MOST_LOOKS - misses, misses)
+    return not is_decisive(MAX_LOOKS - misses, misses)
 
 
 def is_positive(differences: Sequence[float]) -> bool:

@@ -9,21 +9,21 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from whybench.engines.server import dig
-from whybench.execute.knobs.bench import PROMPTS, Bench
+from whybench.execute.knobs.bench import PROMPTS, ProbeClient
 from whybench.execute.knobs.limits import prompt_cache
 from whybench.execute.knobs.proof import Knob, Proof, applied, ignored, unverified
 from whybench.execute.knobs.samplers import HOT
-from whybench.execute.session import briefly
+from whybench.execute.session import with_token_limit
 from whybench.settings import GREEDY, Record, Settings
 
 PENALTIES = ("repeat_penalty", "presence_penalty", "frequency_penalty")
 CUTOFFS = ("top_p", "top_k", "min_p")
 DEFAULTS = (*GREEDY, "prompt_cache")
 REPLY_TOKENS = 48
-MOST_PROMPTS = 4
+MAX_PROMPTS = 4
 # A penalty of 1.1 changes about one token in 25, so 128 tokens show it 199 times in 200.
 ENOUGH_TOKENS, WEIGHED_TOKENS = 128, 64
-FEWEST_WORDS, FEWEST_TOKENS = 8, 32
+MIN_WORDS, MIN_TOKENS = 8, 32
 ROUNDING = 0.01  # by which a token's log-probability may trail the best, and still be a tie
 
 
@@ -32,15 +32,17 @@ class Defaults(Record):
 
 
 @dataclass(frozen=True)
-class Choices:
+class GreedyCheck:
     """How often greedy decoding took a token that the server itself did not rank first."""
 
     tokens: int
     passed_over: int
 
 
-def prove_defaults(bench: Bench) -> Defaults:
-    probe = _Probe(bench, bench.plain.but(extra_body=None))  # the user's own samplers are no secret
+def prove_defaults(bench: ProbeClient) -> Defaults:
+    probe = _DefaultsProbe(
+        bench, bench.plain.but(extra_body=None)
+    )  # the user's own samplers are no secret
     proofs = {"temperature": probe.temperature(), **{n: probe.penalty(n) for n in PENALTIES}}
     proofs |= dict.fromkeys(CUTOFFS, proofs["temperature"])
     if proofs["temperature"].verdict == "ignored":
@@ -50,7 +52,7 @@ def prove_defaults(bench: Bench) -> Defaults:
     return Defaults(proofs=proofs | {"prompt_cache": _cache_is_off(bench)})
 
 
-def _cache_is_off(bench: Bench) -> Proof:
+def _cache_is_off(bench: ProbeClient) -> Proof:
     """Most servers cannot turn their cache off. That is worth a word, but spoils no round."""
     proof = prompt_cache(bench, Knob("prompt_cache", False))
     if proof.verdict != "ignored":
@@ -59,23 +61,23 @@ def _cache_is_off(bench: Bench) -> Proof:
 
 
 @dataclass(frozen=True)
-class _Probe:
-    bench: Bench
+class _DefaultsProbe:
+    bench: ProbeClient
     plain: Settings
 
     @cached_property
     def _exchange(self) -> tuple[str, str]:
         """Find a prompt whose greedy reply is long enough for a sampler to show, and that reply."""
-        for prompt in PROMPTS[:MOST_PROMPTS]:
+        for prompt in PROMPTS[:MAX_PROMPTS]:
             self.bench.ask(prompt, self.plain, 1)  # so that a cache treats all the next ones alike
             reply = self.bench.say(prompt, self.plain, REPLY_TOKENS)
-            if len(reply.split()) >= FEWEST_WORDS:
+            if len(reply.split()) >= MIN_WORDS:
                 break
         return prompt, reply
 
     @property
     def is_long(self) -> bool:
-        return len(self._exchange[1].split()) >= FEWEST_WORDS
+        return len(self._exchange[1].split()) >= MIN_WORDS
 
     @cached_property
     def repeats(self) -> bool:
@@ -83,12 +85,12 @@ class _Probe:
         return self.is_long and not self._changes_reply(self.plain.but(sampler_seed=1))
 
     @cached_property
-    def choices(self) -> Choices:
-        return self._weigh(self.plain, self._prompts) if self.is_long else Choices(0, 0)
+    def choices(self) -> GreedyCheck:
+        return self._weigh(self.plain, self._prompts) if self.is_long else GreedyCheck(0, 0)
 
     @property
     def _prompts(self) -> tuple[str, ...]:
-        return PROMPTS[PROMPTS.index(self._exchange[0]) :][:MOST_PROMPTS]
+        return PROMPTS[PROMPTS.index(self._exchange[0]) :][:MAX_PROMPTS]
 
     @cached_property
     def shows_penalties(self) -> bool:
@@ -98,7 +100,7 @@ class _Probe:
 
     @property
     def takes_likeliest(self) -> bool:
-        return self.choices.tokens >= FEWEST_TOKENS and not self.choices.passed_over
+        return self.choices.tokens >= MIN_TOKENS and not self.choices.passed_over
 
     def temperature(self) -> Proof:
         if self.choices.passed_over and not self.repeats:
@@ -145,8 +147,8 @@ class _Probe:
         prompt, reply = self._exchange
         return self.bench.say(prompt, settings, REPLY_TOKENS, [reply]) != reply
 
-    def _weigh(self, settings: Settings, prompts: tuple[str, ...]) -> Choices:
-        server, brief = self.bench.server, briefly(settings, WEIGHED_TOKENS)
+    def _weigh(self, settings: Settings, prompts: tuple[str, ...]) -> GreedyCheck:
+        server, brief = self.bench.server, with_token_limit(settings, WEIGHED_TOKENS)
         gaps: list[float] = []
         for prompt in prompts:
             body = server.body(prompt, brief) | {"logprobs": True, "top_logprobs": 2}
@@ -154,7 +156,7 @@ class _Probe:
             gaps += _gaps(dig(answer, "choices", 0, "logprobs", "content"))
             if not 0 < len(gaps) < ENOUGH_TOKENS:  # none, from a server that gives no probabilities
                 break
-        return Choices(len(gaps), sum(gap > ROUNDING for gap in gaps))
+        return GreedyCheck(len(gaps), sum(gap > ROUNDING for gap in gaps))
 
 
 def _gaps(steps: object) -> Iterator[float]:

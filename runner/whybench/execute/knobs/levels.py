@@ -15,7 +15,7 @@ from whybench.units import listed
 
 LADDER = ("none", "no_think", "minimal", "low", "medium", "high", "xhigh", "max")
 NO_LEVEL = "zzz"  # what a template does with this, it does with any level that it does not know
-MOST_NAMED = 16
+MAX_NAMED = 16
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Levels:
     def of(cls, server: Server, settings: Settings, *more: str) -> "Levels":
         template = server.template or ""
         lines = "\n".join(line for line in template.splitlines() if "effort" in line)
-        own = re.findall(r"""(?:==|\[|,)\s*['"]([a-z_]{2,12})['"]""", lines)[:MOST_NAMED]
+        own = re.findall(r"""(?:==|\[|,)\s*['"]([a-z_]{2,12})['"]""", lines)[:MAX_NAMED]
         levels = dict.fromkeys([*LADDER, *own, *more])
         prompts = {
             level: server.render(server.body(PROMPTS[0], settings.but(reasoning_effort=level)))

@@ -2,7 +2,7 @@
 
 import re
 
-from whybench.execute.knobs.bench import PROMPTS, Bench
+from whybench.execute.knobs.bench import PROMPTS, ProbeClient
 from whybench.execute.knobs.proof import Knob, Proof, applied, ignored, unverified
 from whybench.findings import ProbeEvidence
 
@@ -16,7 +16,7 @@ ECHO = "Repeat this text:\n" + "The cat sat on the mat and the dog lay by the do
 CACHED = "Which of these is the odd one out: a pear, a plum, a fig, a lime, a brick or a date?"
 
 
-def max_tokens(bench: Bench, _: Knob) -> Proof:
+def max_tokens(bench: ProbeClient, _: Knob) -> Proof:
     for prompt in PROMPTS[:3]:
         replies = [bench.ask(prompt, bench.plain, cap) for cap in CAPS]
         for cap, reply in zip(CAPS, replies, strict=True):
@@ -32,7 +32,7 @@ def max_tokens(bench: Bench, _: Knob) -> Proof:
     return unverified("no reply was long enough to be cut")
 
 
-def stop(bench: Bench, _: Knob) -> Proof:
+def stop(bench: ProbeClient, _: Knob) -> Proof:
     if bench.arm.reasoning_tokens:
         return applied("whybench cuts the answer itself, to spare the reasoning", "client")
     cuts: list[str] = []
@@ -56,7 +56,7 @@ def _new_word(text: str) -> str | None:
     return next((word[0] for word in words if text.find(word[0]) == word.start()), None)
 
 
-def prompt_cache(bench: Bench, knob: Knob) -> Proof:
+def prompt_cache(bench: ProbeClient, knob: Knob) -> Proof:
     settings = bench.plain.but(prompt_cache=knob.value)
     bench.ask(CACHED, settings, 1)
     cached = bench.ask(CACHED, settings, 1).cached_tokens
@@ -71,7 +71,7 @@ def prompt_cache(bench: Bench, knob: Knob) -> Proof:
     return verdict(reason, "engine counts", cached_tokens=cached)
 
 
-def speculative(bench: Bench, knob: Knob) -> Proof:
+def speculative(bench: ProbeClient, knob: Knob) -> Proof:
     reply = bench.ask(ECHO, bench.plain, DRAFT_TOKENS)
     counts: ProbeEvidence = {
         "drafted_tokens": reply.drafted_tokens,

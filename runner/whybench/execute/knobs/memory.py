@@ -24,7 +24,7 @@ PROMPT_SETTINGS = (
 )
 
 
-def identity(arm: Arm) -> str:
+def engine_identity(arm: Arm) -> str:
     """Of the engine, the weights and the template."""
     if not (arm.weights and arm.is_managed):
         return digest([arm.requested.url, arm.requested.launch, arm.model, arm.template_sha256])
@@ -32,7 +32,7 @@ def identity(arm: Arm) -> str:
     return digest([build, arm.weights.sha256, arm.template_sha256])
 
 
-class Memory:
+class ProofCache:
     def __init__(self) -> None:
         self._known: dict[str, Record] = {}
 
@@ -40,13 +40,15 @@ class Memory:
         around = arm.sent.model_dump(mode="json", include=set(SURROUNDINGS))
         draft = arm.draft and arm.draft.sha256
         asking = [arm.spelling, arm.parsers]
-        key = digest([__version__, identity(arm), draft, asking, around, question])
+        key = digest([__version__, engine_identity(arm), draft, asking, around, question])
         if key not in self._known:
-            self._known[key] = _kept(kind, key, find_out) if arm.engine.pinned else find_out()
+            self._known[key] = (
+                _read_or_prove(kind, key, find_out) if arm.engine.pinned else find_out()
+            )
         return cast(R, self._known[key])
 
 
-def _kept(kind: type[R], key: str, find_out: Callable[[], R]) -> R:
+def _read_or_prove(kind: type[R], key: str, find_out: Callable[[], R]) -> R:
     path = cache_folder("knobs") / f"{key}.json"
     with suppress(OSError, ValueError):
         return kind.model_validate_json(path.read_bytes())

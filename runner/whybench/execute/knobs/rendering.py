@@ -7,24 +7,24 @@ from collections.abc import Iterable
 from whybench.execute.knobs.behaviour import (
     Contrast,
     by_prompt_length,
-    contrasted,
-    named,
+    contrast_words,
     run_triples,
+    value_words,
 )
-from whybench.execute.knobs.bench import PROMPTS, Bench, with_value
+from whybench.execute.knobs.bench import PROMPTS, ProbeClient, with_value
 from whybench.execute.knobs.proof import Knob, Proof, applied, ignored, unverified
-from whybench.execute.knobs.spellings import narrowed
+from whybench.execute.knobs.spellings import narrow_to_working_fields
 from whybench.units import spell
 
 RENDERED = "rendered prompt"
 SHOWN_CHARACTERS = 200
 COMMANDING = "Answer in French only, in capital letters, and begin with BONJOUR."
 # Special tokens and dates reach a prompt through variables, so a template need not spell them.
-MOST_FOREIGN_WORDS = 4
+MAX_FOREIGN_WORDS = 4
 DISABLED_CONDITION = re.compile(r"\{%-?iffalse-?%\}")
 
 
-def by_rendering(bench: Bench, knob: Knob, others: Iterable[object]) -> Proof:
+def by_rendering(bench: ProbeClient, knob: Knob, others: Iterable[object]) -> Proof:
     """Applied if any of the other values renders differently. Those rejected are passed over."""
     own = bench.render(bench.plain)
     for other in others:
@@ -33,13 +33,13 @@ def by_rendering(bench: Bench, knob: Knob, others: Iterable[object]) -> Proof:
             break
     else:
         return ignored("the rendered prompt is the same whatever its value", RENDERED)
-    reason = f"the rendered prompt differs from that with {named(other)}"
+    reason = f"the rendered prompt differs from that with {value_words(other)}"
     proof = applied(reason, RENDERED, contrast=spell(other), lines=_changed(theirs or "", own))
 
-    def works(alone: Bench) -> bool:
+    def works(alone: ProbeClient) -> bool:
         return alone.render(bench.plain) == own != alone.render(settings)
 
-    return narrowed(proof, bench, knob.name, works)
+    return narrow_to_working_fields(proof, bench, knob.name, works)
 
 
 def _changed(before: str, after: str) -> list[str]:
@@ -47,7 +47,7 @@ def _changed(before: str, after: str) -> list[str]:
     return [line[:SHOWN_CHARACTERS] for line in list(lines)[2:] if not line.startswith("@@")][:6]
 
 
-def system_prompt(bench: Bench, knob: Knob) -> Proof:
+def system_prompt(bench: ProbeClient, knob: Knob) -> Proof:
     if bench.render(bench.plain) is not None:
         return by_rendering(bench, knob, [None, COMMANDING])
     a, b = (bench.plain.but(system_prompt=text) for text in (None, COMMANDING))
@@ -56,16 +56,16 @@ def system_prompt(bench: Bench, knob: Knob) -> Proof:
     return (proof.verdict == "unverified" and by_prompt_length(bench, contrast)) or proof
 
 
-def chat_template(bench: Bench, knob: Knob) -> Proof:
+def chat_template(bench: ProbeClient, knob: Knob) -> Proof:
     rendered = bench.render(bench.plain.but(system_prompt=None))
     if rendered is None:
         return unverified("the engine does not show its prompt")
     own_words = knob.value.text + PROMPTS[0]
     foreign = {word for word in re.findall(r"[^\W\d]{2,}", rendered) if word not in own_words}
     loaded = _is_same_template(bench.server.template or "", knob.value.text)
-    if loaded and len(foreign) <= MOST_FOREIGN_WORDS:
+    if loaded and len(foreign) <= MAX_FOREIGN_WORDS:
         return applied("the rendered prompt is made of its text", RENDERED)
-    if not loaded and len(foreign) > MOST_FOREIGN_WORDS:
+    if not loaded and len(foreign) > MAX_FOREIGN_WORDS:
         reason = "the rendered prompt comes from another template"
         return ignored(reason, RENDERED, prompt=rendered[:SHOWN_CHARACTERS])
     return unverified("the rendered prompt cannot be traced to it")
@@ -77,7 +77,7 @@ def _is_same_template(loaded: str, given: str) -> bool:
     return bool(re.fullmatch(r"\{%-?if.*?%\}".join(map(re.escape, parts)), "".join(given.split())))
 
 
-def passed_through(bench: Bench, knob: Knob) -> Proof:
+def passed_through(bench: ProbeClient, knob: Knob) -> Proof:
     """We do not know when such a value must show, so replies that stay the same prove nothing."""
     flipped = [not knob.value] if isinstance(knob.value, bool) else []
     others = [*knob.rivals, *flipped, None]
@@ -90,7 +90,7 @@ def passed_through(bench: Bench, knob: Knob) -> Proof:
                 return ignored("the chat template has no such variable", RENDERED)
             return unverified("it leaves the prompt of a single question as it is")
     other = with_value(bench.plain, knob.name, others[0])
-    contrast = Contrast(knob.name, other, bench.plain, contrasted(others[0], knob.value))
+    contrast = Contrast(knob.name, other, bench.plain, contrast_words(others[0], knob.value))
     proof = run_triples(bench, contrast).proof()
     if proof.verdict == "ignored":
         return unverified(f"{proof.reason}, but it may show only under other conditions")

@@ -1,7 +1,7 @@
 """Sampler settings. Each is probed at values that must show, which the user's own may not."""
 
-from whybench.execute.knobs.behaviour import Contrast, contrasted, run_triples
-from whybench.execute.knobs.bench import PROMPTS, Bench
+from whybench.execute.knobs.behaviour import Contrast, contrast_words, run_triples
+from whybench.execute.knobs.bench import PROMPTS, ProbeClient
 from whybench.execute.knobs.proof import Knob, Proof, ignored, unverified
 from whybench.execute.knobs.spellings import proof_of
 from whybench.settings import GREEDY
@@ -20,27 +20,29 @@ REPETITIVE = tuple(
 )
 
 
-def temperature(bench: Bench, knob: Knob) -> Proof:
+def temperature(bench: ProbeClient, knob: Knob) -> Proof:
     hot = bench.plain.but(temperature=HOT)
-    contrast = Contrast(knob.name, bench.plain, hot, contrasted(0, HOT), patience=FORCED_PATIENCE)
+    contrast = Contrast(
+        knob.name, bench.plain, hot, contrast_words(0, HOT), patience=FORCED_PATIENCE
+    )
     return proof_of(run_triples(bench, contrast), bench)
 
 
-def penalty(bench: Bench, knob: Knob) -> Proof:
-    harsh, words = bench.plain.but(**{knob.name: HOT}), contrasted(GREEDY[knob.name], HOT)
+def penalty(bench: ProbeClient, knob: Knob) -> Proof:
+    harsh, words = bench.plain.but(**{knob.name: HOT}), contrast_words(GREEDY[knob.name], HOT)
     contrast = Contrast(knob.name, bench.plain, harsh, words, REPETITIVE)
     return proof_of(run_triples(bench, contrast), bench)
 
 
-def cutoff(bench: Bench, knob: Knob) -> Proof:
+def cutoff(bench: ProbeClient, knob: Knob) -> Proof:
     hot, tight = bench.plain.but(temperature=HOT), COLLAPSING[knob.name]
-    words = f"{contrasted(tight, GREEDY[knob.name])} at temperature {HOT}"
+    words = f"{contrast_words(tight, GREEDY[knob.name])} at temperature {HOT}"
     collapsed = hot.but(**{knob.name: tight})
     contrast = Contrast(knob.name, collapsed, hot, words, seeds=(0, 1, 2), patience=FORCED_PATIENCE)
     return _while_sampling(bench, contrast, f"{tight} must give the greedy reply, and did not")
 
 
-def seed(bench: Bench, knob: Knob) -> Proof:
+def seed(bench: ProbeClient, knob: Knob) -> Proof:
     hot = bench.plain.but(temperature=HOT)
     contrast = Contrast(
         knob.name, hot, hot, "another seed", seeds=(0, 0, 1), patience=FORCED_PATIENCE
@@ -48,7 +50,7 @@ def seed(bench: Bench, knob: Knob) -> Proof:
     return _while_sampling(bench, contrast, "sampled replies do not follow the seed")
 
 
-def _while_sampling(bench: Bench, contrast: Contrast, failing: str) -> Proof:
+def _while_sampling(bench: ProbeClient, contrast: Contrast, failing: str) -> Proof:
     """Such a knob is ignored only on a server that does sample, and that repeats when greedy."""
     tally = run_triples(bench, contrast)
     proof = proof_of(tally, bench)
@@ -63,7 +65,7 @@ def _while_sampling(bench: Bench, contrast: Contrast, failing: str) -> Proof:
     return proof
 
 
-def _only_greedy_is_steady(bench: Bench, contrast: Contrast) -> bool:
+def _only_greedy_is_steady(bench: ProbeClient, contrast: Contrast) -> bool:
     for number in range(CONTROL_PROBES):
         prompt = contrast.prompt(number)
         greedy = bench.say(prompt, bench.plain, CONTROL_TOKENS)

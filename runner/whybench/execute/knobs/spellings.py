@@ -4,12 +4,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from whybench.execute.knobs.behaviour import Tally, Witness, first_to_part
-from whybench.execute.knobs.bench import Bench
+from whybench.execute.knobs.behaviour import ProbeTally, Witness, first_to_part
+from whybench.execute.knobs.bench import ProbeClient
 from whybench.execute.knobs.proof import Proof, Unsettled
 
 
-def narrowed(proof: Proof, bench: Bench, setting: str, *checks: Callable[[Bench], bool]) -> Proof:
+def narrow_to_working_fields(
+    proof: Proof, bench: ProbeClient, setting: str, *checks: Callable[[ProbeClient], bool]
+) -> Proof:
     """Each check is given one field at a time. The first that some field passes decides."""
     fields = bench.server.spelling.get(setting, ())
     if proof.verdict != "applied" or len(fields) < 2:
@@ -21,11 +23,11 @@ def narrowed(proof: Proof, bench: Bench, setting: str, *checks: Callable[[Bench]
     return proof
 
 
-def proof_of(tally: Tally, bench: Bench) -> Proof:
+def proof_of(tally: ProbeTally, bench: ProbeClient) -> Proof:
     """The tally's verdict, and the spelling where replies repeat well enough to tell."""
     contrast = tally.contrast
 
-    def shows_again(witness: Witness, alone: Bench) -> bool:
+    def shows_again(witness: Witness, alone: ProbeClient) -> bool:
         prompt, (a, _, b) = contrast.prompt(witness.number), contrast.sides(witness.number)
         said = alone.say(prompt, a, witness.tokens)
         return bool(first_to_part([said, alone.say(prompt, b, witness.tokens, [said])]))
@@ -33,4 +35,4 @@ def proof_of(tally: Tally, bench: Bench) -> Proof:
     # A difference may not come back once the prompt is cached. The latest are likeliest to.
     checks = [partial(shows_again, witness) for witness in reversed(tally.witnesses)]
     proof = tally.proof()
-    return proof if tally.noisy else narrowed(proof, bench, contrast.name, *checks)
+    return proof if tally.noisy else narrow_to_working_fields(proof, bench, contrast.name, *checks)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Unpack
 
-from whybench.execute.knobs.bench import Bench
+from whybench.execute.knobs.bench import ProbeClient
 from whybench.execute.knobs.levels import Levels
 from whybench.findings import Finding, ProbeEvidence, Topic
 
@@ -12,7 +12,7 @@ MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 DATE = re.compile(rf"\d{{4}}-\d\d-\d\d|\d\d? {MONTH},? \d{{4}}|{MONTH} \d\d?,? \d{{4}}")
 
 
-def habits(bench: Bench) -> list[Finding]:
+def habits(bench: ProbeClient) -> list[Finding]:
     rendered = bench.render(bench.plain)
     if rendered is None:
         return []
@@ -23,7 +23,7 @@ def habits(bench: Bench) -> list[Finding]:
     ]
 
 
-def _default_reasoning(bench: Bench, rendered: str) -> Iterator[Finding]:
+def _default_reasoning(bench: ProbeClient, rendered: str) -> Iterator[Finding]:
     settings, template = bench.plain, bench.server.template
     may_read_effort = not template or "reasoning_" in template
     if settings.reasoning_effort is None and may_read_effort:
@@ -32,16 +32,16 @@ def _default_reasoning(bench: Bench, rendered: str) -> Iterator[Finding]:
             default = levels.default
             which = f"its default, {default}" if default else "a default that it does not name"
             summary = f"No reasoning_effort is set, so the template uses {which}."
-            yield _finding("knob", "reasoning_effort", summary, default=default)
+            yield _template_finding("knob", "reasoning_effort", summary, default=default)
     if settings.thinking is None:
         on, off = (bench.render(settings.but(thinking=value)) for value in (True, False))
         if on != off and rendered in (on, off):
             state = "on" if rendered == on else "off"
             summary = f"thinking is not set, and by default it is {state}."
-            yield _finding("knob", "thinking", summary, default=rendered == on)
+            yield _template_finding("knob", "thinking", summary, default=rendered == on)
 
 
-def _doubled_bos(bench: Bench, rendered: str) -> Iterator[Finding]:
+def _doubled_bos(bench: ProbeClient, rendered: str) -> Iterator[Finding]:
     tokens = bench.server.tokenize(rendered) or []
     # A prompt that begins with white space may repeat an ordinary token.
     if len(tokens) > 1 and tokens[0] == tokens[1] and not rendered[:1].isspace():
@@ -50,10 +50,12 @@ def _doubled_bos(bench: Bench, rendered: str) -> Iterator[Finding]:
             f"The prompt begins with {count} BOS tokens where the model expects one, which can "
             "lower its score. Set chat_template to a copy of the template without its own."
         )
-        yield _finding("template", "bos", summary, bos_count=count, prompt_tokens=len(tokens))
+        yield _template_finding(
+            "template", "bos", summary, bos_count=count, prompt_tokens=len(tokens)
+        )
 
 
-def _date(bench: Bench, rendered: str) -> Iterator[Finding]:
+def _date(bench: ProbeClient, rendered: str) -> Iterator[Finding]:
     """A date that the template spells out is the same on every day."""
     written = f"{bench.server.template} {bench.plain.system_prompt} {bench.plain.template_args}"
     if printed := [date for date in DATE.findall(rendered) if date not in written]:
@@ -61,10 +63,10 @@ def _date(bench: Bench, rendered: str) -> Iterator[Finding]:
             "The template prints the date, so the prompts change from one day to the next. "
             "To hold them still, set chat_template to a copy with a fixed date."
         )
-        yield _finding("template", "date", summary, example=printed[0])
+        yield _template_finding("template", "date", summary, example=printed[0])
 
 
-def _finding(
+def _template_finding(
     topic: Topic, subject: str, summary: str, **evidence: Unpack[ProbeEvidence]
 ) -> Finding:
     verdict = "applied" if topic == "knob" else "found"

@@ -4,15 +4,15 @@ from whybench.execute.knobs.behaviour import (
     Contrast,
     by_prompt_length,
     by_reply_length,
-    contrasted,
+    contrast_words,
     prompt_lengths,
     run_triples,
 )
-from whybench.execute.knobs.bench import PROMPTS, Bench, with_value
+from whybench.execute.knobs.bench import PROMPTS, ProbeClient, with_value
 from whybench.execute.knobs.levels import LADDER, NO_LEVEL, Levels, refuse_rejected_level
 from whybench.execute.knobs.proof import Knob, Proof, Refused, applied, ignored, unverified
 from whybench.execute.knobs.rendering import RENDERED, by_rendering
-from whybench.execute.knobs.spellings import narrowed, proof_of
+from whybench.execute.knobs.spellings import narrow_to_working_fields, proof_of
 from whybench.execute.readability import can_reason
 from whybench.units import listed
 
@@ -21,7 +21,7 @@ SMALL_BUDGET, LARGE_BUDGET = 4, 4096
 OVERRUN_TOKENS, OVERRUN_WORDS = 64, 24
 
 
-def effort(bench: Bench, knob: Knob) -> Proof:
+def effort(bench: ProbeClient, knob: Knob) -> Proof:
     refuse_rejected_level(bench.server, bench.plain)
     if bench.render(bench.plain) is None:
         return _unseen_effort(bench, knob)
@@ -44,7 +44,7 @@ def effort(bench: Bench, knob: Knob) -> Proof:
     return proof.noting(default=levels.default)
 
 
-def _unseen_effort(bench: Bench, knob: Knob) -> Proof:
+def _unseen_effort(bench: ProbeClient, knob: Knob) -> Proof:
     def rank(level: str) -> int:
         return LADDER.index(level if level in LADDER else "medium")
 
@@ -59,7 +59,7 @@ def _unseen_effort(bench: Bench, knob: Knob) -> Proof:
     return proof
 
 
-def thinking(bench: Bench, knob: Knob) -> Proof:
+def thinking(bench: ProbeClient, knob: Knob) -> Proof:
     if bench.ask(PROMPTS[0], bench.plain, GLANCE_TOKENS).thought:
         if knob.value:  # which may be all that it can do
             return applied("the model reasoned", "behaviour", observed=True)
@@ -69,7 +69,7 @@ def thinking(bench: Bench, knob: Knob) -> Proof:
     return by_rendering(bench, knob, [not knob.value])
 
 
-def budget(bench: Bench, knob: Knob) -> Proof:
+def budget(bench: ProbeClient, knob: Knob) -> Proof:
     """A template may tell the model its budget, or the server may cut the reasoning short."""
     if bench.render(bench.plain) is not None:
         proof = by_rendering(bench, knob, [*knob.rivals, None, 0, LARGE_BUDGET])
@@ -86,21 +86,21 @@ def budget(bench: Bench, knob: Knob) -> Proof:
     return proof
 
 
-def _unseen(bench: Bench, knob: Knob, less: object, more: object) -> Proof:
+def _unseen(bench: ProbeClient, knob: Knob, less: object, more: object) -> Proof:
     """For a server that keeps its prompt to itself. `more` should lead to more reasoning."""
     a, b = (with_value(bench.plain, knob.name, value) for value in (less, more))
-    contrast = Contrast(knob.name, a, b, contrasted(less, more))
+    contrast = Contrast(knob.name, a, b, contrast_words(less, more))
     if (key := repr(contrast)) not in bench.settled:
         bench.settled[key] = _by_counts_and_replies(bench, contrast)
     return bench.settled[key]
 
 
-def _by_counts_and_replies(bench: Bench, contrast: Contrast) -> Proof:
-    def lengthens(alone: Bench) -> bool:
+def _by_counts_and_replies(bench: ProbeClient, contrast: Contrast) -> Proof:
+    def lengthens(alone: ProbeClient) -> bool:
         return prompt_lengths(alone, contrast) is not None
 
     if proof := by_prompt_length(bench, contrast):
-        return narrowed(proof, bench, contrast.name, lengthens)
+        return narrow_to_working_fields(proof, bench, contrast.name, lengthens)
     tally = run_triples(bench, contrast)
     if tally.noisy and not tally.shown and (proof := by_reply_length(bench, contrast)):
         return proof

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from whybench.execute.knobs import limits, rendering, samplers, thought
-from whybench.execute.knobs.bench import Bench
+from whybench.execute.knobs.bench import ProbeClient
 from whybench.execute.knobs.defaults import CUTOFFS, DEFAULTS, Defaults, prove_defaults
 from whybench.execute.knobs.findings import announce, default_findings, finding
 from whybench.execute.knobs.launch import REPORTED, as_reported
-from whybench.execute.knobs.memory import PROMPT_SETTINGS, Memory, identity
+from whybench.execute.knobs.memory import PROMPT_SETTINGS, ProofCache, engine_identity
 from whybench.execute.knobs.proof import Knob, Proof, Unsettled, applied, unverified
 from whybench.execute.knobs.resident import Resident
 from whybench.execute.knobs.template import habits
-from whybench.execute.session import Rig
+from whybench.execute.session import RunnableArm
 from whybench.findings import Finding
 from whybench.plan.values import PASS_THROUGH
 from whybench.progress import Progress
@@ -22,7 +22,7 @@ from whybench.records import Arm
 from whybench.settings import GREEDY, Record, Settings
 from whybench.units import listed, spell
 
-Probe = Callable[[Bench, Knob], Proof]
+Probe = Callable[[ProbeClient, Knob], Proof]
 
 # Probed at values of our own, so that one verdict holds for all of the user's.
 AT_ANY_VALUE: dict[str, Probe] = {
@@ -54,11 +54,11 @@ class Habits(Record):
     findings: tuple[Finding, ...]
 
 
-def verify_rigs(
-    rigs: Sequence[Rig], log: Path, progress: Progress, *, probe: bool = True
-) -> list[Rig]:
+def verify_arms(
+    rigs: Sequence[RunnableArm], log: Path, progress: Progress, *, probe: bool = True
+) -> list[RunnableArm]:
     """The same rigs, with each arm's findings and the spelling that works."""
-    memory, verified = Memory(), []
+    memory, verified = ProofCache(), []
     with Resident(log) as resident:
         for rig in rigs:
             knobs = _knobs(rig.arm, [other.arm for other in rigs])
@@ -78,9 +78,9 @@ def verify_rigs(
 class Examination:
     """Of one arm. Its engine is started only if some answer is not known already."""
 
-    rig: Rig
+    rig: RunnableArm
     resident: Resident
-    memory: Memory
+    memory: ProofCache
     progress: Progress
 
     def of(self, knobs: Sequence[Knob]) -> Arm:
@@ -177,8 +177,8 @@ def _values(settings: Settings) -> dict[str, Any]:
 
 
 def _knobs(arm: Arm, arms: Sequence[Arm]) -> list[Knob]:
-    own = identity(arm)
-    peers = [_values(other.requested.settings) for other in arms if identity(other) == own]
+    own = engine_identity(arm)
+    peers = [_values(other.requested.settings) for other in arms if engine_identity(other) == own]
     knobs = []
     for name, value in _values(arm.requested.settings).items():
         rivals = {spell(peer[name]): peer[name] for peer in peers if peer.get(name, value) != value}

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 from whybench.reports.wording import Span
 
 Tone = Literal["good", "open", "warn", "bad"]
-MOST_OPEN_ROWS = 12  # a table of more arms than this is folded
+MAX_OPEN_ROWS = 12  # a table of more arms than this is folded
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Statements:
 
 
 @dataclass(frozen=True)
-class Row:
+class PlotRow:
     label: str
     value: float | None
     text: str
@@ -42,7 +42,7 @@ class Plot:
 
     kind: ClassVar[str] = "plot"
     title: str
-    rows: Sequence[Row]
+    rows: Sequence[PlotRow]
     note: str = ""
     mark: Literal["dot", "bar"] = "dot"
     scale: Span | None = (0, 100)  # None fits the values, and zero
@@ -85,7 +85,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Cell:
+class HeatCell:
     shade: str
     glyph: str
     text: str
@@ -97,7 +97,7 @@ class HeatMap:
     title: str
     groups: Sequence[tuple[str, int]]  # each arm, and how many columns it has
     columns: Sequence[str]
-    rows: Sequence[tuple[str, Sequence[Cell]]]
+    rows: Sequence[tuple[str, Sequence[HeatCell]]]
     note: str
 
     @property

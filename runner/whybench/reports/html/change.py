@@ -15,19 +15,19 @@ from whybench.reports.explain import (
     next_steps,
     split_plot,
 )
-from whybench.reports.html.blocks import Plot, Row, Section, Statement, section
-from whybench.reports.html.shown import told
+from whybench.reports.html.blocks import Plot, PlotRow, Section, Statement, section
+from whybench.reports.html.shown import redact_finding
 from whybench.reports.html.statements import GRAVEST_FIRST, at_most_a_page
-from whybench.reports.wording import figure, marked, signed
+from whybench.reports.wording import figure, mark_ignored, signed
 from whybench.store.redact import anonymous
 from whybench.units import listed
 
-MOST_MOVERS = 10
-MOST_REASONS = 3
+MAX_MOVERS = 10
+MAX_REASONS = 3
 
 
 @dataclass(frozen=True)
-class Compared:
+class ComparedSides:
     a: Side
     b: Side
     explanation: Explanation
@@ -42,7 +42,9 @@ class Compared:
         def hide_both(values: Any) -> Any:
             return values.but(a=hide(values.a), b=hide(values.b))
 
-        found = found.with_each(Finding, lambda finding: told(finding, a.record, b.record))
+        found = found.with_each(
+            Finding, lambda finding: redact_finding(finding, a.record, b.record)
+        )
         found = found.with_each(Measure, lambda each: each.but(summary=hide(each.summary)))
         for kind in (Consequence, Change, Passage):
             found = found.with_each(kind, hide_both)
@@ -64,7 +66,7 @@ class ChangeAnswer:
     reasons: Sequence[Statement] = ()
 
 
-def change_of(comparisons: Sequence[Compared], arms: int) -> ChangeAnswer:
+def change_of(comparisons: Sequence[ComparedSides], arms: int) -> ChangeAnswer:
     if not comparisons:
         return ChangeAnswer(
             "Nothing to compare", "No earlier round ran this model on any of these tests."
@@ -81,17 +83,17 @@ def change_of(comparisons: Sequence[Compared], arms: int) -> ChangeAnswer:
     if arms > 1:
         against += f" Of the {arms} arms, {len(comparisons)} were compared, and none moved more."
     causes = sorted(causes_of(found), key=lambda item: GRAVEST_FIRST.index(item.tone))
-    reasons = [*_factors(found), *causes[:MOST_REASONS], *next_steps(found)]
+    reasons = [*_factors(found), *causes[:MAX_REASONS], *next_steps(found)]
     moved = [m.summary for m in found.measures if m.causes and m.name == "speed"]
     return ChangeAnswer(answer, " ".join([against, *moved]), split_plot(found), reasons)
 
 
-def change_section(comparisons: Sequence[Compared]) -> Section | None:
+def change_section(comparisons: Sequence[ComparedSides]) -> Section | None:
     """Every arm's change, and the evidence for the largest."""
     if not comparisons:
         return None
     rows = [
-        Row(" → ".join(each.labels), total, figure(None) if total is None else signed(total))
+        PlotRow(" → ".join(each.labels), total, figure(None) if total is None else signed(total))
         for each in comparisons
         for total in [each.explanation.delta.total]
     ]
@@ -104,13 +106,15 @@ def change_section(comparisons: Sequence[Compared]) -> Section | None:
     return section("evidence", "The change", by_arm, causes, _movers(found), *evidence)
 
 
-def _largest(comparisons: Sequence[Compared]) -> Compared:
+def _largest(comparisons: Sequence[ComparedSides]) -> ComparedSides:
     return max(comparisons, key=lambda each: abs(each.explanation.delta.total or 0))
 
 
 def _label(side: Side) -> str:
     findings = knob_findings(side.arm, side.trials)
-    return marked(side.label, [knob.subject for knob in findings if knob.verdict == "ignored"])
+    return mark_ignored(
+        side.label, [knob.subject for knob in findings if knob.verdict == "ignored"]
+    )
 
 
 def _factors(found: Explanation) -> Iterator[Statement]:
@@ -121,8 +125,8 @@ def _factors(found: Explanation) -> Iterator[Statement]:
 
 
 def _movers(found: Explanation) -> Plot | None:
-    movers, more = found.movers[:MOST_MOVERS], len(found.movers) - MOST_MOVERS
-    rows = [Row(m.test, m.points, signed(m.points), span_text=m.part) for m in movers]
+    movers, more = found.movers[:MAX_MOVERS], len(found.movers) - MAX_MOVERS
+    rows = [PlotRow(m.test, m.points, signed(m.points), span_text=m.part) for m in movers]
     note = "In points of the score." + (f" {more:,} more moved less." if more > 0 else "")
     header = ("Test", "Points", "Part")
     return Plot("The tests that moved it", rows, note, "bar", None, header) if rows else None

@@ -7,7 +7,7 @@ from whybench.analysis.published import is_published
 from whybench.analysis.summary import ArmSummary
 from whybench.reports.html.blocks import Plot, Statement
 from whybench.reports.html.scores import (
-    MOST_HEADLINE_ROWS,
+    MAX_HEADLINE_ROWS,
     dimension_rows,
     score_plot,
     scores_plot,
@@ -18,7 +18,7 @@ from whybench.reports.html.statements import study_statements
 from whybench.reports.html.studies.grid import bands_plot
 from whybench.reports.wording import UNKNOWN, bytes_text, figure, outcomes_text, span_text
 
-MOST_VERDICTS = 2
+MAX_VERDICTS = 2
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def headline_of(rounds: Sequence[ShownRound]) -> Headline:
         headline = Headline(band, "By how the tests were put.", bands_plot(summary, grid))
     studies = filter(None, [summary.speed, summary.ladder, summary.grid])
     verdicts = study_statements(summary, [each for study in studies for each in study.findings])
-    return replace(headline, verdicts=[replace(v, command=None) for v in verdicts[:MOST_VERDICTS]])
+    return replace(headline, verdicts=[replace(v, command=None) for v in verdicts[:MAX_VERDICTS]])
 
 
 def _of_scores(arms: Sequence[ShownArm]) -> Headline:
@@ -55,14 +55,14 @@ def _of_scores(arms: Sequence[ShownArm]) -> Headline:
     if len(arms) == 1:
         (arm,) = arms
         whole, parts = total_row(arm, "all tests"), dimension_rows(arm)
-        rows = [whole, *parts] if 1 < len(parts) < MOST_HEADLINE_ROWS else [whole]
+        rows = [whole, *parts] if 1 < len(parts) < MAX_HEADLINE_ROWS else [whole]
         line = (
             f"Trials: {outcomes_text(arm.figures)}."
             if arm.is_itemised
             else "Only totals are known."
         )
         return Headline(whole.text, line, score_plot("Score", rows), costs=_costs(arm.figures))
-    if len(arms) <= MOST_HEADLINE_ROWS:
+    if len(arms) <= MAX_HEADLINE_ROWS:
         return Headline(plot=scores_plot(arms))
     scored.sort(key=lambda arm: -(arm.figures.score or 0))
     ends = scored if len(scored) <= 6 else [*scored[:3], *scored[-3:]]

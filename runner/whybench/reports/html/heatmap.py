@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from whybench.records import Trial
-from whybench.reports.html.blocks import Cell, HeatMap
+from whybench.reports.html.blocks import HeatCell, HeatMap
 from whybench.reports.html.shown import ShownArm
 from whybench.units import count
 
-MOST_ROWS = 40
-MOST_COLUMNS = 32
+MAX_ROWS = 40
+MAX_COLUMNS = 32
 ZEROS = {"stalled": "S", "unparsed": "?"}
-NOT_RUN = Cell("none", "", "not run")
+NOT_RUN = HeatCell("none", "", "not run")
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class _Column:
 
 
 def heat_map(arms: Sequence[ShownArm]) -> HeatMap | None:
-    room = max(1, MOST_COLUMNS // len(arms))
+    room = max(1, MAX_COLUMNS // len(arms))
     by_arm = [(arm.label, own) for arm in arms if (own := _columns(arm, room))]
     columns = [column for _, own in by_arm for column in own]
     if len(columns) < 2:
@@ -36,9 +36,9 @@ def heat_map(arms: Sequence[ShownArm]) -> HeatMap | None:
     planned = (arm.record.test_name(key) for arm in arms for key in arm.record.tests_by_key())
     tests = [test for test in dict.fromkeys(planned) if test in reached]
     notes = []
-    if tests[MOST_ROWS:]:
-        notes.append(f"Of {len(tests):,} tests, these are the {MOST_ROWS} whose score varied most.")
-        tests = sorted(tests, key=lambda test: -_variance(test, columns))[:MOST_ROWS]
+    if tests[MAX_ROWS:]:
+        notes.append(f"Of {len(tests):,} tests, these are the {MAX_ROWS} whose score varied most.")
+        tests = sorted(tests, key=lambda test: -_variance(test, columns))[:MAX_ROWS]
     if (widest := max(len(column.passes) for column in columns)) > 1:
         notes.append(f"A column marked + is the mean of up to {count(widest, 'pass')} of its arm.")
     return HeatMap(
@@ -74,16 +74,16 @@ def _variance(test: str, columns: Sequence[_Column]) -> float:
     return fmean(score * score for score in scores) - fmean(scores) ** 2
 
 
-def _cell(trials: Sequence[Trial] | None) -> Cell:
+def _cell(trials: Sequence[Trial] | None) -> HeatCell:
     if not trials:
         return NOT_RUN
     outcomes = {trial.outcome for trial in trials}
     if not (scores := [trial.score for trial in trials if trial.score is not None]):
-        return Cell("out", "!", f"left out: {', '.join(sorted(outcomes))}")
+        return HeatCell("out", "!", f"left out: {', '.join(sorted(outcomes))}")
     if len(outcomes) == 1 and (outcome := trials[0].outcome) in ZEROS:
-        return Cell("zero", ZEROS[outcome], outcome)
+        return HeatCell("zero", ZEROS[outcome], outcome)
     mean = fmean(scores)
     if mean in (0, 1):
-        return Cell("h4", "✓", "right") if mean else Cell("h0", "·", "wrong")
+        return HeatCell("h4", "✓", "right") if mean else HeatCell("h0", "·", "wrong")
     percent = min(99, max(1, round(100 * mean)))
-    return Cell(f"h{1 + percent // 34}", str(percent), f"{percent} of 100")
+    return HeatCell(f"h{1 + percent // 34}", str(percent), f"{percent} of 100")

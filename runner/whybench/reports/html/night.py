@@ -14,15 +14,15 @@ from whybench.reports.html.blocks import Chart
 from whybench.reports.html.shown import ShownArm, ShownRound
 from whybench.units import count, format_duration, listed
 
-MOST_POINTS = 180
-MOST_STARTS = 60
+MAX_POINTS = 180
+MAX_STARTS = 60
 LONGEST_GAP_S = 30  # a line is not drawn across a longer silence
 UNPLANNED = ("engine-lost", "engine-stopped", "start-failed", "round-resumed")
 Series = list[tuple[float, float]]  # time and value
 
 
 @dataclass(frozen=True)
-class Panel:
+class TimelinePanel:
     what: str
     unit: str
     readings: tuple[str, ...]  # of those in a sample, the highest counts
@@ -32,14 +32,14 @@ class Panel:
 
 
 PANELS = (
-    Panel("engine's memory", "GB", ("rss_bytes", "footprint_bytes"), 1e9),
-    Panel("GPU memory", "GB", ("gpu_memory_bytes", "gpu_process_memory_bytes"), 1e9),
-    Panel("host's memory", "GB", ("system_memory_used_bytes",), 1e9),
-    Panel("temperature", "°C", ("gpu_temperature_c", "cpu_temperature_c"), from_zero=False),
-    Panel("other programs' load", "cores", ("background_cpu_cores",), merge=fmean),
-    Panel("power", "W", ("system_power_w", "gpu_power_w", "cpu_power_w"), merge=fmean),
+    TimelinePanel("engine's memory", "GB", ("rss_bytes", "footprint_bytes"), 1e9),
+    TimelinePanel("GPU memory", "GB", ("gpu_memory_bytes", "gpu_process_memory_bytes"), 1e9),
+    TimelinePanel("host's memory", "GB", ("system_memory_used_bytes",), 1e9),
+    TimelinePanel("temperature", "°C", ("gpu_temperature_c", "cpu_temperature_c"), from_zero=False),
+    TimelinePanel("other programs' load", "cores", ("background_cpu_cores",), merge=fmean),
+    TimelinePanel("power", "W", ("system_power_w", "gpu_power_w", "cpu_power_w"), merge=fmean),
 )
-SPEED = Panel("decode speed", "tokens/s", (), merge=fmean)
+SPEED = TimelinePanel("decode speed", "tokens/s", (), merge=fmean)
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class _Clock:
 
     @property
     def step_s(self) -> float:
-        return self.seconds / MOST_POINTS
+        return self.seconds / MAX_POINTS
 
     def x(self, time: float) -> float:
         return round((time - self.start) / self.unit[1], 3)
@@ -67,7 +67,7 @@ class _Clock:
         return list(steps.values())
 
 
-def night_chart(shown: ShownRound, title: str) -> Chart | None:
+def timeline_chart(shown: ShownRound, title: str) -> Chart | None:
     series = _readings(shown.saved.samples())
     if not any(len(own) > 1 for own in series.values()):
         return None
@@ -101,7 +101,7 @@ def _speeds(arm: ShownArm) -> Series:
     return [(started.timestamp(), rate) for started, rate in rates if started and rate]
 
 
-def _readings(samples: Iterable[Mapping[str, Any]]) -> dict[Panel, Series]:
+def _readings(samples: Iterable[Mapping[str, Any]]) -> dict[TimelinePanel, Series]:
     series: list[Series] = [[] for _ in PANELS]
     for sample in samples:
         if _is_number(time := sample.get("time")):
@@ -125,7 +125,10 @@ def _times(events: Sequence[Mapping[str, Any]], *names: str) -> list[float]:
 
 
 def _spec(
-    clock: _Clock, lines: Mapping[Panel, list[Series]], lanes: Mapping[str, list[float]], width: int
+    clock: _Clock,
+    lines: Mapping[TimelinePanel, list[Series]],
+    lanes: Mapping[str, list[float]],
+    width: int,
 ) -> vega.Spec:
     scale = {"domain": [0, clock.x(clock.start + clock.seconds)], "nice": False}
     x = vega.quantity("x", scale=scale, axis=None)
@@ -134,7 +137,7 @@ def _spec(
         return [{"x": clock.x(step[0][0])} for step in clock.steps([(at, 0) for at in times])]
 
     def rules(lane: str, **style: object) -> vega.Spec:
-        times = lanes[lane] if len(lanes[lane]) <= MOST_STARTS else []
+        times = lanes[lane] if len(lanes[lane]) <= MAX_STARTS else []
         mark = {"type": "rule", **style}
         return {"data": {"values": ticks(times)}, "mark": mark, "encoding": {"x": x}}
 
@@ -167,7 +170,7 @@ def _spec(
     return {"vconcat": [*panels, strip], "spacing": 14}
 
 
-def _points(clock: _Clock, panel: Panel, series: Series) -> list[dict[str, float]]:
+def _points(clock: _Clock, panel: TimelinePanel, series: Series) -> list[dict[str, float]]:
     points: list[dict[str, float]] = []
     piece, last = 0, clock.start
     for step in clock.steps(series):
@@ -181,12 +184,12 @@ def _points(clock: _Clock, panel: Panel, series: Series) -> list[dict[str, float
 
 
 def _notes(
-    clock: _Clock, series: Mapping[Panel, Series], lanes: Mapping[str, list[float]]
+    clock: _Clock, series: Mapping[TimelinePanel, Series], lanes: Mapping[str, list[float]]
 ) -> Iterator[str]:
     starts, restarts = len(lanes["starts"]), len(lanes["restarts"])
     yield f"{format_duration(clock.seconds)} in all, with {count(starts, 'start')} of an engine"
     yield f"and {count(restarts, 'unplanned restart') if restarts else 'no unplanned restart'}."
-    if 0 < starts <= MOST_STARTS:
+    if 0 < starts <= MAX_STARTS:
         yield "Dotted lines are starts" + ("; solid ones, restarts." if restarts else ".")
     if clock.step_s > 2:
         step = format_duration(clock.step_s)

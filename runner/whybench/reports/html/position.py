@@ -10,8 +10,8 @@ from whybench.reports.html import vega
 from whybench.reports.html.blocks import Chart
 from whybench.reports.html.shown import ShownArm
 
-MOST_POINTS = 30
-Measure = Callable[[Trial], float | None]
+MAX_POINTS = 30
+TrialValue = Callable[[Trial], float | None]
 
 
 def position_charts(arms: Sequence[ShownArm]) -> list[Chart | None]:
@@ -31,15 +31,15 @@ def _percent(trial: Trial) -> float | None:
 
 
 def _chart(
-    arms: Sequence[ShownArm], title: str, measure: Measure, unit: str, least: float
+    arms: Sequence[ShownArm], title: str, measure: TrialValue, unit: str, least: float
 ) -> Chart | None:
     series = {name: own for name, trials in _series(arms) if (own := _residuals(trials, measure))}
     if not series:
         return None
     drawn = dict(list(series.items())[: len(vega.PENS)])
     last = max(max(own) for own in drawn.values())
-    width = math.ceil(last / MOST_POINTS)
-    lines = [_binned(own, width) for own in drawn.values()]
+    width = math.ceil(last / MAX_POINTS)
+    lines = [_bin_positions(own, width) for own in drawn.values()]
     reach = max(least, *(abs(point["y"]) for points in lines for point in points))
     ticks = {"tickMinStep": 1, "format": ",d", "tickCount": min(last, 8)}
     x = vega.quantity("x", "position in the pass", scale={"domain": [1, last]}, axis=ticks)
@@ -66,7 +66,7 @@ def _series(arms: Sequence[ShownArm]) -> Iterator[tuple[str, list[Trial]]]:
         yield f"{arm.label}, on a fresh engine for each test", alone
 
 
-def _residuals(trials: Sequence[Trial], measure: Measure) -> dict[int, list[float]]:
+def _residuals(trials: Sequence[Trial], measure: TrialValue) -> dict[int, list[float]]:
     """By position. A test that never moved says nothing of position."""
     by_test: defaultdict[tuple[str, str], list[tuple[int, float]]] = defaultdict(list)
     for trial in trials:
@@ -81,7 +81,7 @@ def _residuals(trials: Sequence[Trial], measure: Measure) -> dict[int, list[floa
     return residuals
 
 
-def _binned(residuals: dict[int, list[float]], width: int) -> list[dict[str, float]]:
+def _bin_positions(residuals: dict[int, list[float]], width: int) -> list[dict[str, float]]:
     bins: defaultdict[int, list[int]] = defaultdict(list)
     for position in sorted(residuals):
         bins[(position - 1) // width].append(position)

@@ -6,15 +6,15 @@ from textwrap import shorten
 from pydantic import JsonValue
 
 from whybench.records import Build, Host, Suite
-from whybench.reports.html.blocks import MOST_OPEN_ROWS, Section, Statement, Table, section
+from whybench.reports.html.blocks import MAX_OPEN_ROWS, Section, Statement, Table, section
 from whybench.reports.html.shown import ShownArm
-from whybench.reports.html.statements import at_most_a_page, merged, statements_on
+from whybench.reports.html.statements import at_most_a_page, merge_statements, statements_on
 from whybench.reports.wording import UNKNOWN
 from whybench.store.redact import anonymous, scrub_all
 from whybench.units import count, format_bytes, listed, spell
 
 LONGEST_VALUE = 300
-MOST_OPEN_TABLES = 3
+MAX_OPEN_TABLES = 3
 STATES = (
     "Requested is what was asked for, and sent adds whybench's defaults. Effective is what the "
     "engine reports. Verified is what a probe proved, where one was run."
@@ -49,8 +49,8 @@ def provenance_section(arms: Sequence[ShownArm]) -> Section | None:
     return section(
         "provenance",
         "What produced it",
-        at_most_a_page(merged(failures, len(arms))),
-        Table("What differs", ["Arm", *varied], apart, folded=len(arms) > MOST_OPEN_ROWS)
+        at_most_a_page(merge_statements(failures, len(arms))),
+        Table("What differs", ["Arm", *varied], apart, folded=len(arms) > MAX_OPEN_ROWS)
         if varied
         else None,
         Table("What all share" if arms[1:] else "Factors", ["Factor", "Value"], shared, note),
@@ -116,7 +116,7 @@ def _settings_tables(arms: Sequence[ShownArm]) -> list[Table]:
             header,
             rows,
             STATES,
-            folded=len(alike) > MOST_OPEN_TABLES,
+            folded=len(alike) > MAX_OPEN_TABLES,
         )
         for rows, labels in alike.items()
     ]

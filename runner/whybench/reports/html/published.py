@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from whybench.analysis.published import OURS, Disagreement, SideBySide
+from whybench.analysis.published import OURS, SideBySide, SourceDisagreement
 from whybench.reports.html.blocks import Section, Statement, Table, section
 from whybench.reports.html.statements import at_most_a_page
 from whybench.reports.wording import UNKNOWN, signed
 from whybench.units import count
 
-MOST_ROWS = 100
+MAX_ROWS = 100
 MARK = "†"
 
 
@@ -26,7 +26,7 @@ def published_section(
     if not rows:
         return None
     contested = {(each.benchmark, model) for each in sides.disagreements for model in each.models}
-    chosen = sorted(rows, key=lambda key: (key not in contested, -len(rows[key])))[:MOST_ROWS]
+    chosen = sorted(rows, key=lambda key: (key not in contested, -len(rows[key])))[:MAX_ROWS]
     sources = [source for source in sides.sources if any(source in rows[key] for key in chosen)]
     body = [
         [
@@ -48,7 +48,7 @@ def published_section(
     )
 
 
-def _disagreement(found: Disagreement) -> Statement:
+def _disagreement(found: SourceDisagreement) -> Statement:
     leads = (
         f"{signed(lead)} in {source}" + " (within noise)" * (source in found.within_noise)
         for source, lead in found.leads.items()

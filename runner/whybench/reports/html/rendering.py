@@ -39,21 +39,21 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=_published,
+        finalize=_scrub_output,
     )
     environment.filters.update(
-        embedded=_embedded, letters=_letters, counted=count, typeset=_typeset
+        embedded=_embed_json, letters=_letters, counted=count, typeset=_typeset
     )
     environment.globals |= {"version": __version__, "pens": vega.PENS, "glyphs": GLYPHS}
     return environment
 
 
-def _published(value: object) -> object:
+def _scrub_output(value: object) -> object:
     """Every text that a template prints is scrubbed here, so that no view can forget to."""
     return scrubbed(value) if type(value) is str else value
 
 
-def _embedded(data: object) -> Markup:
+def _embed_json(data: object) -> Markup:
     """JSON that cannot end its script element, nor open a comment in it."""
     text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
     return Markup(text.replace("<", "\\u003c"))

@@ -7,10 +7,10 @@ from itertools import islice
 
 from whybench.reports.html import vega
 from whybench.reports.html.blocks import Block, Chart, Section, section
-from whybench.reports.html.change import ChangeAnswer, Compared, change_of, change_section
+from whybench.reports.html.change import ChangeAnswer, ComparedSides, change_of, change_section
 from whybench.reports.html.headline import Headline, headline_of
 from whybench.reports.html.heatmap import heat_map
-from whybench.reports.html.night import night_chart
+from whybench.reports.html.night import timeline_chart
 from whybench.reports.html.position import position_charts
 from whybench.reports.html.provenance import (
     engine_text,
@@ -28,7 +28,7 @@ from whybench.reports.html.statements import statements_on
 from whybench.reports.html.studies import study_sections
 from whybench.reports.html.trials import trial_data
 from whybench.reports.html.trust import Trust, trust_of
-from whybench.reports.wording import marked
+from whybench.reports.wording import mark_ignored
 from whybench.units import count, listed
 
 
@@ -67,7 +67,9 @@ def brief_report(rounds: Sequence[ShownRound]) -> Report:
 
 
 def full_report(
-    rounds: Sequence[ShownRound], comparisons: Sequence[Compared], published: Section | None = None
+    rounds: Sequence[ShownRound],
+    comparisons: Sequence[ComparedSides],
+    published: Section | None = None,
 ) -> Report:
     brief = brief_report(rounds)
     arms, by_anchor = brief.arms, {each.anchor: each for each in brief.sections}
@@ -88,7 +90,7 @@ def full_report(
         section(
             "host",
             "The host",
-            *(night_chart(shown, f"During {shown.name}") for shown in nights),
+            *(timeline_chart(shown, f"During {shown.name}") for shown in nights),
             statements_on(watched, "host"),
         ),
         by_anchor.get("settings"),
@@ -99,12 +101,12 @@ def full_report(
 
 
 def report_html(report: Report) -> str:
-    report = replace(report, sections=_drawn(report.sections))
+    report = replace(report, sections=_draw_charts(report.sections))
     trials = trial_data(report.arms) if any(arm.trials for arm in report.arms) else None
     return render("report.html", "trials.js" if trials else None, report=report, trials=trials)
 
 
-def _drawn(sections: Sequence[Section]) -> list[Section]:
+def _draw_charts(sections: Sequence[Section]) -> list[Section]:
     charts = [block for each in sections for block in each.blocks if isinstance(block, Chart)]
     svgs = iter(vega.svgs_of([spec for chart in charts for spec in chart.specs]))
 
@@ -119,7 +121,7 @@ def _drawn(sections: Sequence[Section]) -> list[Section]:
 def _title(arms: Sequence[ShownArm]) -> str:
     if arms[1:]:
         return listed(_distinct(model_name(arm.arm) for arm in arms), most=3)
-    return marked(subject_of(arms[0].arm), arms[0].figures.ignored)
+    return mark_ignored(subject_of(arms[0].arm), arms[0].figures.ignored)
 
 
 def _dateline(shown: ShownRound) -> str:

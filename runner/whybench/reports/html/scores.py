@@ -5,38 +5,38 @@ from dataclasses import replace
 from statistics import fmean
 
 from whybench.analysis.core.scores import dimension_scores
-from whybench.reports.html.blocks import MOST_OPEN_ROWS, Plot, Row, Section, Table, section
+from whybench.reports.html.blocks import MAX_OPEN_ROWS, Plot, PlotRow, Section, Table, section
 from whybench.reports.html.shown import ShownArm
 from whybench.reports.wording import UNKNOWN, Span, figure, span_text, with_span
 from whybench.units import format_bytes
 
 INTERVALS = "Lines are 95% intervals, for other tests like these."
-MOST_HEADLINE_ROWS = 7  # up to so many scores stand on the first screen, and are not repeated
-MOST_PLOTS = 8
-MOST_ROWS = 200
+MAX_HEADLINE_ROWS = 7  # up to so many scores stand on the first screen, and are not repeated
+MAX_PLOTS = 8
+MAX_ROWS = 200
 
 
-def score_row(label: str, value: float | None, interval: Span | None) -> Row:
-    return Row(label, value, figure(value), interval, span_text(interval))
+def score_row(label: str, value: float | None, interval: Span | None) -> PlotRow:
+    return PlotRow(label, value, figure(value), interval, span_text(interval))
 
 
-def total_row(arm: ShownArm, label: str) -> Row:
+def total_row(arm: ShownArm, label: str) -> PlotRow:
     interval = arm.figures.score_interval if arm.is_itemised else None
     return score_row(label, arm.figures.score, interval)
 
 
-def dimension_rows(arm: ShownArm) -> list[Row]:
+def dimension_rows(arm: ShownArm) -> list[PlotRow]:
     return [
         score_row(name, score.value, score.interval if arm.is_itemised else None)
         for name, score in dimension_scores(arm.record, arm.counted).items()
     ]
 
 
-def score_plot(title: str, rows: Sequence[Row]) -> Plot:
+def score_plot(title: str, rows: Sequence[PlotRow]) -> Plot:
     notes = [INTERVALS] * any(row.span for row in rows)
-    if rows[MOST_ROWS:]:
-        notes.append(f"The first {MOST_ROWS} of {len(rows):,} are shown.")
-    return Plot(title, rows[:MOST_ROWS], " ".join(notes))
+    if rows[MAX_ROWS:]:
+        notes.append(f"The first {MAX_ROWS} of {len(rows):,} are shown.")
+    return Plot(title, rows[:MAX_ROWS], " ".join(notes))
 
 
 def scores_plot(arms: Sequence[ShownArm]) -> Plot:
@@ -46,7 +46,7 @@ def scores_plot(arms: Sequence[ShownArm]) -> Plot:
 def scores_section(arms: Sequence[ShownArm]) -> Section | None:
     scored = [arm for arm in arms if arm.figures.score is not None]
     blocks: list[Plot | Table | None] = [
-        scores_plot(arms) if scored and arms[MOST_HEADLINE_ROWS:] else None,
+        scores_plot(arms) if scored and arms[MAX_HEADLINE_ROWS:] else None,
         *_by_dimension(scored),
         _outcomes(arms) if scored and arms[1:] else None,
     ]
@@ -58,16 +58,16 @@ def _by_dimension(arms: Sequence[ShownArm]) -> Iterator[Plot | Table]:
     if len(names) < 2:
         return
     if len(arms) == 1:
-        if len(names) >= MOST_HEADLINE_ROWS:
+        if len(names) >= MAX_HEADLINE_ROWS:
             yield score_plot("Score by dimension", dimension_rows(arms[0]))
         return
     by_arm = {arm.label: {row.label: row for row in dimension_rows(arm)} for arm in arms}
-    if len(names) <= MOST_PLOTS and len(arms) <= MOST_PLOTS:
+    if len(names) <= MAX_PLOTS and len(arms) <= MAX_PLOTS:
         for name in names:
             rows = [replace(own[name], label=arm) for arm, own in by_arm.items() if name in own]
             yield score_plot(f"Score on {name}", rows)
         return
-    shown = names[:MOST_ROWS]
+    shown = names[:MAX_ROWS]
     cells = [
         [arm, *(with_span(own[n].value, own[n].span) if n in own else UNKNOWN for n in shown)]
         for arm, own in by_arm.items()
@@ -120,7 +120,7 @@ def _costs(arms: Sequence[ShownArm]) -> Table | None:
 
 
 def _are_many(arms: Sequence[ShownArm]) -> bool:
-    return len(arms) > MOST_OPEN_ROWS
+    return len(arms) > MAX_OPEN_ROWS
 
 
 def _energy(arm: ShownArm) -> str:

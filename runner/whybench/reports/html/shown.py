@@ -8,7 +8,7 @@ from whybench.analysis.published import WHOLE_BENCHMARK
 from whybench.analysis.summary import ArmSummary, RoundSummary, on_common_tests
 from whybench.findings import Command, Finding
 from whybench.records import Arm, LoadedRound, Round, Trial
-from whybench.reports.wording import marked
+from whybench.reports.wording import mark_ignored
 from whybench.store.redact import anonymous
 from whybench.store.rounds import SavedRound
 
@@ -31,7 +31,7 @@ class ShownArm:
     @property
     def label(self) -> str:
         """The only name under which an arm is shown, so that its mark cannot be lost."""
-        return marked(self.name, self.figures.ignored)
+        return mark_ignored(self.name, self.figures.ignored)
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def shown_round(
 ) -> ShownRound:
     record, trials = saved.record, loaded.trials
     counted = on_common_tests(trials) if summary.status == "stopped" else trials
-    summary = summary.with_each(Finding, lambda finding: told(finding, record))
+    summary = summary.with_each(Finding, lambda finding: redact_finding(finding, record))
     by_name = {arm.name: arm for arm in record.arms}
     arms = [
         ShownArm(
@@ -81,7 +81,7 @@ def subject_of(arm: Arm) -> str:
     return f"{model_name(arm)} {arm.weights.quant}" if arm.weights else model_name(arm)
 
 
-def told(finding: Finding, *records: Round) -> Finding:
+def redact_finding(finding: Finding, *records: Round) -> Finding:
     """Return a finding without the rounds' launch commands and host names."""
     words = finding.next and (anonymous(word, *records) for word in finding.next.arguments)
     summary = anonymous(finding.summary, *records)

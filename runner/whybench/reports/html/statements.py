@@ -8,10 +8,10 @@ from whybench.analysis.summary import RoundSummary
 from whybench.findings import Finding
 from whybench.reports.html.blocks import Statement, Statements, Tone
 from whybench.reports.html.shown import ShownArm
-from whybench.reports.wording import marked
+from whybench.reports.wording import mark_ignored
 
-MOST_STATEMENTS = 30
-MOST_NAMED_ARMS = 6
+MAX_STATEMENTS = 30
+MAX_NAMED_ARMS = 6
 TONES: dict[str, Tone] = {
     "ignored": "bad",
     "found": "warn",
@@ -39,12 +39,12 @@ def statements_on(arms: Sequence[ShownArm], *topics: str) -> Statements | None:
         for finding in arm.findings
         if finding.topic in topics and finding.verdict != "not-measured"
     )
-    return at_most_a_page(merged(said, len(arms)))
+    return at_most_a_page(merge_statements(said, len(arms)))
 
 
 def study_statements(summary: RoundSummary, findings: Iterable[Finding]) -> list[Statement]:
     """Return a study's sentences. They name their arms without marks, so any marks are added."""
-    labels = {arm.name: marked(arm.name, arm.ignored) for arm in summary.arms if arm.ignored}
+    labels = {arm.name: mark_ignored(arm.name, arm.ignored) for arm in summary.arms if arm.ignored}
     return [
         replace(
             statement_of(finding),
@@ -57,19 +57,19 @@ def study_statements(summary: RoundSummary, findings: Iterable[Finding]) -> list
 
 
 def label_of(summary: RoundSummary, name: str) -> str:
-    return marked(name, next((arm.ignored for arm in summary.arms if arm.name == name), ()))
+    return mark_ignored(name, next((arm.ignored for arm in summary.arms if arm.name == name), ()))
 
 
 def at_most_a_page(items: Sequence[Statement]) -> Statements | None:
     """A command that settles several stands once, after the last of them."""
-    kept, more = items[:MOST_STATEMENTS], len(items) - MOST_STATEMENTS
+    kept, more = items[:MAX_STATEMENTS], len(items) - MAX_STATEMENTS
     last = {item.command: at for at, item in enumerate(kept)}
     kept = [s if last[s.command] == at else replace(s, command=None) for at, s in enumerate(kept)]
     note = f"{more:,} more are left out here; --json has them all."
     return Statements(kept, note if more > 0 else "") if kept else None
 
 
-def merged(said: Iterable[tuple[ShownArm, Statement]], arms: int) -> list[Statement]:
+def merge_statements(said: Iterable[tuple[ShownArm, Statement]], arms: int) -> list[Statement]:
     alike: defaultdict[tuple[str, str], list[tuple[str, Statement]]] = defaultdict(list)
     for arm, statement in said:
         alike[statement.heading, statement.text].append((arm.label, statement))
@@ -82,5 +82,5 @@ def merged(said: Iterable[tuple[ShownArm, Statement]], arms: int) -> list[Statem
 
 
 def _a_few(labels: list[str]) -> list[str]:
-    more = labels[MOST_NAMED_ARMS:]
-    return [*labels[:MOST_NAMED_ARMS], f"and {len(more)} more"] if more else labels
+    more = labels[MAX_NAMED_ARMS:]
+    return [*labels[:MAX_NAMED_ARMS], f"and {len(more)} more"] if more else labels

@@ -17,7 +17,7 @@ FIELDS = (
     *("prompt", "reply", "grade", "tokens", "seconds", "speed"),
 )
 PRIVATE = "This suite is private, so its prompts, replies and targets are left out."
-Part = tuple[str, str]  # a heading and its text
+HeadedText = tuple[str, str]  # a heading and its text
 T = TypeVar("T", bound=Hashable)
 
 
@@ -34,7 +34,7 @@ def trial_data(arms: Sequence[ShownArm], budget: int = TEXT_BUDGET) -> dict[str,
     words, texts = _Index[str](), _Index[str]()
     passages, tests = _Index[tuple[int, ...]](), _Index[tuple[str, str]]()
 
-    def passage(parts: Iterator[Part]) -> int:
+    def passage(parts: Iterator[HeadedText]) -> int:
         return passages(tuple(at for head, text in parts for at in (words(head), texts(text))))
 
     rows = []
@@ -57,13 +57,13 @@ def trial_data(arms: Sequence[ShownArm], budget: int = TEXT_BUDGET) -> dict[str,
                     words(trial.order),
                     trial.position,
                     words(_verdict(trial)),
-                    _rounded(trial.score),
+                    _round(trial.score),
                     passage(iter(())) if is_whole else prompts[key],
                     passage(iter(()) if suite.private else _reply(trial)),
                     passage(iter(()) if suite.private else _grade(arm, test, trial)),
                     trial.completion_tokens,
-                    _rounded(trial.total_s),
-                    _rounded(trial.decode_tokens_per_s),
+                    _round(trial.total_s),
+                    _round(trial.decode_tokens_per_s),
                 )
             )
     longest = _longest_within(budget, [len(text) for text in texts.seen])
@@ -79,7 +79,7 @@ def trial_data(arms: Sequence[ShownArm], budget: int = TEXT_BUDGET) -> dict[str,
     }
 
 
-def _rounded(value: float | None) -> float | None:
+def _round(value: float | None) -> float | None:
     return value and round(value, 3)
 
 
@@ -91,7 +91,7 @@ def _verdict(trial: Trial) -> str:
     return {0.0: "wrong", 1.0: "right"}.get(trial.score, "partly right")
 
 
-def _prompt(arm: ShownArm, suite: Suite, test: Test) -> Iterator[Part]:
+def _prompt(arm: ShownArm, suite: Suite, test: Test) -> Iterator[HeadedText]:
     protocol = arm.arm.requested.protocol
     if suite.private:
         yield "Private", PRIVATE
@@ -112,14 +112,14 @@ def _prompt(arm: ShownArm, suite: Suite, test: Test) -> Iterator[Part]:
         yield "Prompt", asked.content
 
 
-def _reply(trial: Trial) -> Iterator[Part]:
+def _reply(trial: Trial) -> Iterator[HeadedText]:
     for turn in trial.turns:
         yield from _turn(turn, turn.role.capitalize())
     if not trial.turns:
         yield from _turn(trial, "Reply")
 
 
-def _turn(said: Message | Trial, heading: str) -> Iterator[Part]:
+def _turn(said: Message | Trial, heading: str) -> Iterator[HeadedText]:
     content = said.reply if isinstance(said, Trial) else said.content
     if said.reasoning:
         yield "Reasoning", said.reasoning
@@ -129,7 +129,7 @@ def _turn(said: Message | Trial, heading: str) -> Iterator[Part]:
         yield "Tool call", f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})"
 
 
-def _grade(arm: ShownArm, test: Test, trial: Trial) -> Iterator[Part]:
+def _grade(arm: ShownArm, test: Test, trial: Trial) -> Iterator[HeadedText]:
     if test.target:
         yield "Target", as_shown(test, arm.arm.requested.protocol).target
     if trial.answer is not None:

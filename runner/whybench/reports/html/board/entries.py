@@ -17,19 +17,19 @@ ItemKey = tuple[str, int]  # a suite's hash, and a test's place in it
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class ScoredTest:
     dimension: str
     points: float
     score: float  # the mean over its trials
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class BoardEntry:
     round: RoundSummary
     page: str  # of its round
     arm: Arm  # with its host, and under the name that its weights have on the whole board
     figures: ArmSummary
-    items: dict[ItemKey, Item]
+    items: dict[ItemKey, ScoredTest]
     is_itemised: bool
     is_a_result: bool  # and not a follow-up, a study of one test, or someone else's figure
     suites: str  # their names and versions
@@ -119,15 +119,15 @@ def names_by_hash(records: Iterable[Round]) -> dict[str, str]:
     return {arm.weights.sha256: arm.model for arm in reversed(arms) if arm.weights}
 
 
-def entries_of(shown: ShownRound, page: str, names: Mapping[str, str]) -> list[Entry]:
+def entries_of(shown: ShownRound, page: str, names: Mapping[str, str]) -> list[BoardEntry]:
     record = shown.saved.record
     suites = sorted(record.suites, key=lambda suite: suite.prompts_sha256)
     aside = record.kind == "follow-up" or record.design.suspect or is_published(record)
     return [
-        Entry(
+        BoardEntry(
             round=shown.summary,
             page=page,
-            arm=_renamed(record.with_host(arm.arm), names),
+            arm=_rename_model(record.with_host(arm.arm), names),
             figures=arm.figures if arm.is_itemised else arm.figures.but(score_interval=None),
             items=_items(arm),
             is_itemised=arm.is_itemised,
@@ -142,15 +142,15 @@ def entries_of(shown: ShownRound, page: str, names: Mapping[str, str]) -> list[E
     ]
 
 
-def _renamed(arm: Arm, names: Mapping[str, str]) -> Arm:
+def _rename_model(arm: Arm, names: Mapping[str, str]) -> Arm:
     return arm.but(model=names.get(arm.weights.sha256, arm.model)) if arm.weights else arm
 
 
-def _items(arm: ShownArm) -> dict[ItemKey, Item]:
+def _items(arm: ShownArm) -> dict[ItemKey, ScoredTest]:
     means = mean_per_test(arm.counted)
     # Suites with one hash have the same tests in the same order, whatever their ids.
     return {
-        (suite.prompts_sha256, at): Item(test.dimension or suite.name, test.points, mean)
+        (suite.prompts_sha256, at): ScoredTest(test.dimension or suite.name, test.points, mean)
         for suite in arm.record.suites
         for at, test in enumerate(suite.tests)
         if test.counts and (mean := means.get((suite.name, test.id))) is not None

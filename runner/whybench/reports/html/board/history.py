@@ -6,36 +6,36 @@ from dataclasses import dataclass
 from more_itertools import map_reduce
 
 from whybench.analysis.core.differences import compare_setups
-from whybench.reports.html.board.entries import Entry
+from whybench.reports.html.board.entries import BoardEntry
 
 
 @dataclass(frozen=True)
-class Step:
-    entry: Entry
+class HistoryStep:
+    entry: BoardEntry
     x: float  # in percent of the chart's width; rounds are evenly spaced
     changes: Sequence[tuple[str, str]]  # since the step before: a letter for the chart, and words
     joined: bool  # to the step before, with which it shares its tests and scorers
 
 
-def histories_of(entries: Sequence[Entry]) -> list[list[Step]]:
+def histories_of(entries: Sequence[BoardEntry]) -> list[list[HistoryStep]]:
     """One for each setup, protocol and set of suites. The one that was run last comes first."""
     runs = sorted((e for e in entries if e.is_a_run), key=lambda entry: entry.created)
     lines = map_reduce(runs, lambda entry: (entry.setup, entry.protocol, entry.suite_names))
     return [_steps(own) for own in sorted(lines.values(), key=lambda own: own[-1].created)][::-1]
 
 
-def _steps(entries: Sequence[Entry]) -> list[Step]:
+def _steps(entries: Sequence[BoardEntry]) -> list[HistoryStep]:
     steps = []
     for at, entry in enumerate(entries):
         before = entries[max(0, at - 1)]
         are_alike = (before.prompts, before.scoring) == (entry.prompts, entry.scoring)
         joined = bool(at) and are_alike and before.is_sound and entry.is_sound
         x = round(100 * (at + 0.5) / len(entries), 2)
-        steps.append(Step(entry, x, list(_changes(before, entry)), joined))
+        steps.append(HistoryStep(entry, x, list(_changes(before, entry)), joined))
     return steps
 
 
-def _changes(before: Entry, after: Entry) -> Iterator[tuple[str, str]]:
+def _changes(before: BoardEntry, after: BoardEntry) -> Iterator[tuple[str, str]]:
     changed = compare_setups(before.arm, after.arm).changes
     if "engine" in changed:
         yield "E", _from_to("engine", before.arm.engine.label, after.arm.engine.label, "rebuilt")

@@ -10,11 +10,11 @@ from pydantic import JsonValue
 
 from whybench.analysis.published import SideBySide
 from whybench.records import digest
-from whybench.reports.html.blocks import Plot, Row
-from whybench.reports.html.board.entries import Entry
+from whybench.reports.html.blocks import Plot, PlotRow
+from whybench.reports.html.board.entries import BoardEntry
 from whybench.reports.html.board.history import histories_of
 from whybench.reports.html.board.speeds import speeds_of
-from whybench.reports.html.board.standings import Board, Standing
+from whybench.reports.html.board.standings import Board, BoardRow
 from whybench.reports.html.provenance import engine_text
 from whybench.reports.html.published import published_section
 from whybench.reports.html.rendering import render, scrubbed
@@ -39,14 +39,17 @@ def page_of(folder: str, name: str) -> Markup:
     return Markup(f"{folder}/{words}{suffix}.html")
 
 
-def round_html(shown: ShownRound, entries: Sequence[Entry]) -> str:
+def round_html(shown: ShownRound, entries: Sequence[BoardEntry]) -> str:
     models = list(dict.fromkeys(entry.model for entry in entries))
     report = brief_report([shown])
     return _render("round.html", "../", report=report, trials=None, shown=shown, models=models)
 
 
 def overall_pages(
-    entries: Sequence[Entry], boards: Sequence[Board], sides: SideBySide, damaged: Sequence[Damaged]
+    entries: Sequence[BoardEntry],
+    boards: Sequence[Board],
+    sides: SideBySide,
+    damaged: Sequence[Damaged],
 ) -> Iterator[tuple[str, str]]:
     """Each one's place and text."""
     by_model = map_reduce(entries, lambda entry: entry.model)
@@ -76,7 +79,7 @@ def rankings_json(boards: Sequence[Board]) -> list[JsonValue]:
     ]
 
 
-def _standing_json(standing: Standing) -> JsonValue:
+def _standing_json(standing: BoardRow) -> JsonValue:
     entry = standing.entry
     return {
         "round": entry.round.id,
@@ -95,4 +98,4 @@ def _standing_json(standing: Standing) -> JsonValue:
 
 def _render(template: str, root: str, **context: object) -> str:
     helpers = {"figure": figure, "span_text": span_text, "page_of": page_of, "engine": engine_text}
-    return render(template, None, root=Markup(root), Plot=Plot, Row=Row, **helpers, **context)
+    return render(template, None, root=Markup(root), Plot=Plot, Row=PlotRow, **helpers, **context)

@@ -6,30 +6,30 @@ from dataclasses import dataclass
 from more_itertools import map_reduce
 
 from whybench.analysis.speed.matching import mismatch
-from whybench.reports.html.board.entries import Entry
+from whybench.reports.html.board.entries import BoardEntry
 from whybench.reports.html.board.standings import current
 from whybench.reports.html.provenance import host_text
 
-MOST_REFUSALS = 10
+MAX_REFUSALS = 10
 GIB = 2**30
 
 
 @dataclass(frozen=True)
 class Refusal:
-    a: Entry
-    b: Entry
+    a: BoardEntry
+    b: BoardEntry
     reason: str
 
 
 @dataclass(frozen=True)
 class HostSpeeds:
     host: str
-    matched: Sequence[Sequence[Entry]]  # sets of two or more, the fastest first in each
-    alone: Sequence[Entry]
+    matched: Sequence[Sequence[BoardEntry]]  # sets of two or more, the fastest first in each
+    alone: Sequence[BoardEntry]
     refusals: Sequence[Refusal]  # pairs of engines that a reader would be tempted to compare
 
 
-def speeds_of(entries: Sequence[Entry]) -> list[HostSpeeds]:
+def speeds_of(entries: Sequence[BoardEntry]) -> list[HostSpeeds]:
     timed = (
         entry
         for entry in entries
@@ -38,17 +38,17 @@ def speeds_of(entries: Sequence[Entry]) -> list[HostSpeeds]:
     return [_on_one_host(own) for own in map_reduce(timed, _machine).values()]
 
 
-def _machine(entry: Entry) -> tuple[object, ...]:
+def _machine(entry: BoardEntry) -> tuple[object, ...]:
     """It stays the same machine through an update of its system."""
     host = entry.arm.host
     assert host
     return host.platform, host.cpu, host.cores, host.gpus, round(host.memory_bytes / GIB)
 
 
-def _on_one_host(entries: Sequence[Entry]) -> HostSpeeds:
+def _on_one_host(entries: Sequence[BoardEntry]) -> HostSpeeds:
     matched, alone, refusals = [], [], []
     for same_tests in map_reduce(entries, lambda entry: entry.prompts).values():
-        sets = _matched(current(same_tests))
+        sets = _group_matched(current(same_tests))
         matched += [own for own in sets if own[1:]]
         alone += [own[0] for own in sets if not own[1:]]
         for leaders in map_reduce((own[0] for own in sets), lambda entry: entry.model).values():
@@ -59,12 +59,12 @@ def _on_one_host(entries: Sequence[Entry]) -> HostSpeeds:
                 if a.arm.engine.engine != b.arm.engine.engine and (reason := mismatch(a.arm, b.arm))
             ]
     alone.sort(key=lambda entry: (entry.model, entry.quant, entry.suites))
-    return HostSpeeds(host_text(entries[-1].arm.host), matched, alone, refusals[:MOST_REFUSALS])
+    return HostSpeeds(host_text(entries[-1].arm.host), matched, alone, refusals[:MAX_REFUSALS])
 
 
-def _matched(entries: Sequence[Entry]) -> list[list[Entry]]:
+def _group_matched(entries: Sequence[BoardEntry]) -> list[list[BoardEntry]]:
     """Matching is not transitive, so each must match all the others in its set."""
-    sets: list[list[Entry]] = []
+    sets: list[list[BoardEntry]] = []
     for entry in sorted(entries, key=lambda entry: -(entry.figures.decode_tokens_per_s or 0)):
         fitting = (own for own in sets if all(_are_comparable(entry, other) for other in own))
         if home := next(fitting, None):
@@ -74,5 +74,5 @@ def _matched(entries: Sequence[Entry]) -> list[list[Entry]]:
     return sets
 
 
-def _are_comparable(a: Entry, b: Entry) -> bool:
+def _are_comparable(a: BoardEntry, b: BoardEntry) -> bool:
     return a.is_sound and b.is_sound and a.protocol == b.protocol and not mismatch(a.arm, b.arm)

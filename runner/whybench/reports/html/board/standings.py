@@ -7,17 +7,17 @@ from math import nan
 
 from more_itertools import map_reduce
 
-from whybench.reports.html.board.entries import Entry, Item, ItemKey
+from whybench.reports.html.board.entries import BoardEntry, ItemKey, ScoredTest
 from whybench.reports.wording import Span
 from whybench.stats.proportions import score_interval
 from whybench.stats.ranks import rank_intervals
 
-Weights = Mapping[str, float]
+DimensionWeights = Mapping[str, float]
 
 
 @dataclass(frozen=True)
-class Standing:
-    entry: Entry
+class BoardRow:
+    entry: BoardEntry
     score: float | None
     interval: Span | None
     dimensions: Mapping[str, float]
@@ -29,7 +29,7 @@ class Standing:
 @dataclass(frozen=True)
 class Ranking:
     protocol: str
-    standings: Sequence[Standing]  # the best first, and the unranked last
+    standings: Sequence[BoardRow]  # the best first, and the unranked last
     dimensions: Sequence[str]
 
     @property
@@ -41,14 +41,14 @@ class Ranking:
 class Board:
     """One set of tests and scorers."""
 
-    newest: Entry
+    newest: BoardEntry
     rankings: Sequence[Ranking]  # one for each protocol, the fullest first
-    weights: Weights  # of its dimensions; empty where the tests' points count
+    weights: DimensionWeights  # of its dimensions; empty where the tests' points count
 
 
-def current(entries: Iterable[Entry]) -> list[Entry]:
+def current(entries: Iterable[BoardEntry]) -> list[BoardEntry]:
     """Each setup's latest sound round, never its best; and a later one that is not sound."""
-    chosen: list[Entry] = []
+    chosen: list[BoardEntry] = []
     for own in map_reduce(entries, lambda entry: entry.setup).values():
         by_age = sorted(own, key=lambda entry: entry.created)
         sound = [entry for entry in by_age if entry.is_sound]
@@ -56,7 +56,7 @@ def current(entries: Iterable[Entry]) -> list[Entry]:
     return chosen
 
 
-def boards_of(entries: Sequence[Entry], weights: Weights) -> list[Board]:
+def boards_of(entries: Sequence[BoardEntry], weights: DimensionWeights) -> list[Board]:
     """Those with a contest come first and those that rank nothing last, each by their newest."""
     scored = (entry for entry in entries if entry.test_count and entry.is_a_result)
     alike = map_reduce(scored, lambda entry: (entry.prompts, entry.scoring))
@@ -66,7 +66,7 @@ def boards_of(entries: Sequence[Entry], weights: Weights) -> list[Board]:
     )
 
 
-def _board(entries: Sequence[Entry], weights: Weights) -> Board:
+def _board(entries: Sequence[BoardEntry], weights: DimensionWeights) -> Board:
     newest = max(entries, key=lambda entry: entry.created)
     # A test's dimension is no part of its hash, so the newest names hold for all.
     by_age = sorted(entries, key=lambda entry: entry.created)
@@ -85,14 +85,14 @@ def _board(entries: Sequence[Entry], weights: Weights) -> Board:
         if standing.entry.is_sound and standing.score is not None:
             scores[_machinery(standing.entry)].append(standing.score)
     rankings = [
-        Ranking(protocol, _ranked([_banded(each, scores) for each in own], points), dimensions)
+        Ranking(protocol, _rank([_add_band(each, scores) for each in own], points), dimensions)
         for protocol, own in by_protocol.items()
     ]
     rankings.sort(key=lambda ranking: (-ranking.ranked, len(ranking.protocol)))
     return Board(newest, rankings, used)
 
 
-def _points(tests: Mapping[ItemKey, Item], weights: Weights) -> dict[ItemKey, float]:
+def _points(tests: Mapping[ItemKey, ScoredTest], weights: DimensionWeights) -> dict[ItemKey, float]:
     """A dimension's weight is shared among its tests by their points."""
     if not weights:
         return {key: item.points for key, item in tests.items() if item.points}
@@ -107,8 +107,8 @@ def _points(tests: Mapping[ItemKey, Item], weights: Weights) -> dict[ItemKey, fl
 
 
 def _standing(
-    entry: Entry, tests: Mapping[ItemKey, Item], points: Mapping[ItemKey, float]
-) -> Standing:
+    entry: BoardEntry, tests: Mapping[ItemKey, ScoredTest], points: Mapping[ItemKey, float]
+) -> BoardRow:
     by_dimension: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
     for key, item in entry.items.items():
         if item.points:
@@ -116,28 +116,28 @@ def _standing(
     dimensions = {name: _mean(own) for name, own in by_dimension.items()}
     weighed = [(item.score, points[key]) for key, item in entry.items.items() if key in points]
     if not weighed:
-        return Standing(entry, None, None, dimensions)
+        return BoardRow(entry, None, None, dimensions)
     interval = score_interval(*zip(*weighed, strict=True)) if entry.is_itemised else None
-    return Standing(entry, _mean(weighed), interval, dimensions)
+    return BoardRow(entry, _mean(weighed), interval, dimensions)
 
 
 def _mean(weighed: Sequence[tuple[float, float]]) -> float:
     return 100 * sum(score * weight for score, weight in weighed) / sum(w for _, w in weighed)
 
 
-def _machinery(entry: Entry) -> tuple[str, str | None]:
+def _machinery(entry: BoardEntry) -> tuple[str, str | None]:
     """A band is the harness's doing only if the engine's build stayed the same."""
     return entry.setup, entry.figures.factors.get("engine")
 
 
-def _banded(standing: Standing, scores: Mapping[tuple[str, str | None], list[float]]) -> Standing:
+def _add_band(standing: BoardRow, scores: Mapping[tuple[str, str | None], list[float]]) -> BoardRow:
     own = scores.get(_machinery(standing.entry), [])
     if len(own) < 2 or not standing.entry.is_sound:
         return standing
     return replace(standing, band=(min(own), max(own)), protocols=len(own))
 
 
-def _ranked(standings: Sequence[Standing], points: Mapping[ItemKey, float]) -> list[Standing]:
+def _rank(standings: Sequence[BoardRow], points: Mapping[ItemKey, float]) -> list[BoardRow]:
     best_first = sorted(standings, key=lambda each: (each.score is None, -(each.score or 0)))
     sound = [each for each in best_first if each.entry.is_sound and each.score is not None]
     table = [

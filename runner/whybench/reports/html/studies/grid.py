@@ -6,27 +6,27 @@ from more_itertools import unique_everseen
 
 from whybench.analysis.grid.results import Band, Gap, Grid
 from whybench.analysis.summary import RoundSummary
-from whybench.reports.html.blocks import Plot, Row, Section, Statement, Table, section
+from whybench.reports.html.blocks import Plot, PlotRow, Section, Statement, Table, section
 from whybench.reports.html.scores import score_row
 from whybench.reports.html.statements import at_most_a_page, study_statements
-from whybench.reports.wording import UNKNOWN, figure, marked, span_text
+from whybench.reports.wording import UNKNOWN, figure, mark_ignored, span_text
 from whybench.units import count, listed
 
-MOST_FINDINGS_TOLD = 3  # beyond it, one for each verdict in the table
-MOST_NAMED = 5
+MAX_FINDINGS_TOLD = 3  # beyond it, one for each verdict in the table
+MAX_NAMED = 5
 
 
 def grid_section(summary: RoundSummary) -> Section | None:
     if not (grid := summary.grid):
         return None
     findings = list(grid.findings)
-    if findings[MOST_FINDINGS_TOLD:]:
+    if findings[MAX_FINDINGS_TOLD:]:
         findings = list(unique_everseen(findings, lambda finding: finding.verdict))
     labels = {band.model: _label(summary, band) for band in grid.bands}
     grid = grid.with_each(Band, lambda band: band.but(model=labels[band.model]))
     grid = grid.with_each(Gap, lambda gap: gap.but(ahead=labels[gap.ahead]))
     axes = [
-        Row(a.name, a.mean_change, figure(a.mean_change), None, f"up to {a.largest_change:.1f}")
+        PlotRow(a.name, a.mean_change, figure(a.mean_change), None, f"up to {a.largest_change:.1f}")
         for a in grid.axes
     ]
     note = "The mean change in points, between configurations that are otherwise the same."
@@ -51,7 +51,7 @@ def bands_plot(summary: RoundSummary, grid: Grid) -> Plot:
 def _label(summary: RoundSummary, band: Band) -> str:
     own = {standing.arm for standing in band.standings}
     ignored = {name for arm in summary.arms if arm.name in own for name in arm.ignored}
-    return marked(band.model, sorted(ignored))
+    return mark_ignored(band.model, sorted(ignored))
 
 
 def _bands(grid: Grid) -> Table:
@@ -118,7 +118,7 @@ def _extremes(grid: Grid) -> Iterator[str]:
 def _items(grid: Grid) -> Iterator[str]:
     if not grid.most_fragile:
         return
-    yield f"The most fragile tests: {', '.join(i.test for i in grid.most_fragile[:MOST_NAMED])}."
+    yield f"The most fragile tests: {', '.join(i.test for i in grid.most_fragile[:MAX_NAMED])}."
     if related := grid.discrimination:
         yield (
             f"Discrimination and fragility correlate at {related.value:.2f} "

@@ -7,7 +7,7 @@ from more_itertools import map_reduce
 
 from whybench.analysis.ladder.figures import Rung
 from whybench.analysis.summary import RoundSummary
-from whybench.reports.html.blocks import Plot, Row, Section, Table, section
+from whybench.reports.html.blocks import Plot, PlotRow, Section, Table, section
 from whybench.reports.html.scores import INTERVALS, score_row
 from whybench.reports.html.statements import at_most_a_page, label_of, study_statements
 from whybench.reports.wording import UNKNOWN, bytes_text, figure, span_text, with_span
@@ -30,15 +30,19 @@ def _plots(rungs: Sequence[Rung]) -> Iterator[Plot]:
     if any(rung.score is not None for rung in rungs):
         yield Plot("Score", [score_row(r.arm, r.score, r.score_interval) for r in rungs], INTERVALS)
     sizes = [
-        Row(r.arm, r.size_bytes, format_bytes(r.size_bytes), None, f"{r.bits_per_weight:.2f} bits")
+        PlotRow(
+            r.arm, r.size_bytes, format_bytes(r.size_bytes), None, f"{r.bits_per_weight:.2f} bits"
+        )
         for r in rungs
     ]
     yield Plot("Size", sizes, "With bits per weight.", "bar", None)
-    speeds = [Row(r.arm, r.decode_tokens_per_s, figure(r.decode_tokens_per_s)) for r in rungs]
+    speeds = [PlotRow(r.arm, r.decode_tokens_per_s, figure(r.decode_tokens_per_s)) for r in rungs]
     if any(row.value for row in speeds):
         yield Plot("Decode speed", speeds, "Median tokens/s.", "bar", None)
     if drifts := [
-        Row(r.arm, r.drift, f"{r.drift:.3f}", r.drift_interval, span_text(r.drift_interval, ".3f"))
+        PlotRow(
+            r.arm, r.drift, f"{r.drift:.3f}", r.drift_interval, span_text(r.drift_interval, ".3f")
+        )
         for r in rungs
         if r.drift is not None
     ]:

@@ -9,13 +9,13 @@ from whybench.analysis.speed.claims import ratio_text
 from whybench.analysis.speed.figures import METRICS, Metric, Ratio, Speeds
 from whybench.analysis.summary import RoundSummary
 from whybench.reports.html import vega
-from whybench.reports.html.blocks import Chart, Plot, Row, Section, Table, section
+from whybench.reports.html.blocks import Chart, Plot, PlotRow, Section, Table, section
 from whybench.reports.html.statements import at_most_a_page, label_of, study_statements
 from whybench.reports.wording import UNKNOWN, figure, span_text
 from whybench.units import count, listed
 
 RATES: Sequence[Metric] = ("decode_tokens_per_s", "prompt_tokens_per_s")
-MOST_COMPARISONS = 6
+MAX_COMPARISONS = 6
 
 
 def speed_section(summary: RoundSummary) -> Section | None:
@@ -33,7 +33,7 @@ def speed_section(summary: RoundSummary) -> Section | None:
         "Speed",
         at_most_a_page(study_statements(summary, study.findings)),
         *(_by_length(speeds, metric, unmatched) for metric in RATES),
-        *(plot for pair in pairs[:MOST_COMPARISONS] for plot in _ratio_plots(*pair)),
+        *(plot for pair in pairs[:MAX_COMPARISONS] for plot in _ratio_plots(*pair)),
         *(_ratio_table(*pair) for pair in pairs),
         _medians(speeds) if speeds else None,
     )
@@ -63,7 +63,7 @@ def _by_length(speeds: Sequence[Speeds], metric: Metric, unmatched: bool) -> Cha
 def _ratio_plots(pair: str, ratios: Sequence[Ratio]) -> Iterator[Plot]:
     for metric in RATES:
         if rows := [
-            Row(
+            PlotRow(
                 f"{figure(each.prompt_tokens, ',')} tokens",
                 math.log(each.ratio),
                 f"{each.ratio:.2f}×" + " *" * (each.verdict == "found"),
