@@ -46,6 +46,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.harness.decode_speed
 	$(BIN)/python -m benchmarks.long_round
 	$(BIN)/python -m benchmarks.many_rounds
+	$(BIN)/python -m benchmarks.looping_replies
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.scripted.changing import SETTING, Bench, prompt_of
 from tests.scripted.simulated import numbered_tests
-from whybench.reports.tables import table
+from whybench.reports.text import table
 
 CAUSES = ("engine", "quant", "setting", "suite", "scorer", "one of two", "interaction", "nothing")
 FACTORS = ("engine", "quant", SETTING)

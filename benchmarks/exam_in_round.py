@@ -28,12 +28,12 @@ from whybench.analysis.host import host_findings
 from whybench.analysis.order import order_findings
 from whybench.analysis.volatility import volatile_findings
 from whybench.plan.config import Config, make_plan
-from whybench.plan.layers import Options
-from whybench.records import Timing
-from whybench.settings import Settings
+from whybench.plan.options import Options
+from whybench.records.round import Timing
+from whybench.records.settings import Settings
+from whybench.records.telemetry import Telemetry
 from whybench.store.rounds import create_round
 from whybench.suites import make_suite
-from whybench.telemetry import Telemetry
 
 CAUSES = ("position", "carry-over", "intrinsic", "volatile", "heat", "load", "nothing")
 CASES, TESTS, PASSES, DROP = 280, 13, 26, 0.3

@@ -6,6 +6,8 @@ Exits with 1 unless at least 95% of the verdicts on deterministic servers are ri
 3% of the knobs that do nothing are called applied.
 """
 
+from tests.scripted.knobs import KNOBS
+
 import argparse
 import itertools
 import random
@@ -15,25 +17,9 @@ from collections import Counter
 from typing import NamedTuple
 
 from tests.scripted.knobs import EVERY_FIELD, KnobServer, verified, without
-from whybench.reports.tables import table
+from whybench.reports.text import table
 
 MIN_RIGHT, MAX_FALSE_ALARMS = 0.95, 0.03
-KNOBS = {
-    "reasoning_effort": "high",
-    "thinking": False,
-    "reasoning_budget": 64,
-    "temperature": 0.7,
-    "top_p": 0.9,
-    "top_k": 40,
-    "min_p": 0.05,
-    "sampler_seed": 7,
-    "repeat_penalty": 1.1,
-    "presence_penalty": 0.5,
-    "frequency_penalty": 0.5,
-    "max_tokens": 100,
-    "stop": ("END",),
-    "system_prompt": "Be brief.",
-}
 CONDUCTS = ("honours", "drops", "echoes")
 NOISES = (0.01, 0.05, 0.2, 1)  # from a reply that seldom parts from itself, to one that always does
 VERDICTS = ("applied", "ignored", "unverified")

@@ -16,7 +16,7 @@ from tests import real
 from whybench.engines import Load, continuation_logprobs, split_engine
 from whybench.models.converter import converter_command
 from whybench.progress import Progress
-from whybench.settings import Settings
+from whybench.records.settings import Settings
 
 TARGET = 0.05
 UNQUANTISED = {"gguf": "F16", "mlx": "f32"}

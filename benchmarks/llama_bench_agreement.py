@@ -16,9 +16,9 @@ import tempfile
 from pathlib import Path
 
 from tests import real
+from whybench.analysis.stats.estimates import log_ratio
 from whybench.engines import split_engine
 from whybench.host import describe_host
-from whybench.stats.blocks import log_ratio
 
 TARGET = 0.10
 PROMPT_TOKENS, REPLY_TOKENS = 64, 128

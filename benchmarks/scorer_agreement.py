@@ -1,7 +1,9 @@
 """How often the scorers agree with labelled replies.
 
-python benchmarks/scorer_agreement.py [DATA_FOLDER] [--disagreements]
+python -m benchmarks.scorer_agreement [DATA_FOLDER] [--disagreements]
 """
+
+from tests.labelled_replies import DATA, GSM8K, HARD_REPLIES, disagreements, gsm8k_prose, gsm8k_solutions, hard_replies
 
 import argparse
 import json
@@ -9,55 +11,24 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from whybench.reasoning import split_reasoning
-from whybench.records import Test
+from whybench.chat.reasoning import split_reasoning
+from whybench.records.round import Test
 from whybench.scoring import grade
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-GSM8K = "benchmarks/gsm8k/example_model_solutions.jsonl"
-HARD_REPLIES = "answers.jsonl"
 
 
-class Labelled(NamedTuple):
-    test: Test
-    reply: str
-    correct: bool
 
 
-def gsm8k_solutions(data: Path) -> Iterator[Labelled]:
-    for row in _rows(data / GSM8K):
-        target = row["ground_truth"].rpartition("A:")[2].strip()
-        test = Test(id="gsm8k", input=row["question"], target=target, scorer="number")
-        for model in row.values():
-            if isinstance(model, dict):
-                yield Labelled(test, model["solution"], model["is_correct"])
 
 
-def gsm8k_prose(data: Path) -> Iterator[Labelled]:
-    """The same without the closing "A: 18", so that the answer has to be found in the working."""
-    for solution in gsm8k_solutions(data):
-        yield solution._replace(reply=solution.reply.rsplit("\nA:", 1)[0])
 
 
-def hard_replies(data: Path) -> Iterator[Labelled]:
-    for row in _rows(data / HARD_REPLIES):
-        choices = row.get("choices", ())
-        test = Test(id="hard", input="", target=row["target"], scorer=row["kind"], choices=choices)
-        yield Labelled(test, row["reply"], row["correct"])
 
 
-def disagreements(replies: Iterable[Labelled]) -> list[Labelled]:
-    return [labelled for labelled in replies if _counts_as_right(labelled) != labelled.correct]
 
 
-def _counts_as_right(labelled: Labelled) -> bool:
-    split = split_reasoning(labelled.reply)
-    return grade(labelled.test, split.answer, finished=split.closed).score == 1
 
 
-def _rows(path: Path) -> list[dict]:
-    with path.open(encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
 
 
 def main() -> None:

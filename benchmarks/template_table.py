@@ -8,7 +8,7 @@ Each template goes through the check that comes before a round. The table is doc
 import sys
 
 from tests import tiny
-from tests.markup.engines import check_template
+from tests.chat.markup.engines import check_template
 
 
 def main(engines):

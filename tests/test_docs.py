@@ -8,8 +8,8 @@ import pytest
 import typer
 
 from whybench.cli.main import app
-from whybench.plan.layers import OPTION_KEYS
-from whybench.settings import Protocol, Settings
+from whybench.plan.options import OPTION_KEYS
+from whybench.records.settings import Protocol, Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

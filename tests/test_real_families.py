@@ -5,15 +5,15 @@ import json
 import pytest
 
 from tests import real, tiny
-from tests.markup.engines import started
+from tests.chat.markup.engines import started
 from tests.tiny.families import ANSWER, ARGUMENTS, FAMILIES, REASONING
 from tests.tiny.lessons import ADD
 from tests.tiny.rounds import CONTEXT
-from whybench.engines.reading import read_reply
+from whybench.engines.client.reading import read_reply
 from whybench.execute.conversation import request_for
 from whybench.execute.readability import check_calls, check_reasoning
-from whybench.records import Message, ToolCall
-from whybench.settings import GREEDY, Protocol, Settings
+from whybench.records.round import Message, ToolCall
+from whybench.records.settings import GREEDY, Protocol, Settings
 
 pytestmark = pytest.mark.real
 

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from tests import real, tiny
-from whybench.installs.cache import file_sha256
 from whybench.progress import Progress
+from whybench.system.installs.cache import file_sha256
 
 pytestmark = pytest.mark.real
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from tests.scripted import impostors
 from whybench.host import describe_host
 from whybench.progress import Progress
-from whybench.store.lock import Lock
+from whybench.store.lockfile import Lock
 from whybench.store.rounds import SavedRound
 from whybench.workflows.request import read_suites, request_from_flags
-from whybench.workflows.saved import show_round
+from whybench.workflows.show import show_round
 
 FIXTURES = Path(__file__).parent / "fixtures"
 LAB = FIXTURES / "lab-format-1"

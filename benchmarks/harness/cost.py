@@ -16,7 +16,7 @@ import httpx
 import psutil
 
 from benchmarks.harness.peers import HARNESSES, HERE, PEERS, QUIET, write_tests
-from whybench.reports.tables import table
+from whybench.reports.text import table
 from whybench.reports.wording import figure
 
 TESTS = 1000

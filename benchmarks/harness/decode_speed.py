@@ -17,9 +17,9 @@ from statistics import fmean
 
 from benchmarks.harness import bare_loop
 from tests import real
+from whybench.analysis.stats.estimates import Estimate
 from whybench.engines import Load
-from whybench.settings import GREEDY, Settings
-from whybench.stats.estimates import Estimate
+from whybench.records.settings import GREEDY, Settings
 
 QUESTION = "Tell a long story about a lighthouse."
 TOKENS = 96

@@ -4,8 +4,8 @@ import json
 import sys
 from pathlib import Path
 
-from whybench.installs.python import python_environment
 from whybench.progress import Progress
+from whybench.system.installs.environments import python_environment
 
 HERE = Path(__file__).parent
 # Nothing may be fetched, reported or checked for updates while a harness is timed.

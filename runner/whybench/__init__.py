@@ -2,8 +2,8 @@
 
 from whybench.api import ExplainResult, RoundResult, explain, load, run
 from whybench.errors import WhybenchError, WhybenchWarning
+from whybench.version import __version__
 
-__version__ = "0.1.0"
 __all__ = [
     "ExplainResult",
     "RoundResult",

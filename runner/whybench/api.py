@@ -11,9 +11,9 @@ from whybench.errors import BadInput, Interrupted, WhybenchError, WhybenchWarnin
 from whybench.progress import Progress
 
 if TYPE_CHECKING:
-    from whybench.analysis.compare.explanation import Explanation
+    from whybench.analysis.explain.results import Explanation
     from whybench.analysis.summary import RoundSummary
-    from whybench.plan.request import Request
+    from whybench.plan.config import Request
 
 StrPath = str | os.PathLike[str]
 
@@ -22,7 +22,7 @@ class RoundResult:
     """A saved round. Printing it gives what `whybench show` prints."""
 
     def __init__(self, summary: "RoundSummary") -> None:
-        from whybench.findings import Command
+        from whybench.records.finding import Command
 
         self._folder = Path(summary.round).absolute()
         results = Path(summary.round).parent
@@ -43,7 +43,7 @@ class RoundResult:
                     yield trial.model_dump(mode="json")
 
     def __str__(self) -> str:
-        from whybench.reports.terminal import round_text
+        from whybench.reports.terminal.round import round_text
 
         return round_text(self._summary)
 
@@ -55,7 +55,7 @@ class ExplainResult:
     """A comparison of two rounds. Printing it gives what `whybench explain` prints."""
 
     def __init__(self, explanation: "Explanation", results: Path) -> None:
-        from whybench.findings import Command
+        from whybench.records.finding import Command
 
         self._explanation = explanation.with_each(Command, lambda each: each.in_folder(results))
 
@@ -64,7 +64,7 @@ class ExplainResult:
         return self._explanation.model_dump(mode="json")
 
     def __str__(self) -> str:
-        from whybench.reports.explain import explain_text
+        from whybench.reports.sections.explain import explain_text
 
         return explain_text(self._explanation)
 
@@ -74,7 +74,7 @@ def run(model: StrPath | None = None, **config: object) -> RoundResult:
 
     For example: `run("m.gguf", suite=["ops.yaml"], order=["fixed"], set={"top_k": 40})`.
     """
-    from whybench.plan.layers import from_mapping
+    from whybench.plan.options import from_mapping
     from whybench.plan.values import Origin
     from whybench.workflows.request import read_request
 
@@ -92,7 +92,7 @@ def run(model: StrPath | None = None, **config: object) -> RoundResult:
 
 def load(round: StrPath = "latest", *, results: StrPath = "results") -> RoundResult:
     """Open a saved round: a name, an id or its start, a folder, `latest`, or `ROUND:ARM`."""
-    from whybench.workflows.saved import show_round
+    from whybench.workflows.show import show_round
 
     with _raising_our_errors():
         return RoundResult(show_round(Path(results).expanduser(), os.fspath(round), _Warnings()))
@@ -108,7 +108,7 @@ def explain(
 
 def run_request(request: "Request", progress: Progress) -> RoundResult:
     """Do the work of `run`, and of `whybench round`."""
-    from whybench.workflows.alerts import with_alerts
+    from whybench.exchange.alerts import with_alerts
     from whybench.workflows.round import run_round
 
     urls = request.config.options.notify

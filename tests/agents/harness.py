@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from whybench import records
 from whybench.agents import Said, check_task, prepare, run_task
-from whybench.records import Grade, Message, Task, ToolCall
+from whybench.records import round as records
+from whybench.records.round import Grade, Message, Task, ToolCall
 from whybench.scoring import check_test
 from whybench.suites import load_suite
 

@@ -3,7 +3,7 @@ import pytest
 from tests.agents.harness import bundled, call, few_tokens, many_tokens, playing, run, task_test
 from tests.agents.solvers import SLIPS, rememberer, solver
 from whybench.agents import prepare
-from whybench.records import ToolCall, digest
+from whybench.records.round import ToolCall, digest
 from whybench.scoring import grade
 
 AGENTIC = {test.id: test for test in bundled("agentic")}

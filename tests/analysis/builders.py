@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from whybench import records
 from whybench.analysis.summary import RoundSummary
 from whybench.plan.schedule import plan_passes, sampler_seed
-from whybench.reports.html.studies import study_sections
-from whybench.reports.tables import blocks_text
+from whybench.records import round as records
+from whybench.reports.sections.headline import study_sections
+from whybench.reports.text import blocks_text
 from whybench.store.rounds import SavedRound
 from whybench.suites.contents import make_suite
 

@@ -8,8 +8,8 @@ import numpy as np
 from tests.analysis.builders import BLANK_TRIAL, FIXTURE
 from tests.scripted.simulated import numbered_tests
 from whybench.analysis.grid.cells import Cells
-from whybench.records import ArmSpec
-from whybench.settings import Protocol
+from whybench.records.round import ArmSpec
+from whybench.records.settings import Protocol
 from whybench.suites import make_suite
 
 

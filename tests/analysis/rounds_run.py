@@ -4,11 +4,11 @@ import shlex
 
 from tests.analysis.builders import FIXTURE
 from tests.scripted.simulated import SimulatedEngine, executed, numbered_tests, rig
-from whybench.analysis.summary import summarise
 from whybench.plan.config import make_plan, stack
-from whybench.plan.layers import from_flags, from_record
+from whybench.plan.options import from_flags, from_record
 from whybench.store.rounds import create_round
 from whybench.suites import make_suite
+from whybench.workflows.show import summarise_among
 
 
 class Bench:
@@ -34,7 +34,7 @@ class Bench:
         parts = {key: getattr(plan, key) for key in ("kind", "design", "suites", "passes")}
         record = FIXTURE.record.but(id="r", arms=(own.arm,), **parts)
         saved = executed(create_round(self.results, record), [own])
-        self.findings = summarise(saved.load(), others=self.rounds).findings
+        self.findings = summarise_among(saved.load(), None, self.rounds).findings
         self.rounds.append(saved)
         return {(finding.topic, finding.subject): finding for finding in self.findings}
 

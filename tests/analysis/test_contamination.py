@@ -5,8 +5,8 @@ from functools import partial
 import pytest
 
 from tests.scripted.simulated import SimulatedEngine, executed, planned, rig
-from whybench import records
 from whybench.analysis.contamination import contamination_findings
+from whybench.records import round as records
 from whybench.scoring import check_test
 from whybench.suites import load_suite, make_suite, with_contamination_checks
 

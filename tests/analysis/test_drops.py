@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
-from whybench.analysis.drops import SuiteChange, read_drops
-from whybench.stats.estimates import Estimate
+from whybench.analysis.contamination import SuiteChange, read_drops
+from whybench.analysis.stats.estimates import Estimate
 from whybench.suites import make_suite
 
 FELL, HELD, VAGUE = Estimate(-0.2, 0.03), Estimate(0, 0.03), Estimate(0, 0.3)

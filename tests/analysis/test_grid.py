@@ -4,13 +4,13 @@ import pytest
 from tests.analysis.builders import study_lines
 from tests.analysis.planted import Planted, grid_round, preset_protocols
 from tests.scripted.simulated import SimulatedEngine, executed, planned, rig
-from whybench import records
 from whybench.analysis.grid import grid_of
 from whybench.analysis.summary import summarise
+from whybench.files import find_file
 from whybench.plan.config import stack
-from whybench.plan.layers import from_file, from_flags
-from whybench.settings import Protocol
-from whybench.userfiles import find_file
+from whybench.plan.options import from_file, from_flags
+from whybench.records import round as records
+from whybench.records.settings import Protocol
 
 NAN = np.nan
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -178,7 +178,7 @@ def test_a_model_that_always_picks_the_first_option_is_fragile_to_their_order(tm
         records.Test(id=str(n), input=f"Q{n}", choices=("p", "q", "r"), target="A", scorer="choice")
         for n in range(20)
     ]
-    summary = summarise(executed(planned(tmp_path, rigs, tests), rigs))
+    summary = summarise(executed(planned(tmp_path, rigs, tests), rigs).load())
     [band] = summary.grid.bands
     assert [each.score for each in band.standings] == [arm.score for arm in summary.arms[:4]]
     assert [f.verdict for f in summary.findings if f.topic == "fragility"] == ["found"]

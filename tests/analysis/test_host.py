@@ -4,7 +4,7 @@ import pytest
 
 from tests.analysis.builders import made_up
 from whybench.analysis.host import host_between, host_findings
-from whybench.telemetry import Telemetry
+from whybench.records.telemetry import Telemetry
 
 
 def run(heat, slowing, *, speed=30, orders=("balanced",), seed=0):

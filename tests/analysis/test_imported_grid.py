@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from whybench.analysis.grid import grid_of
-from whybench.exchange.importing.files import read_files
+from whybench.exchange.importers.detect import read_files
 from whybench.progress import Progress
 
 PUBLISHED = Path(__file__).parents[3] / "shared" / "data" / "grids"

@@ -4,7 +4,7 @@ import pytest
 
 from tests.analysis.builders import study_lines
 from tests.analysis.speed.rounds import SERVER, a_test, arm, round_of
-from whybench.analysis.ladder.rungs import ladder_of
+from whybench.analysis.ladder import ladder_of
 
 TOP, LOW = arm("top", "Q8_0", 8.5), arm("low", "Q4_K_M", 6.17)
 QUESTIONS = [a_test(str(number)) for number in range(4)]
@@ -115,5 +115,5 @@ def test_arms_that_differ_in_more_than_the_quant_or_not_in_it_are_no_ladder(othe
 def test_the_table_shows_what_is_unknown_as_unknown():
     text = "\n".join(study_lines(ladder=ladder(lambda t: {"reply": t.arm})))
     row = next(line for line in text.splitlines() if "0 of 4" in line)
-    assert row.split()[0] == "Q4_K_M"
+    assert row.split()[0] == "low"
     assert row.split()[-2:] == ["–", "–"]

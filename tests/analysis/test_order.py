@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from tests.analysis.builders import made_up
 from whybench.analysis.order import order_findings
-from whybench.records import Order
-from whybench.telemetry import Telemetry
+from whybench.records.round import Order
+from whybench.records.telemetry import Telemetry
 
 BOTH = ["fixed", "reversed"]
 
@@ -52,7 +52,7 @@ def test_reasoning_that_differs_is_a_different_reply():
 
 
 def test_failed_trials_rule_nothing_out():
-    assert verdict(BOTH, lambda _: {"stop_reason": "error", "reply": ""}) == "confounded"
+    assert verdict(BOTH, lambda _: {"outcome": "error", "reply": ""}) == "confounded"
 
 
 def test_a_trial_after_a_restart_does_not_pass_for_its_position():
@@ -181,8 +181,7 @@ def test_a_large_effect_that_may_be_noise_asks_for_few_more_passes():
     assert found.evidence["passes_needed"] < 50
 
 
-def test_carry_over_on_scores_gets_most_of_the_alpha(monkeypatch):
-    monkeypatch.setattr("whybench.analysis.order.effects.redraw_p", lambda *_: 0.03)
+def test_a_test_that_harms_the_next_ones_score_is_named_although_replies_are_sampled():
     tests = {}
 
     def harmed(trial):
@@ -193,4 +192,4 @@ def test_carry_over_on_scores_gets_most_of_the_alpha(monkeypatch):
     design = {"repeats": 12, "points": [1] * 6, "temperature": 1}
     found = finding("carry-over", "score", ["balanced"], harmed, **design)
 
-    assert (found.verdict, found.evidence["p"]) == ("found", pytest.approx(0.045))
+    assert (found.verdict, found.evidence["after"]) == ("found", "2")

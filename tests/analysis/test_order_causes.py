@@ -7,7 +7,7 @@ import pytest
 
 from tests.analysis.rounds_run import Bench, verdicts
 from tests.scripted.simulated import said
-from whybench.reports.findings import findings_lines
+from whybench.reports.terminal.findings import findings_lines
 
 STALL = said("", reasoning="Hm", finish_reason="length")
 FOUND, CLEARED = "found", "ruled-out"

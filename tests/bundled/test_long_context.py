@@ -3,9 +3,9 @@ import re
 import pytest
 
 from tests.bundled.catalogue import bundled
-from tests.haystacks.solver import count_tokens, numbers
-from whybench.haystacks import KINDS, check_haystack, fill
+from tests.suites.haystacks.solver import count_tokens, numbers
 from whybench.scoring import grade
+from whybench.suites.haystacks import KINDS, check_haystack, fill
 
 TESTS = bundled("long-context")
 WORDINGS = {

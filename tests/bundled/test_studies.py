@@ -1,5 +1,7 @@
 """The presets for speed and for a quant ladder, and their suites."""
 
+from more_itertools import chunked
+
 from whybench.progress import Progress
 from whybench.workflows.request import read_suites, request_from_flags
 
@@ -25,8 +27,10 @@ def test_each_drift_passage_goes_on_from_its_opening_and_enters_no_score():
         assert test.input[-1].isspace()
 
 
-def test_the_speed_preset_is_ten_blocks_over_prompts_of_fixed_lengths():
-    config, suites = planned("speed")
-    assert (config.options.order, config.options.repeats) == (("fixed",), 20)
-    lengths = [test.haystack.tokens for test in suites["speed"].tests if test.measure == "speed"]
-    assert lengths == [128, 1024, 4096, 16384]
+def test_the_speed_preset_gives_whole_blocks_and_the_same_prompts_in_any_context():
+    config, suites = planned("speed", vary=["threads=1,2"])
+    turns = [each.arm for each in make_plan(config, list(suites.values())).passes]
+    blocks = list(chunked(turns, 4, strict=True))
+    assert len(blocks) > 1
+    assert all(block == block[::-1] and block[0] != block[1] for block in blocks)
+    assert all(test.haystack.tokens for test in suites["speed"].tests)

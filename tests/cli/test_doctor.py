@@ -5,9 +5,9 @@ import socket
 
 from tests.models.samples import write_gguf
 from whybench.host import Concern, describe_host
-from whybench.host.checkup import Checkup
-from whybench.reports.doctor import checkup_text
-from whybench.telemetry import COUNTERS, LEVELS, RATES
+from whybench.host.doctor import Checkup
+from whybench.records.telemetry import COUNTERS, LEVELS, RATES
+from whybench.reports.terminal.checks import checkup_text
 
 
 def test_every_reading_is_measured_or_explained_and_the_capture_is_impersonal(lab):

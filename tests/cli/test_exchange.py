@@ -11,7 +11,7 @@ import pytest
 from tests.exchange.helpers import Heard, contents
 from whybench.errors import BadInput
 from whybench.exchange import alerts
-from whybench.workflows import alerts as workflow
+from whybench.exchange import alerts as workflow
 
 SECRET = "opensesame"
 
@@ -58,12 +58,13 @@ def test_a_failed_round_alerts_with_its_cause_and_none_of_what_that_quotes(hook)
     assert "apprise" not in sys.modules
 
 
-def test_a_hook_that_hangs_is_cut_off(monkeypatch, tmp_path):
-    (tmp_path / "hang.py").write_text("import time; time.sleep(60)")
-    monkeypatch.setattr(alerts, "WORKER", tmp_path / "hang.py")
-    monkeypatch.setattr(alerts, "TIME_LIMIT_S", 0.1)
+def test_a_hook_that_hangs_is_cut_off(monkeypatch):
+    monkeypatch.setattr(alerts, "TIME_LIMIT_S", 2)
     heard = Heard()
-    alerts.notify(["json://127.0.0.1"], "title", "body", heard)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        alerts.notify(
+            [f"json://127.0.0.1:{silent.getsockname()[1]}?rto=600"], "title", "body", heard
+        )
     assert "did not reach" in heard.text
 
 

@@ -12,7 +12,7 @@ from socketserver import TCPServer
 import pytest
 
 from tests.models.samples import write_gguf
-from whybench.engines.llama_releases import TARGETS
+from whybench.engines.llama_cpp.builds import TARGETS
 from whybench.host import describe_host
 
 ON_THE_CPU = ["--order", "fixed", "--set", "gpu_layers=0"]

@@ -6,7 +6,7 @@ import pytest
 
 from whybench.errors import BadInput
 from whybench.progress import Progress
-from whybench.workflows.saved import list_rounds, show_round
+from whybench.workflows.show import list_rounds, show_round
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 

@@ -11,9 +11,9 @@ import pytest
 
 from whybench.engines import MANAGED
 from whybench.errors import BadInput, Untrusted, WhybenchError
-from whybench.installs.compiling import Compilation
 from whybench.progress import Progress
-from whybench.records import Host
+from whybench.records.round import Host
+from whybench.system.installs.environments import Compilation
 
 HOST = Host(
     platform="linux-64", accelerator="cpu", os="Linux", cpu="x", cores=8, memory_bytes=4 << 30

@@ -9,7 +9,7 @@ from tests import real, tiny
 from tests.scripted.lab import is_gone
 from tests.tiny.reasoning import QUESTIONS
 from whybench.engines import Attached, LikelihoodFailed, Load, continuation_logprobs
-from whybench.settings import GREEDY, Settings, TextFile
+from whybench.records.settings import GREEDY, Settings, TextFile
 
 pytestmark = pytest.mark.real
 

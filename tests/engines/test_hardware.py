@@ -1,8 +1,8 @@
 import pytest
 
 from whybench.engines import unused_hardware
-from whybench.records import Arm, ArmSpec, Build, Host
-from whybench.settings import Settings
+from whybench.records.round import Arm, ArmSpec, Build, Host
+from whybench.records.settings import Settings
 
 X86 = Host(
     platform="linux-64",

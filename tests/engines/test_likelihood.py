@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from tests.scripted.server import Handler, ScriptedServer
 from whybench.engines import LikelihoodFailed, Server, continuation_logprobs
+from whybench.engines.client.server import connect
 from whybench.engines.likelihood import split_at_boundary
-from whybench.engines.server import connect
 from whybench.errors import BadInput, WhybenchError
 
 BOS, EOS = 1, 2

@@ -11,7 +11,7 @@ import pytest
 from whybench.engines import MANAGED, mlx
 from whybench.errors import BadInput
 from whybench.progress import Progress
-from whybench.records import Host
+from whybench.records.round import Host
 
 CUDA = Host(platform="linux-64", accelerator="cuda", os="Linux", cpu="x", cores=8, memory_bytes=1)
 MAC = CUDA.but(platform="osx-arm64", accelerator="metal")

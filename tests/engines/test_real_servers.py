@@ -8,7 +8,7 @@ from tests import real, tiny
 from whybench.engines import Attached, Load
 from whybench.engines.launching import launch
 from whybench.errors import Untrusted
-from whybench.settings import Settings
+from whybench.records.settings import Settings
 
 pytestmark = pytest.mark.real
 

@@ -15,8 +15,8 @@ from whybench.engines import Attached, Load, Reply
 from whybench.engines.launching import free_port
 from whybench.engines.recognition import Enquiry, find_process, recognise
 from whybench.errors import BadInput, Untrusted
-from whybench.records import Build
-from whybench.settings import Settings
+from whybench.records.round import Build
+from whybench.records.settings import Settings
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from whybench.engines import LikelihoodFailed, continuation_logprobs
-from whybench.engines.server import CHAT, Server, connect
-from whybench.engines.watchdog import Timeouts
+from whybench.engines.client.server import CHAT, Server, connect
+from whybench.engines.client.timeouts import Timeouts
 from whybench.engines.workers.serving import Handler, StopStrings, Token, shared_prefix
-from whybench.settings import Settings
+from whybench.records.settings import Settings
 
 TEXT = st.text("ab\n", max_size=4)
 

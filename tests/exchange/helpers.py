@@ -8,10 +8,9 @@ import pytest
 
 from tests.analysis.builders import FIXTURE
 from whybench.analysis.summary import figures_of
-from whybench.exchange.importing import read_files
+from whybench.exchange.importers import read_files
 from whybench.progress import Progress
-from whybench.store.rounds import SavedRound, create_round, writing
-from whybench.store.seal import seal
+from whybench.store.rounds import SavedRound, create_round, seal, writing
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the logs are not in ../shared/data")

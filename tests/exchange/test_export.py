@@ -11,9 +11,9 @@ import pytest
 from tests.analysis.builders import FIXTURE
 from tests.exchange.helpers import DATA, contents, copy_of_fixture, imported, saved_as, scores
 from whybench.errors import BadInput, Untrusted
-from whybench.installs.conda import conda_environment
-from whybench.installs.python import python_environment
 from whybench.progress import Progress
+from whybench.system.installs.conda import conda_environment
+from whybench.system.installs.environments import python_environment
 from whybench.workflows.exports import export_round
 
 LAUNCH = "serve-it --token=opensesame --port {port}"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.exchange.helpers import Heard, imported, scores, write
 from whybench.errors import BadInput
-from whybench.exchange.importing import packed_json, read_files
+from whybench.exchange.importers import inspect_format, read_files
 from whybench.progress import Progress
 
 EVAL = {"created": "2026-01-02T03:04:05+00:00", "task": "t", "model": "ollama/m"}
@@ -84,7 +84,7 @@ def test_a_log_without_samples_keeps_its_score(tmp_path):
     ("limit", "words"), [("MAX_BYTES", "a member is over"), ("MAX_UNPACKED_BYTES", "unpacks to")]
 )
 def test_an_archive_beyond_a_limit_is_refused(tmp_path, monkeypatch, limit, words):
-    monkeypatch.setattr(packed_json, limit, 1000)
+    monkeypatch.setattr(inspect_format, limit, 1000)
     with pytest.raises(BadInput, match=words):
         read_files([packed(tmp_path / "a.eval", {"header.json": " " * 2000})], Progress())
 

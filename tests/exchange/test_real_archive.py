@@ -10,10 +10,10 @@ import pytest
 
 from tests.exchange.helpers import contents, copy_of_fixture
 from tests.scripted.lab import eventually
-from whybench.children.child import Child
-from whybench.installs.conda import conda_environment
 from whybench.progress import Progress
-from whybench.store.seal import seal
+from whybench.store.rounds import seal
+from whybench.system.installs.conda import conda_environment
+from whybench.system.process import Child
 
 pytestmark = [pytest.mark.real, pytest.mark.engineless]
 SERVICES = ("master", "volume", "filer", "s3")

@@ -5,12 +5,12 @@ from statistics import fmean
 
 import pytest
 
+import whybench
 from tests.exchange.helpers import DATA, Heard, imported, needs_data, scores
 from whybench.analysis.core.factors import factors_of
-from whybench.exchange.importing import read_files
+from whybench.exchange.importers import read_files
 from whybench.progress import Progress
-from whybench.reports.terminal import bench_text
-from whybench.workflows.explain import explain_rounds
+from whybench.reports.terminal.round import bench_text
 
 pytestmark = needs_data
 LOGS = DATA / "logs"
@@ -54,7 +54,7 @@ def test_what_lm_eval_did_not_record_stays_unknown(tmp_path):
 def test_explain_says_what_differs_in_two_lm_eval_runs_and_what_their_logs_cannot_tell(tmp_path):
     for quant in ("Q8_0", "Q4_0"):
         imported(tmp_path, LOGS / "lm-eval" / quant)
-    told = explain_rounds("Q8_0", "Q4_0", tmp_path, Progress()).model_dump(mode="json")
+    told = whybench.explain("Q8_0", "Q4_0", results=tmp_path).to_dict()
     assert (told["delta"]["total"], told["delta"]["behaviour"], told["changed"]) == (2.5, 2.5, [])
     assert Counter(mover["points"] for mover in told["movers"]) == {2.5: 8, -2.5: 7}
     assert {"quant", "engine", "host"} <= {*told["unknown"]}

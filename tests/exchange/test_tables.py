@@ -2,11 +2,11 @@ import pytest
 
 from tests.exchange.helpers import Heard, imported, scores, write
 from whybench.errors import BadInput
-from whybench.exchange.importing import read_files
+from whybench.exchange.importers import read_files
 from whybench.progress import Progress
-from whybench.reports.html.published import published_section
-from whybench.reports.tables import blocks_text
-from whybench.workflows.saved import beside_published
+from whybench.reports.sections.published import published_section
+from whybench.reports.text import blocks_text
+from whybench.workflows.show import beside_published
 
 
 @pytest.fixture
@@ -101,4 +101,4 @@ def test_published_scores_stand_beside_others_and_opposite_orders_are_marked(tab
     assert (found.models, found.leads) == (("Org/Alpha-7B", "Beta"), {"vendor": 10, "table": -100})
     lines = blocks_text(published_section(sides, {}).blocks).splitlines()
     marked = [line.split()[1] for line in lines if " †  " in line]
-    assert marked == ["Org/Alpha-7B", "Beta"]
+    assert marked == ["Beta", "Org/Alpha-7B"]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from whybench.execute.loops import ends_in_loop
+from whybench.execute.reply_checks import ends_in_loop
 
 
 @given(st.text(), st.text("abc .\n", min_size=1, max_size=300), st.integers(0, 300))

@@ -20,12 +20,11 @@ from tests.scripted.simulated import (
 from whybench.analysis.summary import summarise
 from whybench.engines import Failure, Reply
 from whybench.errors import WhybenchError
-from whybench.execute.passes import RunLimits
-from whybench.execute.waiting import IdleThresholds
+from whybench.execute.passes import IdleThresholds, RunLimits
 from whybench.host import Conditions
-from whybench.records import Timing
-from whybench.settings import Protocol, Settings
-from whybench.telemetry import Telemetry
+from whybench.records.round import Timing
+from whybench.records.settings import Protocol, Settings
+from whybench.records.telemetry import Telemetry
 
 HOUR = 3600
 
@@ -102,7 +101,9 @@ def test_an_arm_that_stops_loading_costs_only_itself_and_is_given_up(tmp_path):
             raise WhybenchError("No memory.", "")
 
     rigs = [rig(broken := Broken(None), "a", quant="x"), rig(SimulatedEngine(lambda *_: "ok"), "b")]
-    summary = summarise(executed(planned(tmp_path, rigs, numbered_tests(2), repeats=5), rigs))
+    summary = summarise(
+        executed(planned(tmp_path, rigs, numbered_tests(2), repeats=5), rigs).load()
+    )
 
     assert [arm.outcomes for arm in summary.arms] == [{}, {"scored": 10}]
     assert (summary.status, broken.starts) == ("partial", 6)
@@ -136,7 +137,7 @@ def test_a_trial_that_the_host_slept_through_keeps_its_answer_and_loses_its_timi
 
 @pytest.mark.parametrize(("limit_s", "calm"), [(60, True), (0.001, False)])
 def test_a_pass_waits_for_the_host_to_cool_up_to_a_limit(tmp_path, monkeypatch, limit_s, calm):
-    monkeypatch.setattr("whybench.execute.waiting.POLL_S", 0.002)
+    monkeypatch.setattr("whybench.execute.passes.POLL_S", 0.002)
     temperatures = iter([90, 80, 70, 60])
     rigs = [rig(SimulatedEngine(lambda *_: "ok"))]
     host = SimulatedHost(now=lambda: Conditions(next(temperatures), None))
@@ -167,5 +168,5 @@ def test_arms_that_lost_different_tests_are_also_scored_on_those_that_they_share
         return "ok" if hard_last(body, server) == "ok" else Reply(failure=Failure("error", "gone"))
 
     rigs = [rig(SimulatedEngine(hard_last), "a", quant="x"), rig(SimulatedEngine(fails_last), "b")]
-    arms = summarise(executed(planned(tmp_path, rigs, numbered_tests(2)), rigs)).arms
+    arms = summarise(executed(planned(tmp_path, rigs, numbered_tests(2)), rigs).load()).arms
     assert [(arm.score, arm.score_on_shared_tests) for arm in arms] == [(50, 100), (100, 100)]

@@ -9,11 +9,11 @@ import pytest
 from tests.execute.test_trial import CALL
 from tests.scripted.simulated import rig
 from whybench.engines import Server
-from whybench.engines.server import connect
-from whybench.engines.spelling import COMMON
+from whybench.engines.client.field_names import COMMON
+from whybench.engines.client.server import connect
 from whybench.engines.workers.serving import Handler, Token
 from whybench.execute.conversation import Conversation
-from whybench.records import Message, ToolCall
+from whybench.records.round import Message, ToolCall
 
 STREAMS = {
     "qwen": "<think>\nI should add.\n</think>\n\n"

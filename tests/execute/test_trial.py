@@ -6,14 +6,14 @@ from dataclasses import replace
 import pytest
 
 from tests.scripted.simulated import SimulatedEngine, executed, planned, rig, said
-from whybench import records
 from whybench.agents import prepare
 from whybench.analysis.summary import summarise
-from whybench.engines.reply import RawCall
+from whybench.chat.prompts import prompt_for
+from whybench.engines.client.stream import RawCall
 from whybench.errors import Untrusted
-from whybench.marking import Grader
-from whybench.prompts import prompt_for
-from whybench.settings import Protocol, Settings
+from whybench.records import round as records
+from whybench.records.settings import Protocol, Settings
+from whybench.scoring.grader import Grader
 
 SUM = records.Test(id="sum", input="What is 2 + 2?", target="4", scorer="number")
 ADD = {"name": "math.add", "description": "Adds.", "parameters": {"type": "object"}}

@@ -1,10 +1,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from whybench.fleet.orders import Capabilities
-from whybench.fleet.placement import place
+from whybench.fleet.messages import Capabilities
+from whybench.fleet.pool import place
 from whybench.host import describe_host
-from whybench.records import ArmSpec
+from whybench.records.round import ArmSpec
 
 HOST = describe_host()
 NAMES = [f"{model}{number}" for model in "abc" for number in range(3)]

@@ -8,7 +8,7 @@ from tests import tiny
 from tests.fleet.cluster import outcome
 from tests.real import model, quickly
 from tests.tiny.rounds import CONTEXT
-from whybench.execute.knobs.bench import PROMPTS
+from whybench.execute.verify.probe_client import PROMPTS
 from whybench.store.rounds import SavedRound
 
 pytestmark = pytest.mark.real

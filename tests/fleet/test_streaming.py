@@ -5,8 +5,8 @@ import pytest
 
 from tests.scripted.lab import eventually
 from whybench.errors import Untrusted
-from whybench.fleet import relay
-from whybench.fleet.reporting import Listener, Reporter
+from whybench.fleet import transport
+from whybench.fleet.messages import Listener, Reporter
 from whybench.progress import Progress
 from whybench.store.rounds import RoundWriter
 
@@ -18,12 +18,12 @@ def test_a_relay_holds_little_loses_nothing_and_ends_a_forgotten_order(tmp_path,
     tasks = {"key": None}
     worker = SimpleNamespace(state=SimpleNamespace(tasks=tasks))
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setattr(relay, "get_worker", lambda: worker)
-    monkeypatch.setattr(relay, "MAX_HELD_BYTES", 100_000)
-    running, batches = relay.Relay("key", "flood", b""), []
+    monkeypatch.setattr(transport, "get_worker", lambda: worker)
+    monkeypatch.setattr(transport, "MAX_HELD_BYTES", 100_000)
+    running, batches = transport.Relay("key", "flood", b""), []
 
     eventually(lambda: batches.append(running.fetch()[0]) or sum(map(len, batches)) == 3_000_000)
-    assert max(map(len, batches)) < 100_000 + relay.READ_BYTES
+    assert max(map(len, batches)) < 100_000 + transport.READ_BYTES
     assert list(map(int, b"".join(batches).split())) == list(range(3000))
     assert running.fetch() == (b"", False)
     tasks.clear()

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from tests.host.libsystem import StandInLibSystem
 from whybench.host import Monitor
 from whybench.host import monitor as monitor_module
-from whybench.host.libsystem import LibSystem
+from whybench.host.macos.libsystem import LibSystem
 from whybench.host.readings import Source
 from whybench.host.sources import Sources
 

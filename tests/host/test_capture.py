@@ -2,8 +2,9 @@ import json
 import sys
 
 from tests.host.nvml import Card
-from whybench.host import mac_tools, sysfs
-from whybench.host.capture import capture_probes
+from whybench.host.doctor import capture_probes
+from whybench.host.linux import sysfs
+from whybench.host.macos import tools
 
 
 def test_nvidia_smi_keeps_its_readings_and_loses_what_identifies(programs, recordings, tmp_path):
@@ -23,13 +24,13 @@ def test_a_macs_capture_still_parses_without_names_or_ids(mac_programs, programs
     programs("pmset", f'echo "{lines}"')
     kept = capture_probes()["commands"]
     assert not any(word in json.dumps(kept) for word in ("4242", "Diary", "Users", "SubmissionPID"))
-    assert mac_tools.parse_battery(kept["pmset -g batt"]) == {"on_battery": 0}
-    assert mac_tools.parse_power_mode(kept["pmset -g"]) == {"low_power_mode": 1}
+    assert tools.parse_battery(kept["pmset -g batt"]) == {"on_battery": 0}
+    assert tools.parse_power_mode(kept["pmset -g"]) == {"low_power_mode": 1}
     for command, parse in [
-        (mac_tools.VM_STAT, mac_tools.parse_vm_stat),
-        (mac_tools.IOREG, mac_tools.parse_ioreg),
+        (tools.VM_STAT, tools.parse_vm_stat),
+        (tools.IOREG, tools.parse_ioreg),
     ]:
-        assert parse(kept[" ".join(command)]) == parse(mac_tools.run(command))
+        assert parse(kept[" ".join(command)]) == parse(tools.run(command))
 
 
 def test_linux_files_can_be_replayed_and_hold_no_devices_address(programs, write_files):

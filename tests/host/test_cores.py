@@ -1,6 +1,6 @@
 import pytest
 
-from whybench.host.cores import usable_cores
+from whybench.host.describe import usable_cores
 
 ALL = set(range(16))
 EIGHT_CORES_OF_TWO_THREADS = {

@@ -7,7 +7,7 @@ from tests.host.nvml import Card
 from whybench.errors import BadInput
 from whybench.host import describe_host
 from whybench.host.describe import describe_linux, describe_mac
-from whybench.host.libsystem import LibSystem
+from whybench.host.macos.libsystem import LibSystem
 
 X86 = "model name\t: Some  CPU\nflags\t\t: fpu smep sme avx2 fma avx f16c avx512f\n\nflags\t: x\n"
 ARM = "Features\t: fp asimd aes asimddp sve i8mm\nCPU implementer\t: 0x41\nCPU part\t: 0xd40\n"

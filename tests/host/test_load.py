@@ -1,6 +1,6 @@
 import pytest
 
-from whybench.host.load import background_cpu
+from whybench.host.processes import background_cpu
 from whybench.host.readings import Missing, differences
 
 

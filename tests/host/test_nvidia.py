@@ -7,8 +7,9 @@ import pytest
 
 from tests.host.nvml import MIB, Card
 from whybench.errors import WhybenchError
-from whybench.host import nvidia, nvidia_card
-from whybench.host.nvidia import find_gpus
+from whybench.host import gpu
+from whybench.host import gpu as gpu_module
+from whybench.host.gpu import find_gpus
 
 
 @pytest.fixture
@@ -18,7 +19,7 @@ def h100(nvml, recordings):
 
 
 def test_every_name_that_the_probe_uses_is_in_the_real_library():
-    code = inspect.getsource(nvidia) + inspect.getsource(nvidia_card)
+    code = inspect.getsource(gpu_module)
     used = set(re.findall(r"nvml\.((?:nvml|NVML)\w+)", code))
     assert "nvmlInit" in used
     assert used <= set(dir(pynvml))
@@ -145,7 +146,7 @@ def test_without_a_driver_there_is_no_gpu(nvml):
 def test_a_hung_driver_is_not_mistaken_for_a_host_without_one(nvml, monkeypatch):
     released = threading.Event()
     nvml.nvmlInit = released.wait
-    monkeypatch.setattr(nvidia, "WAKE_LIMIT_S", 0.01)
+    monkeypatch.setattr(gpu, "WAKE_LIMIT_S", 0.01)
     with pytest.raises(WhybenchError, match="nvidia-smi"):
         find_gpus()
     released.set()

@@ -11,7 +11,7 @@ import pytest
 from tests import real
 from whybench.engines import Load
 from whybench.host import Monitor
-from whybench.settings import GREEDY, Settings
+from whybench.records.settings import GREEDY, Settings
 
 pytestmark = [
     pytest.mark.real,

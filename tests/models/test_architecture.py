@@ -10,7 +10,7 @@ from tests import real, tiny
 from tests.models.samples import write_folder, write_gguf
 from tests.models.scripted_hub import REPO
 from whybench.models import choose, gguf_architecture, locate
-from whybench.models.gguf_header import architecture_in
+from whybench.models.gguf import architecture_in
 from whybench.progress import Progress
 
 GGUF = "m-Q8_0.gguf"

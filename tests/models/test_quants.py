@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from whybench.models import format_of_quant
-from whybench.models.ggml_types import FILE_TYPES
 from whybench.models.quants import default_label, label_in_name
+from whybench.models.tensors import FILE_TYPES
 
 
 @settings(derandomize=True, deadline=None)

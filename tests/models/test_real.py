@@ -10,7 +10,7 @@ from tests import tiny
 from tests.real import model, tools
 from whybench.errors import WhybenchError
 from whybench.models import choose, locate
-from whybench.models.gguf_build import GGUF_NAME, build_gguf
+from whybench.models.build import GGUF_NAME, build_gguf
 from whybench.progress import Progress
 
 pytestmark = [pytest.mark.real, pytest.mark.engineless]

@@ -13,7 +13,7 @@ from tests.models import architectures
 from whybench.engines import Load, continuation_logprobs
 from whybench.models import choose, locate, obtain
 from whybench.progress import Progress
-from whybench.settings import Settings
+from whybench.records.settings import Settings
 
 pytestmark = pytest.mark.real
 

@@ -11,7 +11,7 @@ from tests.models.samples import affine_layer, weights_of, write_4bit, write_fol
 from whybench.errors import BadInput
 from whybench.models import locate
 from whybench.models.config import read_config
-from whybench.models.safetensors_contents import read_entries
+from whybench.models.safetensors import read_entries
 
 REAL_CONFIGS = Path(__file__).parents[3] / "shared" / "data" / "mlx-configs"
 KEYS = ["bits", "mode", "quantization", "quantization_config", "text_config", "dtype", "shape"]

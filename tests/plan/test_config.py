@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from whybench.errors import BadInput
 from whybench.plan.arms import choices_of, name_arms
 from whybench.plan.config import stack
-from whybench.plan.layers import from_file, from_flags
-from whybench.settings import Settings
+from whybench.plan.options import from_file, from_flags
+from whybench.records.settings import Settings
 
 
 @pytest.fixture

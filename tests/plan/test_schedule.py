@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from whybench.plan.schedule import plan_passes, sampler_seed, sequence
-from whybench.records import ArmSpec, Design
+from whybench.records.round import ArmSpec, Design
 
 ORDERS = ("fixed", "reversed", "random", "standalone", "balanced")
 SEEDS = st.integers(-(2**40), 2**40)

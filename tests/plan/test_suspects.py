@@ -8,8 +8,8 @@ from tests.analysis.builders import FIXTURE
 from tests.scripted.simulated import numbered_tests
 from whybench.errors import BadInput
 from whybench.plan.config import make_plan, stack
-from whybench.plan.layers import from_flags, from_record
-from whybench.records import Design
+from whybench.plan.options import from_flags, from_record
+from whybench.records.round import Design
 from whybench.suites import make_suite
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from whybench.plan.times import check_deadline, read_deadline, read_duration
+from whybench.plan.options import check_deadline, read_deadline, read_duration
 
 
 @given(st.integers(0, 99), st.integers(0, 99), st.integers(1, 99), st.sampled_from(["", " "]))

@@ -1,7 +1,7 @@
 import pytest
 
 from whybench.progress import Progress
-from whybench.reports.html import vega
+from whybench.reports import vega
 from whybench.workflows.report import write_report
 
 

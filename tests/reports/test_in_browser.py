@@ -4,8 +4,8 @@ import pytest
 
 from tests.reports.browser import CHROMIUM, chromium
 from tests.reports.written import MARKUP, arm, event, graded, index_of, suite, warming, write
-from whybench import records
 from whybench.progress import Progress
+from whybench.records import round as records
 from whybench.suites import make_suite
 from whybench.workflows.leaderboard import write_leaderboard
 from whybench.workflows.report import write_report

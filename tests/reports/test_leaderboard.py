@@ -5,10 +5,10 @@ import pytest
 
 from tests.analysis.builders import FIXTURE
 from tests.reports.written import ARM, arm, graded, index_of, suite, words, write
-from whybench import records
 from whybench.errors import BadInput
 from whybench.progress import Progress
-from whybench.reports.html.board.site import rankings_json
+from whybench.records import round as records
+from whybench.reports.leaderboard.site import rankings_json
 from whybench.workflows.leaderboard import write_leaderboard
 
 
@@ -139,7 +139,7 @@ def test_speeds_are_compared_only_on_one_host_and_with_matched_quants(results):
 
 
 def test_a_history_marks_engine_upgrades_and_suite_versions(results):
-    newer = [arm(engine=ARM.engine.but(version="9999"))]
+    newer = [arm(engine=ARM.engine.but(version="9999", files={"llama-server": "new"}))]
     write(results, "a", suites=[suite(version="1")])
     write(results, "b", suites=[suite(version="1")], arms=newer, day=1)
     write(results, "c", suites=[suite(5, version="2")], arms=newer, day=2)

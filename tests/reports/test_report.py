@@ -16,21 +16,19 @@ from tests.reports.written import (
     write,
 )
 from tests.scripted.simulated import Listener
-from whybench import records
 from whybench.analysis.published import PUBLISHED, WHOLE_BENCHMARK
 from whybench.analysis.summary import figures_of
 from whybench.errors import BadInput
 from whybench.progress import Progress
-from whybench.reports.html import vega
-from whybench.reports.html.heatmap import MAX_COLUMNS, MAX_ROWS, heat_map
-from whybench.reports.html.markdown import plain
-from whybench.reports.html.night import MAX_POINTS, timeline_chart
-from whybench.reports.html.position import position_charts
-from whybench.reports.html.shown import shown_round
+from whybench.records import round as records
+from whybench.records.telemetry import Telemetry
 from whybench.reports.html.trials import trial_data
+from whybench.reports.markdown import plain
+from whybench.reports.sections.tests import MAX_COLUMNS, MAX_ROWS, heat_map, position_charts
+from whybench.reports.sections.timeline import MAX_POINTS, timeline_chart
+from whybench.reports.shown import shown_round
 from whybench.store.rounds import SavedRound
 from whybench.suites import make_suite
-from whybench.telemetry import Telemetry
 from whybench.workflows import report as workflow
 
 BOTH = ("fixed", "reversed")
@@ -282,23 +280,22 @@ def test_published_scores_stand_beside_ours_and_get_no_interval(results, report)
     write(results, fill=lambda t: graded(t.arm == "two" or t.test == "t0"), arms=ours)
     beside = words(report("monday"), "published")
     assert "s: one † 90.0 25.0 (4 tests)" in beside
-    assert "+10.0 in Vendor, −75.0 in whybench" in beside
+    assert "+10.0 in Vendor, -75.0 in whybench" in beside
     assert "interval" not in words(report("vendor"))
 
 
 def test_a_report_that_fails_does_not_cost_the_round(results, monkeypatch):
     saved, listener = write(results), Listener()
     monkeypatch.setattr(workflow, "report_html", lambda report: 1 / 0)
-    workflow.write_morning_report(saved, figures_of(saved.load()), [], listener)
+    workflow.write_morning_report(saved, saved.load(), figures_of(saved.load()), [], listener)
     assert "To try again: whybench report" in listener.warnings[0]
     assert SavedRound.open(saved.folder).altered() == []
 
 
 def test_a_renderer_that_dies_costs_only_the_charts(results, tmp_path, monkeypatch):
-    saved, dying = write(results, orders=BOTH), tmp_path / "dying.py"
-    dying.write_text("import os; os.kill(os.getpid(), 9)")
-    monkeypatch.setattr(vega, "WORKER", dying)
-    workflow.write_morning_report(saved, figures_of(saved.load()), [], Progress())
+    saved = write(results, orders=BOTH)
+    monkeypatch.setattr("whybench.system.process.SERVE", "import os; os.kill(os.getpid(), 9)")
+    workflow.write_morning_report(saved, saved.load(), figures_of(saved.load()), [], Progress())
     html = (saved.folder / "report.html").read_text()
     assert "could not be drawn" in words(html, "order")
     assert "100.0 of 100" in words(html, "score")

@@ -6,11 +6,10 @@ from datetime import UTC, datetime, timedelta
 from html import unescape
 
 from tests.analysis.builders import BLANK_TRIAL, FIXTURE
-from whybench import records
 from whybench.plan.schedule import plan_passes
-from whybench.settings import Protocol, Settings
-from whybench.store.rounds import create_round
-from whybench.store.seal import seal
+from whybench.records import round as records
+from whybench.records.settings import Protocol, Settings
+from whybench.store.rounds import create_round, seal
 from whybench.suites import make_suite
 
 EVENING = datetime(2026, 3, 1, 21, tzinfo=UTC)
@@ -29,9 +28,7 @@ def arm(name="default", model="tiny", settings=None, protocol=None, verdicts=Non
     ]
     weights = ARM.weights.but(name=model, sha256=records.digest(model), source_sha256=None)
     own = {
-        "requested": records.ArmSpec(
-            name=name, settings=asked, protocol=Protocol(**protocol or {})
-        ),
+        "requested": records.ArmSpec(name=name, settings=asked, protocol=Protocol(**protocol or {})),
         "model": model,
         "weights": weights,
         "sent": asked.with_defaults(**ARM.sent.given()),

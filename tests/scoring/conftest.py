@@ -1,6 +1,6 @@
 import pytest
 
-from whybench import records
+from whybench.records import round as records
 from whybench.scoring import check_test, grade
 
 

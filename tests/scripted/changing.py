@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 from tests.analysis.builders import FIXTURE
 from tests.scripted.simulated import SimulatedEngine, executed, rig
-from whybench import records
-from whybench.analysis.compare.sides import Side
+from whybench.analysis.explain.sides import Side
 from whybench.plan.schedule import plan_passes
 from whybench.progress import Progress
-from whybench.settings import Settings
+from whybench.records import round as records
+from whybench.records.settings import Settings
 from whybench.store.rounds import create_round
 from whybench.suites import make_suite
 from whybench.workflows.compare import compare_sides

@@ -10,6 +10,15 @@ Further keys of its script:
   seed      of the model, and of its noise
 """
 
+import argparse
+import itertools
+import random
+import statistics
+import sys
+from collections import Counter
+from typing import NamedTuple
+from whybench.reports.text import table
+
 import contextlib
 import random
 import zlib
@@ -22,14 +31,15 @@ import jinja2
 from tests.scripted.direct import directly
 from tests.scripted.server import ScriptedServer
 from whybench.engines import Attached, Load
-from whybench.engines.spelling import COMMON
-from whybench.execute.glance import ProvisionedArm
-from whybench.execute.knobs import verification, verify_arms
-from whybench.execute.survey import run_preflight
+from whybench.engines.client.field_names import COMMON
+from whybench.execute.first_start import ProvisionedArm
+from whybench.execute.preflight import run_preflight
+from whybench.execute.verify import arms as verification
+from whybench.execute.verify import verify_arms
 from whybench.host import describe_host
 from whybench.progress import Progress
-from whybench.records import ArmSpec
-from whybench.settings import Settings
+from whybench.records.round import ArmSpec
+from whybench.records.settings import Settings
 from whybench.workflows.verify import STAND_IN
 
 SYSTEM = "system"  # stands for the system message among the fields
@@ -188,3 +198,20 @@ class TemplateServer(KnobServer):
                 variables, messages=body["messages"], raise_exception=refuse
             )
         return None
+
+KNOBS = {
+    "reasoning_effort": "high",
+    "thinking": False,
+    "reasoning_budget": 64,
+    "temperature": 0.7,
+    "top_p": 0.9,
+    "top_k": 40,
+    "min_p": 0.05,
+    "sampler_seed": 7,
+    "repeat_penalty": 1.1,
+    "presence_penalty": 0.5,
+    "frequency_penalty": 0.5,
+    "max_tokens": 100,
+    "stop": ("END",),
+    "system_prompt": "Be brief.",
+}

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from tests.analysis.builders import FIXTURE
-from whybench import records
 from whybench.engines import Load, Reply, Server
-from whybench.engines.spelling import COMMON
+from whybench.engines.client.field_names import COMMON
+from whybench.execute.engine_start import WARM_UP, RunnableArm
 from whybench.execute.passes import RunLimits, run_passes
-from whybench.execute.session import WARM_UP, RunnableArm
 from whybench.host import Conditions
 from whybench.plan.schedule import plan_passes
 from whybench.progress import Progress
+from whybench.records import round as records
+from whybench.records.telemetry import Telemetry
 from whybench.store.rounds import create_round, writing
 from whybench.suites import make_suite
-from whybench.telemetry import Telemetry
 
 
 @dataclass

@@ -4,8 +4,7 @@ import os
 import sys
 
 from whybench.cli import main
-from whybench.settings import Record
-from whybench.workflows import rescore, resume, round, saved  # noqa: F401
+from whybench.records.settings import Record
 
 
 def build_schemas(kind):

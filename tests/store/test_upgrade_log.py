@@ -3,9 +3,8 @@ import pytest
 from whybench.errors import BadInput, Untrusted
 from whybench.host import describe_host
 from whybench.progress import Progress
-from whybench.records import Build
-from whybench.store.lock import Lock
-from whybench.store.upgrade_log import log_beside, logging_upgrade
+from whybench.records.round import Build
+from whybench.store.lockfile import Lock, log_beside, logging_upgrade
 
 
 def test_an_entry_is_taken_back_if_the_pin_could_not_move(tmp_path):

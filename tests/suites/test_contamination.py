@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
-from whybench import records
 from whybench.errors import BadInput
+from whybench.records import round as records
 from whybench.suites import changes, first_tests, make_suite, with_contamination_checks
 
 SUM = """

@@ -1,7 +1,7 @@
 import pytest
 
-from whybench.prompts import prompt_for
-from whybench.settings import Protocol
+from whybench.chat.prompts import prompt_for
+from whybench.records.settings import Protocol
 from whybench.suites import first_tests
 
 TEST = "- {id: a, input: Red, choices: [Venus, Mars], target: B, points: 1, max_tokens: 9}\n"

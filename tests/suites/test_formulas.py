@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from whybench.suites.formulas import BadFormula, evaluate, format_fraction
+from whybench.suites.variants import BadFormula, evaluate, format_fraction
 
 
 @pytest.mark.parametrize(

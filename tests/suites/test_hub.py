@@ -41,7 +41,7 @@ def test_a_branch_is_resolved_to_a_commit_which_then_needs_no_hub(hub, listener)
     assert listener.heard == [f"'main' of {REPO} can move. To pin it, write {suite.source}"]
     hub.stop()
     assert load(f"{REPO}/main/test.jsonl@{COMMIT}") == suite
-    with pytest.raises(BadInput, match="did not serve"):
+    with pytest.raises(BadInput, match="could not be reached"):
         load(f"{REPO}/main/test.jsonl@main")
 
 
@@ -63,11 +63,11 @@ def test_one_part_of_a_split_is_not_passed_off_as_the_whole(hub, listener):
     ("name", "message"),
     [
         (REPO, "data files after the dataset: main/test.jsonl, huge.csv and s.yaml"),
-        (f"{REPO}/main/test.jsonl@v9", "no revision 'v9'"),
+        (f"{REPO}/main/test.jsonl@v9", "has no such revision"),
         (f"{REPO}/../test.jsonl", "does not name a file"),
         (f"{REPO}/huge.csv", "too large"),
         (f"{REPO}/s.yaml", "may not read the files of this machine"),
-        ("acme/other/a.csv", "no dataset acme/other"),
+        ("acme/other/a.csv", "acme/other, and the hub offers no dataset"),
     ],
 )
 def test_a_bad_reference_is_refused_with_its_cause(hub, name, message):

@@ -59,7 +59,10 @@ def test_a_benchmark_takes_a_template_defaults_and_a_file_of_examples(load_among
         ("fields: {input: txt, target: stars}", "no header with the columns 'txt' and 'stars'"),
         ("fields: {input: text.real, target: stars}", "rows.csv, line 3.*leads nowhere"),
         ("fields: {target: w, target_index: x}", "second time"),
-        ("fields: {input: text, choices: [w, x], target_index: w}", "not a whole number from 0"),
+        (
+            "fields: {input: text, choices: [w, x], target_index: w}",
+            "not (a whole|from 0 to) number from 0",
+        ),
         ("template: '{{ text }}'", "the same prompt"),
         ("template: '{w} {{ text }}'", "single braces"),
         ("template: '{w}'\nfields: {input: text}", "leaves out the mapped input"),

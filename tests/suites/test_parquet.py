@@ -42,7 +42,7 @@ def test_a_cut_off_file_is_refused(load, parquet):
 def test_a_small_file_that_unpacks_beyond_the_limits_is_refused(
     load, parquet, monkeypatch, rows, message
 ):
-    monkeypatch.setattr("whybench.suites.parquet.MAX_ROWS", 100)
-    monkeypatch.setattr("whybench.suites.parquet.MAX_BYTES", 50_000)
+    monkeypatch.setattr("whybench.suites.formats.MAX_ROWS", 100)
+    monkeypatch.setattr("whybench.suites.formats.MAX_BYTES", 50_000)
     with pytest.raises(BadInput, match=message):
         load("a.parquet", parquet(f"SELECT repeat('a', 1000) AS input FROM range({rows})"))

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.tiny.lessons import ADD, END, Lesson, babble
-from whybench.execute.knobs.bench import PROMPTS
-from whybench.execute.knobs.samplers import WORDS
+from whybench.execute.verify.probe_client import PROMPTS
+from whybench.execute.verify.samplers import WORDS
 
 TEMPLATE = Path(__file__).with_name("reasoner.jinja")
 # As in Qwen3's tokenizer, these are single tokens, and none is special.

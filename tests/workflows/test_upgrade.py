@@ -13,10 +13,10 @@ from tests.scripted.lab import SERVER
 from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.host import describe_host
 from whybench.progress import Progress
-from whybench.reports.engines import upgrade_text
-from whybench.settings import Settings
-from whybench.store.lock import Lock
-from whybench.workflows import upgrade as workflow
+from whybench.records.settings import Settings
+from whybench.reports.terminal.engines import upgrade_text
+from whybench.store.lockfile import Lock
+from whybench.workflows import engines as workflow
 from whybench.workflows.engines import install_engine, list_engines
 from whybench.workflows.request import request_from_flags
 

@@ -9,8 +9,8 @@ from more_itertools import map_reduce
 
 from whybench.analysis.core.models import bare_name
 from whybench.analysis.core.scores import score_of
-from whybench.records import Arm, LoadedRound, Round
-from whybench.settings import Record
+from whybench.records.round import Arm, LoadedRound, Round
+from whybench.records.settings import Record
 
 PUBLISHED = "published"  # the `source` of such a suite
 WHOLE_BENCHMARK = "aggregate"  # the `scorer` of a test that stands for all of a benchmark's

@@ -18,16 +18,15 @@ from whybench.analysis.core.scores import (
 )
 from whybench.analysis.grid import Grid, grid_of
 from whybench.analysis.host import host_findings
-from whybench.analysis.knobs import knob_findings
-from whybench.analysis.ladder.figures import Ladder
-from whybench.analysis.ladder.rungs import ladder_of
+from whybench.analysis.ladder import Ladder, ladder_of
 from whybench.analysis.order import order_findings
 from whybench.analysis.published import is_published
-from whybench.analysis.speed.figures import SpeedStudy
+from whybench.analysis.speed.results import SpeedStudy
 from whybench.analysis.speed.study import speed_of
 from whybench.analysis.volatility import volatile_findings
-from whybench.findings import Finding, Verdict
-from whybench.records import (
+from whybench.records.finding import Finding, Verdict
+from whybench.records.round import (
+    FLAG_MEANINGS,
     Arm,
     Build,
     Flag,
@@ -41,7 +40,10 @@ from whybench.records import (
     Trial,
     Weights,
 )
-from whybench.settings import Record
+from whybench.records.settings import Record
+from whybench.units import count
+
+BREACHED_SETTING: dict[Flag, str] = {"reasoned": "thinking", "over-cap": "max_tokens"}
 
 
 class ArmSettings(Record):
@@ -254,3 +256,19 @@ def _summarise_arm(record: Round, arm: Arm, trials: Sequence[Trial]) -> ArmSumma
             verified=knobs,
         ),
     )
+
+
+def knob_findings(arm: Arm, trials: Sequence[Trial]) -> list[Finding]:
+    breaches = {}
+    for flag, setting in BREACHED_SETTING.items():
+        if flagged := sum(flag in trial.flags for trial in trials):
+            breaches[setting] = Finding(
+                topic="knob",
+                subject=setting,
+                arm=arm.name,
+                verdict="ignored",
+                summary=f"{setting} is ignored: in {flagged} of {count(len(trials), 'trial')}, "
+                f"{FLAG_MEANINGS[flag]}.",
+                evidence={"trials": flagged},
+            )
+    return [*(knob for knob in arm.knobs if knob.subject not in breaches), *breaches.values()]

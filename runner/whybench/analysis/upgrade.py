@@ -10,8 +10,8 @@ from whybench.analysis.core.differences import changed_values, compare_defaults
 from whybench.analysis.core.factors import setup_factors
 from whybench.analysis.core.replies import reply_texts
 from whybench.analysis.summary import ArmSummary
-from whybench.records import Arm, Build, Trial
-from whybench.settings import Record
+from whybench.records.round import Arm, Build, Trial
+from whybench.records.settings import Record
 
 OLD, NEW = "old", "new"  # the arms
 
@@ -100,7 +100,7 @@ def _replies(trials: Sequence[Trial]) -> Replies:
     texts: dict[tuple[str, str], set[str]] = defaultdict(set)
     prompts: dict[tuple[str, str], set[str]] = defaultdict(set)
     for trial in trials:
-        if trial.has_reply:
+        if trial.has_reply and trial.score is not None:
             texts[trial.arm, trial.test].add("\n".join(filter(None, reply_texts(trial))))
         if trial.prompt_sha256:
             prompts[trial.arm, trial.test].add(trial.prompt_sha256)

@@ -9,9 +9,9 @@ import scipy
 
 from whybench.analysis.core.factors import factors_of
 from whybench.analysis.core.replies import is_deterministic
-from whybench.findings import Finding
-from whybench.records import Arm, LoadedRound, Round, TestKey, Trial
-from whybench.stats.estimates import ALPHA, holm
+from whybench.analysis.stats.estimates import ALPHA, holm
+from whybench.records.finding import Finding
+from whybench.records.round import Arm, LoadedRound, Round, TestKey, Trial
 from whybench.units import count
 
 DEPARTURE = 0.25  # from a test's usual score

@@ -6,8 +6,7 @@ from typer import Argument, Context, Typer
 
 from whybench.cli import options
 from whybench.cli.options import option, request_of
-from whybench.cli.output import emit
-from whybench.cli.progress import terminal
+from whybench.cli.output import emit, terminal
 
 app = Typer(help="List, install and upgrade engines.", rich_markup_mode=None)
 
@@ -32,7 +31,7 @@ def list_command(
 
     Example: whybench engine list --lock ~/lab/whybench.lock
     """
-    from whybench.reports.engines import stock_text
+    from whybench.reports.terminal.engines import stock_text
     from whybench.workflows.engines import list_engines
 
     path = request_of(context).config.options.lock
@@ -53,7 +52,7 @@ def install_command(
 
     Example: whybench engine install llama.cpp@8646
     """
-    from whybench.reports.engines import installed_text
+    from whybench.reports.terminal.engines import installed_text
     from whybench.workflows.engines import install_engine
 
     path = request_of(context, "engine").config.options.lock
@@ -82,8 +81,8 @@ def upgrade_command(
 
     Example: whybench engine upgrade llama.cpp@9222 --note "needed for a new architecture"
     """
-    from whybench.reports.engines import upgrade_text
-    from whybench.workflows.upgrade import upgrade_engine
+    from whybench.reports.terminal.engines import upgrade_text
+    from whybench.workflows.engines import upgrade_engine
 
     upgrade = upgrade_engine(engine, note, request_of(context, "engine", "note"), terminal)
     emit(upgrade if json else upgrade_text(upgrade))

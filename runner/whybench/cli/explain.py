@@ -5,10 +5,10 @@ from typing import Annotated
 from typer import Argument, Context, Exit
 
 from whybench import api
-from whybench.cli import options, round_options
+from whybench.cli import options
+from whybench.cli import options as round_options
 from whybench.cli.options import flags_of, option, results_folder, switch
-from whybench.cli.output import emit
-from whybench.cli.progress import terminal
+from whybench.cli.output import emit, terminal
 from whybench.errors import Untrusted
 
 Before = Annotated[str, Argument(metavar="[A]", help="The earlier ROUND or ROUND:ARM.")]
@@ -57,9 +57,9 @@ def gate_command(
 
     Example: whybench gate baseline latest --threshold 5
     """
-    from whybench.findings import Command
-    from whybench.reports.explain import gate_text
-    from whybench.workflows.gate import gate_rounds
+    from whybench.records.finding import Command
+    from whybench.reports.sections.explain import gate_text
+    from whybench.workflows.compare import gate_rounds
 
     folder = results_folder(results)
     explanation = gate_rounds(a, b, folder, threshold, notify or (), terminal)

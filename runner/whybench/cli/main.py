@@ -11,17 +11,12 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from whybench import __version__
 from whybench.cli import engines, fleet, suites
-from whybench.cli.archive import archive_command
-from whybench.cli.doctor import doctor_command
+from whybench.cli.checks import doctor_command, verify_command
+from whybench.cli.exchange import archive_command, export_command, import_command
 from whybench.cli.explain import explain_command, gate_command
-from whybench.cli.exports import export_command
-from whybench.cli.imports import import_command
-from whybench.cli.leaderboard import leaderboard_command
-from whybench.cli.output import emit, say
-from whybench.cli.progress import terminal
-from whybench.cli.report import report_command
+from whybench.cli.output import emit, say, terminal
+from whybench.cli.publish import leaderboard_command, report_command
 from whybench.cli.rounds import (
     list_command,
     rescore_command,
@@ -29,8 +24,8 @@ from whybench.cli.rounds import (
     round_command,
     show_command,
 )
-from whybench.cli.verify import verify_command
 from whybench.errors import BadInput, Interrupted, WhybenchError, WhybenchWarning
+from whybench.version import __version__
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command("round")(round_command)

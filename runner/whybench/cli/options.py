@@ -5,10 +5,23 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option
 
-from whybench.cli.progress import terminal
+from whybench.cli.output import terminal
 
 if TYPE_CHECKING:
-    from whybench.plan.request import Request
+    from whybench.plan.config import Request
+ModelArgument = Annotated[
+    str | None,
+    Argument(
+        metavar="[MODEL]",
+        help="A GGUF file, an MLX or safetensors folder, owner/name[:QUANT] on the hub, or a "
+        "server's name for its model. Default: HuggingFaceTB/SmolLM2-135M-Instruct.",
+        show_default=False,
+    ),
+]
+RoundArgument = Annotated[
+    str,
+    Argument(metavar="[ROUND]", help="A name, an id or its start, a folder, latest or latest~1."),
+]
 
 
 def option(name: str, metavar: str, help: str) -> Any:
@@ -41,15 +54,6 @@ def request_of(context: Context, *left_out: str) -> "Request":
     return request
 
 
-ModelArgument = Annotated[
-    str | None,
-    Argument(
-        metavar="[MODEL]",
-        help="A GGUF file, an MLX or safetensors folder, owner/name[:QUANT] on the hub, or a "
-        "server's name for its model. Default: HuggingFaceTB/SmolLM2-135M-Instruct.",
-        show_default=False,
-    ),
-]
 ConfigOption = Annotated[
     str | None, option("--config", "NAME|FILE", "A preset or your YAML. Flags win. Default: quick.")
 ]
@@ -78,3 +82,41 @@ ResultsOption = Annotated[
     Path | None, option("--results", "DIR", "Where rounds are kept. Default: ./results.")
 ]
 Json = Annotated[bool, switch("--json", "Print one JSON object, and nothing else, on stdout.")]
+NameOption = Annotated[str | None, option("--name", "NAME", "Label the new round.")]
+SuiteOption = Annotated[
+    list[str] | None,
+    option("--suite", "NAME|FILE", "The tests; also NAME@VERSION or hf:…. Repeatable."),
+]
+ScorerOption = Annotated[str | None, option("--scorer", "NAME", "For tests that name none.")]
+JudgeOption = Annotated[
+    str | None,
+    option("--judge", "MODEL|URL", "Grades the judged tests. --set judge.KEY=VALUE says more."),
+]
+NoSandbox = Annotated[
+    bool, switch("--no-sandbox", "Run the model's code unconfined if there is no sandbox.")
+]
+AllowIgnored = Annotated[bool, switch("--allow-ignored", "Run although a setting has no effect.")]
+Until = Annotated[
+    str | None, option("--until", "TIME|DURATION", "Stop cleanly by then: 07:00, or 7h30m.")
+]
+MaxSilence = Annotated[
+    str | None,
+    option("--max-silence", "DURATION", "When an engine counts as hung. Default: by its size."),
+]
+MaxTemperature = Annotated[
+    float | None, option("--max-temperature", "CELSIUS", "Before each pass, wait to cool to this.")
+]
+MaxLoad = Annotated[
+    float | None,
+    option("--max-load", "CORES", "Before each pass, wait for other processes to use less."),
+]
+MaxWait = Annotated[
+    str | None, option("--max-wait", "DURATION", "The longest such wait. Default: 10m.")
+]
+Fleet = Annotated[
+    str | None, option("--fleet", "ADDRESS", "Run on the workers of this `fleet scheduler`.")
+]
+NoReport = Annotated[bool, switch("--no-report", "Do not write report.html.")]
+Notify = Annotated[
+    list[str] | None, option("--notify", "URL", "An Apprise URL to tell of the end. Repeatable.")
+]

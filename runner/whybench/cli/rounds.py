@@ -6,10 +6,10 @@ from typing import Annotated, NoReturn
 from typer import Context, Exit
 
 from whybench import api
-from whybench.cli import options, round_options
+from whybench.cli import options
+from whybench.cli import options as round_options
 from whybench.cli.options import flags_of, option, request_of, results_folder, switch
-from whybench.cli.output import emit
-from whybench.cli.progress import terminal
+from whybench.cli.output import emit, terminal
 from whybench.errors import Untrusted
 
 
@@ -87,7 +87,7 @@ def round_command(
     if not asked.dry_run:
         _end_with(api.run_request(request, terminal), json, allow_ignored=asked.allow_ignored)
 
-    from whybench.reports.terminal import plan_text
+    from whybench.reports.terminal.round import plan_text
     from whybench.workflows.round import dry_run as plan_only
 
     plan = plan_only(request, terminal)
@@ -117,7 +117,7 @@ def resume_command(
 
     Example: whybench resume latest --until 07:00
     """
-    from whybench.workflows.alerts import with_alerts
+    from whybench.exchange.alerts import with_alerts
     from whybench.workflows.resume import resume_round
 
     resume = partial(resume_round, reference, flags_of(context), terminal)
@@ -173,8 +173,8 @@ def list_command(results: options.ResultsOption = None, json: options.Json = Fal
 
     Example: whybench list --results ~/lab/results
     """
-    from whybench.reports.terminal import list_text
-    from whybench.workflows.saved import list_rounds
+    from whybench.reports.terminal.round import list_text
+    from whybench.workflows.show import list_rounds
 
     folder = results_folder(results)
     summaries = list_rounds(folder, terminal)

@@ -5,8 +5,7 @@ from typing import Annotated
 from typer import Argument, Typer
 
 from whybench.cli import options
-from whybench.cli.output import emit
-from whybench.cli.progress import terminal
+from whybench.cli.output import emit, terminal
 
 app = Typer(help="Check, list and freeze suites.", rich_markup_mode=None)
 
@@ -33,7 +32,7 @@ def check_command(
 
     Example: whybench suite check sums.csv --scorer number
     """
-    from whybench.reports.suites import suite_facts, suite_text
+    from whybench.reports.terminal.suites import suite_facts, suite_text
     from whybench.workflows.suites import open_suite
 
     suite = open_suite(name, scorer, terminal)
@@ -46,7 +45,7 @@ def list_command(results: options.ResultsOption = None, json: options.Json = Fal
 
     Example: whybench suite list
     """
-    from whybench.reports.suites import suite_facts, suites_text
+    from whybench.reports.terminal.suites import suite_facts, suites_text
     from whybench.workflows.suites import list_suites
 
     suites = list_suites(terminal)
@@ -65,7 +64,7 @@ def freeze_command(
 
     Example: whybench suite freeze ops.yaml
     """
-    from whybench.reports.suites import frozen_facts, frozen_text
+    from whybench.reports.terminal.suites import frozen_facts, frozen_text
     from whybench.workflows.suites import freeze_suite
 
     suite, path, is_new = freeze_suite(name, scorer, terminal)

@@ -1,15 +1,14 @@
 """The engines that run models. To add one, write its file and name it in MANAGED."""
 
 from whybench.engines.attached import Attached
+from whybench.engines.client.server import Server
+from whybench.engines.client.stream import Failure, Reply, Stream
 from whybench.engines.hardware import unused_hardware
 from whybench.engines.likelihood import LikelihoodFailed, continuation_logprobs
-from whybench.engines.llama_cpp import LlamaCpp
+from whybench.engines.llama_cpp.engine import LlamaCpp
 from whybench.engines.llama_cpp_python import LlamaCppPython
 from whybench.engines.mlx import Mlx
 from whybench.engines.protocol import Engine, Load, ManagedEngine
-from whybench.engines.reply import Failure, Reply
-from whybench.engines.server import Server
-from whybench.engines.stream import Stream
 from whybench.errors import BadInput, suggest
 
 # The first engine for a format is its default, and has the tools that build its models.

@@ -9,21 +9,19 @@ from pathlib import Path, PurePosixPath
 import httpx
 from pydantic import JsonValue
 
-from whybench.engines import api_key
-from whybench.engines.api_key import ApiKey
+from whybench.engines.client import server as api_key
+from whybench.engines.client.field_names import ALL_KNOWN
+from whybench.engines.client.server import ApiKey, Server, connect
+from whybench.engines.client.stream import Reply
+from whybench.engines.client.timeouts import CONNECT_S, Timeouts, loading_limit_s
 from whybench.engines.launching import StartFailed, launch
-from whybench.engines.llama_reports import read_sampler
+from whybench.engines.llama_cpp.engine import read_sampler
 from whybench.engines.ollama import OllamaServer
 from whybench.engines.protocol import Load
 from whybench.engines.recognition import LLAMA_SERVER, UNKNOWN, Enquiry, find_process, recognise
-from whybench.engines.reply import Reply
-from whybench.engines.server import Server, connect
-from whybench.engines.spelling import ALL_KNOWN
-from whybench.engines.watchdog import Timeouts, loading_limit_s
-from whybench.engines.wire import CONNECT_S
 from whybench.errors import BadInput, Untrusted
-from whybench.records import OLLAMA, ArmSpec, Build
-from whybench.settings import LAUNCH_SETTINGS, Settings
+from whybench.records.round import OLLAMA, ArmSpec, Build
+from whybench.records.settings import LAUNCH_SETTINGS, Settings
 
 PORT = "{port}"
 OLLAMA_LOAD_OPTIONS = ("threads", "gpu_layers")

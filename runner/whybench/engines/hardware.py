@@ -1,6 +1,6 @@
 """What a host has and an engine's build leaves unused."""
 
-from whybench.records import Arm, Host
+from whybench.records.round import Arm, Host
 from whybench.units import listed
 
 # The instructions that llama.cpp has kernels for: the host's name for each, and llama.cpp's.

@@ -12,12 +12,12 @@ from pathlib import Path
 import httpx
 import psutil
 
-from whybench.children.child import Child, log_tail
+from whybench.engines.client.field_names import Spelling
+from whybench.engines.client.server import Server, connect
+from whybench.engines.client.timeouts import loading_limit_s
 from whybench.engines.protocol import Load
-from whybench.engines.server import Server, connect
-from whybench.engines.spelling import Spelling
-from whybench.engines.watchdog import loading_limit_s
 from whybench.errors import Untrusted, WhybenchError
+from whybench.system.process import Child, log_tail
 from whybench.units import format_duration
 
 HOST = "127.0.0.1"

@@ -9,10 +9,9 @@ from typing import Any
 
 import httpx
 
-from whybench.engines.reply import Failure
-from whybench.engines.server import Server, dig, query
-from whybench.engines.stream import refusal
-from whybench.engines.wire import BROKEN, post, whole_body
+from whybench.engines.client.server import Server, dig, query
+from whybench.engines.client.stream import Failure, refusal
+from whybench.engines.client.timeouts import BROKEN, post, whole_body
 from whybench.errors import BadInput, WhybenchError
 
 TokenIds = list[int]

@@ -6,19 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Self
 
+from whybench.engines.client.field_names import COMMON
+from whybench.engines.client.server import Server
 from whybench.engines.launching import StartFailed
-from whybench.engines.llama_cpp import KV_CACHE_TYPES
-from whybench.engines.llama_failures import unloadable
-from whybench.engines.llama_reports import read_log
+from whybench.engines.llama_cpp.engine import KV_CACHE_TYPES, read_log
+from whybench.engines.llama_cpp.failures import unloadable
 from whybench.engines.protocol import Load
 from whybench.engines.python_engine import chosen_version, code_hashes, start_worker
-from whybench.engines.server import Server
-from whybench.engines.spelling import COMMON
-from whybench.installs.compiling import Compilation
-from whybench.installs.python import newer_release, python_environment
 from whybench.progress import Progress
-from whybench.records import Build, Host, WeightsFormat
-from whybench.settings import Settings
+from whybench.records.round import Build, Host, WeightsFormat
+from whybench.records.settings import Settings
+from whybench.system.installs.environments import Compilation, newer_release, python_environment
 
 NAME = "llama-cpp-python"
 DEFAULT_VERSION = "0.3.38"

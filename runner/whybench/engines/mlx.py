@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Self
 
+from whybench.engines.client.field_names import COMMON
+from whybench.engines.client.server import Server
 from whybench.engines.launching import StartFailed
 from whybench.engines.protocol import Load, UnknownArchitecture
 from whybench.engines.python_engine import chosen_version, code_hashes, start_worker
-from whybench.engines.server import Server
-from whybench.engines.spelling import COMMON
 from whybench.errors import BadInput
-from whybench.installs.python import newer_release, python_environment
 from whybench.progress import Progress
-from whybench.records import Build, Host, WeightsFormat
-from whybench.settings import Settings
+from whybench.records.round import Build, Host, WeightsFormat
+from whybench.records.settings import Settings
+from whybench.system.installs.environments import newer_release, python_environment
 
 # Not the newest release: the worker calls mlx-lm's Python API, which changes between releases.
 DEFAULT_VERSION = "0.32.2"

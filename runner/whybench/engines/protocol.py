@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Protocol, Self
 
-from whybench.engines.server import Server
+from whybench.engines.client.server import Server
 from whybench.errors import BadInput
 from whybench.progress import Progress
-from whybench.records import Build, Host, WeightsFormat
-from whybench.settings import Settings
+from whybench.records.round import Build, Host, WeightsFormat
+from whybench.records.settings import Settings
 
 
 class UnknownArchitecture(BadInput):

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from whybench.engines.client.field_names import Spelling
+from whybench.engines.client.server import Server, query
 from whybench.engines.launching import launch
 from whybench.engines.protocol import Load
-from whybench.engines.server import Server, query
-from whybench.engines.spelling import Spelling
 from whybench.errors import BadInput
-from whybench.installs.cache import file_sha256
-from whybench.installs.environments import Environment
 from whybench.progress import Progress
-from whybench.records import Build, digest
-from whybench.settings import Settings
+from whybench.records.round import Build, digest
+from whybench.records.settings import Settings
+from whybench.system.installs.cache import file_sha256
+from whybench.system.installs.environments import Environment
 
 WORKERS = Path(__file__).with_name("workers")
 CODE_SUFFIXES = (".py", ".so", ".dylib", ".metallib")

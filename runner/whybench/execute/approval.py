@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from whybench.errors import BadInput
-from whybench.installs.cache import cache_folder
-from whybench.plan.request import Request
+from whybench.plan.config import Request
 from whybench.progress import Progress
-from whybench.records import ArmSpec, Build, Round, digest
+from whybench.records.round import ArmSpec, Build, Round, digest
+from whybench.system.installs.cache import cache_folder
 from whybench.units import spell
 
 

@@ -6,21 +6,16 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from whybench.agents import Said
+from whybench.chat.markup import ReadReply
+from whybench.chat.toolcalls import Tool, as_sent, parse_prompted, with_own_names
 from whybench.engines import Failure, Reply, Server, Stream
+from whybench.engines.client.reading import read_reply
+from whybench.engines.client.server import estimate_tokens
 from whybench.engines.likelihood import LikelihoodFailed, NoLikelihoods, continuation_logprobs
-from whybench.engines.reading import read_reply
-from whybench.engines.server import estimate_tokens
 from whybench.errors import BadInput
-from whybench.execute.checks import check_signature, cut_short, flags_of, too_long
-from whybench.markup import ReadReply
-from whybench.records import Arm, Flag, Message, StopReason, Timing, digest
-from whybench.settings import Protocol, Settings
-from whybench.toolcalls import (
-    Tool,
-    as_sent,
-    parse_prompted,
-    with_own_names,
-)
+from whybench.execute.reply_checks import check_signature, cut_short, flags_of, too_long
+from whybench.records.round import Arm, Flag, Message, StopReason, Timing, digest
+from whybench.records.settings import Protocol, Settings
 
 # No token is this long, so a reply beyond it has ignored its budget.
 MAX_CHARS_A_TOKEN = 64

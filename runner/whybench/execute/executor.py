@@ -6,24 +6,22 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
-from whybench import __version__
 from whybench.errors import Untrusted
-from whybench.execute.checks import with_model_check
-from whybench.execute.glance import ProvisionedArm
-from whybench.execute.knobs.findings import refuse_ignored
-from whybench.execute.knobs.verification import verify_arms
-from whybench.execute.long_prompts import with_long_prompts
+from whybench.execute.engine_start import RunnableArm, scratch_log
+from whybench.execute.first_start import ProvisionedArm
 from whybench.execute.passes import RunLimits, run_passes
+from whybench.execute.preflight import run_preflight, with_long_prompts
 from whybench.execute.provision import Provisioner
-from whybench.execute.session import RunnableArm, scratch_log
-from whybench.execute.survey import run_preflight
+from whybench.execute.reply_checks import with_model_check
+from whybench.execute.verify.arms import refuse_ignored, verify_arms
 from whybench.host import Monitor, check_host
-from whybench.installs.cache import cache_folder
 from whybench.progress import Progress
-from whybench.records import Arm, Host, Round, Suite
-from whybench.store.lock import Lock
+from whybench.records.round import Arm, Host, Round, Suite
+from whybench.store.host_lock import alone_on_host
+from whybench.store.lockfile import Lock
 from whybench.store.rounds import RoundWriter, SavedRound
-from whybench.store.turns import alone_on_host
+from whybench.system.installs.cache import cache_folder
+from whybench.version import __version__
 
 
 class Executor(typing.Protocol):

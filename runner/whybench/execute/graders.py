@@ -1,30 +1,37 @@
-"""What some tests need to be graded: a judge, a sandbox. Both are checked before a round."""
+"""Sets up the judge and the sandbox, and grades with them once the model under test is unloaded."""
 
 import json
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
-from whybench.engines.spelling import COMMON
+from whybench.engines import Server
+from whybench.engines.client.field_names import COMMON
 from whybench.errors import BadInput, Untrusted, WhybenchError
-from whybench.execute.glance import ProvisionedArm
-from whybench.execute.late_grading import VERDICT_TOKENS, grade_again
+from whybench.execute.conversation import separate
+from whybench.execute.engine_start import RunnableArm, scratch_log, start_engine, with_token_limit
+from whybench.execute.first_start import ProvisionedArm
+from whybench.execute.preflight import run_preflight
 from whybench.execute.provision import Provisioner
-from whybench.execute.session import RunnableArm, scratch_log
-from whybench.execute.survey import run_preflight
-from whybench.plan.layers import JUDGE
-from whybench.plan.request import Request
-from whybench.progress import Progress
-from whybench.records import Arm, ArmSpec, Host, Test
+from whybench.execute.reply_checks import check_signature
+from whybench.plan.config import Request
+from whybench.plan.options import JUDGE
+from whybench.progress import Progress, RoundProgress
+from whybench.records.round import Arm, ArmSpec, Host, Round, Test, Trial
+from whybench.records.settings import Settings
 from whybench.scoring import Sandbox, needs_judge, needs_sandbox, open_sandbox
-from whybench.settings import Settings
-from whybench.store.lock import Lock
+from whybench.scoring.grader import Grader
+from whybench.store.host_lock import alone_on_host
+from whybench.store.lockfile import Lock
 from whybench.store.rounds import RoundWriter, SavedRound
-from whybench.store.turns import alone_on_host
 from whybench.suites import make_suite
 
 INSTRUCTION_TOKENS = 512
 BLIND_CONTEXT = 8192  # for a judge that could not be started to count its prompts
+VERDICT_TOKENS = 1024
+MAX_FAILED_STARTS = 2
 
 
 @dataclass(frozen=True)
@@ -123,3 +130,65 @@ def grade_what_is_left(
     with alone_on_host(progress) if graders.judge else nullcontext():
         for trial in grade_again(saved.record, left, graders.judge, graders.sandbox, log, progress):
             writer.trial(trial)
+
+
+def grade_again(
+    record: Round,
+    trials: Sequence[Trial],
+    judge: RunnableArm | None,
+    sandbox: Sandbox | None,
+    log: Path,
+    progress: Progress,
+) -> Iterator[Trial]:
+    tests = record.tests_by_key()
+    with closing(_JudgeClient(judge, log)) as ask:
+        markers = {
+            arm.name: Grader(arm.sent, arm.requested.protocol, ask if judge else None, sandbox)
+            for arm in record.arms
+        }
+        try:
+            for done, trial in enumerate(trials):
+                progress.stand(RoundProgress(done, len(trials), "grading", trial.test))
+                yield markers[trial.arm].mark_again(tests[trial.test_key], trial)
+        finally:
+            progress.stand(None)
+
+
+class _JudgeClient:
+    """Starts when it is first asked, and again if it has died."""
+
+    def __init__(self, rig: RunnableArm | None, log: Path) -> None:
+        self._rig = rig
+        self._log = log
+        self._stack = ExitStack()
+        self._server: Server | None = None
+        self._failures: list[WhybenchError] = []
+
+    def __call__(self, prompt: str, schema: dict[str, Any]) -> str:
+        assert self._rig
+        arm, server = self._rig.arm, self._server or self._start(self._rig)
+        budget = arm.sent.max_tokens or VERDICT_TOKENS + arm.reasoning_tokens
+        shape = {"name": "verdict", "schema": schema, "strict": True}
+        body = server.body(prompt, with_token_limit(arm.sent, budget))
+        body["response_format"] = {"type": "json_schema", "json_schema": shape}
+        reply = server.ask(body)
+        check_signature(arm, reply)
+        if reply.failure:
+            if reply.failure.kind != "overflow":
+                self.close()
+            raise WhybenchError(reply.failure.message, "")
+        return separate(reply, server.render(body), server, arm).answer
+
+    def close(self) -> None:
+        self._server = None
+        self._stack.close()
+
+    def _start(self, rig: RunnableArm) -> Server:
+        while len(self._failures) < MAX_FAILED_STARTS:
+            try:
+                self._server = self._stack.enter_context(start_engine(rig, self._log))
+                self._failures.clear()
+                return self._server
+            except WhybenchError as error:
+                self._failures.append(error)
+        raise self._failures[-1]

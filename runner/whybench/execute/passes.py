@@ -3,7 +3,7 @@
 import math
 import operator
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -12,22 +12,65 @@ from itertools import groupby
 from typing import Any
 
 from whybench.errors import Untrusted, WhybenchError
-from whybench.execute.pace import Pace
-from whybench.execute.session import RunnableArm
+from whybench.execute.engine_start import RunnableArm
 from whybench.execute.supervisor import OutOfTime, Supervisor, is_recoverable
 from whybench.execute.trial import TrialSpec, withdraw_trial
-from whybench.execute.waiting import IdleThresholds, wait_until_idle
 from whybench.host import Monitor
 from whybench.plan.schedule import sampler_seed
 from whybench.progress import Progress, RoundProgress
-from whybench.records import FLAG_MEANINGS, Pass, Round, Trial
+from whybench.records.round import FLAG_MEANINGS, Pass, Round, Trial
 from whybench.scoring import needs_judge
 from whybench.store.rounds import RoundWriter
 from whybench.units import format_duration
 
+POLL_S = 1
 MAX_ABANDONED = 2  # passes of one arm in a row
 TRIALS_TO_JUDGE_PACE = 3
 GRADING_S = 0.5  # to run a reply's code
+MARGIN = 1.25
+UNTRIED_RATIO = 5  # one reasoning level can take this many times the tokens of another
+GRACE_S = 60  # past the deadline, for arms to draw level
+
+
+@dataclass(frozen=True)
+class IdleThresholds:
+    """What a host should be like before a pass, and for how long to wait for that."""
+
+    max_temperature_c: float | None = None
+    max_load_cores: float | None = None
+    max_wait_s: float = 600
+
+    def objections(self, monitor: Monitor, progress: Progress) -> list[str]:
+        if not (self.max_temperature_c or self.max_load_cores):
+            return []
+        now = monitor.now()
+        bounds = [
+            ("temperature", now.temperature_c, self.max_temperature_c, "{:.0f} °C"),
+            ("background load", now.background_cpu_cores, self.max_load_cores, "{:.1f} cores"),
+        ]
+        objections = []
+        for what, reading, most, form in bounds:
+            if most and reading is None:
+                progress.warn(f"This host's {what} is not measured, so it cannot be waited for.")
+            elif most and reading is not None and reading > most:
+                objections.append(f"its {what} is {form.format(reading)}")
+        return objections
+
+
+def wait_until_idle(
+    calm: IdleThresholds, limit_s: float, monitor: Monitor, writer: RoundWriter, progress: Progress
+) -> None:
+    if not (objections := calm.objections(monitor, progress)):
+        return
+    began = time.monotonic()
+    with progress.step(f"Waiting for the host: {' and '.join(objections)}"):
+        while objections and time.monotonic() - began < min(limit_s, calm.max_wait_s):
+            time.sleep(POLL_S)
+            objections = calm.objections(monitor, progress)
+    waited_s = time.monotonic() - began
+    writer.event("waited", seconds=round(waited_s, 1), calm=not objections)
+    if objections:
+        progress.warn(f"Going on after {format_duration(waited_s)}, though {objections[0]}.")
 
 
 @dataclass(frozen=True)
@@ -201,3 +244,50 @@ class _Runner:
     def _stand(self, **changes: Any) -> None:
         self._standing = replace(self._standing, **changes)
         self._progress.stand(self._standing)
+
+
+@dataclass
+class _Spent:
+    seconds: float = 0
+    trials: int = 0
+
+
+class Pace:
+    def __init__(self, deadline: float | None, clock: Callable[[], float]) -> None:
+        self.deadline = deadline
+        self.catching_up = False
+        self._clock = clock
+        self._since = clock()
+        self._arms: defaultdict[str, _Spent] = defaultdict(_Spent)
+        self._all = _Spent()
+
+    def note_trial(self, arm: str) -> None:
+        """Charges the arm with all the time since the last trial, engine starts included."""
+        now = self._clock()
+        for spent in (self._arms[arm], self._all):
+            spent.seconds += now - self._since
+            spent.trials += 1
+        self._since = now
+
+    def reserve(self, seconds: float) -> None:
+        """For work that comes after the trials."""
+        if self.deadline:
+            self.deadline -= seconds
+
+    def seconds_for(self, trials: int) -> float:
+        return trials * self._all.seconds / max(1, self._all.trials)
+
+    def seconds_to_deadline(self) -> float:
+        return self.deadline - self._clock() if self.deadline else float("inf")
+
+    def is_late(self) -> bool:
+        return self.seconds_to_deadline() < -GRACE_S * self.catching_up
+
+    def has_time_for(self, trials: Mapping[str, int]) -> bool:
+        """So many more of each arm."""
+        untried_s = self.seconds_for(UNTRIED_RATIO)
+        needed_s = sum(
+            count * (MARGIN * spent.seconds / spent.trials if spent.trials else untried_s)
+            for count, spent in ((count, self._arms[arm]) for arm, count in trials.items())
+        )
+        return needed_s < self.seconds_to_deadline()

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from whybench.errors import BadInput
 from whybench.models import ModelSource, WeightsChoice
-from whybench.plan.request import DEFAULT_MODEL, Request
+from whybench.plan.config import DEFAULT_MODEL, Request
 from whybench.progress import Progress
-from whybench.records import Arm, ArmSpec, Build, Host, Weights
-from whybench.store.lock import (
+from whybench.records.round import Arm, ArmSpec, Build, Host, Weights
+from whybench.store.lockfile import (
     Lock,
     check_same_build,
     check_same_weights,

@@ -3,19 +3,24 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from whybench.chat.markup import TOOLS
+from whybench.chat.markup_checks import write_known_answer, write_known_calls
+from whybench.chat.reasoning import (
+    BARE_THOUGHT,
+    CLOSING_TAGS,
+    KNOWN_CLOSING,
+    TAG,
+    mentions_reasoning,
+)
+from whybench.chat.toolcalls.syntax import NAME
 from whybench.engines import Reply, Server
-from whybench.engines.llama_parser import LlamaParser
-from whybench.engines.reading import parse_in_worker, sampler_for
+from whybench.engines.client.reading import parse_in_worker, sampler_for
+from whybench.engines.llama_cpp.parser import LlamaParser
 from whybench.errors import Untrusted
-from whybench.execute.loops import ends_in_loop
-from whybench.markup.checking import write_known_answer, write_known_calls
-from whybench.markup.samples import TOOLS
+from whybench.execute.reply_checks import ends_in_loop
 from whybench.progress import Progress
-from whybench.reasoning import BARE_THOUGHT, CLOSING_TAGS, KNOWN_CLOSING, mentions_reasoning
-from whybench.records import ArmSpec, Suite
-from whybench.settings import Settings
-from whybench.tags import TAG
-from whybench.toolcalls.syntax import NAME
+from whybench.records.round import ArmSpec, Suite
+from whybench.records.settings import Settings
 
 # Where the prompt may have opened the reasoning unseen, only its closing tag gives it away.
 BLIND_GLANCE_TOKENS = 512

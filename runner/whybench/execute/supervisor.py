@@ -17,11 +17,11 @@ from tenacity import (
 
 from whybench.engines import Reply, Server
 from whybench.errors import Untrusted, WhybenchError
-from whybench.execute.session import RunnableArm, start_engine
+from whybench.execute.engine_start import RunnableArm, start_engine
 from whybench.execute.trial import TrialSpec, run_trial
 from whybench.host import Monitor
 from whybench.progress import Progress
-from whybench.records import Pass, Trial
+from whybench.records.round import Pass, Trial
 from whybench.store.rounds import RoundWriter
 from whybench.units import format_duration
 

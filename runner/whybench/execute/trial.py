@@ -1,25 +1,32 @@
 """One test, asked and graded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from whybench.agents import run_task
+from whybench.chat.prompts import TRY_AGAIN, by_likelihood, continuations_for, messages_for
+from whybench.chat.toolcalls import parse_native
 from whybench.engines import Failure, Reply, Server
+from whybench.execute.context_size import prompt_room, shortened, task_window
 from whybench.execute.conversation import Conversation, Exchange, NoReply
-from whybench.execute.loops import ends_in_loop
-from whybench.execute.sizing import prompt_room, shortened, task_window
-from whybench.execute.totals import total_counts, total_timing
+from whybench.execute.reply_checks import ends_in_loop
 from whybench.host import Monitor
-from whybench.marking import Grader
-from whybench.prompts import TRY_AGAIN, by_likelihood, continuations_for, messages_for
-from whybench.records import Arm, Flag, Grade, Message, Pass, Suite, Test, Timing, Trial
-from whybench.toolcalls import parse_native
+from whybench.records.round import Arm, Flag, Grade, Message, Pass, Suite, Test, Timing, Trial
+from whybench.scoring.grader import Grader
 from whybench.units import whole_characters
 
 MIN_SLEEP_S = 1
 LEFT_IN_TEXT = "the text holds a call in markup that the server or protocol.tools does not read"
 UNASKED = Exchange.wordless(Reply(failure=Failure("overflow", "")), None, None)
+COUNTS = (
+    "prompt_tokens",
+    "cached_tokens",
+    "completion_tokens",
+    "reasoning_tokens",
+    "drafted_tokens",
+    "accepted_tokens",
+)
 
 
 @dataclass(frozen=True)
@@ -164,3 +171,28 @@ def _act(
         memory=arm.requested.protocol.memory,
         keep=course.turns.append,
     )
+
+
+def total_counts(replies: Sequence[Reply]) -> dict[str, int | None]:
+    """A sum with an unknown part is unknown."""
+    parts = {name: [getattr(reply, name) for reply in replies] for name in COUNTS}
+    return {name: None if None in counts else sum(counts) for name, counts in parts.items()}
+
+
+def total_timing(replies: Sequence[Reply]) -> Timing:
+    """The first request gives the first token and the prompt's speed: only its cache was cold."""
+    first = replies[0].timing
+    if len(replies) == 1:
+        return first
+    return first.but(
+        total_s=sum(reply.timing.total_s or 0 for reply in replies),
+        decode_tokens_per_s=_overall_rate(
+            ((reply.completion_tokens or 1) - 1, reply.timing.decode_tokens_per_s)
+            for reply in replies
+        ),
+    )
+
+
+def _overall_rate(parts: Iterable[tuple[int, float | None]]) -> float | None:
+    timed = [(tokens, tokens / rate) for tokens, rate in parts if tokens and rate]
+    return sum(t for t, _ in timed) / sum(seconds for _, seconds in timed) if timed else None

@@ -5,18 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from whybench.errors import BadInput, Untrusted, WhybenchError
-from whybench.execute.knobs import refuse_ignored
 from whybench.execute.passes import RunLimits
+from whybench.execute.verify import refuse_ignored
 from whybench.fleet.address import read_endpoint, read_tls
-from whybench.fleet.crew import Pool
-from whybench.fleet.dispatch import Dispatcher, context_for
-from whybench.fleet.link import WorkerLost, connect_to_fleet
-from whybench.fleet.orders import FillJob, FillResult, JobContext, PrepareJob, PrepareResult
-from whybench.fleet.pins import SharedLock
-from whybench.fleet.placement import place
-from whybench.plan.request import Request
+from whybench.fleet.dispatch import Dispatcher, SharedLock, context_for
+from whybench.fleet.messages import FillJob, FillResult, JobContext, PrepareJob, PrepareResult
+from whybench.fleet.pool import Pool, place
+from whybench.fleet.transport import WorkerLost, connect_to_fleet
+from whybench.plan.config import Request
 from whybench.progress import Progress
-from whybench.records import Arm, ArmSpec, Host, Round, Suite
+from whybench.records.round import Arm, ArmSpec, Host, Round, Suite
 from whybench.store.rounds import RoundWriter, SavedRound
 from whybench.units import count, listed
 

@@ -12,9 +12,9 @@ from typing import Any
 import dask.config
 from distributed import Scheduler, Security, Worker
 
-from whybench import __version__
 from whybench.errors import WhybenchError
 from whybench.fleet.address import LOOPBACK, Endpoint
+from whybench.version import __version__
 
 JOIN_LIMIT_S = 30
 VERSION_MARK = "whybench=="

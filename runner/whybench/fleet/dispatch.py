@@ -5,31 +5,70 @@ import time
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from pathlib import Path
 
 from whybench.errors import Untrusted, WhybenchError
 from whybench.execute.approval import remember
-from whybench.execute.knobs import refuse_ignored
 from whybench.execute.passes import RunLimits
-from whybench.fleet.crew import Pool, PoolWorker
-from whybench.fleet.link import WorkerLost
-from whybench.fleet.orders import (
+from whybench.execute.verify import refuse_ignored
+from whybench.files import read_text
+from whybench.fleet.messages import (
     SHARED_SWITCHES,
     JobContext,
+    Listener,
     PrepareJob,
     PrepareResult,
     RunJob,
     RunResult,
 )
-from whybench.fleet.pins import SharedLock
-from whybench.fleet.placement import place
-from whybench.fleet.reporting import Listener
-from whybench.plan.request import Inherited, Request
+from whybench.fleet.pool import Pool, PoolWorker, place
+from whybench.fleet.transport import WorkerLost
+from whybench.plan.config import Inherited, Request
 from whybench.progress import Progress, RoundProgress
-from whybench.records import Arm, Host, Pass, Trial
+from whybench.records.round import Arm, Host, Pass, Trial, Weights
+from whybench.store.lockfile import Lock, ModelPin, weights_variant
 from whybench.store.rounds import RoundWriter, SavedRound, move_arms
 from whybench.units import count, listed
 
 TICK_S = 1
+
+
+class SharedLock:
+    def __init__(self, path: Path, host: Host, *, repin: bool) -> None:
+        self.path = path
+        self.own = Lock(path, host)
+        self._repin = repin
+        self._locks = {(host.platform, host.accelerator): self.own}
+        self._taken: set[tuple[Lock, str]] = set()
+
+    def text(self) -> str | None:
+        return read_text(self.path) if self.path.exists() else None
+
+    def take(self, answer: PrepareResult) -> None:
+        """A worker's new pins. Refuses those that another host of its kind has made otherwise."""
+        host = answer.arms[0].host
+        assert host
+        if (kind := (host.platform, host.accelerator)) not in self._locks:
+            self._locks[kind] = Lock(self.path, host)
+        lock = self._locks[kind]
+        for name, build in answer.pins.engines.items():
+            lock.hold_engine(name, build)
+        used = [weights for arm in answer.arms for weights in (arm.weights, arm.draft) if weights]
+        for name, pin in answer.pins.models.items():
+            for weights in (w for w in used if _holds(pin, w)):
+                if self._repin and (lock, name) not in self._taken:
+                    self._taken.add((lock, name))
+                    lock.models.pop(name, None)
+                lock.hold_weights(name, weights)
+
+    def save(self, progress: Progress) -> None:
+        for lock in self._locks.values():
+            lock.save(progress)
+
+
+def _holds(pin: ModelPin, weights: Weights) -> bool:
+    pinned = pin.weights.get(weights_variant(weights))
+    return (pin.revision, pinned) == (weights.revision, weights.sha256)
 
 
 def context_for(request: Request, lock: SharedLock) -> JobContext:

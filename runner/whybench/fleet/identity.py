@@ -6,10 +6,10 @@ import socket
 
 from filelock import FileLock
 
+from whybench.files.saving import write_whole
 from whybench.host import describe_host
-from whybench.installs.cache import cache_folder
-from whybench.records import Host, digest
-from whybench.userfiles.writing import write_whole
+from whybench.records.round import Host, digest
+from whybench.system.installs.cache import cache_folder
 
 ID_CHARACTERS = 8
 

@@ -1,4 +1,4 @@
-"""The process that carries out one order on a fleet's worker, by the steps of a local round."""
+"""The process that does one job on a fleet's worker, by the steps of a local round."""
 
 import os
 import signal
@@ -8,35 +8,50 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+import httpx
+
+from whybench.engines import Attached, split_engine
+from whybench.engines.client.server import connect
 from whybench.errors import BadInput, Untrusted, WhybenchError
+from whybench.execute.engine_start import RunnableArm, scratch_log
 from whybench.execute.executor import LocalExecutor, check_same_runner
-from whybench.execute.glance import ProvisionedArm
-from whybench.execute.long_prompts import with_long_prompts
+from whybench.execute.first_start import ProvisionedArm
 from whybench.execute.passes import RunLimits
-from whybench.execute.session import RunnableArm, scratch_log
-from whybench.execute.survey import run_preflight
+from whybench.execute.preflight import run_preflight, with_long_prompts
+from whybench.execute.provision import Needs, Provisioner
 from whybench.fleet.identity import describe_member
-from whybench.fleet.offers import WorkerProvisioner, report_capabilities
-from whybench.fleet.orders import (
+from whybench.fleet.messages import (
+    Capabilities,
     CapabilityQuery,
     FillJob,
     FillResult,
     Job,
+    JobContext,
     PrepareJob,
     PrepareResult,
+    Reporter,
     RunJob,
     RunResult,
 )
-from whybench.fleet.reporting import Reporter
 from whybench.host import stay_awake
+from whybench.host.checks import OVERHEAD
+from whybench.host.gpu import find_gpus
+from whybench.models import ModelSource, WeightsChoice, format_of_quant, locate
+from whybench.models.choose import total_bytes
+from whybench.models.disk_space import build_need
+from whybench.plan.config import Config, Request
+from whybench.plan.options import Options
 from whybench.progress import Progress
-from whybench.records import Host
-from whybench.settings import Record
-from whybench.store.lock import Pins
+from whybench.records.round import ArmSpec, Host
+from whybench.records.settings import Record
+from whybench.store.lockfile import Lock, LockFile, ModelPin, Pins
+from whybench.units import format_bytes
 
 STOP_LIMIT_S = 30
+_locate_once = cache(locate)  # an offer looks at each arm alone, and many share a model
 
 
 def carry_out(order: Job, scratch: Path, reporter: Reporter) -> Record:
@@ -104,6 +119,110 @@ def main() -> None:
             reporter.fail(error)
         except OSError as error:
             reporter.fail(WhybenchError(f"{error}.", "Check that host's disk."))
+
+
+class WorkerProvisioner(Provisioner):
+    def __init__(self, brief: JobContext, host: Host, scratch: Path, progress: Progress) -> None:
+        options = Options().but(
+            **brief.switches,
+            max_silence=brief.max_silence_s,
+            allow_ignored=True,  # the coordinator decides, once it has heard from all
+            lock=_copy_of_lock(brief, host, scratch),
+            results=scratch,
+        )
+        inherited = brief.inherited.arms if brief.inherited and "engine" not in brief.named else ()
+        self._engines_before = {
+            (arm.weights.name, arm.requested.quant): arm.engine.engine
+            for arm in inherited
+            if arm.weights and not arm.requested.engine
+        }
+        request = Request(Config(brief.arms, options), brief.inherited, brief.named)
+        super().__init__(request, host, progress)
+        self.pins.lock.path = brief.lock_path
+
+    @property
+    def needs(self) -> list[Needs | Attached]:
+        return [needs for _, needs in self._arms]
+
+    def _locate(self, model: str, spec: ArmSpec) -> ModelSource:
+        return _locate_once(model, self.pins.revision(model, spec.name))
+
+    def _likeliest_engine(self, source: ModelSource, quant: str | None) -> str:
+        """The same on every host, or an arm's engine would depend on where it was sent."""
+        if before := self._engines_before.get((source.name, quant)):
+            return before
+        engine = super()._likeliest_engine(source, quant)
+        is_free = "gguf" in source.formats and not (quant and format_of_quant(quant) == "mlx")
+        return "llama.cpp" if is_free else engine
+
+
+def report_capabilities(brief: JobContext, host: Host, scratch: Path) -> Capabilities:
+    room, refusals, emulated = _room_bytes(host), {}, set()
+    for spec in brief.arms:
+        try:
+            (needs,) = WorkerProvisioner(brief.but(arms=(spec,)), host, scratch, Progress()).needs
+            if refusal := _refusal(spec, needs, host, room):
+                refusals[spec.name] = refusal
+            elif _is_mlx(needs) and host.accelerator != "metal":
+                emulated.add(spec.name)
+        except WhybenchError as error:
+            refusals[spec.name] = f"{error.cause} {error.remedy}"
+    return Capabilities(host=host, refusals=refusals, emulated=emulated)
+
+
+def _refusal(spec: ArmSpec, needs: Needs | Attached, host: Host, room_bytes: int) -> str | None:
+    if isinstance(needs, Attached):
+        return f"It cannot reach {needs.url}." if needs.url and not _answers(needs.url) else None
+    build = split_engine(needs.engine)[1] or ""
+    if "/" in build and not Path(build).expanduser().exists():
+        return f"It has no {build}."
+    if _is_mlx(needs) and host.platform == "osx-64":
+        return "MLX does not run on an Intel Mac."
+    if spec.settings.gpu_layers and host.accelerator == "cpu":
+        return "It has no GPU."
+    needed = OVERHEAD * sum(_size_bytes(choice) for choice in (needs.model, needs.draft) if choice)
+    if needed > room_bytes:
+        return f"The model needs {format_bytes(needed)}, and it has {format_bytes(room_bytes)}."
+    return None
+
+
+def _is_mlx(needs: Needs | Attached) -> bool:
+    return isinstance(needs, Needs) and needs.model.format == "mlx"
+
+
+def _size_bytes(choice: WeightsChoice) -> int:
+    """One whose size is unknown is given the chance to load."""
+    if choice.builds:
+        return build_need(choice).kept_bytes or 0
+    return total_bytes(choice.source, choice.weight_files) or 0
+
+
+def _room_bytes(host: Host) -> int:
+    gpus = find_gpus() if host.accelerator == "cuda" else None
+    free = [card.free_bytes() for card in gpus.cards] if gpus else []
+    return host.memory_bytes + int(sum(each for each in free if isinstance(each, int | float)))
+
+
+def _answers(url: str) -> bool:
+    try:
+        with connect(url) as http:
+            http.get("/v1/models")
+    except httpx.HTTPError:
+        return False
+    return True
+
+
+def _copy_of_lock(brief: JobContext, host: Host, scratch: Path) -> Path:
+    """A model that only another platform pins is taken at the same commit here."""
+    path = scratch / "whybench.lock"
+    if brief.lock_text and not path.exists():
+        path.write_text(brief.lock_text, "utf-8")
+        lock = Lock(path, host)
+        for pins in LockFile.model_validate_json(brief.lock_text).platforms.values():
+            for name, pin in pins.models.items():
+                lock.models.setdefault(name, ModelPin(revision=pin.revision, weights={}))
+        lock.save(Progress())
+    return path
 
 
 if __name__ == "__main__":

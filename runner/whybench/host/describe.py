@@ -1,6 +1,7 @@
 """The host as a factor: what it is, and nothing about whose it is."""
 
 import contextlib
+import math
 import os
 import platform
 import sys
@@ -9,10 +10,11 @@ from pathlib import Path
 import psutil
 
 from whybench.errors import BadInput
-from whybench.host.cores import usable_cores
-from whybench.host.libsystem import LibSystem
-from whybench.host.nvidia import find_gpus
-from whybench.records import Host
+from whybench.host.gpu import find_gpus
+from whybench.host.linux.cgroup import cpu_quotas
+from whybench.host.linux.proc import text_of
+from whybench.host.macos.libsystem import LibSystem
+from whybench.records.round import Host
 
 PLATFORMS = {
     ("Linux", "x86_64"): "linux-64",
@@ -129,3 +131,20 @@ def _linux_release() -> str:
     with contextlib.suppress(OSError):
         return f"{platform.freedesktop_os_release()['PRETTY_NAME']}, {kernel}"
     return kernel
+
+
+def usable_cores(allowed_cpus: set[int], root: Path) -> int:
+    """Physical cores among the allowed CPUs, performance ones if it has any, within our quota."""
+    performance = _cpu_list(text_of(root / "sys/devices/cpu_core/cpus"))  # hybrid Intel chips only
+    cores = {
+        text_of(root / f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list") or str(cpu)
+        for cpu in allowed_cpus & performance or allowed_cpus
+    }
+    # Rounded down: threads that outrun the quota are all paused together.
+    return max(1, math.floor(min([len(cores), *(quota for quota, _ in cpu_quotas(root))])))
+
+
+def _cpu_list(text: str) -> set[int]:
+    """The kernel's "0-3,8"."""
+    spans = [span.split("-") for span in text.split(",") if span]
+    return {cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)}

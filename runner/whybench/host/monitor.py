@@ -2,33 +2,37 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import NamedTuple, Self
 
 from pydantic import JsonValue
 
-from whybench.host.census import Census, ProcessTally, census_pause_s, take_census
-from whybench.host.coverage import Coverage, coverage
-from whybench.host.danger import MemoryGuard
-from whybench.host.device import Device
-from whybench.host.load import SHORTEST_WINDOW_S
-from whybench.host.panel import HostSampler
+from whybench.host.engine_usage import ProcessTree
+from whybench.host.memory_guard import MemoryGuard
+from whybench.host.processes import (
+    SHORTEST_WINDOW_S,
+    Census,
+    ProcessTally,
+    census_pause_s,
+    take_census,
+)
 from whybench.host.readings import (
+    Device,
     Missing,
     Pids,
     Readings,
+    Source,
     Unavailable,
     explain,
+    is_counter,
     keep_highest,
     split,
 )
 from whybench.host.sleep import asleep_s
-from whybench.host.sources import Sources, open_sources
-from whybench.host.spans import Moment, Period
-from whybench.host.summary import Observed, Summariser, as_sample
-from whybench.host.tree import ProcessTree
-from whybench.telemetry import RATES, Telemetry
+from whybench.host.sources import Coverage, Sources, coverage, open_sources
+from whybench.host.telemetry import Moment, Observed, Period, Summariser, as_sample
+from whybench.records.telemetry import RATES, Telemetry
 
 SAMPLE_INTERVAL_S = 1.0
 # How long a device may take to answer. Only the second holds up the round.
@@ -36,7 +40,6 @@ SAMPLE_PATIENCE_S = 0.5
 TRIAL_PATIENCE_S = 0.05
 # A trial that follows another this closely starts from the machine's readings at that one's end.
 REUSE_S = 0.01
-
 NO_ENGINE = "no engine is running, or the server's process is unknown"
 NO_SAMPLE = Missing("nothing had been sampled yet")
 
@@ -198,3 +201,41 @@ class Monitor:
 
     def _others(self, patience_s: float) -> Census | None:
         return self._census.ask(self._pids(), patience_s, self._census_pause_s)()
+
+
+class HostSampler:
+    def __init__(self, sources: Sequence[Source], stack: ExitStack) -> None:
+        self.absent: dict[str, str] = {}  # what a source turned out not to have, and why
+        self._inline = [each for each in sources if not each.may_hang and each.every_s is None]
+        self._devices = [
+            (source, stack.enter_context(Device(source.name, source.read, _late(source))))
+            for source in sources
+            if source not in self._inline
+        ]
+        self._slow_levels: Readings = {}
+
+    def read(self, pids: Pids, patience_s: float, *, sampling: bool = False) -> Readings:
+        """Unless `sampling`, a slow source gives its latest levels, and no counters."""
+        pending = [
+            (source, device.ask(pids, patience_s, source.every_s or 0))
+            for source, device in self._devices
+            if sampling or source.every_s is None
+        ]
+        readings = self._slow_levels.copy()
+        for source in self._inline:
+            readings |= source.read(pids)
+        for source, collect in pending:
+            readings |= (answer := collect())
+            if source.every_s is not None:
+                levels = {name: each for name, each in answer.items() if not is_counter(name)}
+                self._slow_levels = self._slow_levels | levels
+        for name in [name for name, each in readings.items() if isinstance(each, Missing)]:
+            if isinstance(missing := readings[name], Missing) and missing.lasting:
+                self.absent[name] = missing.reason
+            if name in self.absent:
+                del readings[name]
+        return readings
+
+
+def _late(source: Source) -> Readings:
+    return dict.fromkeys(source.gives, Missing(f"{source.name} did not answer in time"))

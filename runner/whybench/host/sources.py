@@ -2,28 +2,34 @@
 
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
 from whybench.errors import WhybenchError
-from whybench.host import cgroup, kernel, mac_tools, sysfs
-from whybench.host.amdgpu import amd_gpus
-from whybench.host.energy import rapl
-from whybench.host.libsystem import LibSystem
-from whybench.host.load import portable_load
-from whybench.host.macmon import GIVES as MACMON_GIVES
-from whybench.host.macmon import Macmon
-from whybench.host.nvidia import find_gpus
-from whybench.host.procfs import Procfs
-from whybench.host.readings import Source, Unavailable, explain
-from whybench.host.tree import ProcessTable
-from whybench.telemetry import COUNTERS, LEVELS
+from whybench.host.engine_usage import ProcessTable
+from whybench.host.gpu import amd_gpus, find_gpus
+from whybench.host.linux import cgroup, proc, sysfs
+from whybench.host.linux.proc import Procfs
+from whybench.host.linux.sysfs import rapl
+from whybench.host.macos import tools
+from whybench.host.macos.libsystem import LibSystem
+from whybench.host.macos.tools import GIVES as MACMON_GIVES
+from whybench.host.macos.tools import Macmon
+from whybench.host.processes import portable_load
+from whybench.host.readings import BEHIND, Source, Unavailable, explain
+from whybench.records.telemetry import COUNTERS, LEVELS
 
 GPU_READINGS = [name for name in LEVELS | COUNTERS if name.startswith("gpu_")]
+ELSEWHERE = "this kind of host has no source for it"
+DERIVED = BEHIND | {
+    "energy_j": ("cpu_energy_j", "gpu_energy_j"),
+    "joules_per_token": ("cpu_energy_j", "gpu_energy_j"),
+}
 
 
 @dataclass
@@ -55,10 +61,10 @@ def linux_sources(root: Path = Path("/")) -> Sources:
     if limit := cgroup.memory_limit(root, total_bytes):
         sources.limits["cgroup_memory_used_bytes"] = limit.limit_bytes
     add = sources.add
-    add(lambda: kernel.memory(root), "system_memory_used_bytes", "swap_used_bytes")
-    add(lambda: kernel.paging(root), "swap_in_bytes", "swap_out_bytes", "major_faults", "oom_kills")
-    add(lambda: kernel.cpu_time(root), "cpu_busy_s", "steal_s")
-    add(lambda: kernel.stalls(root), "cpu_stall_s", "memory_stall_s", "io_stall_s")
+    add(lambda: proc.memory(root), "system_memory_used_bytes", "swap_used_bytes")
+    add(lambda: proc.paging(root), "swap_in_bytes", "swap_out_bytes", "major_faults", "oom_kills")
+    add(lambda: proc.cpu_time(root), "cpu_busy_s", "steal_s")
+    add(lambda: proc.stalls(root), "cpu_stall_s", "memory_stall_s", "io_stall_s")
     add(lambda: cgroup.memory(limit), "cgroup_memory_used_bytes")
     add(lambda: cgroup.throttling(root), "cgroup_throttled_s")
     add(lambda: sysfs.cpu_temperature(root), "cpu_temperature_c")
@@ -76,7 +82,7 @@ def mac_sources(system: LibSystem, stack: ExitStack) -> Sources:
             raise Unavailable("macmon is not installed (brew install macmon)")
         return stack.enter_context(Macmon(program)).source()
 
-    found = [portable_load(), system.memory_pressure(), system.swap(), *mac_tools.tools()]
+    found = [portable_load(), system.memory_pressure(), system.swap(), *tools.tools()]
     sources = Sources(system, ("rss_bytes", "footprint_bytes", "engine_cpu_s"), found)
     # Other memory can be compressed or swapped, and shows as pressure.
     if total_bytes := system.sysctl_number("hw.memsize"):
@@ -84,3 +90,25 @@ def mac_sources(system: LibSystem, stack: ExitStack) -> Sources:
     sources.add(system.thermal_pressure, "thermal_pressure")
     sources.add(macmon, *MACMON_GIVES)
     return sources
+
+
+class Coverage(NamedTuple):
+    measured: dict[str, str]  # each reading's source
+    unavailable: dict[str, str]  # each reading's reason
+
+
+def coverage(sources: Sources, absent: Mapping[str, str]) -> Coverage:
+    measured = dict.fromkeys(sources.of_engine, "the process table") | {"slept_s": "the clocks"}
+    for source in sources.found:
+        measured |= {name: source.name for name in source.gives if name not in absent}
+    reasons = {**sources.reasons, **absent}
+    unavailable = {
+        name: reasons.get(name, ELSEWHERE) for name in LEVELS | COUNTERS if name not in measured
+    }
+    for name, parts in DERIVED.items():
+        if found := [measured[part] for part in parts if part in measured]:
+            measured[name] = ", ".join(dict.fromkeys(found))
+        else:
+            why = dict.fromkeys(reasons[part] for part in parts if part in reasons)
+            unavailable[name] = "; ".join(why) or ELSEWHERE
+    return Coverage(measured, unavailable)

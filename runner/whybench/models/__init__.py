@@ -4,13 +4,12 @@
 cost, and `obtain` downloads and builds.
 """
 
-from whybench.models.architecture import gguf_architecture
-from whybench.models.choice import WeightsChoice, choose
-from whybench.models.locating import locate
-from whybench.models.obtaining import LocalModel, obtain
+from whybench.models.choose import WeightsChoice, choose
+from whybench.models.converter import gguf_architecture
+from whybench.models.disk_space import confirm_space
+from whybench.models.locate import ModelSource, locate
+from whybench.models.obtain import LocalModel, obtain
 from whybench.models.quants import format_of_quant
-from whybench.models.source import ModelSource
-from whybench.models.space import confirm_space
 
 __all__ = [
     "LocalModel",

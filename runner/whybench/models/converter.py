@@ -11,14 +11,17 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from whybench.children.child import run_tool
 from whybench.errors import BadInput, WhybenchError
-from whybench.installs.cache import building, cache_folder
-from whybench.installs.conda import conda_environment
-from whybench.installs.llama_source import VENDORED, fetch_source
+from whybench.models import hub
+from whybench.models.choose import WeightsChoice
 from whybench.models.converter_driver import SCRIPT
-from whybench.models.source import ModelSource
+from whybench.models.gguf import architecture_in
+from whybench.models.locate import ModelSource
 from whybench.progress import Progress
+from whybench.system.installs.cache import building, cache_folder
+from whybench.system.installs.conda import conda_environment
+from whybench.system.installs.llama_source import VENDORED, fetch_source
+from whybench.system.process import run_tool
 
 CONVERTER_VERSION = VENDORED.version
 DRIVER = Path(__file__).with_name("converter_driver.py")
@@ -32,6 +35,7 @@ ENVIRONMENT = (
     "protobuf",
     "transformers ==5.17.0",
 )
+START_BYTES = 1 << 16  # writers put the architecture first, long before the vocabulary
 
 
 def converter_command(progress: Progress, *, portable: bool) -> list[str | Path]:
@@ -82,3 +86,12 @@ def _sources(progress: Progress) -> Path:
                     shutil.move(top / name, kept)
                 kept.rename(folder)
     return folder
+
+
+def gguf_architecture(choice: WeightsChoice, progress: Progress) -> str | None:
+    """Return the architecture of a model on the hub, or None if that takes its weights to tell."""
+    source = choice.source
+    if choice.gguf is None:
+        return converted_architecture(source, progress)
+    start = hub.first_bytes(source.name, str(source.revision), choice.gguf.shards[0], START_BYTES)
+    return architecture_in(start)

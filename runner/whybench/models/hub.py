@@ -12,13 +12,13 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from whybench.children.calls import ChildFailed, call_in_child
 from whybench.errors import WhybenchError
-from whybench.installs.cache import cache_folder
+from whybench.files.hub import TIMEOUT_S, HubUnreachable, Listing, hub_client, list_repo
+from whybench.files.saving import write_whole
 from whybench.progress import Progress
-from whybench.records import digest
-from whybench.userfiles.hub import TIMEOUT_S, HubUnreachable, Listing, hub_client, list_repo
-from whybench.userfiles.writing import write_whole
+from whybench.records.round import digest
+from whybench.system.installs.cache import cache_folder
+from whybench.system.process import ChildFailed, call_in_child
 
 
 def hub_cache() -> Path:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from whybench.records import WeightsFormat
+from whybench.records.round import WeightsFormat
 
 FLOAT_BITS = {"F16": 16, "BF16": 16, "F32": 32}
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from whybench.errors import BadInput
 from whybench.plan.values import PASS_THROUGH, SUBJECT_KEYS, ArmValues
-from whybench.records import ArmSpec
-from whybench.settings import Protocol, Settings
+from whybench.records.round import ArmSpec
+from whybench.records.settings import Protocol, Settings
 from whybench.units import spell
 
 MAX_ARMS = 1000

@@ -1,20 +1,21 @@
 """Layers of options, stacked into the plan of a round. Later layers win."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from whybench.errors import BadInput
 from whybench.plan.arms import cross, name_arms, overlay
-from whybench.plan.layers import JUDGE, Layer, Options, from_flags
+from whybench.plan.options import JUDGE, Layer, Options, from_flags
 from whybench.plan.schedule import plan_passes
 from whybench.plan.suspects import default_repeats, plan_suspect
 from whybench.plan.values import ArmValues
-from whybench.records import ArmSpec, Design, Kind, Pass, Suite
-from whybench.settings import Record
+from whybench.records.round import Arm, ArmSpec, Design, Kind, Pass, Round, Suite
+from whybench.records.settings import Record
 from whybench.units import count
 
 MAX_TRIALS = 10_000_000
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @dataclass(frozen=True)
@@ -101,3 +102,33 @@ def make_plan(config: Config, suites: Sequence[Suite]) -> Plan:
 
 def options_of(flags: Mapping[str, Any]) -> Options:
     return stack([from_flags(flags)]).options
+
+
+class Inherited(Record):
+    """Saved arms, whose builds and weights hold for the new arms of the same names."""
+
+    rounds: tuple[str, ...]  # their ids
+    arms: tuple[Arm, ...]  # each with its host
+    judge: Arm | None = None
+    suites: tuple[Suite, ...] = ()
+
+    @classmethod
+    def of(cls, record: Round) -> Self:
+        judge = record.judge and record.with_host(record.judge)
+        arms = map(record.with_host, record.arms)
+        return cls(rounds=[record.id], arms=arms, judge=judge, suites=record.suites)
+
+
+@dataclass(frozen=True)
+class Request:
+    config: Config
+    inherited: Inherited | None = None
+    named: frozenset[str] = frozenset()  # the keys that the user gave, which are not inherited
+    allows_missing_arms: bool = False  # one that cannot be rebuilt is recorded with the reason
+
+    def only(self, names: Container[str]) -> Self:
+        """Return the request for these of the inherited arms alone, just as they were saved."""
+        assert self.inherited
+        arms = tuple(arm for arm in self.inherited.arms if arm.name in names)
+        config = replace(self.config, arms=tuple(arm.requested for arm in arms))
+        return replace(self, config=config, inherited=self.inherited.but(arms=arms))

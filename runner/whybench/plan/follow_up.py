@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from whybench.plan.config import Plan
 from whybench.plan.schedule import plan_passes
-from whybench.records import Arm, Build, Design, Suite
-from whybench.settings import LAUNCH_SETTINGS
+from whybench.records.round import Arm, Build, Design, Suite
+from whybench.records.settings import LAUNCH_SETTINGS
 
 Switch = tuple[str, ...]  # factors that can only be switched together
 Setup = frozenset[Switch]  # the switches that stand as in B; the others stand as in A

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from whybench.dice import Rng
-from whybench.records import ArmSpec, Design, Order, Pass, digest
+from whybench.records.round import ArmSpec, Design, Order, Pass, digest
+from whybench.rng import Rng
 
 
 def plan_passes(arms: Sequence[ArmSpec], design: Design, test_count: int) -> tuple[Pass, ...]:

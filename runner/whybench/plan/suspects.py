@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from whybench.errors import BadInput, suggest
 from whybench.plan.schedule import permutation, sequence
-from whybench.records import ArmSpec, Design, Pass, PassOrder, Suite
+from whybench.records.round import ArmSpec, Design, Pass, PassOrder, Suite
 from whybench.units import listed
 
 GREEDY_REPEATS = 3

@@ -11,9 +11,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from whybench.errors import BadInput, suggest
-from whybench.settings import Protocol, Record, Settings, TextFile
+from whybench.files import Quoted, read_text
+from whybench.records.settings import Protocol, Record, Settings, TextFile
 from whybench.units import UNSET
-from whybench.userfiles import Quoted, read_text
 
 SUBJECT_KEYS = ("model", "quant", "engine", "url", "launch")
 PASS_THROUGH = ("template_args", "extra_body")

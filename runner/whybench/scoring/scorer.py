@@ -1,5 +1,7 @@
 """What a scorer is: one function from a test and a reply to a grade."""
 
+import re
+import textwrap
 from collections.abc import Callable
 from difflib import get_close_matches
 from typing import NamedTuple, TypeVar
@@ -7,9 +9,10 @@ from typing import NamedTuple, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from whybench.errors import BadTarget
-from whybench.records import Grade, Test, ToolCall
+from whybench.records.round import Grade, Test, ToolCall
 
 ScorerOptions = TypeVar("ScorerOptions", bound=BaseModel)
+_OPENING = re.compile(r"(?:^[ \t]*|(?<=[:.] ))(`{3,}|~{3,})[ \t]*([\w+-]*)[^`\n]*\n", re.MULTILINE)
 
 
 class ScoredReply(NamedTuple):
@@ -51,3 +54,23 @@ def read_options(test: Test, kind: type[ScorerOptions]) -> ScorerOptions:
             f"{place} {problem}.",
             f"The options of the scorer {test.scorer!r} are: {', '.join(known)}.",
         ) from None
+
+
+class FencedBlock(NamedTuple):
+    language: str  # in lower case; empty if none is named
+    text: str
+    closed: bool
+
+
+def fenced_blocks(text: str) -> list[FencedBlock]:
+    blocks: list[FencedBlock] = []
+    position = 0
+    while opening := _OPENING.search(text, position):
+        closing = re.compile(rf"^[ \t]*{opening[1]}|{opening[1]}[ \t]*\Z", re.MULTILINE)
+        end = closing.search(text, opening.end())
+        content = text[opening.end() : end.start() if end else None]
+        if opening[0][0].isspace():  # the whole block is indented, as in a list
+            content = textwrap.dedent(content)
+        blocks.append(FencedBlock(opening[2].lower(), content, closed=bool(end)))
+        position = end.end() if end else len(text)
+    return blocks

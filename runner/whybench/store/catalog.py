@@ -6,7 +6,7 @@ from pathlib import Path
 
 from whybench.errors import BadInput
 from whybench.progress import Progress
-from whybench.records import LoadedRound
+from whybench.records.round import LoadedRound
 from whybench.store.rounds import ROUND_FILE, SavedRound
 
 LATEST = re.compile(r"latest(?:~(\d+))?")

@@ -10,12 +10,12 @@ import socket
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from urllib.parse import urlsplit
 
 from pydantic import JsonValue
 
-from whybench.records import Round
+from whybench.records.round import Round
 
 SECRET_VARIABLES = ("WHYBENCH_API_KEY", "WHYBENCH_NOTIFY", "HF_TOKEN")
 SHORTEST_SECRET = 8
@@ -159,3 +159,6 @@ def anonymous(text: str, *records: Round) -> str:
         if host := arm and arm.requested.url and urlsplit(arm.requested.url).hostname:
             text = re.sub(rf"(?<![\w./-]){re.escape(host)}(?![\w-])", "[host]", text)
     return text
+
+
+scrubbed = lru_cache(8192)(scrub)  # for pages, which print the same texts many times

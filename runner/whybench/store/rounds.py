@@ -1,6 +1,7 @@
 """A round's folder, for reading and for writing."""
 
 import fcntl
+import hashlib
 import json
 import os
 import re
@@ -16,12 +17,11 @@ from typing import Any, Protocol
 
 from pydantic import JsonValue
 
-from whybench.records import FORMAT_VERSION, Arm, LoadedRound, Outcome, Round, Trial
-from whybench.settings import Record
-from whybench.store.files import parse, parse_versioned
+from whybench.errors import BadInput
+from whybench.files.saving import parse, parse_versioned, write_whole
+from whybench.records.round import FORMAT_VERSION, Arm, LoadedRound, Outcome, Round, Trial
+from whybench.records.settings import Record
 from whybench.store.journal import Journal, whole_lines
-from whybench.store.seal import SEAL_FILE, altered_files, is_sealed, seal
-from whybench.userfiles.writing import write_whole
 
 ROUND_FILE = "round.json"
 TRIALS_FILE = "trials.jsonl"
@@ -29,6 +29,8 @@ TELEMETRY_FILE = "telemetry.jsonl"
 EVENTS_FILE = "events.jsonl"
 MOVES_FILE = "moves.jsonl"
 RESTORE = "Restore the round from a copy."
+SEAL_FILE = "seal.json"
+SEALED = ("round.json", "*.jsonl", "logs/*.log")  # reports can be made again, and are left out
 
 
 class Move(Record):
@@ -219,3 +221,37 @@ def _last_moves(folder: Path) -> dict[str, Move]:
 def round_id(created: datetime, label: str) -> str:
     words = re.findall(r"[a-z0-9]+(?:\.[0-9]+)*", label.lower().removesuffix(".gguf"))
     return "-".join([f"{created:%Y-%m-%d-%H%M}", *words])[:80].rstrip("-.")
+
+
+class Seal(Record):
+    sha256: dict[str, str]
+
+
+def seal(folder: Path) -> None:
+    write_whole(folder / SEAL_FILE, Seal(sha256=_hashes(folder)).model_dump_json(indent=1) + "\n")
+
+
+def is_sealed(folder: Path) -> bool:
+    return (folder / SEAL_FILE).exists()
+
+
+def altered_files(folder: Path) -> list[str]:
+    """Those changed, added or removed since the round was sealed, if it was."""
+    if not is_sealed(folder):
+        return []
+    try:
+        sealed = parse(Seal, (folder / SEAL_FILE).read_bytes(), SEAL_FILE, "").sha256
+    except BadInput:
+        return [SEAL_FILE]
+    found = _hashes(folder)
+    return [name for name in sealed | found if sealed.get(name) != found.get(name)]
+
+
+def _hashes(folder: Path) -> dict[str, str]:
+    hashes = {}
+    for path in (path for pattern in SEALED for path in sorted(folder.glob(pattern))):
+        if not path.name.startswith("."):  # such as the ._ files that a Mac leaves in a copy
+            with path.open("rb") as file:
+                name = path.relative_to(folder).as_posix()
+                hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return hashes

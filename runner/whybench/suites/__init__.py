@@ -1,10 +1,9 @@
 """Suites: files of tests."""
 
-from whybench.suites.changes import changes
 from whybench.suites.contamination import with_contamination_checks
-from whybench.suites.contents import first_tests, make_suite, with_tests
+from whybench.suites.contents import changes, first_tests, make_suite, with_tests
 from whybench.suites.hub import PREFIX as HUB_PREFIX
-from whybench.suites.loading import load_suite
+from whybench.suites.load import load_suite
 
 __all__ = [
     "HUB_PREFIX",

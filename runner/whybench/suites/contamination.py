@@ -1,13 +1,43 @@
 """Tests that show whether a model has seen a suite before."""
 
+import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from string import ascii_uppercase
 
 from whybench.errors import BadInput
-from whybench.records import Suite, Test
+from whybench.records.round import Suite, Test, digest
 from whybench.suites.contents import is_check, with_tests
 from whybench.suites.recall import canary_probes, text_probes
-from whybench.suites.rewording import with_other_names, with_other_orders
 from whybench.suites.variants import declared_variants
+
+# Given names that are no ordinary words, in two lists so that the pronouns stay right.
+_NAMES = [
+    """Alice Amanda Amy Andrea Anna Barbara Betty Carla Cindy Claire Elizabeth Emily Emma Hannah
+    Jane Janet Jennifer Jenny Jessica Jill Judy Julia Julie Karen Kate Katie Kelly Laura Linda Lisa
+    Lucy Maria Martha Mary Melanie Melissa Nancy Natalia Olivia Rachel Sally Sandra Sara Sarah
+    Sophia Susan Tina Wendy""",
+    """Adam Andrew Andy Ben Billy Bob Brandon Brian Carl Carlos Charlie Dan Daniel Dave David Eric
+    Fred Gary George Greg Harry Henry Jacob Jake James Jason Jeff Jerry Jim Jimmy Joe John Johnny
+    Josh Kevin Larry Michael Mike Paul Peter Richard Robert Ryan Steve Ted Thomas Tim Tom Tony""",
+]
+_KIND_OF = {name: kind for kind, names in enumerate(_NAMES) for name in names.split()}
+_FRESH_NAMES = [
+    ("Ingrid", "Mirela", "Noemi", "Priya", "Sunita", "Yasmin", "Zofia", "Leila"),
+    ("Anselm", "Dmitri", "Farid", "Hiroshi", "Kwame", "Matteo", "Rafael", "Tobias"),
+]
+_WORD = re.compile(r"\b[A-Z][a-z]+\b")
+# A name may then be someone in particular, or its spelling may be the question.
+_NAMES_MATTER = re.compile(
+    r"(?i:\b(?:letters?|spell\w*|names?|alphabet\w*|vowels?|initials?|characters?|born|reign\w*)\b)"
+    r"|```|\b(?:King|Queen|Pope|Saint|St\.?|Prince|Princess|President) [A-Z]"
+    rf"|\b(?:{'|'.join(_KIND_OF)}) (?:[A-Z]|\d+:\d)"
+)
+_PLACES_MATTER = re.compile(
+    r"(?i:\b(?:above|below|both|neither|former|latter|preceding|previous|(?:of|these) (?:these|"
+    r"them|options|answers|choices)|(?:first|second|third|last|other) (?:option|answer|choice))"
+    r"s?\b|\b(?:option|answer|choice)s? \(?[a-e1-5]\b)|\b[A-E]\)?,? (?:and|or|&) \(?[A-E]\b"
+)
 
 
 def with_contamination_checks(suite: Suite, seed: int) -> Suite:
@@ -47,3 +77,53 @@ def _variants(tests: list[Test], seed: int) -> defaultdict[str, list[Test]]:
     for variant in with_other_orders([test for test in tests if not variants[test.id]], seed):
         add("order", variant)
     return variants
+
+
+def with_other_names(test: Test, seed: int) -> Test | None:
+    """For word problems alone: in a question of fact, a name is part of the meaning."""
+    numbers = re.findall(r"\d+", test.input)
+    if test.scorer != "number" or test.choices or len(numbers) < 2:
+        return None
+    words = dict.fromkeys(_WORD.findall(test.input))
+    names = [word for word in words if word in _KIND_OF]
+    # "Toms" or "TOM" would be left behind.
+    mentions = re.findall(rf"(?i)\b(?:{'|'.join(names)})s?\b", test.input)
+    if not names or not set(mentions) <= set(names) or _NAMES_MATTER.search(test.input):
+        return None
+    unused = [
+        sorted(set(fresh) - set(words), key=lambda name: digest([seed, test.id, name]))
+        for fresh in _FRESH_NAMES
+    ]
+    new = {name: unused[_KIND_OF[name]].pop() for name in names if unused[_KIND_OF[name]]}
+    return test.but(input=_WORD.sub(lambda word: new.get(word[0], word[0]), test.input))
+
+
+def with_other_orders(tests: Sequence[Test], seed: int) -> Iterator[Test]:
+    """The right option moves, but each letter is right as often as before.
+
+    Otherwise a model that merely favours a letter would seem to have memorised the tests.
+    """
+    by_size: defaultdict[int, list[tuple[int, Test]]] = defaultdict(list)
+    for test in tests:
+        if (right := _movable_answer(test)) is not None:
+            by_size[len(test.choices)].append((right, test))
+    for group in by_size.values():
+        group.sort(key=lambda entry: (entry[0], digest([seed, entry[1].id])))
+        places = [right for right, _ in group]
+        shift = max(Counter(places).values())
+        for (old, test), new in zip(group, places[shift:] + places[:shift], strict=True):
+            if new != old:
+                turn = (old - new) % len(test.choices)
+                choices = test.choices[turn:] + test.choices[:turn]
+                yield test.but(choices=choices, target=ascii_uppercase[new])
+
+
+def _movable_answer(test: Test) -> int | None:
+    letters = list(ascii_uppercase[: len(test.choices)])
+    if test.scorer != "choice" or any(_PLACES_MATTER.search(option) for option in test.choices):
+        return None
+    if re.search(r"\([A-E]\)|(?m:^[A-E][.)] )|\b[Oo]ptions? [A-E]\b", test.input):
+        return None  # the question has lettered options of its own
+    if (letter := test.target.strip("().").upper()) in letters:
+        return letters.index(letter)
+    return test.choices.index(test.target) if test.target in test.choices else None

@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from whybench.errors import BadInput
-from whybench.records import Check, Test
-from whybench.suites.columns import Row
-from whybench.suites.fields import read_fields
-from whybench.suites.keys import standard_key
+from whybench.files import line_of, place
+from whybench.records.round import Check, Test
+from whybench.suites.fields import read_fields, standard_key
+from whybench.suites.mapping import Row
 from whybench.suites.schema import BadField
 from whybench.suites.variants import declared_variants
-from whybench.userfiles import line_of, place
 
 Checker = Callable[[Test], str | None]
 

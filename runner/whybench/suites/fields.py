@@ -1,15 +1,17 @@
-"""From one entry of a suite file to the typed fields of a test."""
+"""The keys of a test and of a suite's provenance, and the other names that people give them."""
 
 import re
 from collections.abc import Mapping
+from datetime import date
+from difflib import get_close_matches
+from functools import lru_cache
 from typing import Annotated, Any
 
 from more_itertools import rstrip
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from whybench.errors import suggest
-from whybench.records import Haystack, Task, Test
-from whybench.suites.keys import MEASURES, TEST_KEYS, is_safe_to_ignore, option_label, standard_key
+from whybench.records.round import Haystack, Task, Test
 from whybench.suites.schema import (
     AS_LIST,
     BadField,
@@ -34,6 +36,25 @@ from whybench.suites.schema import (
     validate,
 )
 from whybench.suites.variants import MAX_VARIANTS, Variant
+
+_STORED_KEYS = tuple(key for key in Test.model_fields if key != "variant_of")
+TEST_KEYS = (*_STORED_KEYS, "retired")
+MEASURES = ("speed", "likelihood")
+_SYNONYMS = {
+    "question": "input",
+    "prompt": "input",
+    "problem": "input",
+    "answer": "target",
+    "expected": "target",
+    "expected_answer": "target",
+    "expected_output": "target",
+    "correct_answer": "target",
+    "maxtokens": "max_tokens",
+}
+# Leaving one of these out would ask the model a different question from the one meant.
+_PROMPT_PARTS = {"context", "passage", "instruction", "instructions", "system", "system_prompt"}
+_LOOKALIKES = {"checked", "tasks", "opinion", "tool"}
+_OPTION = re.compile(r"(?:choice|option)_?([a-z]|\d{1,2})|([a-z])")
 
 
 class TestFields(Fields):
@@ -154,3 +175,58 @@ def _choices_from_columns(options: dict[str, object]) -> list[object]:
     if len(labels) < 2 or labels[0] not in ("a", "0", "1"):
         return []
     return list(rstrip((options[label] for label in labels), is_blank))
+
+
+@lru_cache(maxsize=1024)
+def plain_key(written: str) -> str:
+    """'Max Tokens' is max_tokens."""
+    return "_".join(written.casefold().replace("-", " ").split())
+
+
+def standard_key(written: str) -> str:
+    """'Question' is input."""
+    return _SYNONYMS.get(plain_key(written), plain_key(written))
+
+
+def option_label(key: str) -> str | None:
+    """The letter or number of a column that holds one option, like 'a' or 'choice_2'."""
+    option = _OPTION.fullmatch(key)
+    return (option[1] or option[2]) if option else None
+
+
+@lru_cache
+def is_safe_to_ignore(key: str) -> bool:
+    """Data files carry notes and sources of their own, but a misspelt key is none of these."""
+    if key in _LOOKALIKES:
+        return True
+    return key not in _PROMPT_PARTS and not get_close_matches(key, _STORED_KEYS, n=1, cutoff=0.8)
+
+
+class Provenance(Fields):
+    source: Label = ""
+    date: Label = ""
+    private: YesOrNo = False
+    canary: Annotated[Label, Field(min_length=12, max_length=500)] = ""
+
+
+PROVENANCE_KEYS = tuple(Provenance.model_fields)
+
+
+def read_provenance(heading: Mapping[str, object]) -> dict[str, Any]:
+    if "private" in heading and is_blank(heading["private"]):
+        raise BadField("private", "'private' has no value", "Write true or false.")
+    found: Provenance = validate(Provenance, {key: heading.get(key) for key in PROVENANCE_KEYS})
+    if found.date and not first_day(found.date):
+        remedy = "Write it like 2024, 2024-03 or 2024-03-09."
+        raise BadField("date", f"'date' is '{found.date}', which is no date in that form", remedy)
+    return found.given()
+
+
+def first_day(written: str) -> date | None:
+    """Of a year, a month or a day."""
+    if not re.fullmatch(r"\d{4}(-\d\d){0,2}", written):
+        return None
+    try:
+        return date.fromisoformat(f"{written}-01-01"[:10])
+    except ValueError:
+        return None

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from whybench.errors import BadInput
-from whybench.installs.cache import cache_folder
+from whybench.files.hub import COMMIT, hub_client, list_repo
+from whybench.files.text import MAX_BYTES
 from whybench.progress import Progress
-from whybench.suites.companions import companions
+from whybench.suites.benchmarks import companions
+from whybench.system.installs.cache import cache_folder
 from whybench.units import format_bytes, listed
-from whybench.userfiles.hub import COMMIT, hub_client, list_repo
-from whybench.userfiles.text import MAX_BYTES
 
 PREFIX = "hf:"
 

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from whybench.records import Test, digest
-from whybench.wordruns import trigrams
+from whybench.ngrams import trigrams
+from whybench.records.round import Test, digest
 
 CANARY_ID = "~canary"
 PROBE_SUFFIX = "~recall"

@@ -23,7 +23,7 @@ from pydantic import (
 )
 
 from whybench.errors import BadInput, suggest
-from whybench.userfiles import infer_types, parse_json_values
+from whybench.files import infer_types, parse_json_values
 
 MAX_COUNT = 10_000_000
 MAX_PRINTED_LIST = 100_000  # characters; Python's parser takes hundreds of bytes for each

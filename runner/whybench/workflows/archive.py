@@ -6,14 +6,21 @@ from functools import partial
 from pathlib import Path
 
 from whybench.errors import BadInput, Untrusted
-from whybench.exchange.archive import NAME, CopyOutcome, Manifest, archive, newest_copy, restore
-from whybench.exchange.remote import Remote
+from whybench.exchange.archive import (
+    NAME,
+    CopyOutcome,
+    Manifest,
+    Remote,
+    archive,
+    newest_copy,
+    restore,
+)
+from whybench.files.saving import check_writable
 from whybench.progress import Progress
-from whybench.settings import Record
+from whybench.records.settings import Record
 from whybench.store.catalog import LATEST, all_rounds, find_whole_round
-from whybench.store.seal import is_sealed
+from whybench.store.rounds import is_sealed
 from whybench.units import listed
-from whybench.userfiles.writing import check_writable
 
 ALL = "all"
 

@@ -1,24 +1,28 @@
-"""Loads the rounds that a comparison needs, and hands them to the analysis."""
+"""Loads the rounds that `explain` and `gate` compare, and hands them to the analysis."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from whybench.analysis.compare.comparison import Comparison
-from whybench.analysis.compare.experiment import is_follow_up
-from whybench.analysis.compare.explaining import explain
-from whybench.analysis.compare.explanation import Explanation
-from whybench.analysis.compare.sides import Side
+from whybench.analysis.explain.assemble import explain
+from whybench.analysis.explain.comparison import Comparison
+from whybench.analysis.explain.follow_up import is_follow_up
+from whybench.analysis.explain.gate import gate_of
+from whybench.analysis.explain.results import Explanation
+from whybench.analysis.explain.sides import Side
 from whybench.errors import BadInput
-from whybench.marking import regrade
+from whybench.exchange.alerts import check_urls, notify
 from whybench.plan.config import Plan
 from whybench.progress import Progress
-from whybench.records import Arm
+from whybench.records.round import Arm
+from whybench.scoring.grader import regrade
 from whybench.store.catalog import all_rounds, find_round, load_readable
 from whybench.store.rounds import SavedRound
 from whybench.units import listed
 
 Explained = tuple[Comparison, Explanation, Plan | None]  # with the plan of the next follow-up
+GRAVEST_FIRST = ("fail", "untrusted", "undecided", "pass")
 
 
 def compare_rounds(a: str, b: str, results: Path, progress: Progress) -> list[Explained]:
@@ -67,3 +71,25 @@ def _shortest_reference(saved: SavedRound, results: Path) -> str:
         except BadInput:
             continue
     return str(saved.folder)
+
+
+def gate_rounds(
+    a: str, b: str, results: Path, threshold: float, urls: Sequence[str], progress: Progress
+) -> Explanation:
+    """Of several pairs of arms, the one with the gravest verdict comes first."""
+    if not (math.isfinite(threshold) and 0 <= threshold <= 100):
+        raise BadInput(f"--threshold cannot be {threshold:g}.", "Give it in points, from 0 to 100.")
+    check_urls(urls)
+    judged = [
+        (gate_of(comparison, threshold), explanation)
+        for comparison, explanation, _ in compare_rounds(a, b, results, progress)
+    ]
+    judged.sort(key=lambda each: GRAVEST_FIRST.index(each[0].verdict))
+    if alarms := [
+        f"{explanation.b.label} against {explanation.a.label}: {gate.summary}"
+        for gate, explanation in judged
+        if gate.exit_code
+    ]:
+        notify(urls, f"whybench gate: {judged[0][0].verdict}", "\n".join(alarms), progress)
+    first, *others = (explanation.but(gate=gate) for gate, explanation in judged)
+    return first.but(other_arms=tuple(others))

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from whybench import __version__
+from whybench.files.saving import check_writable, write_whole
 from whybench.host import check_host, describe_host
-from whybench.host.capture import capture_probes
-from whybench.host.checkup import Checkup, try_probes
+from whybench.host.doctor import Checkup, capture_probes, try_probes
 from whybench.host.sleep import inhibitors
-from whybench.installs.cache import cache_folder
 from whybench.models import choose, format_of_quant, locate
-from whybench.models.space import build_need, total_bytes
-from whybench.records import Host
-from whybench.userfiles.writing import check_writable, write_whole
+from whybench.models.choose import total_bytes
+from whybench.models.disk_space import build_need
+from whybench.records.round import Host
+from whybench.system.installs.cache import cache_folder
+from whybench.version import __version__
 
 CAPTURE_FORMAT = 1
 

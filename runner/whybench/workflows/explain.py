@@ -2,14 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from whybench.children.calls import call_in_child
-from whybench.plan.config import Config, Plan
-from whybench.plan.layers import Options
-from whybench.plan.request import Inherited, Request
+from whybench.plan.config import Config, Inherited, Plan, Request
+from whybench.plan.options import Options
 from whybench.progress import Progress
+from whybench.system.process import call_in_child
 
 if TYPE_CHECKING:
-    from whybench.analysis.compare.explanation import Explanation
+    from whybench.analysis.explain.results import Explanation
 
 FollowUp = tuple[str, tuple[Request, Plan] | None]  # what to tell the user, and what to run
 
@@ -47,7 +46,7 @@ def _run_follow_ups(a: str, b: str, options: Options, progress: Progress) -> lis
 
 
 def _plan_follow_ups(a: str, b: str, options: Options) -> list[FollowUp]:
-    from whybench.reports.explain import size_of
+    from whybench.reports.sections.explain import size_of
     from whybench.workflows.compare import compare_rounds
 
     # An old build that ignores a setting is what is being studied, and no reason to refuse.

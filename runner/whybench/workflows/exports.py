@@ -4,16 +4,15 @@ from pathlib import Path
 
 from whybench.analysis.published import is_published
 from whybench.errors import BadInput, Untrusted, suggest
-from whybench.exchange.exporting.eee import UNKNOWN, write_eee
-from whybench.exchange.exporting.junit import write_junit
-from whybench.exchange.exporting.rows import SharedRound
-from whybench.exchange.exporting.tables import write_csv, write_parquet
+from whybench.exchange.exporters.eee import UNKNOWN, write_eee
+from whybench.exchange.exporters.junit import write_junit
+from whybench.exchange.exporters.tables import SharedRound, write_csv, write_parquet
+from whybench.files.saving import check_writable, replacing
 from whybench.progress import Progress
-from whybench.settings import Record
+from whybench.records.settings import Record
 from whybench.store.catalog import find_round
 from whybench.store.rounds import ROUND_FILE
 from whybench.units import listed
-from whybench.userfiles.writing import check_writable, replacing
 
 SUFFIXES = {"csv": ".csv", "parquet": ".parquet", "junit": ".xml", "eee": ".eee"}
 ALSO_CALLED = {"xml": "junit", "junit-xml": "junit", "every-eval-ever": "eee"}

@@ -7,19 +7,18 @@ from pathlib import Path
 
 from whybench.analysis.published import SideBySide, is_published
 from whybench.analysis.summary import RoundSummary
-from whybench.exchange.importing import Draft, llama_bench, read_files
-from whybench.plan.layers import Options
+from whybench.exchange.importers import Draft, llama_bench, read_files
+from whybench.files.saving import check_writable
+from whybench.plan.options import Options
 from whybench.progress import Progress
-from whybench.records import digest
-from whybench.reports.html.published import published_section
-from whybench.reports.tables import blocks_text
-from whybench.reports.terminal import bench_text, round_text
+from whybench.records.round import digest
+from whybench.reports.sections.published import published_section
+from whybench.reports.terminal.round import bench_text, round_text
+from whybench.reports.text import blocks_text
 from whybench.store.catalog import all_rounds
-from whybench.store.rounds import SavedRound, create_round, writing
-from whybench.store.seal import is_sealed
-from whybench.userfiles.writing import check_writable
-from whybench.workflows.saved import beside_published
-from whybench.workflows.shift import conclude
+from whybench.store.rounds import SavedRound, create_round, is_sealed, writing
+from whybench.workflows.round import conclude
+from whybench.workflows.show import beside_published
 
 
 @dataclass(frozen=True)

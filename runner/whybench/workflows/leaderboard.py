@@ -8,16 +8,16 @@ from pathlib import Path
 
 from whybench.analysis.summary import figures_of
 from whybench.errors import BadInput, suggest
+from whybench.files.saving import check_writable
 from whybench.progress import Progress
-from whybench.records import Round
-from whybench.reports.html.board.entries import BoardEntry, entries_of, names_by_hash
-from whybench.reports.html.board.site import FOLDERS, Damaged, overall_pages, page_of, round_html
-from whybench.reports.html.board.standings import Board, boards_of
+from whybench.records.round import Round
 from whybench.reports.html.rendering import GENERATOR
-from whybench.reports.html.shown import ShownRound, shown_round
+from whybench.reports.leaderboard.entries import BoardEntry, entries_of, names_by_hash
+from whybench.reports.leaderboard.rankings import Board, boards_of
+from whybench.reports.leaderboard.site import FOLDERS, Damaged, overall_pages, page_of, round_html
+from whybench.reports.shown import ShownRound, shown_round
 from whybench.store.rounds import ROUND_FILE, SavedRound
-from whybench.userfiles.writing import check_writable
-from whybench.workflows.saved import beside_published
+from whybench.workflows.show import beside_published
 
 HEAD_BYTES = 1024
 HEAVIEST = 1e6

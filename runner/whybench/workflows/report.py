@@ -4,23 +4,24 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from whybench.analysis.compare.sides import Side, comparable_arm
+from whybench.analysis.explain.sides import Side, comparable_arm
 from whybench.analysis.published import is_published
 from whybench.analysis.summary import RoundSummary
 from whybench.errors import BadInput
+from whybench.files.saving import check_writable, write_whole
 from whybench.progress import Progress
-from whybench.records import LoadedRound
-from whybench.reports.html.blocks import Section
-from whybench.reports.html.change import ComparedSides
-from whybench.reports.html.markdown import report_markdown
-from whybench.reports.html.published import published_section
-from whybench.reports.html.report import Report, full_report, report_html
-from whybench.reports.html.shown import ShownArm, ShownRound, shown_round
+from whybench.records.round import LoadedRound
+from whybench.reports.blocks import Section
+from whybench.reports.html.rendering import report_html
+from whybench.reports.markdown import report_markdown
+from whybench.reports.report import Report, full_report
+from whybench.reports.sections.explain import ComparedSides
+from whybench.reports.sections.published import published_section
+from whybench.reports.shown import ShownArm, ShownRound, shown_round
 from whybench.store.catalog import find_round, load_readable
 from whybench.store.rounds import SavedRound
-from whybench.userfiles.writing import check_writable, write_whole
 from whybench.workflows.compare import compare_sides
-from whybench.workflows.saved import beside_published, others_than, summarise_among
+from whybench.workflows.show import beside_published, others_than, summarise_among
 
 MAX_COMPARISONS = 8
 MARKDOWN_SUFFIXES = (".md", ".markdown")

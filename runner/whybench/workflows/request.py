@@ -6,15 +6,14 @@ from typing import Any
 
 from whybench.agents import prepare
 from whybench.errors import BadInput
-from whybench.plan.config import options_of, stack
-from whybench.plan.layers import Layer, Options, from_file, from_flags, from_record
-from whybench.plan.request import Inherited, Request
+from whybench.files import find_file
+from whybench.plan.config import Inherited, Request, options_of, stack
+from whybench.plan.options import Layer, Options, from_file, from_flags, from_record
 from whybench.progress import Progress
-from whybench.records import Round, Suite, Test
+from whybench.records.round import Round, Suite, Test
 from whybench.store.catalog import find_round, find_whole_round
 from whybench.store.rounds import SavedRound
 from whybench.suites import first_tests, with_contamination_checks, with_tests
-from whybench.userfiles import find_file
 from whybench.workflows.suites import open_suite
 
 DEFAULT_CONFIG = "quick"

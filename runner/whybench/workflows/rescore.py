@@ -5,23 +5,22 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from whybench import __version__
 from whybench.errors import BadInput
 from whybench.execute.approval import approve_inherited, remember
 from whybench.execute.graders import Graders, GraderSetup, grade_what_is_left
+from whybench.files.saving import check_writable
 from whybench.host import describe_host
-from whybench.marking import Grader
-from whybench.plan.imported import in_one_arm, is_foreign
-from whybench.plan.layers import from_flags
-from whybench.plan.request import Request
-from whybench.plan.rescoring import under_our_scorers, under_suites
+from whybench.plan.config import Request
+from whybench.plan.options import from_flags
+from whybench.plan.rescoring import in_one_arm, is_foreign, under_our_scorers, under_suites
 from whybench.progress import Progress
-from whybench.records import Round, Test, Trial
+from whybench.records.round import Round, Test, Trial
 from whybench.scoring import needs_judge
+from whybench.scoring.grader import Grader
 from whybench.store.rounds import TELEMETRY_FILE, SavedRound, create_round, round_id
-from whybench.userfiles.writing import check_writable
+from whybench.version import __version__
 from whybench.workflows.request import read_suites, request_on
-from whybench.workflows.shift import conclude, resumable
+from whybench.workflows.round import conclude, resumable
 
 if TYPE_CHECKING:
     from whybench.analysis.summary import RoundSummary

@@ -11,13 +11,12 @@ from whybench.execute.executor import check_same_runner
 from whybench.execute.graders import GraderSetup
 from whybench.host import describe_host
 from whybench.progress import Progress
-from whybench.records import Host
-from whybench.store.rounds import SavedRound
-from whybench.store.seal import is_sealed
-from whybench.store.turns import alone_on_host
+from whybench.records.round import Host
+from whybench.store.host_lock import alone_on_host
+from whybench.store.rounds import SavedRound, is_sealed
 from whybench.units import count
 from whybench.workflows.request import request_on
-from whybench.workflows.shift import conclude, executor_for, limits_of, work_on
+from whybench.workflows.round import conclude, executor_for, limits_of, work_on
 
 if TYPE_CHECKING:
     from whybench.analysis.summary import RoundSummary

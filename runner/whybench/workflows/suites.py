@@ -5,13 +5,13 @@ from pathlib import Path
 
 from whybench.agents import check_task
 from whybench.errors import BadInput, Untrusted, WhybenchError
-from whybench.haystacks import check_haystack
+from whybench.files import bundled_files, find_file
 from whybench.progress import Progress
-from whybench.records import Suite, Test
+from whybench.records.round import Suite, Test
 from whybench.scoring import check_test
-from whybench.store import frozen
+from whybench.store import frozen_suites
 from whybench.suites import HUB_PREFIX, changes, load_suite
-from whybench.userfiles import bundled_files, find_file
+from whybench.suites.haystacks import check_haystack
 
 MAX_CHANGES_SHOWN = 8
 
@@ -24,8 +24,8 @@ def open_suite(name: str, scorer: str | None, progress: Progress) -> Suite:
     where = name if name.startswith(HUB_PREFIX) and not is_file else find_file(name, "suites")
     suite = load_suite(where, scorer=scorer, check=_check, progress=progress)
     beside = [where.resolve().parent] if isinstance(where, Path) else []
-    for label, path in frozen.snapshots(Path.cwd(), *beside) if suite.version else ():
-        if label == frozen.label(suite):
+    for label, path in frozen_suites.snapshots(Path.cwd(), *beside) if suite.version else ():
+        if label == frozen_suites.label(suite):
             _check_unchanged(suite, name, path)
     return suite
 
@@ -35,12 +35,14 @@ def freeze_suite(name: str, scorer: str | None, progress: Progress) -> tuple[Sui
     suite = open_suite(name, scorer, progress)
     versions = _frozen_versions(suite.name)
     for version, path in versions.items():
-        if suite.version in (None, version) and not changes(frozen.read_snapshot(path), suite):
+        if suite.version in (None, version) and not changes(
+            frozen_suites.read_snapshot(path), suite
+        ):
             return suite.but(version=version), path, False
     if suite.version is None:
         numbers = [int(version) for version in versions if version.isdecimal()]
         suite = suite.but(version=str(max(numbers, default=0) + 1))
-    return suite, frozen.write_snapshot(suite, Path.cwd()), True
+    return suite, frozen_suites.write_snapshot(suite, Path.cwd()), True
 
 
 def list_suites(progress: Progress) -> list[tuple[str, str, Suite]]:
@@ -51,7 +53,7 @@ def list_suites(progress: Progress) -> list[tuple[str, str, Suite]]:
     ]
     for label, path in _frozen_here().items():
         try:
-            found.append((label, "frozen", frozen.read_snapshot(path)))
+            found.append((label, "frozen", frozen_suites.read_snapshot(path)))
         except WhybenchError as error:
             progress.warn(error.cause)
     return found
@@ -63,7 +65,7 @@ def _check(test: Test) -> str | None:
 
 def _frozen_here() -> dict[str, Path]:
     nearest: dict[str, Path] = {}
-    for label, path in frozen.snapshots(Path.cwd()):
+    for label, path in frozen_suites.snapshots(Path.cwd()):
         nearest.setdefault(label, path)
     return nearest
 
@@ -75,7 +77,7 @@ def _frozen_versions(name: str) -> dict[str, Path]:
 
 def _open_version(label: str, progress: Progress) -> Suite:
     if path := _frozen_here().get(label):
-        return frozen.read_snapshot(path)
+        return frozen_suites.read_snapshot(path)
     name, _, version = label.rpartition("@")
     versions = list(_frozen_versions(name))
     if name in bundled_files("suites"):
@@ -84,7 +86,7 @@ def _open_version(label: str, progress: Progress) -> Suite:
             return bundled
         versions += filter(None, [bundled.version])
     raise BadInput(
-        f"There is no file '{label}', and no such suite in {frozen.FOLDER}/ here or above.",
+        f"There is no file '{label}', and no such suite in {frozen_suites.FOLDER}/ here or above.",
         f"The versions of {name} are: {', '.join(versions)}."
         if versions
         else "`whybench suite list` shows the frozen suites, and `whybench suite freeze` adds one.",
@@ -92,12 +94,12 @@ def _open_version(label: str, progress: Progress) -> Suite:
 
 
 def _check_unchanged(suite: Suite, name: str, snapshot: Path) -> None:
-    if found := changes(frozen.read_snapshot(snapshot), suite):
+    if found := changes(frozen_suites.read_snapshot(snapshot), suite):
         shown = found[:MAX_CHANGES_SHOWN]
         more = [f"and {hidden:,} more"] if (hidden := len(found) - len(shown)) else []
-        cause = f"{name} says that it is {frozen.label(suite)}, but differs from {snapshot}:"
+        cause = f"{name} says that it is {frozen_suites.label(suite)}, but differs from {snapshot}:"
         raise Untrusted(
             "\n  ".join([cause, *shown, *more]),
             "If the change is meant, give the suite a new version. "
-            f"For the frozen one, use --suite {frozen.label(suite)}.",
+            f"For the frozen one, use --suite {frozen_suites.label(suite)}.",
         )

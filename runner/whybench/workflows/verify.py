@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from whybench.execute.glance import ProvisionedArm
-from whybench.execute.knobs import verify_arms
-from whybench.execute.knobs.bench import PROMPTS
-from whybench.execute.knobs.memory import PROMPT_SETTINGS
+from whybench.execute.engine_start import RunnableArm, scratch_log
+from whybench.execute.first_start import ProvisionedArm
+from whybench.execute.preflight import run_preflight
 from whybench.execute.provision import Provisioner
-from whybench.execute.session import RunnableArm, scratch_log
-from whybench.execute.survey import run_preflight
+from whybench.execute.verify import verify_arms
+from whybench.execute.verify.cache import PROMPT_SETTINGS
+from whybench.execute.verify.probe_client import PROMPTS
 from whybench.host import describe_host
 from whybench.plan.arms import choices_of, cross, name_arms
-from whybench.plan.request import Request
+from whybench.plan.config import Request
 from whybench.plan.values import Origin, read_choice, split_assignment, split_list
 from whybench.progress import Progress
-from whybench.records import Arm, Host, Test
-from whybench.settings import GREEDY, Settings
-from whybench.store.turns import alone_on_host
+from whybench.records.round import Arm, Host, Test
+from whybench.records.settings import GREEDY, Settings
+from whybench.store.host_lock import alone_on_host
 from whybench.suites import make_suite
 
 # The context is sized for a round's tests. This one leaves room for every probe.

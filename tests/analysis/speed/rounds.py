@@ -1,10 +1,10 @@
 """Arms on either engine, and rounds of them made up in memory."""
 
 from tests.analysis.builders import BLANK_TRIAL, FIXTURE
-from whybench import records
 from whybench.plan.schedule import plan_passes
-from whybench.records import ArmSpec, Build, digest
-from whybench.settings import Settings
+from whybench.records import round as records
+from whybench.records.round import ArmSpec, Build, digest
+from whybench.records.settings import Settings
 from whybench.suites import make_suite
 
 BASE = FIXTURE.record.arms[0]

@@ -8,8 +8,8 @@ from tests.analysis.builders import study_lines
 from tests.analysis.speed.rounds import BASE, SERVER, a_test, arm, round_of
 from whybench.analysis.speed.study import speed_of
 from whybench.plan.config import stack
-from whybench.plan.layers import from_flags, from_record
-from whybench.telemetry import Telemetry
+from whybench.plan.options import from_flags, from_record
+from whybench.records.telemetry import Telemetry
 
 TOKENS = 16
 LLAMA, MLX = arm("llama"), arm("mlx", "8bit")
@@ -200,12 +200,12 @@ def test_speculation_is_a_factor_with_its_acceptance_rate():
     result = study([LLAMA, arm("mtp", speculative="mtp")], {"mtp": 2}, also=drafting(mtp=7))
     assert result.comparisons[0].factors == ("speculative",)
     assert "mtp accepted 70% of its drafted tokens" in result.findings[0].summary
-    assert "accepted" in study_lines(speed=result)[-1]
+    assert study_lines(speed=result)[-1].endswith("70%")
 
 
 @pytest.mark.parametrize(("other", "accepted"), [(None, {"new": 7}), ("mtp", {"new": 7, "old": 1})])
 def test_a_gain_from_speculation_is_not_credited_to_the_engine(other, accepted):
-    new = arm("new", engine=BASE.engine.but(version="9999"), speculative="mtp")
+    new = arm("new", engine=BASE.engine.but(version="9999", files={"a": "new"}), speculative="mtp")
     result = study([arm("old", speculative=other), new], {"new": 2}, also=drafting(**accepted))
     assert result.findings[0].verdict == "confounded"
     assert str(result.findings[0].next).endswith("--set speculative=none")

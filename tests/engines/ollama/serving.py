@@ -11,8 +11,8 @@ import httpx
 from tests.scripted.server import Handler, ScriptedServer
 from whybench.engines import Load
 from whybench.engines.launching import launch
-from whybench.installs.conda import conda_environment
 from whybench.progress import Progress
+from whybench.system.installs.conda import conda_environment
 
 
 @dataclass

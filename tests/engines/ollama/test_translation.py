@@ -9,11 +9,9 @@ from hypothesis import strategies as st
 from tests.scripted import impostors
 from tests.scripted.impostors import Impostor
 from whybench.engines import Attached, Load, Stream
-from whybench.engines.ollama import StoredModel
-from whybench.engines.ollama.loaded import LoadedModels
-from whybench.engines.ollama.translation import chat_request, openai_frame
-from whybench.execute.served_weights import served_weights
-from whybench.settings import Settings
+from whybench.engines.ollama import LoadedModels, StoredModel, chat_request, openai_frame
+from whybench.execute.first_start import served_weights
+from whybench.records.settings import Settings
 
 SHA256 = "b" * 64
 SHOWN = {

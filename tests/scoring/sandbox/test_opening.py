@@ -5,7 +5,8 @@ import pytest
 from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.scoring import Sandbox, open_sandbox
-from whybench.scoring.sandbox import opening, walls
+from whybench.scoring import sandbox as opening
+from whybench.scoring import sandbox as walls
 
 
 def test_a_sandbox_that_does_not_hold_is_refused(monkeypatch):

@@ -12,10 +12,11 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from benchmarks.scorer_agreement import DATA
+from tests.labelled_replies import DATA
 from whybench.progress import Progress
 from whybench.scoring import open_sandbox
-from whybench.scoring.sandbox import Limits, running
+from whybench.scoring import sandbox as running
+from whybench.scoring.sandbox import Limits
 
 pytestmark = [pytest.mark.real, pytest.mark.engineless]
 HUMANEVAL = DATA / "benchmarks/humaneval"

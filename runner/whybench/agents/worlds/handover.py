@@ -4,8 +4,7 @@ The user talks on whatever the model replies, so even one that calls no tool fil
 """
 
 from whybench.agents.tools import ToolError, tool
-from whybench.agents.worlds.lengthy import passage, quiet_passages
-from whybench.agents.worlds.world import Errand, TaskResult, known
+from whybench.agents.worlds.world import Errand, TaskResult, known, passage, quiet_passages
 
 _DOORS = ("cellar", "garage", "kitchen", "laundry", "library", "office", "roof", "shed", "studio")
 _CHAT = (

@@ -1,8 +1,7 @@
 """Walk a one-way tunnel, keeping a count of coins and the words for the gates at its far end."""
 
 from whybench.agents.tools import ToolError, tool
-from whybench.agents.worlds.lengthy import passage, quiet_passages
-from whybench.agents.worlds.world import TaskResult, World, known
+from whybench.agents.worlds.world import TaskResult, World, known, passage, quiet_passages
 
 _GATES = ("amber", "bronze", "copper", "ivory", "jade", "silver")
 _SYLLABLES = ("ba", "dor", "fen", "ki", "lum", "mo", "nar", "pel", "ru", "tiv", "vo", "zan")

@@ -1,13 +1,14 @@
 """What a world is: a task, tools that read and change a state, and a verdict on that state."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from whybench.agents.tools import ToolError, tool
-from whybench.dice import Rng
+from whybench.rng import Rng
 
 _BUSY = "503, the service is busy for a moment. Nothing was done."
+PASSAGE_WORDS = 256
 
 
 class TaskResult(NamedTuple):
@@ -61,3 +62,19 @@ def known(name: str, things: Mapping[str, object], kind: str) -> str:
         if own.casefold() == name.casefold():
             return own
     raise ToolError(f"there is no {kind} '{name}'.")
+
+
+def quiet_passages(size: int) -> int:
+    """How many outlast a window of 2,048, 3,072 or 4,096 tokens, as a word is a token or more."""
+    return 1024 * (size + 1) // PASSAGE_WORDS
+
+
+def passage(world: World, phrases: Sequence[Sequence[str]], facts: Sequence[str] = ()) -> str:
+    """Sentences with one phrase from each list, and the facts somewhere among them."""
+    sentences: list[str] = []
+    while sum(len(sentence.split()) for sentence in sentences) < PASSAGE_WORDS:
+        chosen = (options[world.dice.between(0, len(options) - 1)] for options in phrases)
+        sentences.append(" ".join(chosen).format(world.dice.between(2, 60)) + ".")
+    for fact in facts:
+        sentences.insert(world.dice.between(1, len(sentences) - 1), fact)
+    return " ".join(sentences)

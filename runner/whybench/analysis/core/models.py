@@ -2,7 +2,7 @@
 
 import re
 
-from whybench.records import Arm, Weights
+from whybench.records.round import Arm, Weights
 
 # What a file's or a repository's name says of the packing, and not of the model.
 PACKING = re.compile(r"[-_.:](?:i?q\d\w*|b?f(?:p)?(?:16|32)|\d+-?bit|gguf|mlx|latest)\b")

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Hashable, Iterable, Sequence
 
-from whybench.records import Arm, Message, Trial
+from whybench.records.round import Arm, Message, Trial
 
 
 def reply_of(trial: Trial) -> Hashable:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
-from whybench.records import Round, TestKey, Trial
-from whybench.stats.proportions import score_interval
+from whybench.analysis.stats.proportions import score_interval
+from whybench.records.round import Round, TestKey, Trial
 
 
 @dataclass(frozen=True)

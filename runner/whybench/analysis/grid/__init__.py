@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from whybench.analysis.grid.cells import MAX_CELLS, cells_of
-from whybench.analysis.grid.members import members_of
+from whybench.analysis.grid.cells import MAX_CELLS, cells_of, members_of
 from whybench.analysis.grid.results import Grid
 from whybench.analysis.grid.study import study
-from whybench.findings import Finding
-from whybench.records import Round, Trial
+from whybench.records.finding import Finding
+from whybench.records.round import Round, Trial
 
 __all__ = ["Grid", "grid_of"]
 

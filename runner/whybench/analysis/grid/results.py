@@ -1,7 +1,7 @@
 """What a grid shows. Scores, gaps and changes are in points; shares are from 0 to 1."""
 
-from whybench.findings import Finding
-from whybench.settings import Record
+from whybench.records.finding import Finding
+from whybench.records.settings import Record
 
 
 class GridStanding(Record):

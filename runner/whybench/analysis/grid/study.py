@@ -1,15 +1,14 @@
-"""Everything that a grid shows, from its array of scores."""
+"""Works out all that a grid shows, and whether configurations move scores more than reruns do."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 from statistics import fmean
 
 import numpy as np
 
 from whybench.analysis.grid.cells import Cells
-from whybench.analysis.grid.noise import fragility_findings, noise_of
 from whybench.analysis.grid.results import (
     Axis,
     Band,
@@ -18,8 +17,10 @@ from whybench.analysis.grid.results import (
     Gap,
     Grid,
     GridStanding,
+    Noise,
 )
-from whybench.stats.fragility import (
+from whybench.analysis.stats.estimates import ALPHA, Estimate, holm, rank_intervals
+from whybench.analysis.stats.fragility import (
     TIE,
     Disagreement,
     Floats,
@@ -28,13 +29,16 @@ from whybench.stats.fragility import (
     correlation,
     discrimination,
     fragile_and_stable,
+    fragile_by_noise,
     mean_known,
     split_gap,
 )
-from whybench.stats.ranks import rank_intervals
+from whybench.records.finding import Finding, Verdict
+from whybench.units import count
 
 MAX_ITEMS_NAMED = 30
 MIN_MODELS_TO_DISCRIMINATE = 3  # between two, every correlation is 1 or -1
+MARGIN = 0.05  # the share of tests that a change of configuration may flip, beyond the noise
 
 
 def study(cells: Cells) -> Grid:
@@ -159,3 +163,94 @@ def _share(part: float, whole: float) -> float | None:
 
 def _known(value: float) -> float | None:
     return None if math.isnan(value) else value
+
+
+def noise_of(runs: Floats, disagreement: Disagreement, points: Floats) -> Noise | None:
+    """`runs` is one model's: item by configuration by run."""
+    if not (both := ~np.isnan(disagreement.across - disagreement.within)).any():
+        return None
+    rerun = ~np.isnan(runs[..., 1]).all(0)
+    totals = 100 * configuration_scores(runs[:, rerun].transpose(1, 0, 2), points)
+    widest = totals[np.argmax(np.nanmax(totals, 1) - np.nanmin(totals, 1))]
+    within, across = (
+        float(np.average(values[both], weights=points[both]))
+        for values in (disagreement.within, disagreement.across)
+    )
+    return Noise(
+        configurations=rerun.sum(),
+        tests=both.sum(),
+        differing=(disagreement.within[both] > TIE).sum(),
+        band=(np.nanmin(widest), np.nanmax(widest)),
+        disagreement=within,
+        disagreement_across=across,
+        fragile_share=fragile_by_noise(within, int((~np.isnan(runs).all((0, 2))).sum())),
+    )
+
+
+def fragility_findings(
+    cells: Cells, bands: Sequence[Band], disagreements: Sequence[Disagreement]
+) -> list[Finding]:
+    """One for each model. Its subject is the pair of arms at the ends of the band."""
+    excesses = [each.excess(cells.points) for each in disagreements]
+    corrected = holm([excess.p if excess else 1 for excess in excesses])
+    findings = []
+    for band, excess, p in zip(bands, excesses, corrected, strict=True):
+        verdict, reason = _verdict(band, excess, p, is_exact=band.model in cells.exact)
+        if verdict == "confounded" and not cells.rerun:
+            reason += " To settle it, import rows for a second run of one configuration too."
+        lowest, *_, highest = sorted(band.standings, key=lambda standing: standing.score)
+        compared = band.fragile + band.stable
+        summary = (
+            f"{band.model} scores from {band.low:.1f} to {band.high:.1f} over "
+            f"{len(band.standings)} configurations, and {band.fragile:,} of "
+            f"{count(compared, 'test')} changed with them. {reason}"
+        )
+        findings.append(
+            Finding(
+                topic="fragility",
+                subject=f"{lowest.arm} vs {highest.arm}",
+                verdict=verdict,
+                summary=summary,
+                evidence={
+                    "model": band.model,
+                    "arms": [standing.arm for standing in band.standings],
+                    "band": [band.low, band.high],
+                    "tests": compared,
+                    "fragile": band.fragile,
+                    "exact": band.model in cells.exact,
+                    "rerun": band.noise and band.noise.model_dump(mode="json"),
+                    "excess": excess and excess.value,
+                    "excess_interval": excess and list(excess.interval()),
+                    "p": excess and p,
+                },
+                next=cells.rerun if verdict in ("confounded", "undecided") else None,
+            )
+        )
+    return findings
+
+
+def _verdict(
+    band: Band, excess: Estimate | None, p: float, *, is_exact: bool
+) -> tuple[Verdict, str]:
+    if not band.fragile + band.stable:
+        return "undecided", "No test was scored under two of them."
+    if is_exact:
+        reason = "Every configuration repeated itself word for word, so this is exact."
+        return "found" if band.fragile else "ruled-out", reason
+    if not band.fragile:
+        # Noise only adds to the disagreement, so no rerun is needed to bound it.
+        excess = Estimate.of_changes(np.zeros(band.stable))
+        reason = "They agree on every test"
+    elif excess is None or band.noise is None:
+        reason = "No configuration was run again with noise of its own"
+        return "confounded", f"{reason}, so this cannot be told from plain noise."
+    else:
+        reason = (
+            f"Two of them disagree on {band.noise.disagreement_across:.1%} of tests, and two runs "
+            f"of the same one on {band.noise.disagreement:.1%}"
+        )
+        if p < ALPHA and excess.value > 0:
+            return "found", f"{reason}: it is more than noise."
+    if excess.interval(1 - 2 * ALPHA)[1] < MARGIN:
+        return "ruled-out", f"{reason}: they add less than {MARGIN:.0%} to the noise."
+    return "undecided", f"{reason}, but that is too little evidence to tell."

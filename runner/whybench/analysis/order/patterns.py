@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from whybench.analysis.order.study import MIN_ORDERS, TOPICS, OrderedTrial, Study, by_test
-from whybench.findings import Command, Evidence, Finding, Topic, Verdict
-from whybench.stats.estimates import ALPHA
+from whybench.analysis.stats.estimates import ALPHA
+from whybench.records.finding import Command, Evidence, Finding, Topic, Verdict
 from whybench.units import count, listed
 
 MIN_FITTING = 1 / 3  # of the varying tests. Below that the engine is noisy, and luck fits a few.

@@ -8,8 +8,8 @@ from more_itertools import map_reduce
 
 from whybench.analysis.core.replies import replies_of, reply_of
 from whybench.analysis.order.study import MIN_ORDERS, OrderedTrial, Study
-from whybench.findings import Command, Evidence, Finding, Verdict
-from whybench.records import Trial
+from whybench.records.finding import Command, Evidence, Finding, Verdict
+from whybench.records.round import Trial
 from whybench.units import count, listed
 
 Group = list[

@@ -7,12 +7,11 @@ from functools import partial
 from statistics import fmean
 
 from whybench.analysis.core.replies import reply_of
-from whybench.analysis.order import measures
-from whybench.analysis.order.measures import OrderMeasure
-from whybench.analysis.order.study import TOPICS, OrderedTrial, Study
-from whybench.findings import Evidence, Finding, Verdict
-from whybench.stats.estimates import ALPHA, Estimate
-from whybench.stats.proportions import fisher_p, newcombe
+from whybench.analysis.order import study as measures
+from whybench.analysis.order.study import TOPICS, OrderedTrial, OrderMeasure, Study
+from whybench.analysis.stats.estimates import ALPHA, Estimate
+from whybench.analysis.stats.proportions import fisher_p, newcombe
+from whybench.records.finding import Evidence, Finding, Verdict
 from whybench.units import listed
 
 ALONE, PREFIX, PREDECESSOR, OTHER = "standalone", "after-prefix", "after-predecessor", "after-other"

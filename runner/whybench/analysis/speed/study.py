@@ -6,16 +6,29 @@ from typing import NamedTuple
 
 from more_itertools import map_reduce
 
-from whybench.analysis.speed.claims import MARGIN, across_models, claim, finding, overall
-from whybench.analysis.speed.confounds import confounds, separating_round, unmatched
-from whybench.analysis.speed.figures import METRICS, Metric, Ratio, SpeedComparison, SpeedStudy
-from whybench.analysis.speed.matching import Objection, sentences
-from whybench.analysis.speed.pairs import ArmPair, pairs_among, same_engine
-from whybench.analysis.speed.timings import Timings, speed_tests
-from whybench.findings import Finding, Verdict
-from whybench.records import Arm, Round, TestKey, Trial
-from whybench.stats.blocks import REPEATS_A_BLOCK, log_ratio
-from whybench.stats.estimates import ALPHA, Estimate, holm
+from whybench.analysis.speed.claims import (
+    MARGIN,
+    across_models,
+    claim,
+    confounds,
+    finding,
+    overall,
+    separating_round,
+    unmatched,
+)
+from whybench.analysis.speed.matching import ArmPair, Objection, pairs_among, same_engine, sentences
+from whybench.analysis.speed.results import (
+    METRICS,
+    Metric,
+    Ratio,
+    SpeedComparison,
+    SpeedStudy,
+    Timings,
+    speed_tests,
+)
+from whybench.analysis.stats.estimates import ALPHA, REPEATS_A_BLOCK, Estimate, holm, log_ratio
+from whybench.records.finding import Finding, Verdict
+from whybench.records.round import Arm, Round, TestKey, Trial
 
 USUAL_REPEATS, MAX_REPEATS = 20, 10_000
 LOG_MARGIN = math.log1p(MARGIN)

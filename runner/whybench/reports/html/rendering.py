@@ -4,21 +4,26 @@ import base64
 import hashlib
 import json
 import re
-from functools import cache, lru_cache
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from importlib.resources import files
+from itertools import islice
 from string import ascii_uppercase
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from whybench import __version__
-from whybench.reports.html import vega
-from whybench.store.redact import scrub
+from whybench.reports.blocks import Block, Chart, Section
+from whybench.reports import vega
+from whybench.reports.html.trials import trial_data
+from whybench.reports.report import Report
+from whybench.store.redact import scrubbed
 from whybench.units import count
+from whybench.version import __version__
 
 GENERATOR = '<meta name="generator" content="whybench'
 GLYPHS = {"good": "✓", "open": "?", "warn": "!", "bad": "✕"}
-scrubbed = lru_cache(8192)(scrub)
 
 
 def render(template: str, script: str | None = None, **context: object) -> str:
@@ -77,3 +82,21 @@ def _asset(name: str) -> Markup:
 @cache
 def _hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def report_html(report: Report) -> str:
+    report = replace(report, sections=_draw_charts(report.sections))
+    trials = trial_data(report.arms) if any(arm.trials for arm in report.arms) else None
+    return render("report.html", "trials.js" if trials else None, report=report, trials=trials)
+
+
+def _draw_charts(sections: Sequence[Section]) -> list[Section]:
+    charts = [block for each in sections for block in each.blocks if isinstance(block, Chart)]
+    svgs = iter(vega.svgs_of([spec for chart in charts for spec in chart.specs]))
+
+    def drawn(block: Block) -> Block:
+        if isinstance(block, Chart):
+            return replace(block, svgs=list(islice(svgs, len(block.specs))))
+        return block
+
+    return [replace(each, blocks=list(map(drawn, each.blocks))) for each in sections]

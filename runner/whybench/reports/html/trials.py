@@ -4,11 +4,10 @@ import json
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
-from whybench.prompts import as_shown, by_likelihood, continuations_for, messages_for
-from whybench.records import Message, Suite, Test, Trial
-from whybench.reports.html.rendering import scrubbed
-from whybench.reports.html.shown import ShownArm
-from whybench.store.redact import anonymous
+from whybench.chat.prompts import as_shown, by_likelihood, continuations_for, messages_for
+from whybench.records.round import Message, Suite, Test, Trial
+from whybench.reports.shown import ShownArm
+from whybench.store.redact import anonymous, scrubbed
 
 TEXT_BUDGET = 24_000_000  # characters in one page
 SHORTEST_CUT = 200

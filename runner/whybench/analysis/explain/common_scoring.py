@@ -1,0 +1,167 @@
+"""Scores both sides' replies alike, and splits the change of the score into its four parts."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import get_args
+
+from whybench.analysis.core.factors import judge_of
+from whybench.analysis.core.replies import reply_of
+from whybench.analysis.explain.results import ChangePart, Delta, Mover
+from whybench.analysis.explain.sides import Pairing, Side, SideTest, TestPair
+from whybench.records.round import Test, Trial
+from whybench.records.settings import Protocol, Settings
+
+# Scores a stored reply. The caller brings it, since a scorer may start a process.
+Regrade = Callable[[Test, Settings, Protocol, Trial], float | None]
+DIGITS = 10  # beyond these, sums of floats leave dust where there should be a zero
+
+
+@dataclass(eq=False)
+class Scoring:
+    """One side's way to score a test."""
+
+    entry: SideTest
+    share: float  # of that side's points on the shared tests
+    regrade: Regrade
+    _marked: dict[Hashable, float | None] = field(default_factory=dict)
+
+    def mark(self, side: Side, trial: Trial) -> float | None:
+        """None if it would take the judge, the sandbox, a world or a text that was not kept."""
+        if self.entry.test.task or (side.imported and not (trial.reply or trial.logprobs)):
+            return None
+        key = side, reply_of(trial), trial.stop_reason
+        if key not in self._marked:
+            extraction = self.entry.side.arm.requested.protocol.extraction
+            protocol = side.arm.requested.protocol.but(extraction=extraction)
+            self._marked[key] = self.regrade(self.entry.test, side.arm.sent, protocol, trial)
+        return self._marked[key]
+
+
+@dataclass(frozen=True, eq=False)
+class SharedTest:
+    """A test that both sides scored, with each trial's score by a measure common to both."""
+
+    pair: TestPair
+    weight: float  # the weights sum to 1
+    yardsticks: Sequence[Scoring]  # none where the stored scores stand
+    inseparable: bool  # the scoring differs, and neither can be applied to the other's replies
+
+    @property
+    def name(self) -> str:
+        return self.pair.b.name
+
+    def score(self, side: Side, trial: Trial) -> float:
+        marks = [(stick.mark(side, trial), stick.share) for stick in self.yardsticks]
+        known = [(mark, share) for mark, share in marks if mark is not None]
+        return fmean(*zip(*known, strict=True)) if known else trial.score or 0
+
+    def mean(self, entry: SideTest) -> float:
+        return fmean(self.score(entry.side, trial) for trial in entry.scored)
+
+    @property
+    def change(self) -> float:
+        if self.pair.same_replies:
+            return 0
+        return round(self.mean(self.pair.b) - self.mean(self.pair.a), 12)
+
+
+def shared_tests(pairs: Sequence[TestPair], regrade: Regrade) -> list[SharedTest]:
+    scored = [pair for pair in pairs if pair.scored]
+    points_a = sum(pair.a.test.points for pair in scored)
+    points_b = sum(pair.b.test.points for pair in scored)
+    return [
+        _make_shared_test(
+            pair,
+            Scoring(pair.a, pair.a.test.points / points_a, regrade),
+            Scoring(pair.b, pair.b.test.points / points_b, regrade),
+        )
+        for pair in scored
+    ]
+
+
+def _make_shared_test(pair: TestPair, *both: Scoring) -> SharedTest:
+    weight = fmean(stick.share for stick in both)
+    a, b = pair.a.side, pair.b.side
+    differs = _scoring(pair.a) != _scoring(pair.b)
+    if pair.same_replies or not (differs or a.record.whybench != b.record.whybench):
+        return SharedTest(pair, weight, (), inseparable=False)
+    usable = [
+        stick
+        for stick in both
+        if not stick.entry.side.imported
+        and all(stick.mark(e.side, t) is not None for e in (pair.a, pair.b) for t in e.scored)
+    ]
+    return SharedTest(pair, weight, usable, inseparable=differs and not usable)
+
+
+def _scoring(entry: SideTest) -> tuple[object, ...]:
+    """Points are left out: they weigh a grade, and need no second look at the reply."""
+    side, test = entry.side, entry.test
+    if test.task:
+        return (side.imported,)
+    judge = judge_of(side.record) if "judge" in test.scorers else None
+    if side.imported:
+        return test.scorer, test.target, side.arm.engine.reported.get("scorer")
+    own = test.scorer, test.target, test.stop, test.options, test.checks
+    return side.arm.requested.protocol.extraction, judge, own
+
+
+def split(pairing: Pairing, shared: Sequence[SharedTest]) -> tuple[Delta, list[Mover]]:
+    olds, news = scored_entries(pairing)
+    if not (olds and news):
+        return Delta(), []
+    movers = list(_movers(pairing, shared, olds, news))
+    parts = {part: sum(m.points for m in movers if m.part == part) for part in get_args(ChangePart)}
+    total = 100 * (mean_of(news) - mean_of(olds))
+    delta = Delta(**{name: tidy(points) for name, points in (parts | {"total": total}).items()})
+    moved = [mover.but(points=tidy(mover.points)) for mover in movers if tidy(mover.points)]
+    return delta, sorted(moved, key=lambda mover: -abs(mover.points))
+
+
+def scored_entries(pairing: Pairing) -> tuple[list[SideTest], list[SideTest]]:
+    olds = [*(pair.a for pair in pairing.pairs), *pairing.removed]
+    news = [*(pair.b for pair in pairing.pairs), *pairing.added]
+    return [old for old in olds if old.scored], [new for new in news if new.scored]
+
+
+def mean_of(entries: Sequence[SideTest]) -> float:
+    return fmean([entry.mean for entry in entries], [entry.test.points for entry in entries])
+
+
+def tidy(points: float) -> float:
+    return round(points, DIGITS) + 0.0  # and no minus zero
+
+
+def _movers(
+    pairing: Pairing, shared: Sequence[SharedTest], olds: list[SideTest], news: list[SideTest]
+) -> Iterator[Mover]:
+    """A test that comes or goes moves the score by its distance from the tests that stay."""
+    kept_a, kept_b = [each.pair.a for each in shared], [each.pair.b for each in shared]
+    level_a = mean_of(kept_a or olds)
+    level_b = mean_of(kept_b or olds)
+    kept, unpaired = {*kept_a, *kept_b}, {*pairing.removed, *pairing.added}
+    points_a, points_b, points_kept = (
+        sum(entry.test.points for entry in entries) for entries in (olds, news, kept_b)
+    )
+    for old in (old for old in olds if old not in kept):
+        points = 100 * old.test.points * (level_a - old.mean) / points_a
+        left_out = old not in unpaired
+        yield Mover(
+            test=old.name, part="removed", points=points, a=old.mean, b=None, left_out=left_out
+        )
+    for new in (new for new in news if new not in kept):
+        points = 100 * new.test.points * (new.mean - level_b) / points_b
+        left_out = new not in unpaired
+        yield Mover(
+            test=new.name, part="added", points=points, a=None, b=new.mean, left_out=left_out
+        )
+    for each in shared:
+        old, new = each.pair.a, each.pair.b
+        if (old.mean, old.test.points) == (new.mean, new.test.points) and not each.yardsticks:
+            continue
+        both = new.test.points * (new.mean - level_a) - old.test.points * (old.mean - level_a)
+        behaviour = 100 * each.weight * each.change
+        mover = Mover(test=each.name, part="behaviour", points=behaviour, a=old.mean, b=new.mean)
+        yield mover
+        yield mover.but(part="scorer", points=100 * both / points_kept - behaviour)

@@ -1,0 +1,155 @@
+"""All that two sides show by themselves, before any follow-up: above all, what differs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+from urllib.parse import urlsplit
+
+from whybench.analysis.core.differences import Differences, compare_setups, reported_differently
+from whybench.analysis.core.factors import UNNAMED, factors_of
+from whybench.analysis.explain.common_scoring import Regrade, SharedTest, shared_tests, split
+from whybench.analysis.explain.request_diff import compare_asking, orders_of
+from whybench.analysis.explain.results import Delta, Mover
+from whybench.analysis.explain.score_change import ScoreChange, measure_score_change
+from whybench.analysis.explain.sides import Pairing, Side, pair_tests
+from whybench.plan.follow_up import Ablation, Switch, plan_ablation
+from whybench.records.finding import Command
+from whybench.records.round import Arm
+from whybench.units import count
+
+ORDER: Switch = ("order",)
+INSIDE = ("model", "quant", "engine", "template")  # of a server
+LOOPBACK = {"localhost", "127.0.0.1", "::1"}
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    a: Side
+    b: Side
+    pairing: Pairing
+    shared: list[SharedTest]
+    delta: Delta
+    movers: list[Mover]
+    shift: ScoreChange | None  # None if no test has a score on both sides
+    differences: Differences
+
+    @classmethod
+    def of(cls, a: Side, b: Side, regrade: Regrade) -> Self:
+        pairing = pair_tests(a, b)
+        shared = shared_tests(pairing.pairs, regrade)
+        delta, movers = split(pairing, shared)
+        found = Differences()
+        if (a.record, a.arm) != (b.record, b.arm):
+            found = find_differences(pairing, rescored=any(m.part == "scorer" for m in movers))
+        shift = measure_score_change(a, b, shared) if shared else None
+        return cls(a, b, pairing, shared, delta, movers, shift, found)
+
+    @property
+    def orders_differ(self) -> bool:
+        """In a way that may matter."""
+        differ = set(orders_of(self.a)) != set(orders_of(self.b))
+        return differ and "order" in self.differences.changes
+
+    @cached_property
+    def board(self) -> Ablation:
+        a, b, candidates = self.a, self.b, self.differences.candidates
+        if a.imported or b.imported:
+            reason = "an imported round does not say enough to be run again"
+            return Ablation(a.arm, b.arm, (), dict.fromkeys(candidates, reason))
+        return plan_ablation(a.placed, b.placed, candidates, orders_differ=self.orders_differ)
+
+    @property
+    def switches(self) -> tuple[Switch, ...]:
+        by_order = self.orders_differ and "order" not in self.board.held
+        return (*self.board.switches, *[ORDER] * by_order)
+
+    def named_in(self, switch: Switch) -> list[str]:
+        """Those of its factors that are known to differ. Another server counts as the engine."""
+        return [factor for factor in switch if factor in self.differences.changes] or ["engine"]
+
+
+def find_differences(pairing: Pairing, *, rescored: bool) -> Differences:
+    """Compare every factor of two sides. `rescored` says that the scoring moved a test."""
+    a, b = pairing.a, pairing.b
+    found = compare_setups(a.placed, b.placed)
+    if not (a.arm.is_managed and b.arm.is_managed) and not _one_server(a, b):
+        untold = _untold(a.arm) | _untold(b.arm)
+        if a.arm.engine.reported.get("digest", 0) == b.arm.engine.reported.get("digest"):
+            untold -= {"model", "quant"}
+        found.unknown += [n for n in INSIDE if n in untold and n not in found.changes]
+    compare_benchmark(found, pairing, rescored=rescored)
+    compare_asking(found, pairing)
+    return found
+
+
+def _untold(arm: Arm) -> set[str]:
+    told = {
+        "model": arm.model not in UNNAMED,
+        "quant": arm.weights or arm.engine.reported.get("quant"),
+        "engine": arm.engine.version or arm.engine.files,
+        "template": arm.template_sha256,
+    }
+    return {factor for factor in INSIDE if not told[factor]}
+
+
+def servers_look_alike(found: Differences, a: Side, b: Side) -> bool:
+    """Both ran on someone else's server, and only a port, a path or a file name tells them apart.
+
+    What neither says of itself is then taken to be the same, or no cause could ever be named.
+    """
+    if any(side.imported or side.arm.is_managed for side in (a, b)):
+        return False
+    if found.changes.keys() & INSIDE:
+        return False
+    urls = a.arm.requested.url, b.arm.requested.url
+    hosts = {url and urlsplit(url if "://" in url else f"//{url}").hostname for url in urls}
+    return len(hosts) == 1 or hosts <= LOOPBACK
+
+
+def _one_server(a: Side, b: Side) -> bool:
+    """Whatever is unknown of it is the same for two arms of one round, and for its rescoring."""
+    one, other = a.arm.requested, b.arm.requested
+    lineages = [
+        {side.record.id, *(side.record.parents if side.record.kind == "rescored" else ())}
+        for side in (a, b)
+    ]
+    if not set.intersection(*lineages):
+        return False
+    if a.imported or b.imported:
+        return one.name == other.name
+    return (one.url, one.launch, a.arm.model) == (other.url, other.launch, b.arm.model)
+
+
+def compare_benchmark(found: Differences, pairing: Pairing, *, rescored: bool) -> None:
+    """The suite, the scorer, the judge and the runner. `rescored` if the scoring moved a test."""
+    a, b = pairing.a, pairing.b
+    old, new = (factors_of(side.record, side.arm) for side in (a, b))
+    if pairing.added or pairing.removed:
+        found.add("suite", _suites(a), _suites(b), "benchmark")
+    if old.get("judge") and new.get("judge") and old["judge"] != new["judge"]:
+        found.add("judge", old["judge"], new["judge"], "benchmark")
+    edited = (pair for pair in pairing.pairs if pair.a.test != pair.b.test)
+    if any(pair.a.test.scoring_sha256 != pair.b.test.scoring_sha256 for pair in edited):
+        found.add("scorer", old["scorer"], new["scorer"], "benchmark")
+    elif reported_differently(a.arm, b.arm, ["scorer"]):
+        was, now = (side.arm.engine.reported["scorer"] for side in (a, b))
+        found.add("scorer", was, now, "benchmark")
+    if a.imported != b.imported or old["runner"] != new["runner"]:
+        was, now = (runner or "another tool" for runner in (old["runner"], new["runner"]))
+        unexplained = rescored and not {"scorer", "judge"} & found.changes.keys()
+        if a.imported or b.imported:
+            found.add("runner", was, now)
+        else:
+            found.add("runner", was, now, "benchmark" if unexplained else "nothing")
+
+
+def _suites(side: Side) -> str:
+    return ", ".join(
+        f"{suite.name}{f' v{suite.version}' if suite.version else ''} "
+        f"({count(len(suite.tests), 'test')})"
+        for suite in side.record.suites
+    )
+
+
+def run_command(comparison: Comparison) -> Command:
+    return Command.of("explain", comparison.a.reference, comparison.b.reference, "--run")

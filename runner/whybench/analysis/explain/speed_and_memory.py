@@ -1,0 +1,220 @@
+"""Speed, tokens and memory: whether they moved, and why."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+from whybench.analysis.explain.ablation import FollowUpTable
+from whybench.analysis.explain.causes import factor_name, factor_names
+from whybench.analysis.explain.comparison import Comparison, servers_look_alike
+from whybench.analysis.explain.results import Measure
+from whybench.analysis.explain.sides import Side
+from whybench.analysis.host import host_between
+from whybench.analysis.speed.matching import mismatch
+from whybench.analysis.stats.changes import contrast
+from whybench.analysis.stats.estimates import ALPHA, Estimate
+from whybench.records.finding import Finding, Verdict
+from whybench.records.round import TestKey, Trial
+from whybench.units import format_bytes
+
+MARGIN = math.log(1.05)
+
+
+@dataclass(frozen=True)
+class _Quantity:
+    name: Literal["speed", "tokens", "memory"]
+    noun: str
+    read: Callable[[Trial], float | None]
+    show: Callable[[float], str]
+    source: Callable[[Trial], str | None] = lambda _: None
+
+    def is_read(self, side: Side, key: TestKey) -> bool:
+        return any((self.read(trial) or 0) > 0 for trial in side.answered.get(key, ()))
+
+    def logs(self, side: Side, key: TestKey) -> list[tuple[int, float]]:
+        """Each reading's run and logarithm. Timings vary from pass to pass whatever the seed."""
+        run_of = side.run_of if self.name == "tokens" else lambda trial: trial.pass_number
+        readings = ((trial, self.read(trial)) for trial in side.answered.get(key, ()))
+        return [
+            (run_of(trial), math.log(value)) for trial, value in readings if value and value > 0
+        ]
+
+    def level(self, side: Side, keys: Sequence[TestKey]) -> Estimate | None:
+        """The mean logarithm over the tests, with its error from run to run."""
+        tests = [self.logs(side, key) for key in keys]
+        if not (tests and all(tests)):
+            return None
+        means = [fmean(value for _, value in readings) for readings in tests]
+        residuals = defaultdict(list)
+        for readings, mean in zip(tests, means, strict=True):
+            for run, value in readings:
+                residuals[run].append(value - mean)
+        spread = Estimate.mean_of([fmean(own) for own in residuals.values()])
+        return Estimate(fmean(means), spread.stderr, spread.df)
+
+
+QUANTITIES = (
+    _Quantity(
+        "speed",
+        "Decode speed",
+        lambda trial: trial.decode_tokens_per_s,
+        lambda value: f"{value:,.1f} tokens/s",
+        lambda trial: trial.speed_source,
+    ),
+    _Quantity(
+        "tokens",
+        "The length of replies",
+        lambda trial: trial.completion_tokens,
+        lambda value: f"{value:,.0f} tokens",
+    ),
+    _Quantity(
+        "memory",
+        "Peak memory",
+        lambda trial: trial.telemetry.peak_memory_bytes,
+        format_bytes,
+        lambda trial: trial.telemetry.peak_memory_source,
+    ),
+)
+
+
+def measures_of(
+    comparison: Comparison, rerun: FollowUpTable | None
+) -> tuple[list[Measure], list[Finding]]:
+    """The findings are on speed, and on the state of the host."""
+    pairs = comparison.pairing.pairs
+    olds = [trial for pair in pairs for trial in pair.a.answered]
+    news = [trial for pair in pairs for trial in pair.b.answered]
+    if [(t.started, t.total_s) for t in olds] == [(t.started, t.total_s) for t in news] and all(
+        pair.same_replies for pair in pairs if pair.a.answered
+    ):
+        return [], []  # the very same trials, perhaps rescored
+    host = host_between(olds, news) if olds and news else []
+    measures = [m for q in QUANTITIES if (m := _measure(q, comparison, rerun, host))]
+    speed = next((m for m in measures if m.name == "speed" and m.causes), None)
+    if not speed or speed.verdict not in ("found", "confounded"):
+        return measures, [f for f in host if f.verdict in ("ruled-out", "not-measured")]
+    finding = Finding(
+        topic="speed",
+        subject=f"{comparison.a.label} vs {comparison.b.label}",
+        verdict=speed.verdict,
+        summary=speed.summary,
+        evidence={"change": speed.change, "causes": {**speed.causes}},
+    )
+    return measures, [finding, *host]
+
+
+def _measure(
+    quantity: _Quantity,
+    comparison: Comparison,
+    rerun: FollowUpTable | None,
+    host: Sequence[Finding],
+) -> Measure | None:
+    a, b = comparison.a, comparison.b
+    pairs = [
+        pair
+        for pair in comparison.pairing.pairs
+        if quantity.is_read(a, pair.a.key) and quantity.is_read(b, pair.b.key)
+    ]
+    old = quantity.level(a, [pair.a.key for pair in pairs])
+    new = quantity.level(b, [pair.b.key for pair in pairs])
+    if not (old and new):
+        return None
+    change = contrast([(1, new), (-1, old)])
+    if quantity.name == "tokens" and all(pair.same_replies for pair in pairs):
+        change = Estimate(change.value, 0)
+    verdict = _verdict(change)
+    values = math.exp(old.value), math.exp(new.value)
+    share = math.expm1(change.value)
+    summary = f"{quantity.noun} {'rose' if share > 0 else 'fell'} {abs(share):.0%} "
+    summary += f"({' → '.join(map(quantity.show, values))})"
+    causes: dict[str, Verdict] = {}
+    if verdict == "found":
+        causes, why = (rerun and _by_rerun(quantity, comparison, rerun)) or _by_changes(
+            quantity, comparison, host
+        )
+        summary += f". {why[0].upper()}{why[1:]}."
+        verdict = "confounded" if "confounded" in causes.values() else verdict
+    elif verdict == "ruled-out":
+        summary = f"{quantity.noun} stayed within 5%."
+    else:
+        summary += ", which may be noise."
+    low, high = change.interval()
+    return Measure(
+        name=quantity.name,
+        a=values[0],
+        b=values[1],
+        change=share,
+        interval=(math.expm1(low), math.expm1(high)) if high < math.log(1e6) else None,
+        verdict=verdict,
+        causes=causes,
+        summary=summary,
+    )
+
+
+def _verdict(change: Estimate, alpha: float = ALPHA) -> Verdict:
+    """Memory is so steady that a trifle would be found, so the margin comes first."""
+    return (
+        "ruled-out" if change.verdict(MARGIN, 0) == "ruled-out" else change.verdict(MARGIN, alpha)
+    )
+
+
+def _by_changes(
+    quantity: _Quantity, comparison: Comparison, host: Sequence[Finding]
+) -> tuple[dict[str, Verdict], str]:
+    found, a, b = comparison.differences, comparison.a, comparison.b
+    assumed = found.candidates and servers_look_alike(found, a, b)
+    suspects = [*found.candidates, *(() if assumed else found.unknown)]
+    resized = "suite" in found.changes and found.changes["suite"].consequences
+    suspects += ["suite"] if resized and quantity.name == "memory" else []
+    if quantity.name == "speed":
+        blamed = [f.subject for f in host if f.verdict in ("implicated", "confounded")]
+        suspects += [f"host's {topic} state" for topic in blamed]
+    open_causes: dict[str, Verdict] = dict.fromkeys(suspects, "confounded")
+    sources = [{quantity.source(t) for t in side.trials if quantity.read(t)} for side in (a, b)]
+    if sources[0] != sources[1]:
+        return open_causes | {"runner": "confounded"}, "confounded: it was measured in two ways"
+    if (
+        quantity.name == "speed"
+        and "engine" in found.changes
+        and (why := mismatch(a.placed, b.placed))
+    ):
+        return open_causes, f"confounded, so it says nothing of the engines. {why.rstrip('.')}"
+    if not suspects:
+        return {"noise": "undecided"}, "no recorded factor changed"
+    if suspects[1:] or suspects[0] not in found.changes:
+        return open_causes, f"confounded, with {factor_names(suspects)} as candidates"
+    return {suspects[0]: "found"}, f"cause: {factor_name(suspects[0])}"
+
+
+def _by_rerun(
+    quantity: _Quantity, comparison: Comparison, rerun: FollowUpTable
+) -> tuple[dict[str, Verdict], str] | None:
+    keys = [
+        pair.b.key
+        for pair in comparison.pairing.pairs
+        if all(quantity.is_read(cell, pair.b.key) for cell in rerun.cells.values())
+    ]
+    levels = {s: level for s, cell in rerun.cells.items() if (level := quantity.level(cell, keys))}
+    if not levels:
+        return None
+    causes: dict[str, Verdict] = dict.fromkeys(comparison.board.held, "confounded")
+    parts = []
+    for switch in rerun.switches:
+        factors = comparison.named_in(switch)
+        verdict: Verdict = "confounded"
+        # Formats that cannot be switched apart are no matched pair.
+        if rerun.steps(switch) and not factors[1:]:
+            effect = rerun.effect(switch, levels)
+            verdict = _verdict(effect, ALPHA / len(rerun.switches))
+            said = {"found": "", "ruled-out": " (cleared)", "undecided": " (may be noise)"}[verdict]
+            parts.append(f"{factor_name(factors[0])} {math.expm1(effect.value):+.0%}{said}")
+        causes |= dict.fromkeys(factors, verdict)
+    # Where no factor shows the change on the few tests that were run again, it lies in the others.
+    if len(keys) < len(comparison.pairing.pairs) and set(causes.values()) == {"ruled-out"}:
+        return None
+    if still_open := [factor for factor, verdict in causes.items() if verdict == "confounded"]:
+        parts.append(f"confounded: {factor_names(still_open)}")
+    return causes, f"in the follow-up: {', '.join(parts)}"

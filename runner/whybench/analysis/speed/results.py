@@ -1,0 +1,157 @@
+"""What a study of speed holds, and which of an arm's trials count towards it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from statistics import median, median_low
+from typing import Literal
+
+from whybench.analysis.stats.estimates import BlockRun
+from whybench.records.finding import Finding, Verdict
+from whybench.records.round import Arm, Round, TestKey, Trial
+from whybench.records.settings import Record
+
+Metric = Literal["decode_tokens_per_s", "prompt_tokens_per_s", "first_token_s", "joules_per_token"]
+METRICS: dict[Metric, str] = {
+    "decode_tokens_per_s": "decode speed",
+    "prompt_tokens_per_s": "prompt speed",
+    "first_token_s": "time to first token",
+    "joules_per_token": "energy per token",
+}
+
+
+class Speeds(Record):
+    """One arm at one length. The figures are medians over the trials that count."""
+
+    arm: str
+    suite: str
+    test: str
+    prompt_tokens: int | None  # which is also the depth at which decoding starts
+    completion_tokens: int
+    trials: int
+    left_out: dict[str, int]  # by reason
+    decode_tokens_per_s: float | None
+    prompt_tokens_per_s: float | None
+    first_token_s: float | None
+    joules_per_token: float | None
+    acceptance_rate: float | None  # of the drafted tokens, if there were any
+
+
+class Ratio(Record):
+    """B's figure over A's, at one length."""
+
+    suite: str
+    test: str
+    prompt_tokens: int | None  # A's
+    metric: Metric
+    ratio: float
+    interval: tuple[float, float] | None  # 95%; it takes two blocks
+    blocks: int
+    verdict: Verdict  # corrected for all the ratios of the round
+
+
+class SpeedComparison(Record):
+    a: str
+    b: str
+    model: str
+    factors: tuple[str, ...]  # in which they differ
+    verdict: Verdict
+    ratios: tuple[Ratio, ...] = ()  # none if it is confounded
+
+
+class SpeedStudy(Record):
+    speeds: tuple[Speeds, ...] = ()
+    comparisons: tuple[SpeedComparison, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+class Timings:
+    def __init__(self, record: Round, arm: Arm, trials: Iterable[Trial]) -> None:
+        self.arm = arm
+        self._lengths = speed_tests(record)
+        self._counted: dict[TestKey, list[Trial]] = {key: [] for key in self._lengths}
+        self._left_out: defaultdict[TestKey, list[tuple[str, Trial]]] = defaultdict(list)
+        for trial in trials:
+            if (key := trial.test_key) in self._lengths:
+                if flaw := _flaw(trial, self._lengths[key]):
+                    self._left_out[key].append((flaw, trial))
+                else:
+                    self._counted[key].append(trial)
+        self.values = {
+            key: {metric: _readings(own, metric) for metric in METRICS}
+            for key, own in self._counted.items()
+        }
+
+    def prompt_tokens(self, test: TestKey) -> int | None:
+        trials = self._counted[test] or [trial for _, trial in self._left_out[test]]
+        known = [trial.prompt_tokens for trial in trials if trial.prompt_tokens]
+        return median_low(known) if known else None
+
+    @property
+    def acceptance_rate(self) -> float | None:
+        return _acceptance_rate(self._all())
+
+    @property
+    def drafted_share(self) -> float:
+        """Of the tokens generated, those that came from a draft."""
+        trials = self._all()
+        generated = sum(trial.completion_tokens or 0 for trial in trials)
+        return sum(trial.accepted_tokens or 0 for trial in trials) / (generated or 1)
+
+    def rows(self) -> list[Speeds]:
+        return [
+            self._row(key) for key in self._lengths if self._counted[key] or self._left_out[key]
+        ]
+
+    def _row(self, key: TestKey) -> Speeds:
+        values = {metric: by_run.values() for metric, by_run in self.values[key].items()}
+        return Speeds(
+            arm=self.arm.name,
+            suite=key[0],
+            test=key[1],
+            prompt_tokens=self.prompt_tokens(key),
+            completion_tokens=self._lengths[key],
+            trials=len(self._counted[key]),
+            left_out=Counter(flaw for flaw, _ in self._left_out[key]),
+            acceptance_rate=_acceptance_rate(self._counted[key]),
+            **{metric: median(known) if known else None for metric, known in values.items()},
+        )
+
+    def _all(self) -> list[Trial]:
+        return [trial for trials in self._counted.values() for trial in trials]
+
+
+def speed_tests(record: Round) -> dict[TestKey, int]:
+    """Each with the number of tokens that it generates."""
+    return {
+        (s.name, test.id): test.max_tokens for s, test in record.tests() if test.measure == "speed"
+    }
+
+
+def _flaw(trial: Trial, length: int) -> str | None:
+    if trial.outcome == "overflow" or trial.stop_reason == "context":
+        return "too long for the context"
+    if trial.outcome in ("error", "timeout"):
+        return trial.outcome
+    if trial.completion_tokens != length:
+        return "not the full token count"
+    if "truncated" in trial.flags:
+        return "prompt cut"
+    if "slept" in trial.flags:
+        return "host slept"
+    # With no reply, it is llama-bench's prompt test, which reads its depth before the clock starts.
+    return "cache hit" if trial.cached_tokens and length else None
+
+
+def _readings(trials: Sequence[Trial], metric: Metric) -> dict[BlockRun, float]:
+    if metric != "decode_tokens_per_s":
+        # A server that is silent about its cache may have skipped the prompt.
+        trials = [t for t in trials if t.cached_tokens == 0 or t.speed_source == "engine"]
+    read = attrgetter(f"telemetry.{metric}" if metric == "joules_per_token" else metric)
+    return {(trial.repeat, trial.order): value for trial in trials if (value := read(trial))}
+
+
+def _acceptance_rate(trials: Sequence[Trial]) -> float | None:
+    known = [trial for trial in trials if trial.accepted_tokens is not None]
+    drafted = sum(trial.drafted_tokens or 0 for trial in known)
+    return sum(trial.accepted_tokens or 0 for trial in known) / drafted if drafted else None

@@ -1,0 +1,133 @@
+"""What a test shows to the model, under a protocol."""
+
+from string import ascii_uppercase
+
+from whybench.errors import BadTarget
+from whybench.records.round import Message, Suite, Test, digest
+from whybench.records.settings import Protocol
+
+TRY_AGAIN = "I could not find the answer in that. Give only the final answer, as it was asked for."
+_BY_LETTER = "Answer with the letter of the correct option."
+# How an option is labelled, what is asked for, and how a solved example answers.
+_LABEL_FORMATS = {
+    "letter": ("{}.", _BY_LETTER, "{}"),
+    "bracket": ("({})", _BY_LETTER, "({})"),
+    "digit": ("{}.", "Answer with the number of the correct option.", "{}"),
+    "instruction": (
+        "{}.",
+        "Exactly one option is correct. End with a line that has 'Answer:' and then its letter.",
+        "Answer: {}",
+    ),
+}
+
+
+def as_shown(test: Test, protocol: Protocol) -> Test:
+    """With its options in the protocol's order, and its target moved with them."""
+    if not test.choices:
+        return test
+    if protocol.label_format == "digit":
+        test = test.but(options=test.options | {"labels": "digits"})
+    if not protocol.option_order:
+        return test
+    places = range(len(test.choices))
+    order = sorted(places, key=lambda at: digest([protocol.option_order, test.input, at]))
+    moved = {ascii_uppercase[old]: ascii_uppercase[new] for new, old in enumerate(order)}
+
+    def target_of(scorer: str, target: str) -> str:
+        return (
+            moved.get(right_letter(test.but(target=target)), target)
+            if scorer == "choice"
+            else target
+        )
+
+    return test.but(
+        choices=tuple(test.choices[at] for at in order),
+        target=target_of(test.scorer, test.target),
+        checks=tuple(c.but(target=target_of(c.scorer, c.target)) for c in test.checks),
+    )
+
+
+def prompt_for(test: Test, protocol: Protocol) -> str:
+    """The user's message."""
+    text = test.input
+    if test.choices:
+        _, request, _ = _LABEL_FORMATS[protocol.label_format]
+        text = f"{text.rstrip()}\n\n{_options(test, protocol)}\n\n{request}"
+    return protocol.prompt_template.replace("{prompt}", text)
+
+
+def messages_for(suite: Suite, test: Test, protocol: Protocol) -> list[Message]:
+    """Any solved examples as earlier turns, and then the test."""
+    if test.measure == "recall":  # examples or a template would prompt the very words looked for
+        return [Message(role="user", content=test.input)]
+    messages = []
+    for example in suite.examples[: protocol.few_shot]:
+        messages += [
+            Message(role="user", content=prompt_for(example, protocol)),
+            Message(role="assistant", content=_solution(example, protocol)),
+        ]
+    return [*messages, Message(role="user", content=prompt_for(test, protocol))]
+
+
+def by_likelihood(test: Test, protocol: Protocol) -> bool:
+    chosen = protocol.scoring == "likelihood" and test.scorer == "choice" and bool(test.choices)
+    return chosen or test.measure == "likelihood"
+
+
+def continuations_for(suite: Suite, test: Test, protocol: Protocol) -> tuple[str, list[str]]:
+    """A text with no chat template, and the ways to go on whose likelihoods are wanted."""
+    if test.measure:
+        return test.input, [test.target]
+
+    def question(test: Test) -> str:
+        listed = f"\n{_options(test, protocol)}" if protocol.prompt_format == "listed" else ""
+        text = protocol.prompt_template.replace("{prompt}", test.input.strip())
+        return f"Question: {text}{listed}\nAnswer:"
+
+    solved = [
+        f"{question(example)} {example.choices[ascii_uppercase.index(right_letter(example))]}\n\n"
+        for example in suite.examples[: protocol.few_shot]
+        if example.choices
+    ]
+    choices = as_shown(test, protocol).choices
+    return "".join(solved) + question(test), [f" {choice}" for choice in choices]
+
+
+def _labels(protocol: Protocol) -> list[str]:
+    digits = [str(number) for number in range(1, len(ascii_uppercase) + 1)]
+    return digits if protocol.label_format == "digit" else list(ascii_uppercase)
+
+
+def _options(test: Test, protocol: Protocol) -> str:
+    form, _, _ = _LABEL_FORMATS[protocol.label_format]
+    labelled = zip(_labels(protocol), as_shown(test, protocol).choices, strict=False)
+    return "\n".join(f"{form.format(label)} {choice}" for label, choice in labelled)
+
+
+def _solution(example: Test, protocol: Protocol) -> str:
+    """The target, in the form in which the question asks for it."""
+    if example.choices and example.scorer == "choice":
+        _, _, form = _LABEL_FORMATS[protocol.label_format]
+        at = ascii_uppercase.index(right_letter(as_shown(example, protocol)))
+        return form.format(_labels(protocol)[at])
+    if example.scorer == "code":
+        return f"```python\n{example.target.rstrip()}\n```"
+    return f"Answer: {example.target}" if "Answer:" in example.input else example.target
+
+
+def right_letter(test: Test) -> str:
+    if not test.choices:
+        raise BadTarget(
+            "the scorer 'choice' needs options.",
+            "List them under 'choices', or use another scorer.",
+        )
+    letters = list(ascii_uppercase[: len(test.choices)])
+    if (letter := test.target.strip("().").upper()) in letters:
+        return letter
+    if test.choices.count(test.target) == 1:
+        return letters[test.choices.index(test.target)]
+    raise BadTarget(
+        f"the target {test.target[:80]!r} does not name one option.",
+        f"Give its letter, A to {letters[-1]}, or its exact text. A position is not enough: "
+        "some files count from 0 and others from 1.",
+    )

@@ -1,0 +1,75 @@
+"""The commands that write pages: `report` and `leaderboard`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from whybench.cli import options
+from whybench.cli import options as round_options
+from whybench.cli.options import option, results_folder, switch
+from whybench.cli.output import emit, terminal
+
+Other = Annotated[
+    str | None,
+    Argument(
+        metavar="[OTHER]",
+        help="A second round: the report is then of the change from ROUND to it.",
+        show_default=False,
+    ),
+]
+
+
+def report_command(
+    reference: round_options.RoundArgument = "latest",
+    other: Other = None,
+    out: Annotated[
+        Path | None, option("--out", "PATH", "A file or a folder. Default: the round's folder.")
+    ] = None,
+    markdown: Annotated[
+        bool, switch("--markdown", "Write Markdown for a post, as a PATH ending in .md does.")
+    ] = False,
+    results: options.ResultsOption = None,
+    json: options.Json = False,
+) -> None:
+    """Write a round's report: one page that opens offline, and is fit to publish.
+
+    Example: whybench report monday friday --out post.md
+    """
+    from whybench.workflows.report import write_report
+
+    folder = results_folder(results)
+    references = [reference] if other is None else [reference, other]
+    path = write_report(folder, references, out, markdown, terminal)
+    emit({"report": str(path)} if json else f"The report is {path}")
+
+
+def leaderboard_command(
+    out: Annotated[
+        Path | None, option("--out", "DIR", "Default: leaderboard, in the folder of results.")
+    ] = None,
+    weight: Annotated[
+        list[str] | None,
+        option("--weight", "DIMENSION=W", "Its weight in the score; others get 1. Repeatable."),
+    ] = None,
+    results: options.ResultsOption = None,
+    json: options.Json = False,
+) -> None:
+    """Write a static site that ranks all saved rounds, like with like.
+
+    Example: whybench leaderboard --weight code=2 --out site
+    """
+    from whybench.reports.leaderboard.site import rankings_json
+    from whybench.units import count
+    from whybench.workflows.leaderboard import write_leaderboard
+
+    folder = results_folder(results)
+    site = write_leaderboard(folder, out, weight or (), terminal)
+    content = {
+        "leaderboard": str(site.index),
+        "pages": list(map(str, site.pages)),
+        "rankings": rankings_json(site.boards),
+        "damaged": [each.folder for each in site.damaged],
+    }
+    text = f"The leaderboard is {site.index} ({count(len(site.pages), 'page')})."
+    emit(content if json else text)

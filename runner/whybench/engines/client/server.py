@@ -1,0 +1,339 @@
+"""The client for a running engine."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+from whybench.chat.markup import REASONING_NAME, Markup, ReadReply, TemplateSampler, learn_markup
+from whybench.chat.toolcalls.arguments import Tool, read_arguments
+from whybench.chat.toolcalls.sending import as_sent
+from whybench.engines.client.field_names import BUDGET_FIELD
+from whybench.engines.client.stream import Reply
+from whybench.records.round import ToolCall
+from whybench.records.settings import Settings
+
+import json
+import mmap
+import os
+import ssl
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from http.client import HTTPResponse
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import httpx
+from pydantic import JsonValue
+
+from whybench.chat.markup import Markup
+from whybench.engines.client.field_names import Prompt, Spelling, request_body
+from whybench.engines.client.stream import Failure, Reply, Stream, refusal
+from whybench.engines.client.timeouts import (
+    BROKEN,
+    WATCHDOG,
+    Timeouts,
+    Watchdog,
+    post,
+    timed_blocks,
+    timed_lines,
+    whole_body,
+)
+from whybench.engines.client.timeouts import CONNECT_S as CONNECT_S
+from whybench.errors import BadInput
+from whybench.records.round import Parsers
+from whybench.records.settings import Settings
+
+QUERY_S = 60
+CHARS_A_TOKEN = 3  # fewer than in most text, so that an estimate errs high
+CHAT = "/v1/chat/completions"
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+STREAMING = {"stream": True, "stream_options": {"include_usage": True}}
+Watcher = Callable[[Stream], bool]  # is shown the reply as it grows, and says whether to go on
+VARIABLE = "WHYBENCH_API_KEY"
+SHORTEST_SECRET = 8  # shorter ones are placeholders, such as "ollama", and occur in ordinary text
+
+
+def _unchanged(frame: object) -> object:
+    return frame
+
+
+class ChatCall(NamedTuple):
+    """A chat request in a server's own terms."""
+
+    route: str
+    request: dict[str, Any]
+    translate: Callable[[object], object] = _unchanged  # to the shape of OpenAI's frames
+
+
+def connect(url: str, api_key: str | None = None) -> httpx.Client:
+    address = httpx.URL(url)
+    return httpx.Client(
+        base_url=address,
+        headers={"Authorization": f"Bearer {api_key}"} if api_key else None,
+        timeout=httpx.Timeout(QUERY_S, connect=CONNECT_S),
+        # llama-server closes a connection after a stream, unannounced, so none is used twice.
+        limits=httpx.Limits(max_keepalive_connections=0),
+        verify=address.scheme == "https" and ssl.create_default_context(),
+        trust_env=False,  # a proxy would be timed with the server, and cannot reach our loopback
+    )
+
+
+def query(http: httpx.Client, route: str, body: object = None) -> Any:
+    """The JSON at an optional route, or None if the server does not give it."""
+    with suppress(httpx.HTTPError, ValueError):
+        response = http.request("GET" if body is None else "POST", route, json=body)
+        if response.is_success:
+            return response.json()
+    return None
+
+
+def dig(value: Any, *path: str | int) -> Any:
+    """A value deep in a server's JSON, or None if it has another shape."""
+    with suppress(LookupError, TypeError):
+        for step in path:
+            value = value[step]
+        return value
+    return None
+
+
+@dataclass
+class Server:
+    http: httpx.Client
+    model: str
+    spelling: Spelling
+    pid: int | None = None
+    requests: int | None = None  # served so far; unknown for a server that we did not start
+    template: str | None = None
+    renders: bool = True  # can show a prompt as the model will see it
+    effective: dict[str, JsonValue] = field(default_factory=dict)
+    read_sampler: Callable[[], dict[str, JsonValue]] = dict
+    refresh: Callable[[Reply], None] = lambda _: None  # some say what they are only once asked
+    splits_reasoning: bool = False  # has been seen to set reasoning apart by itself
+    parses_calls: bool = True  # False where tool calls are left in the text for us to read
+    parsers: Parsers = field(default_factory=dict)
+    bos_token: str | None = None
+    warnings: list[str] = field(default_factory=list)  # for the user, about its present state
+    mask: Callable[[str], str] = str  # a server may quote our key as it refuses
+    last_failure: Failure | None = None
+    timeouts: Timeouts = field(default_factory=lambda: Timeouts.for_model(None))
+    watchdog: Watchdog = WATCHDOG
+    reason_to_halt: Callable[[], str | None] = lambda: None  # asked often, on another thread
+
+    @property
+    def context(self) -> int | None:
+        context = self.effective.get("context")
+        return context if isinstance(context, int) else None
+
+    @cached_property
+    def markup(self) -> Markup:
+        return markup_of(self)
+
+    @property
+    def empties_cache(self) -> bool:
+        """Say whether this client clears the prompt cache, for a server that has no switch."""
+        return False
+
+    def is_alive(self) -> bool:
+        return query(self.http, "/v1/models") is not None
+
+    def is_busy(self) -> bool:
+        """Whether it says that it is still at work on some request."""
+        slots = query(self.http, "/slots")
+        return isinstance(slots, list) and any(dig(slot, "is_processing") for slot in slots)
+
+    def body(self, prompt: Prompt, settings: Settings) -> dict[str, Any]:
+        return {"model": self.model, **STREAMING, **request_body(prompt, settings, self.spelling)}
+
+    def render(self, body: dict[str, Any]) -> str | None:
+        """The prompt as the model will see it."""
+        rendered = self.renders and dig(query(self.http, "/apply-template", body), "prompt")
+        return rendered if isinstance(rendered, str) else None
+
+    def tokenize(self, rendered: str | None) -> list[int] | None:
+        if rendered is None:
+            return None
+        request = {"content": rendered, "add_special": True}
+        tokens = dig(query(self.http, "/tokenize", request), "tokens")
+        return tokens if isinstance(tokens, list) else None
+
+    def count_tokens(self, body: dict[str, Any]) -> int:
+        """Of a request's prompt. An estimate, where the server cannot count for us."""
+        return len(self.tokenize(self.render(body)) or ()) or estimate_tokens(body)
+
+    def prepare(self, body: dict[str, Any]) -> ChatCall:
+        """Do what must come before a request is timed, and put it in this server's terms."""
+        return ChatCall(*adapt_request(self, CHAT, body))
+
+    def fetch(self, route: str, body: object, tokens: int) -> object:
+        """Post a request that makes the model work on this many tokens. None if it fails."""
+        allowed_s = self.timeouts.gap_s + self.timeouts.prompt_token_s * tokens
+        with (
+            self.watchdog.watching(allowed_s, self.reason_to_halt) as watch,
+            suppress(*BROKEN),
+            post(self.http, route, body, watch) as response,
+        ):
+            return whole_body(response) if response.status == httpx.codes.OK else None
+        return None
+
+    def ask_unstreamed(self, body: dict[str, Any], tokens: int) -> object:
+        """Return a whole reply as the server's JSON, for what only that form is sure to hold."""
+        whole = {key: value for key, value in body.items() if key not in STREAMING}
+        call = self.prepare(whole | {"stream": False})
+        return call.translate(self.fetch(call.route, call.request, tokens))
+
+    def ask(self, body: dict[str, Any], watcher: Watcher = lambda _: True) -> Reply:
+        """Never raises for what the server does: a failure is part of the reply."""
+        if self.requests is not None:
+            self.requests += 1
+        stream, cancelled, heard = Stream(), False, 0
+
+        def on_data(stream: Stream) -> bool:
+            nonlocal heard
+            if stream.tokens_seen > heard:  # a keep-alive comment is no sign of life
+                heard = stream.tokens_seen
+                watch.heard(self.timeouts.gap_s)
+            return watcher(stream)
+
+        call = self.prepare(body)
+        prompt_s = self.timeouts.prompt_token_s * estimate_tokens(body)
+        began = time.perf_counter()
+        with self.watchdog.watching(self.timeouts.gap_s + prompt_s, self.reason_to_halt) as watch:
+            try:
+                with post(self.http, call.route, call.request, watch) as response:
+                    cancelled = _read(response, call, stream, began, on_data)
+            except BROKEN as error:
+                broken = Failure("error", f"the connection failed: {error}")
+                stream.failure = stream.failure or broken
+        stream.failure = watch.failure or stream.failure
+        reply = stream.reply(time.perf_counter() - began, cancelled=cancelled)
+        if failure := reply.failure:
+            reply = replace(reply, failure=replace(failure, message=self.mask(failure.message)))
+        if reply.parse_error:
+            reply = replace(reply, parse_error=self.mask(reply.parse_error))
+        self.splits_reasoning |= bool(reply.reasoning)
+        self.last_failure = reply.failure
+        return reply
+
+
+def estimate_tokens(body: dict[str, Any]) -> int:
+    shown = json.dumps([body["messages"], body.get("tools")], ensure_ascii=False)
+    return len(shown.encode(errors="replace")) // CHARS_A_TOKEN
+
+
+def _read(
+    response: HTTPResponse, call: ChatCall, stream: Stream, began: float, watcher: Watcher
+) -> bool:
+    """Read a response into the stream. Return True if the watcher cut the reply short."""
+    content_type = response.getheader("content-type", "")
+    if response.status != httpx.codes.OK:
+        stream.failure = refusal(whole_body(response) or response.reason, response.status)
+    elif content_type.startswith("application/json"):
+        stream.take(call.translate(whole_body(response)), time.perf_counter() - began)
+    elif content_type.startswith("application/x-ndjson") and call.translate is not _unchanged:
+        for frame, elapsed_s in timed_lines(response, began):
+            stream.take(call.translate(frame), elapsed_s)
+            if stream.failure or not watcher(stream):
+                return not stream.failure
+    else:
+        for block, elapsed_s in timed_blocks(response, began):
+            stream.feed(block, elapsed_s)
+            if stream.failure or not watcher(stream):
+                return not stream.failure
+        stream.feed(b"\n", time.perf_counter() - began)
+    return False
+
+
+@dataclass(frozen=True)
+class ApiKey:
+    value: str = field(repr=False)  # empty if there is none
+
+    @classmethod
+    def read(cls) -> "ApiKey":
+        value = os.environ.get(VARIABLE, "").strip()
+        if not (value.isascii() and value.isprintable()):  # httpx would quote it in its error
+            raise BadInput(
+                f"{VARIABLE} holds a character that cannot be sent in a header.",
+                "Set it to the key alone, on one line.",
+            )
+        return cls(value)
+
+    @property
+    def _is_secret(self) -> bool:
+        return len(self.value) >= SHORTEST_SECRET
+
+    def occurs_in(self, text: str) -> bool:
+        return self._is_secret and self.value in text
+
+    def masked(self, text: str) -> str:
+        return text.replace(self.value, "*" * len(self.value)) if self._is_secret else text
+
+    def mask_file(self, path: Path) -> None:
+        """In place and at the same length, since a server may still be appending to it."""
+        if not (self._is_secret and path.is_file() and path.stat().st_size):
+            return
+        secret = self.value.encode()
+        with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+            at = content.find(secret)
+            while at >= 0:
+                content[at : at + len(secret)] = b"*" * len(secret)
+                at = content.find(secret, at + len(secret))
+
+Objects = list[dict[str, Any]]
+COMPLETIONS = "/v1/completions"
+CHAT_FIELDS = ("messages", "tools", "chat_template_kwargs", "response_format")
+def sampler_for(server: Server) -> TemplateSampler:
+    """Return a sampler that renders turns on this server, or here if it shows too little."""
+
+    def render(messages: Objects, tools: Objects, thinking: bool) -> str | None:
+        body = server.body(messages, Settings(thinking=thinking))
+        return server.render(body | {"tools": tools} if tools else body)
+
+    def render_here(messages: Objects, tools: Objects, thinking: bool) -> str | None:
+        from whybench.engines.client.local_rendering import render_template  # few rounds need Jinja
+
+        return render_template(str(server.template), messages, tools, thinking=thinking)
+
+    if not REASONING_NAME.search(server.template or ""):
+        return TemplateSampler(render)
+    return TemplateSampler(render if server.renders else render_here, render_here)
+def markup_of(server: Server) -> Markup:
+    return learn_markup(sampler_for(server), server.template or "")
+def adapt_request(server: Server, route: str, body: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Return the route and the body to send in place of these.
+
+    Where llama-server's parser does not know the template's markup, its chat route would drop the
+    special tokens that mark the parts. The rendered prompt then goes to its completions route.
+    """
+    parser = server.parsers.get(parser_key(bool(body.get("tools"))))
+    wants_raw_text = parser == "whybench" and server.parses_calls and body.get("stream")
+    has_budget = parser and isinstance(body.get(BUDGET_FIELD), int)
+    if not (wants_raw_text or has_budget) or (prompt := server.render(body)) is None:
+        return route, body
+    markup = server.markup.after(prompt)
+    if has_budget:
+        is_chat_route = server.parses_calls and not wants_raw_text
+        body = body | _budget_fields(markup, prompt, body[BUDGET_FIELD], is_chat_route)
+    if not wants_raw_text:
+        return route, body
+    kept = {key: value for key, value in body.items() if key not in CHAT_FIELDS}
+    return COMPLETIONS, kept | {"prompt": prompt, "preserved_tokens": markup.tags}
+def parser_key(has_tools: bool) -> Literal["reasoning", "calls"]:
+    return "calls" if has_tools else "reasoning"
+def _budget_fields(markup: Markup, prompt: str, budget: int, is_chat_route: bool) -> dict[str, Any]:
+    """Name the tags to count between, in llama-server's fields. The workers read the same."""
+    if not (tags := markup.turn.reasoning):
+        return {}
+    opened = markup.turn.opens_reasoning(prompt)
+    start = " " * markup.opens_with_space + tags.opening
+    # That route counts a line break after the prompt's opening tag, and so overruns a budget of 0.
+    budget += is_chat_route and opened and prompt[-1].isspace()
+    return {
+        BUDGET_FIELD: budget,
+        "reasoning_budget_tokens": budget,
+        "reasoning_budget_start_tag": start,
+        "reasoning_budget_end_tag": tags.closing,
+        "reasoning_budget_message": "",
+        "generation_prompt": start if opened else "",
+    }

@@ -1,0 +1,343 @@
+"""Reading a streamed chat completion, and timing it."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import accumulate
+from operator import add
+from typing import Any, Literal, NamedTuple
+
+from whybench.chat.reasoning import TAG
+from whybench.records.round import Timing
+from whybench.units import whole_characters
+
+# Servers' words for how a reply ended. Any other, such as a content filter's, is a failure.
+FINISHED = re.compile(r"stop|^(eos|end|tool|function|complete|finish|done)", re.IGNORECASE)
+CUT_OFF = re.compile(r"length|max_?tokens|^cancelled$", re.IGNORECASE)
+MAX_LINE_BYTES = 16 << 20
+MAX_MESSAGE_CHARS = 500
+MAX_TOKENS_PER_S = 20_000  # beyond this, a buffered reply is arriving all at once
+COMPLETION_DETAILS = "completion_tokens_details"
+TOO_LONG = re.compile(
+    r"exceed_context_size|context_length_exceeded|maximum context length|prompt is too long"
+    r"|(exceeds|overflows|greater than|longer than) the (\w+ ){0,2}(context|model length)"
+    r"|context length (is|of) only|n_keep.{0,40}n_ctx|context size has been exceeded",
+    re.IGNORECASE,
+)
+# How llama-server, Ollama and vLLM say that the model wrote markup that they cannot parse.
+UNPARSED = re.compile(
+    r"Failed to parse input at pos \d+: ?(?P<rest>.*)|output that does not match the expected"
+    r"|Invalid diff: |error parsing tool call|XML syntax error|unexpected tokens remaining in",
+    re.DOTALL,
+)
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: Literal["error", "timeout", "overflow"]
+    message: str
+    status: int | None = None  # of the HTTP response, if that is how the server refused
+
+    @property
+    def is_refusal(self) -> bool:
+        """The request is at fault, so neither a restart nor a second try would help."""
+        return self.status is not None and self.status < 500 and self.status not in (408, 429)
+
+
+class RawCall(NamedTuple):
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    content: str = ""
+    reasoning: str = ""  # only what the server itself set apart
+    calls: tuple[RawCall, ...] = ()  # likewise
+    pieces: tuple[str, ...] = ()  # of the two, as they came: on most servers, the tokens
+    finish_reason: str | None = None  # the server's word, or "cancelled" if we hung up
+    failure: Failure | None = None
+    parse_error: str | None = None  # why the engine, which is well, rejected the model's markup
+    prompt_tokens: int | None = None
+    cached_tokens: int | None = None
+    completion_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    drafted_tokens: int | None = None
+    accepted_tokens: int | None = None
+    allocator_peak_bytes: int | None = None  # by the engine's own count
+    model: str | None = None
+    fingerprint: str | None = None
+    timing: Timing = field(default_factory=Timing)
+    arrivals: tuple[tuple[int, float], ...] = ()  # the content's length, and when it was reached
+
+    @property
+    def was_cut_off(self) -> bool:
+        return bool(self.finish_reason and CUT_OFF.search(self.finish_reason))
+
+    def time_of(self, part: str) -> float | None:
+        """Return when this part of the content began to arrive, if that is known."""
+        start = self.content.rfind(part.strip()) if part.strip() else -1
+        times = (elapsed_s for length, elapsed_s in self.arrivals if length > start)
+        return next(times, None) if start >= 0 else None
+
+    @property
+    def text(self) -> str:
+        """All that was generated."""
+        return self.reasoning + self.content
+
+
+@dataclass(frozen=True)
+class ParseFailure(Failure):
+    """An engine's report that it could not parse a reply. The model failed, not the engine."""
+
+    rest: str = ""  # of the reply, where the engine quotes it
+
+
+def refusal(error: object, status: int | None = None) -> Failure:
+    """A failure from an error as servers send it: text, or an object with a message."""
+    too_long = TOO_LONG.search(str(error))
+    while isinstance(error, dict) and (inner := error.get("error") or error.get("message")):
+        error = inner
+    if unparsed := UNPARSED.search(str(error)):
+        message = " ".join(str(error)[unparsed.start() :].split())[:MAX_MESSAGE_CHARS]
+        return ParseFailure("error", whole_characters(message), status, unparsed["rest"] or "")
+    message = whole_characters(" ".join(str(error).split())[-MAX_MESSAGE_CHARS:])
+    return Failure("overflow" if too_long else "error", message, status)
+
+
+class Stream:
+    """Is fed the bytes of a response as they arrive. Times are seconds since the request."""
+
+    def __init__(self) -> None:
+        self.tokens_seen = 0  # frames with text, which most servers send one to a token
+        self.characters = 0
+        self.failure: Failure | None = None
+        self._unfinished_line = b""
+        self._content: list[str] = []
+        self._reasoning: list[str] = []
+        self._times_s: list[float] = []  # of each piece of a streamed reply
+        self._calls: dict[int, RawCall] = {}
+        self._call_keys: dict[int | None, int] = {}  # by the server's index
+        self._call_ids: dict[int, str] = {}
+        self._latest: dict[str, Any] = {}
+        self._finish_reason: str | None = None
+        self._last_token_s = self._finish_s = 0.0
+
+    @property
+    def content(self) -> str:
+        return whole_characters("".join(self._content))
+
+    @property
+    def reasoning(self) -> str:
+        return whole_characters("".join(self._reasoning))
+
+    def feed(self, chunk: bytes, elapsed_s: float) -> None:
+        """Frames that arrive together share a time, so a buffered reply shows no speed."""
+        for line in self._lines(chunk):
+            field, _, data = line.partition(":")
+            if field == "error":
+                self.failure = refusal(_parsed(data))
+            elif field == "data" and data.strip() not in ("", "[DONE]"):
+                self.take(_parsed(data), elapsed_s)
+
+    def take(self, frame: object, elapsed_s: float) -> None:
+        """One frame, or the whole answer of a server that does not stream."""
+        if not isinstance(frame, dict):
+            self.failure = refusal(f"the server sent something that is not JSON: {frame!s:.80}")
+        elif frame.get("error") or frame.get("object") == "error":
+            self.failure = refusal(frame)
+        else:
+            self._latest |= {key: value for key, value in frame.items() if value}
+            if isinstance(choices := frame.get("choices"), list) and choices:
+                self._take_choice(_object(choices[0]), elapsed_s)
+
+    def reply(self, elapsed_s: float, *, cancelled: bool = False) -> Reply:
+        finish_reason = self._finish_reason or ("cancelled" if cancelled else None)
+        failure, rejected = self.failure, None
+        if isinstance(failure, ParseFailure):
+            failure, rejected, finish_reason = None, failure, "unparsed"
+        elif not (failure or finish_reason):
+            failure = Failure("error", "the stream ended before the reply was finished")
+        elif not failure and (word := self._finish_reason) and not _is_ordinary(word):
+            failure = Failure("error", f"the server ended the reply with '{word[:80]}'")
+        usage, timings = _object(self._latest.get("usage")), _object(self._latest.get("timings"))
+        cached = _count(
+            _object(usage.get("prompt_tokens_details")).get("cached_tokens"), timings.get("cache_n")
+        )
+        # Some servers print zero for a count that they do not keep.
+        prompt = _count(usage.get("prompt_tokens")) or None
+        completion = _count(usage.get("completion_tokens"), timings.get("predicted_n"))
+        if completion == 0 and self.tokens_seen:
+            completion = None
+        timing = Timing(total_s=elapsed_s)
+        if not failure:
+            timing = timing.but(
+                first_token_s=next(iter(self._times_s), None),
+                **(_engine_speeds(timings) or self._client_speeds(prompt, completion)),
+            )
+        # A cached prompt was not read, and one that may have been cached proves nothing.
+        if cached != 0 and (cached or timing.speed_source != "engine"):
+            timing = timing.but(prompt_tokens_per_s=None)
+        calls = () if rejected else self._distinct_calls()
+        return Reply(
+            content=_with_rest(self.content, rejected.rest) if rejected else self.content,
+            reasoning=self.reasoning,
+            calls=tuple(RawCall(*map(whole_characters, call)) for call in calls),
+            pieces=tuple(map(add, self._reasoning, self._content)),
+            finish_reason=finish_reason,
+            failure=failure,
+            parse_error=rejected and rejected.message,
+            prompt_tokens=prompt,
+            cached_tokens=cached,
+            completion_tokens=completion,
+            reasoning_tokens=_count(_object(usage.get(COMPLETION_DETAILS)).get("reasoning_tokens")),
+            drafted_tokens=_count(timings.get("draft_n")),
+            accepted_tokens=_count(timings.get("draft_n_accepted")),
+            allocator_peak_bytes=_count(timings.get("allocator_peak_bytes")),
+            model=_text(self._latest.get("model")) or None,
+            fingerprint=_text(self._latest.get("system_fingerprint")) or None,
+            timing=timing,
+            arrivals=tuple(zip(accumulate(map(len, self._content)), self._times_s, strict=False)),
+        )
+
+    def _lines(self, chunk: bytes) -> Iterator[str]:
+        # Split as bytes: str.splitlines would also break at characters that JSON leaves bare.
+        *lines, self._unfinished_line = (self._unfinished_line + chunk).split(b"\n")
+        if len(self._unfinished_line) > MAX_LINE_BYTES:
+            self.failure = Failure("error", "the server sent a line without end")
+        return (line.decode(errors="replace") for line in lines)
+
+    def _take_choice(self, choice: dict[str, Any], elapsed_s: float) -> None:
+        delta = _object(choice.get("delta") or choice.get("message"))
+        content, thinking = _text_and_thinking(delta.get("content") or choice.get("text"))
+        reasoning = _text(delta.get("reasoning_content")) or _text(delta.get("reasoning"))
+        reasoning = reasoning or thinking
+        call_text = self._take_calls(delta.get("tool_calls"))
+        if content or reasoning or call_text:
+            self._content.append(content)
+            self._reasoning.append(reasoning)
+            self.tokens_seen += 1
+            self.characters += len(content) + len(reasoning) + len(call_text)
+            self._last_token_s = elapsed_s
+            if "delta" in choice or "text" in choice:
+                self._times_s.append(elapsed_s)
+        if reason := _text(choice.get("finish_reason")):
+            self._finish_reason, self._finish_s = reason, elapsed_s
+
+    def _take_calls(self, pieces: object) -> str:
+        """Calls come whole or in pieces, and their arguments as text or as an object."""
+        taken = ""
+        for piece in map(_object, pieces if isinstance(pieces, list) else ()):
+            function = _object(piece.get("function"))
+            name, arguments = _text(function.get("name")), function.get("arguments")
+            if not isinstance(arguments, str):
+                arguments = "" if arguments is None else json.dumps(arguments)
+            name = TAG.split(name)[0] or name  # some servers leak a channel's marker into it
+            index = _count(piece.get("index"))
+            # Some servers number every call 0, or none at all, so a name can begin one too.
+            key = self._call_keys.get(index)
+            if key is None or (name and isinstance(_parsed(self._calls[key].arguments), dict)):
+                key = self._call_keys[index] = len(self._calls)
+            known = self._calls.get(key, RawCall("", ""))
+            self._calls[key] = RawCall(known.name or name, known.arguments + arguments)
+            if call_id := _text(piece.get("id")):
+                self._call_ids[key] = call_id
+            taken += name + arguments
+        return taken
+
+    def _distinct_calls(self) -> Iterator[RawCall]:
+        """Leave out a call that only repeats an earlier one, under the same id."""
+        seen: dict[tuple[str, str], list[object]] = {}
+        for key, call in self._calls.items():
+            arguments, call_id = _parsed(call.arguments), self._call_ids.get(key)
+            earlier = seen.setdefault((call_id, call.name), []) if call_id else []
+            if not (earlier and arguments in ("", *earlier)):
+                yield call
+            earlier.append(arguments)
+
+    def _client_speeds(self, prompt: int | None, completion: int | None) -> dict[str, Any]:
+        first = next(iter(self._times_s), None)
+        if first is None:
+            return {}
+        decode = None
+        if completion and self._last_token_s > first:
+            # The token that ends a reply is counted but has no text: the finish marks its time.
+            unseen = completion > self.tokens_seen
+            last = max(self._last_token_s, self._finish_s) if unseen else self._last_token_s
+            decode = _rate(completion - 1, last - first)
+            if decode and decode > MAX_TOKENS_PER_S:
+                decode = None
+        return {
+            "prompt_tokens_per_s": _rate(prompt, first),
+            "decode_tokens_per_s": decode,
+            "speed_source": "client",
+        }
+
+
+def _text_and_thinking(content: object) -> tuple[str, str]:
+    """Read content that is text, or a list of typed parts as Mistral's servers send it."""
+    if not isinstance(content, list):
+        return _text(content), ""
+    text = thinking = ""
+    for part in content:
+        fields = _object(part)
+        if fields.get("type") in ("thinking", "reasoning"):
+            inner = fields.get("thinking") or fields.get("reasoning") or fields.get("text")
+            pieces = inner if isinstance(inner, list) else [inner]
+            thinking += "".join(
+                _text(piece) or _text(_object(piece).get("text")) for piece in pieces
+            )
+        else:
+            text += _text(part) or _text(fields.get("text"))
+    return text, thinking
+
+
+def _with_rest(content: str, rest: str) -> str:
+    """Join what was streamed of a rejected reply to what the error quotes, which may repeat it."""
+    rest = whole_characters(rest)
+    return rest if content.strip() in rest else content + rest
+
+
+def _is_ordinary(finish_reason: str) -> bool:
+    is_known = FINISHED.search(finish_reason) or CUT_OFF.search(finish_reason)
+    return bool(is_known) and finish_reason != "cancelled"  # that word is for our own hanging up
+
+
+def _engine_speeds(timings: dict[str, Any]) -> dict[str, Any]:
+    """From counts and times, since llama-server's own rate credits the first token to no time."""
+    if (predicted := _count(timings.get("predicted_n"))) is None:
+        return {}
+    return {
+        "prompt_tokens_per_s": _rate(
+            _count(timings.get("prompt_n")), timings.get("prompt_ms"), 1e3
+        ),
+        "decode_tokens_per_s": _rate(predicted - 1, timings.get("predicted_ms"), 1e3),
+        "speed_source": "engine",
+    }
+
+
+def _rate(tokens: int | None, time: object, per_second: float = 1) -> float | None:
+    if tokens and tokens > 0 and isinstance(time, int | float) and 0 < time < math.inf:
+        return tokens * per_second / time
+    return None
+
+
+def _parsed(data: str) -> object:
+    try:
+        return json.loads(data, strict=False)
+    except (ValueError, RecursionError):
+        return data.strip()
+
+
+def _object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _count(*candidates: object) -> int | None:
+    return next((value for value in candidates if type(value) is int and value >= 0), None)

@@ -1,0 +1,158 @@
+"""Sends requests that have no time limit, and hangs up on a server that is silent for too long.
+
+It goes through the standard library: httpx would add a millisecond to every time to first token,
+and keeps from us the socket that the watchdog has to hang up on.
+"""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from socket import SHUT_RDWR, SocketType
+from typing import Self
+
+import httpx
+
+from whybench.engines.client.stream import Failure, Reply
+from whybench.units import format_duration
+
+POLL_S = 0.1
+ASSUMED_BYTES = 100e9  # behind someone else's server
+MIN_PROMPT_TOKEN_S = 0.02
+SLOWDOWN = 10  # attention over a long prompt, and a hot host
+CONNECT_S = 5
+BLOCK_BYTES = 1 << 16
+MAX_BODY_BYTES = 64 << 20
+BROKEN = (OSError, HTTPException)  # what a connection that fails raises
+
+
+def loading_limit_s(size_bytes: int | None) -> float:
+    return 300 + 20e-9 * (size_bytes or ASSUMED_BYTES)  # at 50 MB/s, as from a network disk
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    """The longest silences that are no hang. A reply that keeps coming has no limit."""
+
+    gap_s: float  # between two tokens
+    prompt_token_s: float = 0  # allowed on top for each token of the prompt
+
+    @classmethod
+    def for_model(cls, size_bytes: int | None) -> Self:
+        # Long enough to read all the weights back from a slow disk.
+        return cls(gap_s=120 + 6e-9 * (size_bytes or ASSUMED_BYTES), prompt_token_s=1)
+
+    def paced_by(self, reply: Reply) -> Self:
+        """Fitted to how fast this engine read a prompt."""
+        seconds = reply.timing.first_token_s
+        if not (self.prompt_token_s and seconds and reply.prompt_tokens):
+            return self
+        allowed = max(MIN_PROMPT_TOKEN_S, SLOWDOWN * seconds / reply.prompt_tokens)
+        return replace(self, prompt_token_s=allowed)
+
+
+@dataclass
+class Watch:
+    """One request in flight."""
+
+    clock: Callable[[], float]
+    allowed_s: float
+    since: float
+    reason_to_halt: Callable[[], str | None]
+    failure: Failure | None = None
+    socket: SocketType | None = None
+
+    def heard(self, allowed_s: float) -> None:
+        self.since = self.clock()
+        self.allowed_s = allowed_s
+
+    def check(self) -> None:
+        if reason := self.reason_to_halt():
+            self.failure = Failure("error", reason)
+        elif (allowed_s := self.allowed_s) < self.clock() - self.since:
+            silence = format_duration(allowed_s)
+            self.failure = Failure("timeout", f"the server was silent for {silence}")
+        if self.failure and self.socket:
+            with suppress(OSError):
+                self.socket.shutdown(SHUT_RDWR)
+
+
+class Watchdog:
+    """The default clock stops while the host sleeps, so a nap is no hang."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._watches: dict[int, Watch] = {}
+        self._thread: threading.Thread | None = None
+
+    @contextmanager
+    def watching(self, allowed_s: float, halt: Callable[[], str | None]) -> Iterator[Watch]:
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._patrol, daemon=True)
+            self._thread.start()
+        watch = Watch(self._clock, allowed_s, self._clock(), halt)
+        self._watches[id(watch)] = watch
+        try:
+            yield watch
+        finally:
+            del self._watches[id(watch)]
+
+    def _patrol(self) -> None:
+        while True:
+            time.sleep(POLL_S)
+            for watch in list(self._watches.values()):
+                watch.check()
+
+
+WATCHDOG = Watchdog()
+
+
+@contextmanager
+def post(http: httpx.Client, route: str, body: object, watch: Watch) -> Iterator[HTTPResponse]:
+    """To the client's server, with the client's key."""
+    url = http.base_url
+    kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
+    headers = {"Content-Type": "application/json"}
+    if key := http.headers.get("Authorization"):
+        headers["Authorization"] = key
+    with closing(kind(url.raw_host.decode(), url.port, timeout=CONNECT_S)) as connection:
+        connection.connect()
+        connection.sock.settimeout(None)
+        watch.socket = connection.sock
+        path = url.raw_path.decode().rstrip("/") + route
+        connection.request("POST", path, json.dumps(body).encode(), headers)
+        with connection.getresponse() as response:
+            yield response
+
+
+def timed_blocks(response: HTTPResponse, began: float) -> Iterator[tuple[bytes, float]]:
+    """The body as it arrives, with the seconds since `began` by the performance counter."""
+    while block := response.read1(BLOCK_BYTES):
+        yield block, time.perf_counter() - began
+
+
+def timed_lines(response: HTTPResponse, began: float) -> Iterator[tuple[object, float]]:
+    """Parse a body of JSON lines as it arrives. Lines that arrive together share a time."""
+    unfinished = b""
+    for block, elapsed_s in timed_blocks(response, began):
+        *lines, unfinished = (unfinished + block).split(b"\n")
+        yield from ((_parsed(line), elapsed_s) for line in lines if line.strip())
+        if len(unfinished) > MAX_BODY_BYTES:
+            break
+    if unfinished.strip():
+        yield _parsed(unfinished), time.perf_counter() - began
+
+
+def whole_body(response: HTTPResponse) -> object:
+    return _parsed(response.read(MAX_BODY_BYTES))
+
+
+def _parsed(data: bytes) -> object:
+    text = data.decode(errors="replace")
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

@@ -1,0 +1,262 @@
+"""llama.cpp, through llama-server."""
+
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import httpx
+from pydantic import JsonValue
+
+from whybench.engines.client.field_names import COMMON
+from whybench.engines.client.server import Server, dig, query
+from whybench.engines.launching import HOST, Launched, StartFailed, free_port, launch
+from whybench.engines.llama_cpp.builds import install_server
+from whybench.engines.llama_cpp.default_build import default_version, install_default
+from whybench.engines.llama_cpp.failures import diagnose, other_builds
+from whybench.engines.protocol import Load
+from whybench.errors import BadInput
+from whybench.progress import Progress
+from whybench.records.round import Build, Host, WeightsFormat
+from whybench.records.settings import Settings
+from whybench.system.process import Child
+
+ALL_LAYERS = 999
+QUIET_LEVEL = "verbosity = 3"
+KV_CACHE_TYPES = ("f32", "f16", "bf16", "q8_0", "q4_0", "q4_1", "iq4_nl", "q5_0", "q5_1")
+SPECULATION = {"ngram": "ngram-simple", "mtp": "draft-mtp"}
+# In engine_args, these would contradict the record.
+RESERVED_FLAGS = {
+    ("-c", "--ctx-size"): "use the setting context",
+    ("-t", "--threads"): "use the setting threads",
+    ("-ngl", "--gpu-layers", "--n-gpu-layers"): "use the setting gpu_layers",
+    ("-md", "--model-draft", "--spec-draft-model"): "use the setting speculative",
+    ("--chat-template", "--chat-template-file"): "use the setting chat_template",
+    ("-m", "--model", "-hf", "--hf-repo", "--host", "--port"): "whybench sets it",
+}
+# Parameters of one request, which say nothing of how the engine is set up.
+PER_REQUEST = ("seed", "max_tokens", "n_predict", "stream", "generation_prompt", "lora")
+OUR_NAMES = {"repeat_last_n": "penalty_window"}
+# Other operations have names that start alike, such as "Flash Attention over K/V rows".
+FLASH_ATTENTION = (
+    r"(?:flash_attn += |Flash Attention (?:(?:was auto|not supported), set to )?)"
+    r"(enabled|disabled|[01]\b)"
+)
+
+
+@dataclass
+class LlamaCpp:
+    format: ClassVar[WeightsFormat] = "gguf"
+    build: Build
+    tools: Path
+    executable: Path
+    host: Host
+
+    @classmethod
+    def default_build(cls, host: Host) -> str | None:
+        return default_version(host)
+
+    @classmethod
+    def objections(cls, settings: Settings) -> Mapping[str, str]:
+        objections = {}
+        for flags, instead in RESERVED_FLAGS.items():
+            for flag in set(flags).intersection(settings.engine_args or ()):
+                objections["engine_args"] = f"{flag} is reserved; {instead}"
+        if settings.kv_cache_type not in KV_CACHE_TYPES:
+            objections["kv_cache_type"] = f"it takes {', '.join(KV_CACHE_TYPES)}"
+        return objections
+
+    @classmethod
+    def install(
+        cls, build: str | None, host: Host, pinned: Build | None, progress: Progress
+    ) -> Self:
+        if not (name := (pinned and (pinned.path or pinned.version)) or build):
+            return install_default(
+                lambda one: cls.install(one, host, None, progress), host, progress
+            )
+        executable, found = install_server(name, host, pinned, progress)
+        return cls(found, executable.parent, executable, host)
+
+    def complete(self, load: Load, settings: Settings) -> Settings:
+        settings = settings.with_defaults(threads=self.host.cores)
+        if self.host.accelerator == "cpu":
+            return settings.with_defaults(gpu_layers=0)
+        return self._fit(load, settings) if settings.gpu_layers is None else settings
+
+    @contextmanager
+    def start(self, load: Load, settings: Settings, log: Path) -> Iterator[Server]:
+        with ExitStack() as running:
+            launched = running.enter_context(self._launch(load, settings, log))
+            if QUIET_LEVEL in launched.output and not self._logs_little:
+                self._logs_little = True
+                running.close()
+                launched = running.enter_context(self._launch(load, settings, log))
+            server = launched.server("model", COMMON)
+            props = query(server.http, "/props")
+            server.template = dig(props, "chat_template")
+            server.bos_token = dig(props, "bos_token") or None
+            server.effective = read_log(launched.output) | read_props(props)
+            server.read_sampler = lambda: read_sampler(server.http)
+            yield server
+
+    @contextmanager
+    def _launch(self, load: Load, settings: Settings, log: Path) -> Iterator[Launched]:
+        with tempfile.TemporaryDirectory() as folder:
+            flags = [
+                *self._memory_flags(load, settings),
+                *self._serving_flags(settings, Path(folder)),
+                *self._speculation_flags(load, settings),
+                *(settings.engine_args or ()),
+            ]
+
+            def command(port: int) -> list[str | Path]:
+                return [self.executable, "--host", HOST, "--port", str(port), *flags]
+
+            try:
+                with launch(command, load, log, ready_route="/health", env=_environment()) as up:
+                    yield up
+            except StartFailed as failure:
+                known = diagnose(failure.output, self.build, self.host, load, settings)
+                raise known or failure from None
+
+    def _memory_flags(self, load: Load, settings: Settings) -> list[str]:
+        flags = ["--model", str(load.model), "--parallel", "1"]
+        flags += ["--ctx-size", str(settings.context)]
+        if (layers := settings.gpu_layers) is not None:
+            flags += ["--n-gpu-layers", str(ALL_LAYERS if layers == "all" else layers)]
+        if layers == 0:
+            flags += ["--device", "none"]  # or prompts would still be read on a GPU
+        if kind := settings.kv_cache_type:
+            flags += ["--cache-type-k", kind, "--cache-type-v", kind]
+        if settings.flash_attention is not None and "[on|off|auto]" in self._help:
+            flags += ["--flash-attn", "on" if settings.flash_attention else "off"]
+        elif settings.flash_attention:
+            flags += ["--flash-attn"]
+        return flags
+
+    def _serving_flags(self, settings: Settings, scratch: Path) -> list[str]:
+        flags = ["--threads", str(settings.threads), "--jinja", "--no-context-shift"]
+        # A GGUF can switch these samplers on by itself.
+        flags += ["--mirostat", "0", "--xtc-probability", "0", "--repeat-last-n", "64"]
+        if "--fit " in self._help:
+            flags += ["--fit", "off"]
+        if "--cache-ram" in self._help and not settings.prompt_cache:
+            flags += ["--cache-ram", "0"]
+        if self._logs_little:
+            flags += ["--log-verbosity", "4"]
+        if settings.chat_template:
+            template = scratch / "template.jinja"
+            template.write_text(settings.chat_template.text, encoding="utf-8")
+            flags += ["--chat-template-file", str(template)]
+        return flags
+
+    def _speculation_flags(self, load: Load, settings: Settings) -> list[str]:
+        if load.draft:
+            needs_type = "draft-simple" in self._help
+            return ["--model-draft", str(load.draft), *["--spec-type", "draft-simple"] * needs_type]
+        if not (kind := SPECULATION.get(settings.speculative or "")):
+            return []
+        if kind not in self._help:
+            raise BadInput(
+                f"{self.build.label} is too old for speculative={settings.speculative}.",
+                other_builds(self.build, self.host),
+            )
+        return ["--spec-type", kind]
+
+    def _fit(self, load: Load, settings: Settings) -> Settings:
+        """Ask once what fits, since the server's own fitting varies with the memory free."""
+        fitter = self.tools / "llama-fit-params"
+        printed = _output_of([fitter, *self._memory_flags(load, settings)])
+        fitted = re.search(r"^-c \d+ -ngl (-?\d+)(.*)", printed, re.MULTILINE)
+        if not fitted or int(fitted[1]) < 0:
+            return settings.but(gpu_layers="all")
+        placement = (*shlex.split(fitted[2]), *(settings.engine_args or ()))
+        return settings.but(gpu_layers=int(fitted[1]), engine_args=placement or None)
+
+    @cached_property
+    def _help(self) -> str:
+        return _output_of([self.executable, "--help"])
+
+    @cached_property
+    def _logs_little(self) -> bool:
+        """Newer builds log how a model was loaded only at level 4, where older ones log each token.
+
+        Their help does not tell them apart, but the newer announce their level as they start.
+        A start that fails at once saves loading twice, though it may end before it has logged that.
+        """
+        doomed = ["--model", os.devnull, "--port", str(free_port())]
+        return QUIET_LEVEL in _output_of([self.executable, *doomed])
+
+
+def _environment() -> dict[str, str]:
+    """llama-server reads most of its flags from LLAMA_* variables too, which nothing records."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
+
+
+def _output_of(command: list[str | Path]) -> str:
+    """Whatever its exit status."""
+    with (
+        tempfile.NamedTemporaryFile() as log,
+        Child(command, Path(log.name), _environment()) as run,
+    ):
+        run.wait()
+        return log.read().decode(errors="replace")
+
+
+def read_log(log: str) -> dict[str, JsonValue]:
+    """Only what the log states. The last statement counts, since fitting loads a model too."""
+    log = re.split(r"loading draft model", log)[0]
+
+    def last(pattern: str) -> Any:
+        return next(reversed(re.findall(pattern, log)), None)
+
+    facts: dict[str, JsonValue] = {}
+    if threads := last(r"n_threads = (\d+)"):
+        facts["threads"] = int(threads)
+    if cpu := last(r"system_info: .*\bCPU : (.*)"):
+        facts["cpu_features"] = " ".join(re.findall(r"(\w+) = 1\b", cpu)).lower()
+    if buffers := re.findall(r"(\S+) model buffer size", log):
+        gpus = sorted({name.split("_")[0] for name in buffers if not _is_host_buffer(name)})
+        facts["device"] = ",".join(gpus) or "cpu"
+        offload = last(r"offloaded (\d+)/(\d+) layers")
+        if offload or not gpus:
+            facts["gpu_layers"] = int(offload[0]) if gpus else 0
+        if offload:
+            facts["layers"] = int(offload[1])
+    if kinds := last(r"K \((\w+)\):.* V \((\w+)\):"):
+        facts["kv_cache_type"] = "/".join(dict.fromkeys(kinds))
+    flash = last(FLASH_ATTENTION)
+    if flash:
+        facts["flash_attention"] = flash in ("enabled", "1")
+    return facts
+
+
+def _is_host_buffer(name: str) -> bool:
+    return name.startswith(("CPU", "AMX", "BLAS")) or name.endswith("_Host")
+
+
+def read_props(props: Any) -> dict[str, JsonValue]:
+    """The context is one slot's, which is all that a test can use."""
+    facts = {
+        "context": dig(props, "default_generation_settings", "n_ctx"),
+        "slots": dig(props, "total_slots"),
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def read_sampler(http: httpx.Client) -> dict[str, JsonValue]:
+    """The parameters of the last request as the engine took them, its own defaults included."""
+    slots = query(http, "/slots")
+    used = [slot for slot in slots if dig(slot, "params")] if isinstance(slots, list) else []
+    latest: Any = max(used, key=lambda slot: slot.get("id_task", 0), default={})
+    return {
+        OUR_NAMES.get(name, name): round(value, 6) if isinstance(value, float) else value
+        for name, value in latest.get("params", {}).items()
+        if name not in PER_REQUEST
+    }

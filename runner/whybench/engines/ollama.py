@@ -1,0 +1,296 @@
+"""Ollama through its own API. Its OpenAI route drops settings, and cuts long prompts in silence."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self
+
+import httpx
+import psutil
+from pydantic import JsonValue
+
+from whybench.engines.client.field_names import COMMON, Prompt, Spelling, request_body
+from whybench.engines.client.server import ChatCall, Server, dig, estimate_tokens, query
+from whybench.records.settings import Settings
+from whybench.units import listed
+
+# Ollama names each file after its SHA-256. A second FROM line is a vision projector.
+FIRST_FILE = re.compile(r"^FROM (?:.*[/\\]sha256[-:]([0-9a-f]{64})$)?", re.MULTILINE)
+ADAPTER = re.compile(r"^ADAPTER ", re.MULTILINE)
+STOP = re.compile(r'^stop +(".*")$', re.MULTILINE)
+CHAT = "/api/chat"
+FILLER = "~"  # the start of no real prompt
+UNLOAD_LIMIT_S = 30
+POLL_S = 0.05
+SAMPLERS = ("temperature", "top_p", "top_k", "min_p", "sampler_seed")
+PENALTIES = ("repeat_penalty", "presence_penalty", "frequency_penalty")
+SPELLING: Spelling = {
+    **{name: COMMON[name] for name in (*SAMPLERS, *PENALTIES, "stop", "prompt_cache")},
+    "max_tokens": ("num_predict",),
+    "context": ("num_ctx",),
+    "threads": ("num_thread",),
+    "gpu_layers": ("num_gpu",),
+}
+THINKING: Spelling = {"thinking": ("think",), "reasoning_effort": ("think",)}
+# Every other field of a request is one of its `options`.
+TOP_LEVEL = (
+    *("model", "messages", "tools", "think", "format", "stream", "keep_alive"),
+    *("truncate", "shift", "logprobs", "top_logprobs", "_debug_render_only"),
+)
+NOT_FOR_OLLAMA = (
+    "options",
+    "response_format",
+    "stream_options",
+    "cache_prompt",
+    "chat_template_kwargs",
+)
+ALL_LAYERS = 999
+NS_PER_MS = 1e6
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    shown: Any  # the answer of /api/show, which may have any shape
+
+    @classmethod
+    def ask(cls, http: httpx.Client, name: str) -> Self:
+        return cls(query(http, "/api/show", {"model": name}))
+
+    @property
+    def file_sha256(self) -> str | None:
+        """The hash of the GGUF file that Ollama loads."""
+        found = FIRST_FILE.search(self._text("modelfile"))
+        return found[1] if found and dig(self.shown, "details", "format") == "gguf" else None
+
+    @property
+    def has_adapter(self) -> bool:
+        return bool(ADAPTER.search(self._text("modelfile")))
+
+    @property
+    def stops(self) -> list[str]:
+        """The stop strings in its Modelfile."""
+        stops = []
+        for quoted in STOP.findall(self._text("parameters")):
+            with suppress(ValueError):
+                stops.append(json.loads(quoted))
+        return stops
+
+    def lacks(self, capability: str) -> bool:
+        """Say whether Ollama would refuse a request for `thinking` or for `tools`."""
+        capabilities = dig(self.shown, "capabilities")
+        return isinstance(capabilities, list) and capability not in capabilities
+
+    def _text(self, key: str) -> str:
+        value = dig(self.shown, key)
+        return value if isinstance(value, str) else ""
+
+
+@dataclass
+class OllamaServer(Server):
+    stored: StoredModel = field(kw_only=True)
+    # The arm's own. Ollama loads the model again for a request whose context or threads differ.
+    options: dict[str, Any] = field(kw_only=True)
+    was_loaded: bool = field(kw_only=True)  # before we came
+    measured_pid: int | None = None
+
+    @classmethod
+    def open(cls, http: httpx.Client, model: str, settings: Settings) -> Self:
+        stored = StoredModel.ask(http, model)
+        # With no field to carry them, the probes report these as ignored.
+        spelling = {**SPELLING, **({} if stored.lacks("thinking") else THINKING)}
+        options = chat_request(request_body("", settings, spelling))["options"]
+        was_loaded = LoadedModels.ask(http, model, stored).ours is not None
+        return cls(http, model, spelling, stored=stored, options=options, was_loaded=was_loaded)
+
+    @property
+    def empties_cache(self) -> bool:
+        return bool(self.stored.file_sha256)  # only its runners of GGUF files keep a single prompt
+
+    def close(self) -> None:
+        """Unload a model that we loaded, so that the next arm has the memory to itself."""
+        if not self.was_loaded:
+            unload(self.http, self.model, self.stored)
+
+    def inspect(self, watch: Callable[[int | None], None]) -> None:
+        """Read how the model was loaded, and have its own runner measured from now on."""
+        loaded = LoadedModels.ask(self.http, self.model, self.stored)
+        self.effective = loaded.effective(self.stored)
+        runner = find_runner(self.pid, self.stored.file_sha256)
+        if runner and runner != self.measured_pid:
+            watch(runner)
+        self.measured_pid = runner
+        if loaded.others:
+            counted = ", and count in the memory readings" if self.pid and not runner else ""
+            self.warnings.append(
+                f"Ollama has other models loaded: {listed(loaded.others)}. They take memory that "
+                f"this one may need{counted}. To unload one: ollama stop {loaded.others[0]}"
+            )
+
+    def body(self, prompt: Prompt, settings: Settings) -> dict[str, Any]:
+        if settings.thinking is False:  # one field carries both, and a level turns thinking on
+            settings = settings.but(reasoning_effort=None)
+        return super().body(prompt, settings)
+
+    def render(self, body: dict[str, Any]) -> str | None:
+        """Ask through a debugging field. An Ollama without it generates a token, and shows none."""
+        if not self.renders:
+            return None
+        if self.stored.lacks("tools"):  # its template would not show them
+            body = {key: value for key, value in body.items() if key != "tools"}
+        request = chat_request(body) | {"_debug_render_only": True, "stream": False}
+        answer = self.fetch(CHAT, request | {"options": self.options | {"num_predict": 1}}, 1)
+        rendered = dig(answer, "_debug_info", "rendered_template")
+        return rendered if isinstance(rendered, str) and rendered else None
+
+    def tokenize(self, rendered: str | None) -> None:
+        """Ollama has no route for this."""
+
+    def count_tokens(self, body: dict[str, Any]) -> int:
+        return estimate_tokens(body)
+
+    def prepare(self, body: dict[str, Any]) -> ChatCall:
+        request = chat_request(body, self.stored.stops)
+        emptied = body.get("cache_prompt") is False and self._empty_cache(request)
+        streamed = request.get("stream") is not False
+        translate = partial(openai_frame, streamed=streamed, cache_was_empty=emptied)
+        return ChatCall(CHAT, request, translate)
+
+    def _empty_cache(self, request: dict[str, Any]) -> bool:
+        """Ollama always reuses the start of the last prompt, so give it one that shares nothing."""
+        if not self.empties_cache:
+            return False
+        # Ollama would load the model again for other options.
+        same = {key: request[key] for key in ("model", "shift", "keep_alive") if key in request}
+        options = request["options"] | {"num_predict": 1}
+        filler = {"prompt": FILLER, "raw": True, "stream": False, "options": options}
+        return dig(self.fetch("/api/generate", same | filler, 1), "done") is True
+
+
+@dataclass(frozen=True)
+class LoadedModels:
+    ours: Any  # our model's entry at /api/ps, or None
+    others: list[str]  # their names
+
+    @classmethod
+    def ask(cls, http: httpx.Client, name: str, stored: StoredModel) -> Self:
+        """Models that share a file share a runner, which is listed under the first one's name."""
+        listed = dig(query(http, "/api/ps"), "models")
+        entries = {str(dig(e, "name")): e for e in listed} if isinstance(listed, list) else {}
+        if name not in entries and (sha256 := stored.file_sha256):
+            twins = (n for n in entries if StoredModel.ask(http, n).file_sha256 == sha256)
+            name = next(twins, name)
+        return cls(entries.pop(name, None), list(entries))
+
+    def effective(self, stored: StoredModel) -> dict[str, JsonValue]:
+        """Return the context and the offload. Of a partial offload, the layers are not told."""
+        context, size, on_gpu = (dig(self.ours, k) for k in ("context_length", "size", "size_vram"))
+        facts: dict[str, JsonValue] = {"context": context} if _is_count(context) else {}
+        if not (_is_count(size) and type(on_gpu) is int):
+            return facts
+        if not on_gpu:
+            return facts | {"device": "cpu", "gpu_layers": 0}
+        info = dig(stored.shown, "model_info")
+        blocks = dig(info, f"{dig(info, 'general.architecture')}.block_count")
+        if on_gpu >= size and _is_count(blocks):
+            facts |= dict.fromkeys(("gpu_layers", "layers"), blocks + 1)  # with the output layer
+        return facts | {"device": "gpu" if on_gpu >= size else "cpu and gpu"}
+
+
+def unload(http: httpx.Client, name: str, stored: StoredModel) -> None:
+    """Free the model's memory, and wait until Ollama has done so."""
+    if query(http, "/api/chat", {"model": name, "keep_alive": 0}) is None:
+        return
+    deadline = time.monotonic() + UNLOAD_LIMIT_S
+    while LoadedModels.ask(http, name, stored).ours and time.monotonic() < deadline:
+        time.sleep(POLL_S)
+
+
+def find_runner(family: int | None, file_sha256: str | None) -> int | None:
+    """Find the descendant of `family` that has this file on its command line."""
+    if not (family and file_sha256):
+        return None
+    with suppress(psutil.Error):
+        for process in psutil.Process(family).children(recursive=True):
+            with suppress(psutil.Error):
+                if any(word.endswith(file_sha256) for word in process.cmdline()):
+                    return process.pid
+    return None
+
+
+def _is_count(value: object) -> bool:
+    return type(value) is int and 0 < value < 2**63
+
+
+def chat_request(body: dict[str, Any], own_stops: Sequence[str] = ()) -> dict[str, Any]:
+    """Translate a request. `own_stops` are the model's, which a request's would replace."""
+    options = {k: v for k, v in body.items() if k not in (*TOP_LEVEL, *NOT_FOR_OLLAMA)}
+    options |= body.get("options") or {}
+    if options.get("num_gpu") == "all":
+        options["num_gpu"] = ALL_LAYERS
+    if isinstance(stops := options.get("stop"), list | tuple):
+        options["stop"] = [*own_stops, *stops]
+    request = {"truncate": False, "shift": False} | {k: body[k] for k in TOP_LEVEL if k in body}
+    if dig(body, "response_format", "type") in ("json_schema", "json_object"):
+        request["format"] = dig(body, "response_format", "json_schema", "schema") or "json"
+    if request.get("think") == "none":
+        request["think"] = False
+    return request | {"messages": [*map(_message, body["messages"])], "options": options}
+
+
+def _message(message: dict[str, Any]) -> dict[str, Any]:
+    renamed = {"reasoning_content": "thinking", "name": "tool_name"}
+    sent = {renamed.get(key, key): value for key, value in message.items() if value is not None}
+    if calls := sent.get("tool_calls"):
+        sent["tool_calls"] = [*map(_past_call, calls)]
+    return sent
+
+
+def _past_call(call: dict[str, Any]) -> dict[str, Any]:
+    """Ollama takes a call's arguments as an object, and refuses them as text."""
+    arguments = call["function"]["arguments"]
+    parsed = json.loads(arguments) if isinstance(arguments, str) else arguments
+    return call | {"function": call["function"] | {"arguments": parsed}}
+
+
+def openai_frame(frame: object, *, streamed: bool, cache_was_empty: bool) -> object:
+    """Translate one line of a reply, or a whole reply. An error is passed on as it is."""
+    if not isinstance(frame, dict) or frame.get("error"):
+        return frame
+    calls = dig(frame, "message", "tool_calls")
+    said = {
+        "content": dig(frame, "message", "content"),
+        "reasoning_content": dig(frame, "message", "thinking"),
+        "tool_calls": [{"function": dig(call, "function")} for call in calls]
+        if isinstance(calls, list)
+        else None,
+    }
+    choice = {
+        "delta" if streamed else "message": said,
+        "finish_reason": frame.get("done_reason"),
+        "logprobs": {"content": frame.get("logprobs")},
+    }
+    counts = _counts(frame, cache_was_empty) if frame.get("done") else {}
+    return {"model": frame.get("model"), "choices": [choice], **counts}
+
+
+def _counts(frame: dict[str, Any], cache_was_empty: bool) -> dict[str, Any]:
+    """Ollama counts the whole prompt, but times only the part that was not in its cache."""
+    prompt, cached = frame.get("prompt_eval_count"), frame.get("prompt_eval_cached_count")
+    timings = {
+        "cache_n": cached,
+        "prompt_n": prompt if cached == 0 or cache_was_empty else None,
+        "prompt_ms": _milliseconds(frame.get("prompt_eval_duration")),
+        "predicted_n": frame.get("eval_count"),
+        "predicted_ms": _milliseconds(frame.get("eval_duration")),
+    }
+    usage = {"prompt_tokens": prompt, "completion_tokens": frame.get("eval_count")}
+    # A cloud model gives counts and no times, and is then timed by our own clock.
+    return {"usage": usage, "timings": timings if timings["prompt_ms"] else {"cache_n": cached}}
+
+
+def _milliseconds(nanoseconds: object) -> float | None:
+    return nanoseconds / NS_PER_MS if type(nanoseconds) is int and nanoseconds < 2**63 else None

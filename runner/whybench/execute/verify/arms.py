@@ -1,0 +1,280 @@
+"""Every setting that the user gave, and on someone else's server our defaults, put to a probe."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from whybench.errors import Untrusted
+from whybench.execute.engine_start import RunnableArm
+from whybench.execute.verify import limits, reasoning, samplers
+from whybench.execute.verify import template as rendering
+from whybench.execute.verify.cache import PROMPT_SETTINGS, ProofCache, Resident, engine_identity
+from whybench.execute.verify.probe_client import (
+    Knob,
+    ProbeClient,
+    Proof,
+    Unsettled,
+    applied,
+    ignored,
+    unverified,
+)
+from whybench.execute.verify.samplers import CUTOFFS, DEFAULTS, Defaults, prove_defaults
+from whybench.execute.verify.template import habits
+from whybench.plan.values import PASS_THROUGH
+from whybench.progress import Progress
+from whybench.records.finding import Finding, ProbeEvidence
+from whybench.records.round import Arm
+from whybench.records.settings import GREEDY, Record, Settings
+from whybench.units import listed, spell
+
+Probe = Callable[[ProbeClient, Knob], Proof]
+# Probed at values of our own, so that one verdict holds for all of the user's.
+AT_ANY_VALUE: dict[str, Probe] = {
+    "temperature": samplers.temperature,
+    "top_p": samplers.cutoff,
+    "top_k": samplers.cutoff,
+    "min_p": samplers.cutoff,
+    "sampler_seed": samplers.seed,
+    "repeat_penalty": samplers.penalty,
+    "presence_penalty": samplers.penalty,
+    "frequency_penalty": samplers.penalty,
+    "max_tokens": limits.max_tokens,
+    "stop": limits.stop,
+}
+AT_ITS_VALUE: dict[str, Probe] = {
+    "reasoning_effort": reasoning.effort,
+    "thinking": reasoning.thinking,
+    "reasoning_budget": reasoning.budget,
+    "system_prompt": rendering.system_prompt,
+    "chat_template": rendering.chat_template,
+    "template_args": rendering.passed_through,
+    "extra_body": rendering.passed_through,
+    "prompt_cache": limits.prompt_cache,
+    "speculative": limits.speculative,
+}
+REPORTED = ("context", "threads", "gpu_layers", "kv_cache_type", "flash_attention", "engine_args")
+CONTEXT_ROUNDING = 256  # llama.cpp rounds a context up by less than this
+NEED_SAMPLING = ("top_p", "top_k", "min_p", "sampler_seed")
+SHOWN_CHARACTERS = 40
+
+
+class Habits(Record):
+    findings: tuple[Finding, ...]
+
+
+def verify_arms(
+    rigs: Sequence[RunnableArm], log: Path, progress: Progress, *, probe: bool = True
+) -> list[RunnableArm]:
+    """The same rigs, with each arm's findings and the spelling that works."""
+    memory, verified = ProofCache(), []
+    with Resident(log) as resident:
+        for rig in rigs:
+            knobs = _knobs(rig.arm, [other.arm for other in rigs])
+            if probe:
+                arm = Examination(rig, resident, memory, progress).of(knobs)
+            else:
+                skipped = unverified("the probes were skipped")
+                own = [finding(rig.arm, knob, skipped) for knob in knobs]
+                ours = default_findings(rig.arm, dict.fromkeys(_defaults(rig.arm), skipped))
+                arm = rig.arm.but(knobs=(*own, *ours))
+            verified.append(replace(rig, arm=arm))
+    announce([rig.arm for rig in verified], progress)
+    return verified
+
+
+@dataclass
+class Examination:
+    """Of one arm. Its engine is started only if some answer is not known already."""
+
+    rig: RunnableArm
+    resident: Resident
+    memory: ProofCache
+    progress: Progress
+
+    def of(self, knobs: Sequence[Knob]) -> Arm:
+        arm = self.rig.arm
+        proofs = [self._prove(knob) for knob in knobs]
+        dropped = {field for proof in proofs for field in proof.dropped}
+        spelling = {
+            setting: tuple(field for field in fields if field not in dropped)
+            for setting, fields in arm.spelling.items()
+        }
+        findings = [finding(arm, knob, proof) for knob, proof in zip(knobs, proofs, strict=True)]
+        findings += default_findings(arm, self._prove_defaults())
+        own = self.memory.recall(Habits, arm, self._prompt_settings(), self._habits)
+        findings += [habit.but(arm=arm.name) for habit in own.findings]
+        return arm.but(knobs=tuple(findings), spelling=spelling)
+
+    def _prove_defaults(self) -> dict[str, Proof]:
+        arm = self.rig.arm
+        if not (names := _defaults(arm)):
+            return {}
+        found = self.memory.recall(Defaults, arm, "defaults", self._probe_defaults).proofs
+        proofs = {name: proof for name, proof in found.items() if name in (*names, "sampling")}
+        if arm.sent.temperature:  # only now do the cutoffs matter, and greedy replies hide them
+            for name in (name for name in names if name in CUTOFFS):
+                proof = self._prove(Knob(name, GREEDY[name]))
+                dropped = unverified("the server drops it, so it may use a value of its own")
+                proofs[name] = dropped if proof.verdict == "ignored" else proof
+        return proofs
+
+    def _probe_defaults(self) -> Defaults:
+        with self.progress.step("Probing the default settings"):
+            try:
+                return prove_defaults(self.resident.bench(self.rig))
+            except Unsettled as why:
+                return Defaults(proofs=dict.fromkeys(DEFAULTS, unverified(str(why))))
+
+    def _habits(self) -> Habits:
+        with self.progress.step("Reading the chat template"):
+            return Habits(findings=tuple(habits(self.resident.bench(self.rig))))
+
+    def _prompt_settings(self) -> dict[str, Any]:
+        return self.rig.arm.sent.model_dump(mode="json", include=set(PROMPT_SETTINGS))
+
+    def _prove(self, knob: Knob) -> Proof:
+        arm = self.rig.arm
+        if knob.name in REPORTED:
+            return as_reported(arm, knob)
+        if knob.name == "sampling":
+            return self._prove_sampling()
+        question: list[object] = [knob.name, bool(arm.reasoning_tokens)]
+        if knob.name not in AT_ANY_VALUE:
+            question += [spell(knob.value), [*map(spell, knob.rivals)], self._prompt_settings()]
+        return self.memory.recall(Proof, arm, question, lambda: self._probe(knob))
+
+    def _probe(self, knob: Knob) -> Proof:
+        with self.progress.step(f"Probing {knob.name}"):
+            bench = self.resident.bench(self.rig)
+            try:
+                return (AT_ANY_VALUE | AT_ITS_VALUE)[knob.setting](bench, knob)
+            except Unsettled as why:
+                return unverified(str(why))
+
+    def _prove_sampling(self) -> Proof:
+        """It stands for a temperature, and for whichever other values are not neutral."""
+        sent = self.rig.arm.sent.given()
+        names = [name for name in GREEDY if name == "temperature" or sent[name] != GREEDY[name]]
+        parts = {name: self._prove(Knob(name, sent[name])) for name in names}
+        whole = applied(f"probes showed the effect of {listed(names, len(names))}", "behaviour")
+        for verdict in ("unverified", "ignored"):
+            for name, part in parts.items():
+                if part.verdict == verdict:
+                    whole = part.but(reason=f"for {name}, {part.reason}")
+        dropped = tuple(field for part in parts.values() for field in part.dropped)
+        verdicts = {name: part.verdict for name, part in parts.items()}
+        return whole.but(dropped=dropped).noting(parts=verdicts)
+
+
+def _defaults(arm: Arm) -> list[str]:
+    """Name the values that we send unasked, unless the engine is one of ours and so known."""
+    if arm.engine.pinned:
+        return []
+    asked = arm.requested.settings
+    by_makers = GREEDY if asked.sampling == "published" else ()
+    unasked = (name for name in DEFAULTS if getattr(asked, name) is None)
+    return [n for n in unasked if n not in by_makers or getattr(arm.sent, n) == GREEDY[n]]
+
+
+def _values(settings: Settings) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, value in settings.given().items():
+        entries = value.items() if name in PASS_THROUGH else ()
+        values |= {f"{name}.{key}": entry for key, entry in entries} if entries else {name: value}
+    return values
+
+
+def _knobs(arm: Arm, arms: Sequence[Arm]) -> list[Knob]:
+    own = engine_identity(arm)
+    peers = [_values(other.requested.settings) for other in arms if engine_identity(other) == own]
+    knobs = []
+    for name, value in _values(arm.requested.settings).items():
+        rivals = {spell(peer[name]): peer[name] for peer in peers if peer.get(name, value) != value}
+        knobs.append(Knob(name, value, tuple(rivals.values())))
+    return knobs
+
+
+def as_reported(arm: Arm, knob: Knob) -> Proof:
+    if knob.name == "engine_args":
+        return unverified("the engine started with them, but whybench cannot tell what they do")
+    reported, layers = arm.effective.get(knob.name), arm.effective.get("layers")
+    if reported is None:
+        return unverified("the engine does not report it")
+    agrees = reported == knob.value
+    if knob.name == "context" and isinstance(reported, int):
+        agrees = 0 <= reported - knob.value < CONTEXT_ROUNDING
+    elif knob.name == "gpu_layers" and isinstance(layers, int):
+        agrees = reported == (layers if knob.value == "all" else min(knob.value, layers))
+    reason = f"the engine reports {spell(reported)}"
+    return (applied if agrees else ignored)(reason, "engine report", reported=reported)
+
+
+def finding(arm: Arm, knob: Knob, proof: Proof) -> Finding:
+    value = spell(knob.value)
+    shown = value if len(value) <= SHOWN_CHARACTERS else f"{value[:SHOWN_CHARACTERS]}…"
+    summary = f"{knob.name}={shown} is {proof.verdict}: {proof.reason}."
+    if proof.verdict == "applied" and knob.name in NEED_SAMPLING and not arm.sent.temperature:
+        summary += " At temperature 0 it changes nothing."
+    evidence: ProbeEvidence = {"value": value, **proof.evidence}
+    if fields := arm.spelling.get(knob.name):
+        evidence["fields"] = [field for field in fields if field not in proof.dropped]
+    if proof.dropped:
+        evidence["dropped"] = list(proof.dropped)
+    return Finding(
+        topic="knob",
+        subject=knob.name,
+        arm=arm.name,
+        verdict=proof.verdict,
+        summary=summary,
+        evidence=evidence,
+    )
+
+
+def default_findings(arm: Arm, proofs: Mapping[str, Proof]) -> list[Finding]:
+    """Make a finding for each value that we sent unasked. Those proved alike share a sentence."""
+    values = {name: spell(getattr(arm.sent, name)) for name in proofs} | {"sampling": "greedy"}
+    findings = []
+    for name, proof in proofs.items():
+        alike = [f"{other}={values[other]}" for other in proofs if proofs[other] == proof]
+        subject = (
+            f"defaults {listed(alike, len(alike))} are" if alike[1:] else f"default {alike[0]} is"
+        )
+        findings.append(
+            Finding(
+                topic="knob",
+                subject=name,
+                arm=arm.name,
+                verdict=proof.verdict,
+                summary=f"The {subject} {proof.verdict}: {proof.reason}.",
+                evidence={"value": values[name], "sent_by_default": True, **proof.evidence},
+            )
+        )
+    return findings
+
+
+def announce(arms: Sequence[Arm], progress: Progress) -> None:
+    """Each message once, however many arms it is true of."""
+    messages = {}
+    for arm in arms:
+        for found in arm.knobs:
+            dropped = found.evidence.get("dropped")
+            if found.topic == "template" or (found.is_of_a_default and found.verdict == "ignored"):
+                messages[found.summary] = progress.warn
+            elif dropped and not arm.engine.pinned:
+                kept = listed(arm.spelling.get(found.subject) or ["another spelling"])
+                messages[f"The server reads {kept}, and drops {listed(dropped)}."] = progress.note
+    for message, tell in messages.items():
+        tell(message)
+
+
+def refuse_ignored(arms: Iterable[Arm]) -> None:
+    """Refuse to run without a setting that the user gave. Our own defaults only mark the arm."""
+    asked_for = (knob for arm in arms for knob in arm.knobs if not knob.is_of_a_default)
+    summaries = [knob.summary for knob in asked_for if knob.verdict == "ignored"]
+    if summaries:
+        raise Untrusted(
+            "\n".join(dict.fromkeys(summaries)),
+            "Leave the setting out, or use an engine or a chat template that reads it. "
+            "--allow-ignored runs the round all the same, and marks its arms.",
+        )

@@ -1,0 +1,150 @@
+"""A running engine as probes use it, and the proof that a probe answers with."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from time import monotonic
+from typing import Any, Unpack
+
+from whybench.engines import Reply, Server, Stream
+from whybench.execute.conversation import separate
+from whybench.execute.engine_start import with_token_limit
+from whybench.records.finding import ProbeEvidence, SettingVerdict
+from whybench.records.round import Arm
+from whybench.records.settings import GREEDY, Record, Settings
+from whybench.units import format_duration
+
+TIME_LIMIT_S = 300  # for one knob
+MAX_TOKENS = 128
+# Open-ended, so that no next token is certain, and short, since a slow engine reads slowly too.
+PROMPTS = (
+    "Invent a story.",
+    "Describe a strange city.",
+    "Plan an unusual picnic.",
+    "Write a poem on rust.",
+    "Why do people dream?",
+    "Imagine a new sport.",
+    "Advise a young sailor.",
+    "Review a made-up film.",
+    "Describe an odd animal.",
+    "Argue for longer winters.",
+    "Make up a recipe.",
+    "Write to a lost friend.",
+)
+ANSWER_MARK = "\0"
+
+
+@dataclass(frozen=True)
+class Knob:
+    name: str  # a setting, or one entry of a pass-through setting: `template_args.NAME`
+    value: Any
+    rivals: tuple[Any, ...] = ()  # its other values in the round, on the same engine and model
+
+    @property
+    def setting(self) -> str:
+        return self.name.partition(".")[0]
+
+
+class Proof(Record):
+    verdict: SettingVerdict
+    reason: str  # a clause, to follow "temperature=1 is applied: "
+    evidence: ProbeEvidence = {}
+    dropped: tuple[str, ...] = ()  # request fields that do nothing, where another one works
+
+    def noting(self, **evidence: Unpack[ProbeEvidence]) -> "Proof":
+        return self.but(evidence=self.evidence | evidence)
+
+
+class Unsettled(Exception):
+    """A probe could not finish. That says nothing of the knob."""
+
+
+class Refused(Unsettled):
+    """The server would not answer a probe."""
+
+
+def applied(reason: str, method: str, /, **evidence: Unpack[ProbeEvidence]) -> Proof:
+    return Proof(verdict="applied", reason=reason, evidence={"method": method, **evidence})
+
+
+def ignored(reason: str, method: str, /, **evidence: Unpack[ProbeEvidence]) -> Proof:
+    return Proof(verdict="ignored", reason=reason, evidence={"method": method, **evidence})
+
+
+def unverified(reason: str, **evidence: Unpack[ProbeEvidence]) -> Proof:
+    return Proof(verdict="unverified", reason=reason, evidence=evidence)
+
+
+@dataclass(frozen=True)
+class ProbeReply(Reply):
+    thought: str = ""  # the reasoning, whether the server set it apart or left it in the content
+
+
+@dataclass(frozen=True)
+class ProbeClient:
+    server: Server
+    arm: Arm
+    # By contrast, for all the arms that share this engine: low against high answers for both.
+    settled: dict[str, Proof] = field(default_factory=dict)
+    deadline: float = field(default_factory=lambda: monotonic() + TIME_LIMIT_S)
+
+    @property
+    def plain(self) -> Settings:
+        """The arm's settings, less whatever would blur a probe."""
+        quiet = {"stop": None, "max_tokens": None, "sampler_seed": None, "prompt_cache": False}
+        return self.arm.sent.but(**GREEDY, **quiet)
+
+    def spelt(self, setting: str, fields: Sequence[str]) -> "ProbeClient":
+        """The same engine, with this setting sent in these fields alone."""
+        spelling = {**self.server.spelling, setting: tuple(fields)}
+        return replace(self, server=replace(self.server, spelling=spelling))
+
+    def render(self, settings: Settings) -> str | None:
+        return self.server.render(self.server.body(PROMPTS[0], settings))
+
+    def ask(
+        self,
+        prompt: str,
+        settings: Settings,
+        tokens: int,
+        enough: Callable[[str], bool] = lambda _: False,
+    ) -> ProbeReply:
+        def go_on(stream: Stream) -> bool:
+            unbounded = stream.characters > _most_characters(tokens)
+            return not (unbounded or enough(_wording(stream)) or monotonic() > self.deadline)
+
+        body = self.server.body(prompt, with_token_limit(settings, tokens))
+        reply = self.server.ask(body, go_on)
+        if reply.failure:
+            raise Refused(f"a probe failed ({reply.failure.message})")
+        if monotonic() > self.deadline:
+            raise Unsettled(f"{format_duration(TIME_LIMIT_S)} of probes did not settle it")
+        rendered = self.server.render(body) if self.server.markup.turn.reasoning else None
+        thought = separate(reply, rendered, self.server, self.arm).reasoning
+        return ProbeReply(**vars(reply), thought=thought.strip())
+
+    def say(self, prompt: str, settings: Settings, tokens: int, earlier: Sequence[str] = ()) -> str:
+        """A reply's text, up to where it parts from one of the earlier ones."""
+
+        def parted(text: str) -> bool:
+            return any(not other.startswith(text) for other in earlier)
+
+        return _wording(self.ask(prompt, settings, tokens, parted))[: _most_characters(tokens)]
+
+
+def with_value(settings: Settings, name: str, value: Any) -> Settings:
+    """A value of None unsets it."""
+    setting, _, key = name.partition(".")
+    if key:
+        entries = {**(getattr(settings, setting) or {}), key: value}
+        value = {key: entry for key, entry in entries.items() if entry is not None}
+    return settings.but(**{setting: value})
+
+
+def _wording(reply: Reply | Stream) -> str:
+    """The same words as reasoning and as an answer are different replies."""
+    return reply.reasoning + (reply.content and ANSWER_MARK + reply.content)
+
+
+def _most_characters(tokens: int) -> int:
+    """Where we hang up on a server that does not keep to max_tokens."""
+    return 64 + 8 * tokens

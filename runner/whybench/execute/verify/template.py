@@ -1,0 +1,241 @@
+"""Evidence from the rendered prompt: settings, effort levels, and what a template does unasked."""
+
+import difflib
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Unpack
+
+import httpx
+
+from whybench.engines import Server
+from whybench.engines.client.stream import refusal
+from whybench.errors import BadInput
+from whybench.execute.verify.behaviour import (
+    Contrast,
+    by_prompt_length,
+    contrast_words,
+    narrow_to_working_fields,
+    run_triples,
+    value_words,
+)
+from whybench.execute.verify.probe_client import (
+    PROMPTS,
+    Knob,
+    ProbeClient,
+    Proof,
+    applied,
+    ignored,
+    unverified,
+    with_value,
+)
+from whybench.records.finding import Finding, ProbeEvidence, Topic
+from whybench.records.settings import Settings
+from whybench.units import listed, spell
+
+RENDERED = "rendered prompt"
+SHOWN_CHARACTERS = 200
+COMMANDING = "Answer in French only, in capital letters, and begin with BONJOUR."
+# Special tokens and dates reach a prompt through variables, so a template need not spell them.
+MAX_FOREIGN_WORDS = 4
+DISABLED_CONDITION = re.compile(r"\{%-?iffalse-?%\}")
+MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
+DATE = re.compile(rf"\d{{4}}-\d\d-\d\d|\d\d? {MONTH},? \d{{4}}|{MONTH} \d\d?,? \d{{4}}")
+LADDER = ("none", "no_think", "minimal", "low", "medium", "high", "xhigh", "max")
+NO_LEVEL = "zzz"  # what a template does with this, it does with any level that it does not know
+MAX_NAMED = 16
+
+
+def by_rendering(bench: ProbeClient, knob: Knob, others: Iterable[object]) -> Proof:
+    """Applied if any of the other values renders differently. Those rejected are passed over."""
+    own = bench.render(bench.plain)
+    for other in others:
+        settings = with_value(bench.plain, knob.name, other)
+        if own is not None and (theirs := bench.render(settings)) not in (None, own):
+            break
+    else:
+        return ignored("the rendered prompt is the same whatever its value", RENDERED)
+    reason = f"the rendered prompt differs from that with {value_words(other)}"
+    proof = applied(reason, RENDERED, contrast=spell(other), lines=_changed(theirs or "", own))
+
+    def works(alone: ProbeClient) -> bool:
+        return alone.render(bench.plain) == own != alone.render(settings)
+
+    return narrow_to_working_fields(proof, bench, knob.name, works)
+
+
+def _changed(before: str, after: str) -> list[str]:
+    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm="")
+    return [line[:SHOWN_CHARACTERS] for line in list(lines)[2:] if not line.startswith("@@")][:6]
+
+
+def system_prompt(bench: ProbeClient, knob: Knob) -> Proof:
+    if bench.render(bench.plain) is not None:
+        return by_rendering(bench, knob, [None, COMMANDING])
+    a, b = (bench.plain.but(system_prompt=text) for text in (None, COMMANDING))
+    contrast = Contrast(knob.name, a, b, "a system prompt")
+    proof = run_triples(bench, contrast).proof()
+    return (proof.verdict == "unverified" and by_prompt_length(bench, contrast)) or proof
+
+
+def chat_template(bench: ProbeClient, knob: Knob) -> Proof:
+    rendered = bench.render(bench.plain.but(system_prompt=None))
+    if rendered is None:
+        return unverified("the engine does not show its prompt")
+    own_words = knob.value.text + PROMPTS[0]
+    foreign = {word for word in re.findall(r"[^\W\d]{2,}", rendered) if word not in own_words}
+    loaded = _is_same_template(bench.server.template or "", knob.value.text)
+    if loaded and len(foreign) <= MAX_FOREIGN_WORDS:
+        return applied("the rendered prompt is made of its text", RENDERED)
+    if not loaded and len(foreign) > MAX_FOREIGN_WORDS:
+        reason = "the rendered prompt comes from another template"
+        return ignored(reason, RENDERED, prompt=rendered[:SHOWN_CHARACTERS])
+    return unverified("the rendered prompt cannot be traced to it")
+
+
+def _is_same_template(loaded: str, given: str) -> bool:
+    """Compare without white space. llama.cpp switches off conditions that it knows to raise."""
+    parts = DISABLED_CONDITION.split("".join(loaded.split()))
+    return bool(re.fullmatch(r"\{%-?if.*?%\}".join(map(re.escape, parts)), "".join(given.split())))
+
+
+def passed_through(bench: ProbeClient, knob: Knob) -> Proof:
+    """We do not know when such a value must show, so replies that stay the same prove nothing."""
+    flipped = [not knob.value] if isinstance(knob.value, bool) else []
+    others = [*knob.rivals, *flipped, None]
+    if bench.render(bench.plain) is not None:
+        if (proof := by_rendering(bench, knob, others)).verdict == "applied":
+            return proof
+        if knob.setting == "template_args":
+            template = bench.server.template
+            if template and knob.name.partition(".")[2] not in template:
+                return ignored("the chat template has no such variable", RENDERED)
+            return unverified("it leaves the prompt of a single question as it is")
+    other = with_value(bench.plain, knob.name, others[0])
+    contrast = Contrast(knob.name, other, bench.plain, contrast_words(others[0], knob.value))
+    proof = run_triples(bench, contrast).proof()
+    if proof.verdict == "ignored":
+        return unverified(f"{proof.reason}, but it may show only under other conditions")
+    return proof
+
+
+def habits(bench: ProbeClient) -> list[Finding]:
+    rendered = bench.render(bench.plain)
+    if rendered is None:
+        return []
+    return [
+        *_default_reasoning(bench, rendered),
+        *_doubled_bos(bench, rendered),
+        *_date(bench, rendered),
+    ]
+
+
+def _default_reasoning(bench: ProbeClient, rendered: str) -> Iterator[Finding]:
+    settings, template = bench.plain, bench.server.template
+    may_read_effort = not template or "reasoning_" in template
+    if settings.reasoning_effort is None and may_read_effort:
+        levels = Levels.of(bench.server, settings)
+        if levels.are_read:
+            default = levels.default
+            which = f"its default, {default}" if default else "a default that it does not name"
+            summary = f"No reasoning_effort is set, so the template uses {which}."
+            yield _template_finding("knob", "reasoning_effort", summary, default=default)
+    if settings.thinking is None:
+        on, off = (bench.render(settings.but(thinking=value)) for value in (True, False))
+        if on != off and rendered in (on, off):
+            state = "on" if rendered == on else "off"
+            summary = f"thinking is not set, and by default it is {state}."
+            yield _template_finding("knob", "thinking", summary, default=rendered == on)
+
+
+def _doubled_bos(bench: ProbeClient, rendered: str) -> Iterator[Finding]:
+    tokens = bench.server.tokenize(rendered) or []
+    # A prompt that begins with white space may repeat an ordinary token.
+    if len(tokens) > 1 and tokens[0] == tokens[1] and not rendered[:1].isspace():
+        count = next((at for at, token in enumerate(tokens) if token != tokens[0]), len(tokens))
+        summary = (
+            f"The prompt begins with {count} BOS tokens where the model expects one, which can "
+            "lower its score. Set chat_template to a copy of the template without its own."
+        )
+        yield _template_finding(
+            "template", "bos", summary, bos_count=count, prompt_tokens=len(tokens)
+        )
+
+
+def _date(bench: ProbeClient, rendered: str) -> Iterator[Finding]:
+    """A date that the template spells out is the same on every day."""
+    written = f"{bench.server.template} {bench.plain.system_prompt} {bench.plain.template_args}"
+    if printed := [date for date in DATE.findall(rendered) if date not in written]:
+        summary = (
+            "The template prints the date, so the prompts change from one day to the next. "
+            "To hold them still, set chat_template to a copy with a fixed date."
+        )
+        yield _template_finding("template", "date", summary, example=printed[0])
+
+
+def _template_finding(
+    topic: Topic, subject: str, summary: str, **evidence: Unpack[ProbeEvidence]
+) -> Finding:
+    verdict = "applied" if topic == "knob" else "found"
+    return Finding(
+        topic=topic, subject=subject, verdict=verdict, summary=summary, evidence=evidence
+    )
+
+
+@dataclass(frozen=True)
+class Levels:
+    prompts: dict[str | None, str | None]  # by level; None for unset, and for a rejection
+    named: frozenset[str]  # those that the template spells out
+
+    @classmethod
+    def of(cls, server: Server, settings: Settings, *more: str) -> "Levels":
+        template = server.template or ""
+        lines = "\n".join(line for line in template.splitlines() if "effort" in line)
+        own = re.findall(r"""(?:==|\[|,)\s*['"]([a-z_]{2,12})['"]""", lines)[:MAX_NAMED]
+        levels = dict.fromkeys([*LADDER, *own, *more])
+        prompts = {
+            level: server.render(server.body(PROMPTS[0], settings.but(reasoning_effort=level)))
+            for level in (None, NO_LEVEL, *levels)
+        }
+        quoted = re.findall(r"""['"](\w+)(?=['"])""", template)
+        return cls(prompts, frozenset(quoted).intersection(levels))
+
+    @property
+    def taken(self) -> list[str]:
+        return [level for level, prompt in self.prompts.items() if level and prompt is not None]
+
+    @property
+    def are_read(self) -> bool:
+        return len({self.prompts[level] for level in self.taken}) > 1
+
+    def alike(self, level: str | None) -> list[str]:
+        """The other levels that give the same prompt."""
+        others = (other for other in self.taken if other not in (level, NO_LEVEL))
+        return [other for other in others if self.prompts[other] == self.prompts[level]]
+
+    @property
+    def default(self) -> str | None:
+        """None also where many levels give the prompt of no level, and none stands out."""
+        alike = self.alike(None)
+        named = [level for level in alike if level in self.named and level in LADDER]
+        if not named and {"low", "medium", "high"}.intersection(alike) == {"medium"}:
+            return "medium"
+        return next((found[0] for found in (alike, named) if len(found) == 1), None)
+
+
+def refuse_rejected_level(server: Server, settings: Settings) -> None:
+    """To be called before the first request, which would fail with a less useful message."""
+    level, body = settings.reasoning_effort, server.body(PROMPTS[0], settings)
+    if level is None or not server.renders or server.render(body) is not None:
+        return
+    if not (taken := Levels.of(server, settings).taken):
+        return  # then the level is not what is wrong
+    said = ""
+    with suppress(httpx.HTTPError, ValueError):
+        message = refusal(server.http.post("/apply-template", json=body).json()).message
+        said = f" It said: {message.rpartition('Jinja Exception: ')[2]}"
+    raise BadInput(
+        f"The chat template rejects reasoning_effort={level}.{said}",
+        f"It takes {listed(taken, most=len(taken))}.",
+    )

@@ -1,0 +1,169 @@
+"""The workers that a coordinator can use, one for each host, and which gets which arm."""
+
+import threading
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from whybench.errors import WhybenchError
+from whybench.fleet.messages import (
+    Capabilities,
+    CapabilityQuery,
+    Job,
+    JobContext,
+    JobKind,
+    Listener,
+)
+from whybench.fleet.transport import Link, WorkerLost
+from whybench.progress import Progress
+from whybench.records.round import ArmSpec
+from whybench.records.settings import Record
+from whybench.version import __version__
+
+MAX_HOSTS = 256  # at work at once
+A = TypeVar("A", bound=Record)
+
+
+@dataclass(frozen=True)
+class PoolWorker:
+    worker: str  # its address, which is never recorded
+    offer: Capabilities
+
+    @property
+    def name(self) -> str:
+        return str(self.offer.host.fleet_id)
+
+
+class Pool:
+    """`module` is run on a worker to carry out each order."""
+
+    def __init__(self, link: Link, module: str, progress: Progress) -> None:
+        self.members: dict[str, PoolWorker] = {}  # by name
+        self._link = link
+        self._module = module
+        self._progress = progress
+        self._met: set[str] = set()
+        self._spares: list[PoolWorker] = []
+        self._stop = threading.Event()
+
+    @property
+    def offers(self) -> dict[str, Capabilities]:
+        return {name: member.offer for name, member in self.members.items()}
+
+    def recruit(self, brief: JobContext) -> None:
+        """Ask the workers that are new which of these arms they can run."""
+        workers = self._link.workers()
+        for member in [m for m in self.members.values() if m.worker not in workers]:
+            self.dismiss(member.worker)
+        for worker in [worker for worker in workers if worker not in self._met]:
+            self._met.add(worker)
+            if (version := workers[worker]) != __version__:
+                has = f"has whybench {version}" if version else "was not started by whybench"
+                self._progress.warn(
+                    f"The worker at {worker} gets nothing: it {has}, and this is {__version__}."
+                )
+                continue
+            try:
+                offer = self._ask(
+                    worker, brief, CapabilityQuery(), Capabilities, Listener(worker, self._progress)
+                )
+                self._spares.append(PoolWorker(worker, offer))
+            except WhybenchError as error:
+                self._progress.warn(error.cause)
+        for member in [spare for spare in self._spares if spare.worker in workers]:
+            if self.members.setdefault(member.name, member) is member:
+                self._spares.remove(member)
+                host = member.offer.host
+                hardware = ", ".join(dict.fromkeys([host.cpu, *host.gpus]))
+                self._progress.note(f"{member.name} is the worker at {member.worker}: {hardware}.")
+
+    def dismiss(self, worker: str) -> None:
+        self.members = {name: m for name, m in self.members.items() if m.worker != worker}
+
+    def ask(
+        self,
+        member: PoolWorker,
+        brief: JobContext,
+        job: JobKind,
+        answer: type[A],
+        listener: Listener | None = None,
+    ) -> A:
+        """Waits for the answer. Raises the worker's error, or Lost."""
+        listener = listener or Listener(member.name, self._progress)
+        return self._ask(member.worker, brief, job, answer, listener)
+
+    def ask_each(
+        self, briefs: Mapping[str, JobContext], job: JobKind, answer: type[A]
+    ) -> dict[str, A]:
+        """All at once. The first failure stops the others."""
+        with self.threads() as threads:
+            asked = {
+                name: threads.submit(self.ask, self.members[name], brief, job, answer)
+                for name, brief in briefs.items()
+            }
+            for answered in as_completed(asked.values()):
+                answered.result()
+        return {name: answered.result() for name, answered in asked.items()}
+
+    @contextmanager
+    def threads(self) -> Iterator[ThreadPoolExecutor]:
+        """To ask from. When the block ends, orders still under way are called off."""
+        threads = ThreadPoolExecutor(MAX_HOSTS)
+        try:
+            yield threads
+        finally:
+            self._stop.set()
+            threads.shutdown()
+            self._stop.clear()
+
+    def _ask(
+        self, worker: str, brief: JobContext, job: JobKind, answer: type[A], listener: Listener
+    ) -> A:
+        order = Job(brief=brief, job=job).as_json()
+        with closing(self._link.lines(worker, self._module, order, self._stop)) as lines:
+            for line in lines:
+                listener.hear(line)
+        if listener.answer is None:
+            raise WorkerLost(worker, "its runner ended without an answer")
+        return answer.model_validate_json(listener.answer)
+
+
+def place(
+    arms: Sequence[ArmSpec], offers: Mapping[str, Capabilities], busy: Collection[str] = ()
+) -> dict[str, list[ArmSpec]]:
+    """By host, in their own order. An arm that no free host can run is left out.
+
+    One model's arms are those most often compared, so they share a host if any can run them all,
+    even while another stands idle. The models with the least choice are placed first.
+    """
+    able = {arm.name: _able(arm, offers).difference(busy) for arm in arms}
+    models: dict[str, list[str]] = {}
+    for arm in (arm for arm in arms if able[arm.name]):
+        models.setdefault(_model_of(arm), []).append(arm.name)
+
+    def urgency(names: list[str]) -> tuple[int, int]:
+        return len(set.intersection(*(able[name] for name in names))), -len(names)
+
+    hosts: dict[str, str] = {}
+    load: Counter[str] = Counter()
+    for left in sorted(models.values(), key=urgency):
+        while left:
+            takes = Counter(host for name in left for host in able[name])
+            _, _, best = min((-many, load[host], host) for host, many in takes.items())
+            hosts |= {name: best for name in left if best in able[name]}
+            load[best] += takes[best]
+            left = [name for name in left if name not in hosts]
+    return {host: [arm for arm in arms if hosts.get(arm.name) == host] for host in sorted(load)}
+
+
+def _able(arm: ArmSpec, offers: Mapping[str, Capabilities]) -> set[str]:
+    able = {host for host, offer in offers.items() if arm.name not in offer.refusals}
+    return {host for host in able if arm.name not in offers[host].emulated} or able
+
+
+def _model_of(arm: ArmSpec) -> str:
+    """A server at a URL counts as one, since two hosts must not load it at once."""
+    return arm.url or (arm.model or arm.launch or "").partition(":")[0]

@@ -1,0 +1,154 @@
+"""Builds a GGUF with llama.cpp's converter and quantiser, or an MLX model with mlx-lm's.
+
+llama.cpp's converter writes the folder's name and the model card into the GGUF, which would make
+the hash depend on them. For some architectures it also passes `trust_remote_code=True` to
+transformers, with no way to say no; transformers then runs what `auto_map` names, even from
+another repository.
+"""
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from whybench.models.choose import WeightsChoice
+from whybench.models.config import read_json
+from whybench.models.converter import converter_command
+from whybench.models.quants import MLX_BITS, MLX_DTYPES, MXFP4_BF16
+from whybench.models.safetensors import has_mtp_tensors
+from whybench.progress import Progress
+from whybench.system.process import run_tool
+
+GGUF_NAME = "model.gguf"
+# By quant, the converter's --outtype. It copies MXFP4 experts, and gpt-oss has the rest in BF16.
+CONVERTER_WRITES = {"F32": "f32", "F16": "f16", "BF16": "bf16", "Q8_0": "q8_0", MXFP4_BF16: "bf16"}
+NAMING_CODE = ("config.json", "tokenizer_config.json")
+
+
+def build_gguf(
+    choice: WeightsChoice,
+    scratch: Path,
+    tools: Callable[[], Path],
+    progress: Progress,
+    *,
+    trust_remote_code: bool,
+) -> Path:
+    """Returns a folder within `scratch` that holds the GGUF."""
+    result = scratch / "result" / GGUF_NAME
+    result.parent.mkdir()
+    if choice.gguf:
+        _quantize(choice, choice.weight_paths[0], result, tools(), progress)
+    elif choice.quant in CONVERTER_WRITES:
+        kind = CONVERTER_WRITES[choice.quant]
+        _convert(choice, kind, result, scratch, progress, trust_remote_code)
+    else:
+        tools_folder = tools()  # an engine that cannot be had should fail before the slow step
+        unquantised = scratch / "unquantised.gguf"
+        dtype = choice.source.config and choice.source.config.dtype
+        _convert(choice, dtype or "auto", unquantised, scratch, progress, trust_remote_code)
+        _quantize(choice, unquantised, result, tools_folder, progress)
+    return result.parent
+
+
+def _convert(
+    choice: WeightsChoice, kind: str, result: Path, scratch: Path, progress: Progress, trusted: bool
+) -> None:
+    converter = converter_command(progress, portable=choice.portable)
+    flags: list[str | Path] = ["--outtype", kind, "--outfile", result]
+    config = choice.source.config
+    if choice.portable and config and not has_mtp_tensors(choice.weight_paths, config):
+        flags.append("--no-mtp")  # fine-tuning drops those tensors, and keeps the config
+    staged = stage(choice, scratch, trust_remote_code=trusted)
+    with progress.step(f"Converting {choice.source.name} to GGUF (once)"):
+        staged.run(
+            [*converter, staged.folder, *flags],
+            job=f"convert {choice.source.name} to GGUF",
+            remedy="If the converter does not know this model, use a published GGUF of it.",
+        )
+
+
+def _quantize(
+    choice: WeightsChoice, base: Path, result: Path, tools: Path, progress: Progress
+) -> None:
+    options = ["--allow-requantize"] if choice.requantizes else []
+    with progress.step(f"Quantising {choice.source.name} to {choice.quant} (once)"):
+        run_tool(
+            [tools / "llama-quantize", *options, base, result, choice.quant],
+            job=f"quantise {choice.source.name} to {choice.quant}",
+            remedy="This needs a llama-quantize beside llama-server that knows the model and the "
+            "quant. Use a published GGUF, or a newer build: --engine llama.cpp@source knows every "
+            "model that whybench converts.",
+        )
+
+
+def build_mlx(
+    choice: WeightsChoice,
+    scratch: Path,
+    tools: Callable[[], Path],
+    progress: Progress,
+    *,
+    trust_remote_code: bool,
+) -> Path:
+    """Returns a folder within `scratch` that holds the model."""
+    command: list[str | Path] = [tools() / "python", "-I", "-m", "mlx_lm", "convert"]
+    if trust_remote_code:
+        command.append("--trust-remote-code")
+    # mlx-lm leaves a packed layer as it is, so requantising starts by unpacking.
+    steps = [["--dequantize"]] if choice.requantizes else []
+    if choice.quant in MLX_BITS:
+        steps.append(["--quantize", "--q-bits", str(MLX_BITS[choice.quant])])
+    else:
+        steps.append(["--dtype", MLX_DTYPES[choice.quant]])
+    staged = stage(choice, scratch, trust_remote_code=trust_remote_code)
+    folder = staged.folder
+    with progress.step(f"Converting {choice.source.name} to MLX {choice.quant} (once)"):
+        for number, options in enumerate(steps):
+            result = scratch / f"step-{number}"
+            staged.run(
+                [*command, "--hf-path", folder, "--mlx-path", result, *options],
+                job=f"convert {choice.source.name} to MLX",
+                remedy="If mlx-lm does not know this model, try a newer --engine mlx@VERSION.",
+            )
+            folder = result
+    return folder
+
+
+@dataclass(frozen=True)
+class Stage:
+    folder: Path
+    is_trusted: bool
+    withholds_code: bool
+
+    def run(self, command: list[str | Path], job: str, remedy: str) -> None:
+        if self.withholds_code:
+            remedy = (
+                "This model comes with code of its own, which was not run. If you have read it "
+                f"and trust it, add --trust-remote-code. Otherwise: {remedy}"
+            )
+        home = self.folder.with_name("hub")
+        env = {**os.environ, "HF_MODULES_CACHE": str(home / "modules")}
+        if not self.is_trusted:
+            env |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(home)}
+        run_tool(command, job=job, remedy=remedy, env=env)
+
+
+def stage(choice: WeightsChoice, scratch: Path, *, trust_remote_code: bool) -> Stage:
+    source, folder = choice.source, scratch / "model"
+    folder.mkdir()
+    withholds_code = False
+    for name in (*choice.files, *(source.code_files if trust_remote_code else ())):
+        content = read_json(source.folder / name) if name in NAMING_CODE else {}
+        without_code = _without_auto_map(content)
+        if trust_remote_code or json.dumps(without_code) == json.dumps(content):
+            (folder / name).symlink_to(source.folder / name)
+        else:
+            (folder / name).write_text(json.dumps(without_code))
+            withholds_code = True
+    return Stage(folder, trust_remote_code, withholds_code)
+
+
+def _without_auto_map(value: object) -> object:
+    if not isinstance(value, dict):
+        return value
+    return {key: _without_auto_map(inner) for key, inner in value.items() if key != "auto_map"}

@@ -1,0 +1,1 @@
+"""The vocabulary: everything that a round is made of, as immutable values."""

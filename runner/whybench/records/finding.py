@@ -1,0 +1,198 @@
+"""A finding: what an analysis or a probe concluded, its evidence, and the command to run next."""
+
+import shlex
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import JsonValue, model_serializer, model_validator
+from typing_extensions import TypedDict
+
+from whybench.records.settings import Record
+
+Topic = Literal[
+    "cause",
+    "speed",
+    "position",
+    "carry-over",
+    "volatile",
+    "host",
+    "contamination",
+    "fragility",
+    "knob",
+    "template",
+]
+SettingVerdict = Literal["applied", "ignored", "unverified"]
+Verdict = Literal[
+    "found", "implicated", "confounded", "undecided", "ruled-out", "not-measured", SettingVerdict
+]
+Number = int | float
+
+
+class Command(Record):
+    """A whybench command to propose. It becomes a line for a shell only when it is printed."""
+
+    arguments: tuple[str, ...]
+
+    @classmethod
+    def of(cls, *arguments: object) -> Self:
+        return cls(arguments=map(str, arguments))
+
+    def in_folder(self, results: Path) -> Self:
+        """Return the command with `--results`, unless that is the folder it would look in."""
+        is_default = results.resolve() == Path("results").resolve()
+        return self if is_default else self.of(*self.arguments, "--results", results)
+
+    def __str__(self) -> str:
+        return shlex.join(["whybench", *self.arguments])
+
+    @model_serializer
+    def _as_text(self) -> str:
+        return str(self)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: object) -> object:
+        return {"arguments": shlex.split(value)[1:]} if isinstance(value, str) else value
+
+
+class ProbeEvidence(TypedDict, total=False):
+    """What a probe of a setting saw. Rounds store this, so a key can never be taken away."""
+
+    value: str
+    method: str
+    sent_by_default: bool  # whybench sent the value, and the user did not set it
+    fields: list[str]  # of a request, which the server reads
+    dropped: list[str]  # and those that it does not
+    lines: list[str]  # by which two rendered prompts differ
+    contrast: str
+    probes: int
+    changed: int
+    control_changed: int
+    p_value: Number
+    length_ratio: Number
+    prompt_tokens: int | list[int]
+    tokens: int
+    not_likeliest: int
+    cap: int
+    caps: list[int]
+    stop: str
+    stops: list[str]
+    cached_tokens: int
+    drafted_tokens: int | None
+    accepted_tokens: int | None
+    reported: JsonValue
+    prompt: str
+    default: str | bool | None
+    same_as: list[str]
+    observed: bool
+    parts: dict[str, SettingVerdict]
+    answered: str
+    bos_count: int
+    example: str
+
+
+_ReservedWords = TypedDict("_ReservedWords", {"in": Number, "with": str}, total=False)
+
+
+class Evidence(ProbeEvidence, _ReservedWords, total=False):
+    """The figures behind a finding. Each topic uses a few of these keys."""
+
+    # These decide how a finding is shown.
+    notable: bool  # it gets a sentence of its own, although nothing was found
+    measured: bool
+    test: str  # the one test that it is about
+    arms: list[str]  # that a study compared
+    answer: str  # of a study of a suspect
+    assumed_same: list[str]  # the factors that a server does not report
+    # Any topic.
+    exact: bool
+    p: Number | None
+    change: Number
+    margin: Number
+    interval: list[Number]
+    tests: int | list[str]
+    trials: int
+    model: str
+    # Causes.
+    points: Number
+    reason: str
+    causes: dict[str, Verdict]
+    replies_changed: list[str]
+    interaction: bool
+    follow_up: str
+    reproduced: bool
+    repeats_needed: int | None
+    added: list[str]
+    removed: list[str]
+    out: Number
+    # Order and volatility.
+    orders: int
+    differing: list[str]
+    candidate: str
+    after: str | None
+    from_position: int
+    means: dict[str, float]
+    runs: int | dict[str, int]
+    passes: int
+    passes_needed: int
+    source: str | None
+    departures: int
+    stall_rate: Number
+    variance_share: Number
+    rounds: int
+    this_round: dict[str, Number] | None
+    # The host.
+    sensor: str
+    sensors: dict[str, Verdict]
+    low: Number
+    high: Number
+    a: Number
+    b: Number
+    share: Number
+    slept_s: Number
+    # Speed.
+    factors: list[str]
+    blocks: int
+    ratios: list[JsonValue]
+    acceptance_rates: dict[str, float | None]
+    bits_per_weight: dict[str, float | None]
+    decode_tokens_per_s: dict[str, list[str]]
+    prompt_tokens_per_s: dict[str, list[str]]
+    reversal: bool
+    # A quant ladder, and a fragility grid.
+    top: str
+    score_change: Number | None
+    score_change_interval: list[float] | None
+    identical_share: Number | None
+    drift: Number | None
+    band: list[float]
+    fragile: int
+    rerun: JsonValue
+    excess: Number | None
+    excess_interval: list[float] | None
+    # Contamination.
+    variants: JsonValue
+    suites: JsonValue
+    lost: list[str]
+    recalled: list[str]
+    guessable: int
+    canaries: dict[str, str]
+    heuristic: bool
+    likely: str | None
+    fell: list[str]
+    held: list[str]
+
+
+class Finding(Record):
+    topic: Topic
+    subject: str
+    arm: str | None = None
+    verdict: Verdict
+    summary: str
+    evidence: Evidence = {}
+    next: Command | None = None
+
+    @property
+    def is_of_a_default(self) -> bool:
+        """Say whether it is about a value that whybench sent, and the user did not set."""
+        return self.evidence.get("sent_by_default", False)

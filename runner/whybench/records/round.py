@@ -1,0 +1,435 @@
+"""The vocabulary: everything that a round is made of, as immutable values.
+
+None always means unknown or unset. It never stands for zero.
+"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from pydantic import ConfigDict, Field, JsonValue
+
+from whybench.records.finding import Command, Finding
+from whybench.records.settings import Protocol, Settings
+from whybench.records.settings import Record as Record
+from whybench.records.telemetry import Telemetry
+
+FORMAT_VERSION = 2  # which added an arm's `sample_prompts` and `parsers`
+OLLAMA = "Ollama"  # the name of that engine in a build
+
+WeightsFormat = Literal["gguf", "mlx"]
+Accelerator = Literal["metal", "cuda", "cpu"]
+Outcome = Literal["scored", "unparsed", "stalled", "timeout", "overflow", "error", "ungraded"]
+Order = Literal["fixed", "reversed", "random", "standalone", "balanced"]
+# What comes before a suspect test in a study of it, and the order of trials from another tool.
+PassOrder = Literal[Order, "after-prefix", "after-predecessor", "after-other", "unknown"]
+StopReason = Literal["stop", "length", "context", "runaway", "unparsed", "timeout", "error"]
+Flag = Literal["reasoned", "over-cap", "truncated", "slept"]
+Parsers = dict[Literal["reasoning", "calls"], Literal["engine", "whybench"]]
+TestKey = tuple[str, str]  # a suite's name and a test's id
+Kind = Literal["run", "follow-up", "rescored", "imported"]
+Status = Literal["running", "complete", "stopped", "partial"]
+
+FLAG_MEANINGS: dict[Flag, str] = {
+    "reasoned": "the model reasoned although thinking was off",
+    "over-cap": "a reply was longer than max_tokens allows",
+    "truncated": "a prompt was cut to fit the context",
+    "slept": "the host slept through a trial, which keeps its answer and loses its timing",
+}
+
+
+def digest(content: object) -> str:
+    """SHA-256 of a text, or of anything that JSON can hold, whatever the order of its keys."""
+    text = content if isinstance(content, str) else json.dumps(content, sort_keys=True)
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+class Check(Record):
+    """One of several weighted ways in which a reply is scored."""
+
+    scorer: str
+    target: str = ""
+    weight: float = 1
+    options: dict[str, JsonValue] = {}
+
+
+class Haystack(Record):
+    """A long prompt, generated from a seed once the size of the model's window is known."""
+
+    kind: str
+    seed: int
+    share: float = 1  # of the window that the prompt fills
+    tokens: int | None = None  # its length, in place of a share
+    depth: float = 0.5  # where the evidence lies, from 0 (the start) to 1
+
+
+class Task(Record):
+    """Work over many turns, with the tools of a simulated world."""
+
+    world: str
+    seed: int = 0
+    size: int = 1  # what grows with it is the world's own affair
+    max_steps: int = 20
+    window: int | None = None  # the tokens that the conversation may hold, if fewer than fit
+
+
+class ToolCall(Record):
+    name: str
+    arguments: JsonValue  # an object, or the raw text where that was not JSON
+
+
+class Message(Record):
+    """One turn of a conversation. Tool messages answer the calls before them, in order."""
+
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    window: int = 1  # counts up each time that a long conversation is cut back
+
+
+class Test(Record):
+    """One prompt and how its reply is scored."""
+
+    id: str
+    input: str
+    target: str
+    scorer: str
+    choices: tuple[str, ...] = ()
+    dimension: str | None = None
+    points: float = 1
+    max_tokens: int = 512  # for the answer; a reasoning model gets more on top
+    stop: tuple[str, ...] = ()  # applied to the answer alone, never to the reasoning
+    options: dict[str, JsonValue] = {}  # for its scorer, such as a judge's rubric
+    checks: tuple[Check, ...] = ()  # if any, they stand in for scorer, target and options
+    tools: tuple[dict[str, JsonValue], ...] = ()  # each with name, description and parameters
+    haystack: Haystack | None = None
+    task: Task | None = None
+    # In place of a score: the speed of exactly max_tokens, the target's likelihood after the
+    # input, or how much of the target the model recalls.
+    measure: Literal["speed", "likelihood", "recall"] | None = None
+    variants: tuple[dict[str, JsonValue], ...] = ()  # other ways to ask it, as they were declared
+    variant_of: str | None = None  # the id of the test that it asks in another way
+
+    @property
+    def counts(self) -> bool:
+        """Towards the score."""
+        return not (self.measure or self.variant_of)
+
+    @property
+    def scorers(self) -> set[str]:
+        return {check.scorer for check in self.checks} or {self.scorer}
+
+    @property
+    def shown_sha256(self) -> str:
+        """Of what the model sees."""
+        return self._hash_of(
+            "input", "choices", "max_tokens", "tools", "haystack", "task", "measure"
+        )
+
+    @property
+    def scoring_sha256(self) -> str:
+        """Of how its reply is scored."""
+        return self._hash_of("scorer", "target", "points", "stop", "options", "checks")
+
+    def _hash_of(self, *keys: str) -> str:
+        # Without defaults, so that a key added by a later version changes no hash.
+        return digest(self.model_dump(mode="json", include=set(keys), exclude_defaults=True))
+
+
+class Suite(Record):
+    name: str
+    version: str | None
+    tests: tuple[Test, ...]
+    prompts_sha256: str  # what the model sees
+    scoring_sha256: str  # how its replies are scored
+    examples: tuple[Test, ...] = ()  # solved, for few-shot prompts
+    source: str | None = None  # where it comes from, such as a hub dataset and its commit
+    date: str | None = None  # since when its tests have existed
+    private: bool = False  # its text never leaves the round's own files
+    canary: str | None = None
+
+
+class Grade(Record):
+    outcome: Outcome
+    score: float | None  # 0 to 1; None where the trial is left out of the score
+    answer: str | None  # what the scorer read out of the reply
+    why: str
+    checks: tuple["Grade", ...] = ()  # one for each of the test's checks
+
+
+class Weights(Record):
+    """A model's files, identified by content."""
+
+    name: str  # owner/name on the hub, else the file's or folder's name
+    format: WeightsFormat
+    sha256: str
+    revision: str | None  # the hub's commit
+    source_sha256: str | None  # of the weights that these were built from, if whybench built them
+    quant: str
+    quant_note: str | None = None  # where the name, the header and the tensors disagree
+    bits_per_weight: float
+    parameters: int
+    size_bytes: int
+    architecture: str | None
+    trained_context: int | None
+    published_sampling: dict[str, float] = {}  # the makers' values, under our setting names
+    generation_config_sha256: str | None = None
+
+
+class Package(Record):
+    name: str
+    version: str
+    build: str | None = None
+    sha256: str | None = None
+
+
+class Build(Record):
+    """An engine, identified by content: the build number that a binary prints can be false."""
+
+    engine: str
+    origin: Literal["conda-forge", "release", "source", "pypi", "own", "server", "imported"]
+    version: str | None = None
+    variant: Accelerator | None = None
+    commit: str | None = None
+    reported: dict[str, JsonValue] = {}  # what someone else's server says of itself and its model
+    path: str | None = None  # of the user's own binary
+    files: dict[str, str] = {}  # SHA-256 of the executable, its libraries and its archives
+    packages: tuple[Package, ...] = ()
+
+    @property
+    def pinned(self) -> bool:
+        return self.origin not in ("server", "imported")
+
+    @property
+    def is_ollama_through_v1(self) -> bool:
+        """Say whether it was reached through the OpenAI route, which drops settings."""
+        return (self.engine, self.origin) == (OLLAMA, "server") and "api" not in self.reported
+
+    @property
+    def label(self) -> str:
+        commit = self.commit and f"({self.commit})"
+        return " ".join(filter(None, [self.engine, self.version, self.variant, commit]))
+
+
+class Host(Record):
+    platform: str  # as conda names it: linux-64, osx-arm64
+    accelerator: Accelerator
+    os: str
+    cpu: str
+    cores: int  # those worth a thread each: physical, performance, and ours to use
+    cpu_features: tuple[str, ...] = ()
+    memory_bytes: int
+    gpus: tuple[str, ...] = ()
+    gpu_driver: str | None = None
+    fleet_id: str | None = None  # tells a fleet's hosts apart, and says nothing about them
+
+
+class ArmSpec(Record):
+    """One arm as the user asked for it."""
+
+    name: str
+    model: str | None = None
+    quant: str | None = None
+    engine: str | None = None
+    url: str | None = None
+    launch: str | None = None
+    settings: Settings = Settings()
+    protocol: Protocol = Protocol()
+
+    @property
+    def subject(self) -> "ArmSpec":
+        """What the engine gets to know. Arms that agree in it can share one."""
+        return self.but(name="", protocol=Protocol())
+
+
+class Arm(Record):
+    """One value for every factor but the order."""
+
+    requested: ArmSpec
+    model: str  # its name on the hub, on disk or on the server
+    weights: Weights | None  # of someone else's server, known only on Ollama
+    draft: Weights | None = None
+    engine: Build
+    template_sha256: str | None
+    # A fixed `question`, and the same `with tools`, as rendered. They hold no suite's text.
+    sample_prompts: dict[str, str] = {}
+    sent: Settings  # the requested settings, with our defaults filled in
+    spelling: dict[str, tuple[str, ...]]  # the request fields that carry each setting
+    effective: dict[str, JsonValue]  # what the engine reports, its own defaults included
+    reasoning_tokens: int  # allowed on top of each test's answer budget
+    starts_in_reasoning: bool = False  # though the prompt that opens it cannot be seen
+    parsers: Parsers = {}  # who reads each part of a reply, where the markup was checked
+    knobs: tuple[Finding, ...] = ()  # what probes proved of the settings and the template
+    signature: dict[str, str] = {}  # the model and the build that a server's replies name
+    failure: str | None = None  # why it would not load
+    host: Host | None = None  # if not the round's
+
+    @property
+    def name(self) -> str:
+        return self.requested.name
+
+    @property
+    def is_managed(self) -> bool:
+        """Say whether whybench itself loaded its weights, on an engine that it pinned."""
+        return self.weights is not None and self.engine.pinned
+
+    @property
+    def is_imported(self) -> bool:
+        return self.engine.origin == "imported"
+
+    @property
+    def ignored(self) -> tuple[str, ...]:
+        """The settings that were proved to have no effect."""
+        return tuple(knob.subject for knob in self.knobs if knob.verdict == "ignored")
+
+    def budget(self, test: Test) -> int:
+        if test.measure == "speed":
+            return test.max_tokens
+        return self.sent.max_tokens or test.max_tokens + self.reasoning_tokens
+
+
+class Pass(Record):
+    """A sequence of tests on a freshly started, warmed engine."""
+
+    number: int  # from 1, in the order run, over all arms
+    arm: str
+    order: PassOrder
+    repeat: int
+    tests: tuple[int, ...]  # indexes into Round.tests()
+
+
+class Design(Record):
+    """What the passes were planned from."""
+
+    orders: tuple[Order, ...]
+    repeats: int
+    seed: int
+    suspect: str | None = None  # the test that the passes study
+
+
+class Round(Record):
+    format: int = FORMAT_VERSION
+    id: str
+    name: str | None
+    kind: Kind = "run"
+    parents: tuple[str, ...] = ()
+    created: datetime
+    whybench: str
+    host: Host | None
+    design: Design
+    arms: tuple[Arm, ...]
+    suites: tuple[Suite, ...]
+    passes: tuple[Pass, ...]
+    judge: Arm | None = None
+
+    def tests(self) -> list[tuple[Suite, Test]]:
+        return [(suite, test) for suite in self.suites for test in suite.tests]
+
+    def host_of(self, arm: Arm) -> Host | None:
+        return arm.host or self.host
+
+    def with_host(self, arm: Arm) -> Arm:
+        """Return the arm with its host filled in, so that it can be compared with any other."""
+        return arm.but(host=self.host_of(arm))
+
+    def tests_by_key(self) -> dict[TestKey, Test]:
+        return {(suite.name, test.id): test for suite, test in self.tests()}
+
+    def test_name(self, key: TestKey) -> str:
+        """Return a test's id, with its suite's name if the round has several suites."""
+        return "/".join(key) if self.suites[1:] else key[1]
+
+    def repeat_command(self, arm: Arm | None, *flags: object) -> Command | None:
+        """Return the command that runs one arm or all again. An imported round has none."""
+        source = f"{self.id}:{arm.name}" if arm and self.arms[1:] else self.id
+        return None if self.is_imported else Command.of("round", "--from", source, *flags)
+
+    @property
+    def is_imported(self) -> bool:
+        """Say whether another tool ran it. That stays true when it is rescored."""
+        return any(arm.is_imported for arm in self.arms)
+
+    @property
+    def planned_trials(self) -> int:
+        return sum(len(planned.tests) for planned in self.passes)
+
+
+class Timing(Record):
+    total_s: float | None = None
+    first_token_s: float | None = None
+    first_answer_token_s: float | None = None
+    prompt_tokens_per_s: float | None = None
+    decode_tokens_per_s: float | None = None
+    speed_source: Literal["engine", "client"] | None = None
+
+
+class Trial(Timing):
+    """One test in one pass."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    arm: str
+    pass_number: int = Field(alias="pass")
+    suite: str
+    test: str
+    order: PassOrder
+    repeat: int
+    position: int | None  # from 1
+    unbroken: bool = True  # no restart, pause or second try came before it in its pass
+    requests_since_start: int | None  # that this engine process had served, its warm-up included
+    started: datetime | None
+    outcome: Outcome
+    stop_reason: StopReason | None
+    score: float | None
+    answer: str | None
+    why: str
+    checks: tuple[Grade, ...] = ()
+    reply: str
+    reasoning: str
+    calls: tuple[ToolCall, ...] = ()
+    turns: tuple[Message, ...] = ()  # the whole conversation, if it took more than one reply
+    first_attempt: Grade | None = None  # if the protocol had the model try again
+    tokens: tuple[str, ...] = ()  # the reply as it was streamed, where quants are compared
+    logprobs: tuple[tuple[float, ...], ...] = ()  # by option as shown, or of the target; by token
+    looped: bool
+    flags: tuple[Flag, ...] = ()
+    prompt_sha256: str | None  # of the prompt as the engine rendered it
+    request_sha256: str | None
+    sampler_seed: int | None
+    max_tokens: int | None
+    prompt_tokens: int | None
+    cached_tokens: int | None
+    completion_tokens: int | None
+    reasoning_tokens: int | None = None
+    drafted_tokens: int | None = None
+    accepted_tokens: int | None = None
+    telemetry: Telemetry
+
+    @property
+    def key(self) -> tuple[int, str, str]:
+        return self.pass_number, self.suite, self.test
+
+    @property
+    def test_key(self) -> TestKey:
+        return self.suite, self.test
+
+    @property
+    def has_reply(self) -> bool:
+        return self.outcome not in ("error", "timeout", "overflow")
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedRound:
+    """A saved round, read into memory. It is all that an analysis gets to see."""
+
+    folder: str
+    record: Round
+    trials: Sequence[Trial]
+    running: bool = False
+    sealed: bool = True
+    stopped: bool = False  # cleanly, by its deadline
+    altered: Sequence[str] = ()  # the files that differ from their seal

@@ -1,0 +1,135 @@
+"""Scores with their intervals, and what they cost in tokens, time and energy."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from whybench.analysis.core.scores import dimension_scores
+from whybench.reports.blocks import MAX_OPEN_ROWS, Plot, PlotRow, Section, Table, section
+from whybench.reports.shown import ShownArm
+from whybench.reports.wording import UNKNOWN, Span, figure, span_text, with_span
+from whybench.units import format_bytes
+
+INTERVALS = "Lines are 95% intervals, for other tests like these."
+MAX_HEADLINE_ROWS = 7  # up to so many scores stand on the first screen, and are not repeated
+MAX_PLOTS = 8
+MAX_ROWS = 200
+
+
+def score_row(label: str, value: float | None, interval: Span | None) -> PlotRow:
+    return PlotRow(label, value, figure(value), interval, span_text(interval))
+
+
+def total_row(arm: ShownArm, label: str) -> PlotRow:
+    interval = arm.figures.score_interval if arm.is_itemised else None
+    return score_row(label, arm.figures.score, interval)
+
+
+def dimension_rows(arm: ShownArm) -> list[PlotRow]:
+    return [
+        score_row(name, score.value, score.interval if arm.is_itemised else None)
+        for name, score in dimension_scores(arm.record, arm.counted).items()
+    ]
+
+
+def score_plot(title: str, rows: Sequence[PlotRow]) -> Plot:
+    notes = [INTERVALS] * any(row.span for row in rows)
+    if rows[MAX_ROWS:]:
+        notes.append(f"The first {MAX_ROWS} of {len(rows):,} are shown.")
+    return Plot(title, rows[:MAX_ROWS], " ".join(notes))
+
+
+def scores_plot(arms: Sequence[ShownArm]) -> Plot:
+    return score_plot("Score by arm", [total_row(arm, arm.label) for arm in arms])
+
+
+def scores_section(arms: Sequence[ShownArm]) -> Section | None:
+    scored = [arm for arm in arms if arm.figures.score is not None]
+    blocks: list[Plot | Table | None] = [
+        scores_plot(arms) if scored and arms[MAX_HEADLINE_ROWS:] else None,
+        *_by_dimension(scored),
+        _outcomes(arms) if scored and arms[1:] else None,
+    ]
+    return section("scores", "Scores and costs" if any(blocks) else "Costs", *blocks, _costs(arms))
+
+
+def _by_dimension(arms: Sequence[ShownArm]) -> Iterator[Plot | Table]:
+    names = list(dict.fromkeys(name for arm in arms for name in arm.figures.dimensions))
+    if len(names) < 2:
+        return
+    if len(arms) == 1:
+        if len(names) >= MAX_HEADLINE_ROWS:
+            yield score_plot("Score by dimension", dimension_rows(arms[0]))
+        return
+    by_arm = {arm.label: {row.label: row for row in dimension_rows(arm)} for arm in arms}
+    if len(names) <= MAX_PLOTS and len(arms) <= MAX_PLOTS:
+        for name in names:
+            rows = [replace(own[name], label=arm) for arm, own in by_arm.items() if name in own]
+            yield score_plot(f"Score on {name}", rows)
+        return
+    shown = names[:MAX_ROWS]
+    cells = [
+        [arm, *(with_span(own[n].value, own[n].span) if n in own else UNKNOWN for n in shown)]
+        for arm, own in by_arm.items()
+    ]
+    note = f"{len(shown)} of {len(names):,} dimensions. Brackets hold 95% intervals."
+    yield Table("Score by dimension", ["Arm", *shown], cells, note, numeric=True)
+
+
+def _outcomes(arms: Sequence[ShownArm]) -> Table:
+    seen = list(dict.fromkeys(outcome for arm in arms for outcome in arm.figures.outcomes))
+    bounded = any(arm.figures.score_bounds for arm in arms)
+    rows = [
+        [
+            arm.label,
+            figure(arm.figures.score),
+            *(f"{arm.figures.outcomes.get(outcome, 0):,}" for outcome in seen),
+            *([span_text(arm.figures.score_bounds)] if bounded else []),
+        ]
+        for arm in arms
+    ]
+    header = ["Arm", "Score", *map(str.capitalize, seen), *(["Bounds"] if bounded else [])]
+    note = "Unparsed and stalled trials count as 0; other failures are left out."
+    bounds = " Bounds put the tests left out at 0 and at full marks." if bounded else ""
+    return Table("Outcomes", header, rows, note + bounds, numeric=True, folded=_are_many(arms))
+
+
+def _costs(arms: Sequence[ShownArm]) -> Table | None:
+    columns: dict[str, Callable[[ShownArm], str]] = {
+        "Tokens a reply": lambda arm: figure(arm.figures.completion_tokens, ",.0f"),
+        "Of them reasoning": lambda arm: figure(arm.figures.reasoning_tokens or None, ",.0f"),
+        "Seconds a trial": lambda arm: figure(arm.figures.trial_s, ",.2f"),
+        "First token, s": lambda arm: figure(arm.figures.first_token_s, ",.2f"),
+        "Decode, tokens/s": lambda arm: figure(arm.figures.decode_tokens_per_s, ",.1f"),
+        "Prompt, tokens/s": lambda arm: figure(arm.figures.prompt_tokens_per_s, ",.0f"),
+        "Joules a trial": _energy,
+        "Peak memory": _memory,
+    }
+    cells = {name: [read(arm) for arm in arms] for name, read in columns.items()}
+    known = {name: column for name, column in cells.items() if set(column) != {UNKNOWN}}
+    if not known:
+        return None
+    sources = {trial.telemetry.energy_source for arm in arms for trial in arm.trials} - {None}
+    note = "Speeds are medians over the trials; tokens, seconds and joules are means. " + (
+        f"Energy is that of: {', '.join(sorted(map(str, sources)))}."
+        if "Joules a trial" in known
+        else "Energy was not measured."
+    )
+    rows = list(zip((arm.label for arm in arms), *known.values(), strict=True))
+    return Table("Tokens, time and energy", ["Arm", *known], rows, note, True, _are_many(arms))
+
+
+def _are_many(arms: Sequence[ShownArm]) -> bool:
+    return len(arms) > MAX_OPEN_ROWS
+
+
+def _energy(arm: ShownArm) -> str:
+    joules = [t.telemetry.energy_j for t in arm.counted if t.telemetry.energy_j is not None]
+    # Short trials have no reading, so a mean over the rest says how many it covers.
+    covered = "" if len(joules) == len(arm.counted) else f" ({len(joules):,} trials)"
+    return f"{fmean(joules):,.1f}{covered}" if joules else UNKNOWN
+
+
+def _memory(arm: ShownArm) -> str:
+    peak, source = arm.figures.peak_memory_bytes, arm.figures.peak_memory_source
+    return UNKNOWN if peak is None else f"{format_bytes(peak)} ({source})"

@@ -1,0 +1,90 @@
+"""What `doctor` and `verify` print."""
+
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+
+from whybench.host.doctor import Checkup
+from whybench.records.finding import Finding
+from whybench.records.round import Arm
+from whybench.records.telemetry import COUNTERS, LEVELS, RATES
+from whybench.units import count, format_bytes, listed
+
+WIDTH = 100
+TOPICS = LEVELS | COUNTERS | RATES
+NOTHING = "No setting was given, and the template showed no default. Name one with --knob NAME=A,B."
+
+
+def checkup_text(checkup: Checkup) -> str:
+    parts = [
+        _concerns(checkup),
+        _host(checkup),
+        _group_readings("Measured, by source:", checkup.measured),
+        _group_readings("Not measured, by reason:", checkup.unavailable),
+    ]
+    lines = [line for part in parts for line in (*part, "")][:-1]
+    if checkup.capture:
+        lines += ["", f"Raw probe output is in {checkup.capture}. Read it before you send it."]
+    return "\n".join(lines)
+
+
+def _concerns(checkup: Checkup) -> Iterator[str]:
+    if not checkup.concerns:
+        yield "Nothing was found that would spoil a round."
+        return
+    yield f"{count(len(checkup.concerns), 'thing')} would spoil a round:"
+    for concern in checkup.concerns:
+        yield f"  {concern.what}"
+        yield f"    {concern.remedy}"
+
+
+def _host(checkup: Checkup) -> Iterator[str]:
+    host = checkup.host
+    hardware = [host.cpu, count(host.cores, "core"), format_bytes(host.memory_bytes), *host.gpus]
+    yield f"{', '.join(dict.fromkeys(hardware))}; {host.os}."
+    if checkup.model_bytes:
+        yield f"The model's weights take about {format_bytes(checkup.model_bytes)}."
+    else:
+        yield "No model's size is known, so whether one fits in memory was not checked."
+    if checkup.keeps_awake_with:
+        yield f"Rounds keep this host awake with {checkup.keeps_awake_with}."
+    else:
+        yield "Rounds cannot keep this host awake. If it ever sleeps, turn that off for the night."
+    seen = {TOPICS.get(name) for name in checkup.measured}
+    if blind := sorted(set(TOPICS.values()) - seen):
+        yield f"With no {listed(blind)} readings, rounds cannot rule out such causes."
+
+
+def _group_readings(heading: str, readings: Mapping[str, str]) -> Iterator[str]:
+    groups: dict[str, list[str]] = {}
+    for name, why in readings.items():
+        groups.setdefault(why, []).append(name)
+    yield heading
+    for why, names in groups.items():
+        text = f"{why}: {', '.join(names)}"
+        yield from textwrap.wrap(text, WIDTH, initial_indent="  ", subsequent_indent="      ")
+
+
+def knobs_text(arms: Sequence[Arm]) -> str:
+    sections: dict[str, dict[str, Finding]] = {}
+    for arm in arms:
+        section = sections.setdefault(_heading(arm), {})
+        section |= {finding.summary: finding for finding in arm.knobs}
+    return "\n\n".join(
+        "\n".join([heading, *(f"  {line}" for line in list(_lines(findings)) or [NOTHING])])
+        for heading, findings in sections.items()
+    )
+
+
+def _heading(arm: Arm) -> str:
+    quant = f" {arm.weights.quant}" if arm.weights else ""
+    return f"{arm.model}{quant} on {arm.engine.label}{'' if arm.engine.pinned else ', unpinned'}"
+
+
+def _lines(findings: dict[str, Finding]) -> Iterator[str]:
+    for summary, finding in findings.items():
+        yield summary
+        yield from (f"    {line}" for line in finding.evidence.get("lines", []))
+        if (dropped := finding.evidence.get("dropped", [])) and (
+            fields := finding.evidence.get("fields", [])
+        ):
+            yield f"    Read as {listed(fields)}; dropped as {listed(dropped)}."

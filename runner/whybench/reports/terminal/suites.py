@@ -1,0 +1,112 @@
+"""Suites as text and as JSON."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from whybench.chat.prompts import prompt_for
+from whybench.records.round import Suite, Test
+from whybench.records.settings import Protocol
+from whybench.reports.text import table
+from whybench.store.frozen_suites import label
+from whybench.units import count
+
+MAX_TESTS_SHOWN = 10
+MAX_PROMPT_LINES = 20
+
+
+def suite_facts(suite: Suite) -> dict[str, object]:
+    """All but the tests and examples themselves."""
+    facts = suite.model_dump(mode="json", exclude={"tests", "examples"})
+    return facts | {"test_count": len(suite.tests), "dimensions": _dimensions(suite)}
+
+
+def suite_text(suite: Suite) -> str:
+    shown = suite.tests[:MAX_TESTS_SHOWN]
+    rows = [
+        [_brief(test.id, 24), test.scorer, _brief(_asked(test), 48), _brief(_expected(test), 32)]
+        for test in shown
+    ]
+    lines = [*_heading(suite), "", table(["id", "scorer", "input", "target"], rows)]
+    if hidden := len(suite.tests) - len(shown):
+        lines.append(f"and {hidden:,} more, which --json lists")
+    if shown[0].input:
+        prompt = prompt_for(shown[0], Protocol()).splitlines()
+        cut = ["…"] if len(prompt) > MAX_PROMPT_LINES else []
+        quoted = [f"  {_cut(line, 400)}".rstrip() for line in prompt[:MAX_PROMPT_LINES] + cut]
+        lines += ["", "The first prompt:", *quoted]
+    return "\n".join(lines)
+
+
+def suites_text(suites: Sequence[tuple[str, str, Suite]]) -> str:
+    rows = [
+        [name, kind, suite.version or "", f"{len(suite.tests):,}", ", ".join(_dimensions(suite))]
+        for name, kind, suite in suites
+    ]
+    return table(["suite", "kind", "version", "tests", "dimensions"], rows)
+
+
+def frozen_facts(suite: Suite, path: Path, is_new: bool) -> dict[str, object]:
+    return {"suite": label(suite), "snapshot": str(path), "new": is_new, **suite_facts(suite)}
+
+
+def frozen_text(suite: Suite, path: Path, is_new: bool) -> str:
+    state = "is now frozen" if is_new else "was already frozen"
+    advice = (
+        "It holds private text: keep it from public view." if suite.private else "Commit that file."
+    )
+    return (
+        f"{label(suite)} ({count(len(suite.tests), 'test')}) {state}, in {path}.\n"
+        f"{advice} To run it:  whybench round --suite {shlex.quote(label(suite))}"
+    )
+
+
+def _heading(suite: Suite) -> Iterator[str]:
+    version = f", version {suite.version}" if suite.version else ""
+    examples = f" and {count(len(suite.examples), 'example')}" if suite.examples else ""
+    yield f"{suite.name}{version}: {count(len(suite.tests), 'test')}{examples}"
+    if suite.source:
+        yield f"  Source      {suite.source}"
+    if suite.date:
+        yield f"  Date        {suite.date}"
+    if suite.private:
+        yield "  Private     its text stays out of reports, exports and alerts"
+    if suite.canary:
+        yield f"  Canary      {suite.canary}"
+    if varied := sum(bool(test.variants) for test in suite.tests):
+        yield f"  Variants    declared by {count(varied, 'test')}"
+    yield f"  Scorers     {_tally(test.scorer for test in suite.tests)}"
+    if _dimensions(suite):
+        yield f"  Dimensions  {_tally(test.dimension or 'none' for test in suite.tests)}"
+    yield f"  Hashes      prompts {suite.prompts_sha256[:12]}, scoring {suite.scoring_sha256[:12]}"
+
+
+def _dimensions(suite: Suite) -> list[str]:
+    return list(dict.fromkeys(test.dimension for test in suite.tests if test.dimension))
+
+
+def _tally(names: Iterable[str]) -> str:
+    return ", ".join(f"{name} ({times:,})" for name, times in Counter(names).most_common())
+
+
+def _asked(test: Test) -> str:
+    if test.haystack and test.haystack.tokens:
+        return f"({test.haystack.kind}, {test.haystack.tokens:,} tokens)"
+    if test.haystack:
+        return f"({test.haystack.kind}, filling {test.haystack.share:.0%} of the window)"
+    return test.input or (f"(a task in {test.task.world})" if test.task else "")
+
+
+def _expected(test: Test) -> str:
+    if test.checks:
+        return f"({', '.join(check.scorer for check in test.checks)})"
+    return test.target or (f"({', '.join(test.options)})" if test.options else "")
+
+
+def _brief(text: str, width: int) -> str:
+    return _cut(" ".join(text.split()), width)
+
+
+def _cut(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 1]}…"

@@ -1,0 +1,210 @@
+"""The `choice` scorer: which one option a reply picks, by its letter or by its text."""
+
+import re
+from itertools import pairwise
+from string import ascii_uppercase
+from typing import NamedTuple
+
+from whybench.chat.prompts import right_letter
+from whybench.records.round import Grade, Test
+from whybench.scoring.answer_statements import ABSTENTION, AnswerStatement, read_answer, sentences
+from whybench.scoring.latex import plain
+from whybench.scoring.scorer import NoAnswer, ScoredReply, scored
+from whybench.scoring.scorers.text import whole_words
+
+_LETTER = (
+    r"(?<![A-Za-z\d'°-])(?<!\w\.)[A-Z](?![A-Za-z\d'+#]|[-.][A-Za-z])"
+    r"|(?:(?<=\()|^)[a-z](?=\)|[.*]*$|\. | or [a-z]\b| because )|(?:(?<=ption )|(?<= or ))[b-z]\b"
+)
+# After these, an opening A or an I is an option, not an article or a pronoun.
+_AFTER_A_LETTER = r"(?:is|and|or|because|since|as|seems|looks|fits|would be|was the)\b"
+_ENGLISH_WORD = re.compile(rf"(?:(?:^|(?<=[.:!?] ))A|I) (?!{_AFTER_A_LETTER})[a-z]", re.MULTILINE)
+_DENIED_BEFORE = re.compile(
+    r"(?:\b(?:not|neither|nor|than|unlike|except|over|instead of|rules? out|eliminate|wrongly \w+"
+    r"|anything but|(?:wrong|incorrect) (?:option|choice|one) is)"
+    r"|cannot|whether|unlikely to|n't)"
+    r"(?: be| choose| pick| select| go with)?(?: option| the| an?)? [(*]*$",
+    re.IGNORECASE,
+)
+_DENIED_AFTER = re.compile(
+    r"[)*]* (?:(?:is|are) (?:not|wrong|incorrect|false)|isn't|cannot|can't"
+    r"|(?:is|are|can be) (?:eliminated|excluded|ruled out)"
+    r"|is a (?:\w+ )?(?:misconception|distractor|trap|mistake)"
+    r"|[^.\n]{1,40} but (?:it is |it's |is )?(?:wrong|incorrect))\b"
+)
+_ENDORSED_BEFORE = re.compile(
+    r"\b(?:I(?: would| will|'d|'ll)? (?:choose|pick|select|go with|say)|it(?:'s| is| must be))"
+    r"(?: option)?[ (*:]*$",
+    re.IGNORECASE,
+)
+_ENDORSED_AFTER = re.compile(
+    r"[)*]*(?: is (?:the )?(?:correct|right|best|answer)\b|[ :(-]+(?:correct|yes)\b| ?[✓✅])",
+    re.IGNORECASE,
+)
+_ALTERNATIVE = re.compile(
+    r"[ )*]*(?:,|/|&|[,( ]*(?:or|and)(?: (?:maybe|perhaps|possibly))?)(?: option)?[ (*]*", re.I
+)
+_LABELLED_LINE = re.compile(r"^[-*( ]{0,4}(?:Option )?([A-Za-z])\**(?:[.):]| -)", re.MULTILINE)
+_OPTION_LIST = re.compile(
+    r"[*( ]*(?:Option )?A\b.*\n(?:.+\n){0,3}?\n?[-*( ]*(?:Option )?B\**(?:[.):\n]| -)",
+    re.IGNORECASE,
+)
+_OPENING = re.compile(r"[*( ]*(?:Option )?[A-Za-z]\**(?:[).:,]\**\s| ?\n| - | \(| because )")
+_CONCLUSION = re.compile(
+    r"(?:^\W*|, )(?:so|therefore|thus|hence|(?:that|which) leaves)\b.*", re.IGNORECASE
+)
+_NO_OPTION = re.compile(r"(?:none|neither) of\b", re.IGNORECASE)
+_BRACKETED = re.compile(r"(?<![\w\\])\[{1,2} ?([A-Za-z]|\d{1,2}) ?\]{1,2}")
+_DIGIT_LABEL = re.compile(r"(?<![\w.,/^$-])(\d{1,2})(?![\w%/^°]|[.,:-]\d)")
+_MARKED_BEFORE = re.compile(r"(?:\b(?:option|choice|number|no\.) |[#(])\**$", re.IGNORECASE)
+_NEXT_WORD = re.compile(r" (?!(?:is|or|and|because|since|as|seems|looks|fits|would)\b)[a-z+*×=]")
+
+
+class _Mention(NamedTuple):
+    letter: str
+    by_letter: bool  # else by the option's text
+    start: int
+    end: int
+
+
+def choice(test: Test, reply: ScoredReply) -> Grade:
+    """The reply picks the option that the target names."""
+    target = right_letter(test)
+    if not reply.text:  # spares the check of a large suite from compiling each test's options
+        raise NoAnswer("no option is picked")
+    text = _BRACKETED.sub(r"(\1)", reply.text)
+    if test.options.get("labels") == "digits":
+        text = _lettered(text, test.choices)
+    options = zip(ascii_uppercase, test.choices, strict=False)
+    abstaining = [letter for letter, option in options if ABSTENTION.search(option)]
+    reader = _ChoiceReader(test.choices)
+    answer, how = read_answer(reply._replace(text=text), reader, abstaining=abstaining)
+    right = answer == target
+    return scored(
+        right, answer, f"{how} {answer}, {'the right option' if right else f'not {target}'}"
+    )
+
+
+def _lettered(text: str, choices: tuple[str, ...]) -> str:
+    """The text as if its options had had letters. A number in an option's own text is no label."""
+    worded = [re.escape(option) for option in choices if re.search(r"\d", option)]
+    quoted = re.compile("|".join(option for option in worded if not option.isdigit()) or "(?!)")
+    spans = [found.span() for found in quoted.finditer(text)][-100:]
+
+    def letter(found: re.Match[str]) -> str:
+        position, before = int(found[1]), text[max(0, found.start() - 12) : found.start()]
+        is_caption = re.search(r"\d[.):]\** \(?$|\d \($", before) and found[1] in choices
+        is_amount = _NEXT_WORD.match(text, found.end()) or re.search(r"[-+×=] $", before)
+        is_quoted = any(start <= found.start() < end for start, end in spans)
+        if not 1 <= position <= len(choices):
+            return found[0]
+        if is_caption:  # "2. 3" says nothing more than "2", if 3 is that option's text
+            return ascii_uppercase[choices.index(found[1])]
+        if _MARKED_BEFORE.search(before) or not (is_amount or is_quoted):
+            return ascii_uppercase[position - 1]
+        return found[0]
+
+    return _DIGIT_LABEL.sub(letter, text)
+
+
+class _ChoiceReader:
+    def __init__(self, choices: tuple[str, ...]) -> None:
+        self._letters = ascii_uppercase[: len(choices)]
+        texts = [plain(text).strip().removesuffix(".") for text in choices]
+        # The longest first, so that "Vitamin D" is not read as option D, nor "Mars" in "Not Mars".
+        options = [
+            f"(?P<{letter}>(?i:{whole_words(text)}))"
+            for letter, text in sorted(
+                zip(self._letters, texts, strict=True), key=lambda o: -len(o[1])
+            )
+            if text and not (len(text) == 1 and text.upper() in self._letters)
+        ]
+        self._mention = re.compile("|".join([*options, f"(?P<letter>{_LETTER})"]), re.MULTILINE)
+
+    def stated(self, statement: AnswerStatement) -> str | None:
+        line = statement.onward.partition("\n")[0]
+        mentions = self._mentions(line)
+        if not mentions and re.fullmatch(f"[{self._letters}]{{2,}}", statement.sentence):
+            raise NoAnswer("it gives several letters")
+        if _NO_OPTION.match(line) and not (mentions and mentions[0].start == 0):
+            raise NoAnswer("it rejects every option")
+        if not mentions or mentions[0].start >= len(statement.sentence):
+            return None
+        if _OPTION_LIST.match(statement.onward):
+            return None
+        if len(line[: mentions[0].start].split()) > 3:
+            return None if statement.opens_working else self._only_one(statement.sentence)
+        return _committed(mentions, line)
+
+    def opening(self, text: str) -> str | None:
+        if not _OPENING.match(text) or _OPTION_LIST.match(text):
+            return None
+        line = text.partition("\n")[0].lstrip("* ")
+        mentions = self._mentions(line)
+        return _committed(mentions, line) if mentions and mentions[0].by_letter else None
+
+    def concluded(self, text: str) -> str | None:
+        for sentence in reversed(sentences(text)):
+            mentions = self._mentions(sentence)
+            for mention in reversed(mentions):
+                if _is_beside(_ENDORSED_BEFORE, mention, _ENDORSED_AFTER, sentence):
+                    return _committed(mentions, sentence, mention)
+        if len(set(_LABELLED_LINE.findall(text))) > 1:  # it goes through the options
+            text = "\n".join(line for line in text.split("\n") if not _LABELLED_LINE.match(line))
+        last = sentences(text)[-1:]
+        likely_places = [
+            " ".join(re.findall(r"\*\*([^*\n]{1,200})\*\*", text)),
+            *_CONCLUSION.findall("".join(last)),
+            " ".join(sentence for sentence in sentences(text) if not sentence.endswith("?")),
+        ]
+        return next(filter(None, map(self._only_one, likely_places)), None)
+
+    def same(self, one: str, other: str) -> bool:
+        return one == other
+
+    def alone(self, text: str) -> str | None:
+        rest = re.sub(r"(?i)option|\W", "", self._mention.sub("", text[:1000]))
+        return None if rest else self._only_one(text[:1000])
+
+    def _only_one(self, text: str) -> str | None:
+        letters = {mention.letter for mention in self._mentions(text)}
+        return letters.pop() if len(letters) == 1 else None
+
+    def _mentions(self, text: str) -> list[_Mention]:
+        """The options that the text names without ruling them out."""
+        mentions = []
+        for found in self._mention.finditer(text):
+            by_letter = found.lastgroup == "letter"
+            letter = found[0].upper() if by_letter else str(found.lastgroup)
+            mention = _Mention(letter, by_letter, *found.span())
+            if (
+                letter in self._letters
+                and not (by_letter and _ENGLISH_WORD.match(text, found.start()))
+                and not _is_beside(_DENIED_BEFORE, mention, _DENIED_AFTER, text)
+            ):
+                mentions.append(mention)
+        return mentions
+
+
+def _is_beside(
+    before: re.Pattern[str], mention: _Mention, after: re.Pattern[str], text: str
+) -> bool:
+    start = max(0, mention.start - 30)
+    return bool(before.search(text, start, mention.start) or after.match(text, mention.end))
+
+
+def _committed(mentions: list[_Mention], text: str, answer: _Mention | None = None) -> str:
+    """The answer's letter, unless another option is offered in the same breath."""
+    answer = answer or mentions[0]
+    for left, right in pairwise(mentions):
+        if left.letter == right.letter or answer.letter not in (left.letter, right.letter):
+            continue
+        between, after = text[left.end : right.start], text[right.end : right.end + 20]
+        if _ALTERNATIVE.fullmatch(between) and not re.match(
+            r"\W* (?:is|are|has|have) (?!correct)", after
+        ):
+            raise NoAnswer(f"it hedges between {left.letter} and {right.letter}")
+        is_caption = left.by_letter and not right.by_letter and not between.strip(" .:()*-")
+        if is_caption and not re.match(r" ?\w", after):
+            raise NoAnswer(f"it gives the letter {left.letter} with the text of {right.letter}")
+    return answer.letter

@@ -1,0 +1,326 @@
+"""The `number` scorer. It reads the answer without a look at the target, then compares values."""
+
+import re
+from fractions import Fraction
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from whybench.errors import BadTarget
+from whybench.records.round import Grade, Test
+from whybench.scoring.answer_statements import AnswerStatement, read_answer, sentences
+from whybench.scoring.latex import plain
+from whybench.scoring.scorer import NoAnswer, ScoredReply, scored
+
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = {word: value for value, word in enumerate(_SMALL.split())} | {
+    word: 10 * tens for tens, word in enumerate(_TENS.split(), start=2)
+}
+_SCALES = {
+    "hundred": 100,
+    "thousand": 10**3,
+    "million": 10**6,
+    "billion": 10**9,
+    "trillion": 10**12,
+}
+_WORD, _SCALE, _TEN = "|".join(_WORDS), "|".join(_SCALES), _TENS.replace(" ", "|")
+_BELOW_100 = rf"(?:(?:{_TEN})[- ])?(?:{_WORD})\b"
+_DECIMAL = r"(?:\d{1,3}(?:,\d{3}(?!\d))++|\d++)(?:\.\d++)?|\.\d++"
+_NUMERAL = re.compile(
+    rf"""
+    (?P<sign> (?<![a-z\d)%])- | \bnegative[ ] | (?:^|(?<=\bis[ ]))minus[ ] )?
+    (?:
+        (?<![a-z\d^_{{]) (?<!\^-) (?<![a-z\d]\.)
+        (?P<operator> √[{{(]? | /\( | ±[ ]? )?
+        (?: (?P<whole>\d{{1,9}}) [ ] (?:and[ ](?=[1-7]/[2-8]\b))? (?=\d{{1,3}}/\d) )?
+        (?P<digits> {_DECIMAL} )
+        (?: [ ]?/[ ]? (?P<denominator> {_DECIMAL} ) )?
+        (?: (?:e|[ ]?[×x*][ ]?10\^[{{(]?) (?P<exponent>[-+]?\d{{1,3}}) (?!\d) [}})]? )?
+        (?: [ ] (?P<scale>{_SCALE}) \b )?
+        (?P<rest> (?:[:/.,]\d++)++ | e[-+]?\d++ | !(?=[ ]?[=×*/])
+                | [ ]?[π√^²³] | \)/\( | (?-i:[abknxyzKM])\b(?![ ]?\d)
+                | [ ](?:squared|cubed|factorial|and[ ]a[ ]half)\b(?<!squared(?=[ ][a-z])) )?
+      | \b (?P<words> (?:{_BELOW_100}|a(?=[ ](?:{_SCALE})\b))
+                      (?:[ ](?:{_SCALE})\b (?:[ ](?:and[ ])?{_BELOW_100})?){{0,8}} )
+        (?P<part> [- ](?:half|halves|thirds?|quarters?|fourths?|fifths?|and[ ]a[ ]half)\b )?
+    )
+    (?P<percent> [ ]?% | [ ]per[ ]?cent\b )?
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_MAX_LENGTH = 500
+_BOLD = re.compile(r"\*\*([^*\n]{1,80})\*\*")
+_LONGEST_SENTENCE = 1000
+
+
+class Numeral(NamedTuple):
+    text: str
+    value: Fraction | None  # None for what only starts like a number: 3:30, 2^8, 4π, 3x, 1/0
+    start: int
+    end: int
+    in_words: bool
+    is_percentage: bool
+
+    def equals(self, other: "Numeral") -> bool:
+        """25% is both 25 and 0.25, since a question may ask for either."""
+        if self.value is None or other.value is None:
+            return False
+        return self.value == other.value or (
+            self.value / 100**self.is_percentage == other.value / 100**other.is_percentage
+        )
+
+
+def find_numerals(text: str) -> list[Numeral]:
+    return [
+        Numeral(
+            found[0], _value(found), *found.span(), bool(found["words"]), bool(found["percent"])
+        )
+        for found in _NUMERAL.finditer(text)
+    ]
+
+
+def _value(found: re.Match[str]) -> Fraction | None:
+    if found["operator"] or found["rest"] or found["part"] or len(found[0]) > _MAX_LENGTH:
+        return None
+    sign = -1 if found["sign"] else 1
+    if found["words"]:
+        return Fraction(sign * _value_of_words(found["words"]))
+    if found[0].isascii() and found[0].isdecimal():  # most are, and fractions are slow
+        return Fraction(int(found[0]))
+    whole, digits, denominator = (
+        Fraction((found[name] or default).replace(",", ""))
+        for name, default in (("whole", "0"), ("digits", "0"), ("denominator", "1"))
+    )
+    if not denominator:
+        return None
+    scale = _SCALES.get((found["scale"] or "").casefold(), 1)
+    return (
+        sign * (whole + digits / denominator) * scale * Fraction(10) ** int(found["exponent"] or 0)
+    )
+
+
+def _value_of_words(words: str) -> int:
+    total = group = 0
+    for word in re.split("[- ]", words.casefold()):
+        if word == "hundred":
+            group *= 100
+        elif word in _SCALES:
+            total, group = total + group * _SCALES[word], 0
+        else:
+            group += _WORDS.get(word, word == "a")
+    return total + group
+
+
+def _pattern(source: str) -> re.Pattern[str]:
+    return re.compile(source, re.IGNORECASE | re.MULTILINE)
+
+
+# What stands just before a number.
+_DENIED = _pattern(
+    r"(?:\bnot|n't(?: be)?|\b(?:more|less|fewer|greater|rather) than|instead of) \**$"
+    r"|\b[a-z] ?[<>≤≥≠] ?$|\bconfidence\W{1,4}$"
+    r"|\b(?:twice|(?:half|third|quarter|square|root) of) $|(?:^|\bis |\bbe )(?:over|under) $"
+)
+_RESULT = _pattern(
+    r"(?:[=≈:]|\b(?:is|are|was|were|be|equals?|gives|get|total of|comes? to|leav(?:es|ing)))"
+    r"(?: (?:about|approximately|exactly|only|still|now))?[ *]*$"
+)
+_CIRCUMSTANCE = _pattern(
+    r"\b(?:in|over|for|after|before|per|(?<!total )of|on|at|from|by|within|across|among|between"
+    r"|the|all|each|every|first|last|next|these|those|her|his|their|step|day|week|year"
+    r"|(?:in|ex)cluding)(?: \w+ing(?: away| up| out)?)? $"
+    r"|\b(?:january|february|march|april|may|june|july|august|(?:septem|octo|novem|decem)ber) $"
+)
+_WHOLE = _pattern(r"\d (?:out )?of (?:the|all|these|those) $")  # "22 of the 60" is about 22
+# "5 more to reach 20" is about 5, but "add 5 to get 20" and "has to pay 20" are about 20.
+_PURPOSE = _pattern(
+    r"\b(?!(?:ha[sd]|have|needs?|wants?|going|able|up|down|equal)\b)\w+ to "
+    r"(?!(?:get|give|obtain|find|yield|about|around|just|only|exactly|approximately) (?!to))"
+    r"[a-z]+(?: to| a| an)? $"
+)
+_CHANGE = _pattern(r"\b(?:[a-z]+ed|rose|fell|grew|went|goes|rises|falls|grows|drops) from $")
+# What stands just after one.
+_DISMISSED = _pattern(
+    r"\** (?:sure|certain|confident|decimal places?|significant"
+    r"|(?:more|less|fewer) than (?:that|this)"
+    r"|(?:is|was|would be) (?:too|wrong|incorrect))\b"
+)
+_UNIT = _pattern(
+    r" (second|minute|hour|day|week|month|year|cent|dollar|inch|f(?:oo|ee)t|yard|ounce|pound"
+    r"|(?:kilo|centi|milli)?(?:met(?:er|re)|gram|lit(?:er|re))|[kcm]?m|k?g)(?:e?s)?\b"
+)
+# What stands between two numbers.
+_ALTERNATIVE = _pattern(
+    r"(?: [a-z]+)?[ ,(*]*\b(?:or|maybe|perhaps|possibly)(?: (?:maybe|perhaps|possibly|about))?[ *]+"
+    r"(?:[a-z] ?= ?)?"
+)
+_RANGE = _pattern(r"-| to ")
+_OPERATOR = _pattern(r"[ )]*(?:[-+*×x÷/]|plus|minus|times|(?:divided|multiplied) by)(?: the)?[ (]*")
+_ALONE = _pattern(r"[* ]*(?:\.?\n|\. |,? because |(?: [a-z]+){1,2}[.*]*\n\n)")
+_FILLER = _pattern(
+    r"(?:\W|\b(?:about|approximately|exactly|simply|just|therefore|thus|indeed|either|between"
+    r"|probably|[a-z](?= ?=))\b)*"
+)
+_EXPLANATION = _pattern(
+    r",? \(?(?:because|since|as|which|who|given|assuming|if|when|where|while|whereas)\b|; "
+)
+_ASIDE = _pattern(r"(?<=[a-z\d%*]) \((?!or\b)[^()]{0,200}\)(?! ?[-+*×÷/=])")
+_AFTERTHOUGHT = _pattern(
+    r"(?:^|(?<=\. ))[*#( ]{0,6}(?:note|verification|I hope|let me know|feel free"
+    r"|(?:(?:let's|let me|to|we can) )?(?:double-)?(?:check|verify))\b"
+)
+_STEP_NUMBER = _pattern(r"^[*# ]{0,6}(?:step \d{1,2}\b|\d{1,2}[.)](?= \S))")
+_CONCLUSION = _pattern(r"\A\W*(?:so|therefore|thus|hence|in total|altogether)\b")
+_NO_RESULT = _pattern(
+    r"\?$|\A\W*(?:the (?:question|problem) (?:asks|is asking|wants)|you(?:'re| are)? ask)[^=:]*$"
+    r"|\b(?:need|have) to (?:multiply|divide|add|subtract)\b(?!.*(?:[=:]|\b(?:get|gives?|is)\b))"
+)
+
+
+def number(test: Test, reply: ScoredReply) -> Grade:
+    """The number that the reply gives as its answer equals the target."""
+    target = _read_target(test.target)
+    answer, how = read_number(reply)
+    right = answer.equals(target)
+    why = f"{how} {answer.text[:80]}, {'which is' if right else 'not'} {test.target}"
+    return scored(right, answer.text, why)
+
+
+def read_number(reply: ScoredReply) -> tuple[Numeral, str]:
+    """The reply's answer, and how it was given."""
+    return read_answer(reply, _NumberReader())
+
+
+@lru_cache(maxsize=4096)
+def _read_target(target: str) -> Numeral:
+    text = plain(target).strip().removeprefix("+")
+    for numeral in find_numerals(text):
+        if numeral.text == text and numeral.value is not None:
+            return numeral
+    raise BadTarget(
+        f"the target {target[:80]!r} is not a number.",
+        "Write it like 18, -2.5, 1,250 or 3/4, with a decimal point and no unit, "
+        "or use another scorer.",
+    )
+
+
+class _NumberReader:
+    def stated(self, statement: AnswerStatement) -> Numeral | None:
+        clause = _main_clause(statement.sentence)
+        numerals = _candidates(clause)
+        if not numerals:
+            return None
+        leads = _FILLER.fullmatch(clause, 0, numerals[0].start)
+        if leads and "=" not in clause[numerals[0].end :]:
+            return _committed(numerals[0], numerals, clause)
+        return None if statement.opens_working else _result_of(clause)
+
+    def opening(self, text: str) -> Numeral | None:
+        text = _unnumbered(text).lstrip("* ")
+        first = next(iter(find_numerals(text[:100])), None)
+        return first if first and first.start == 0 and _ALONE.match(text, first.end) else None
+
+    def concluded(self, text: str) -> Numeral | None:
+        parts = _AFTERTHOUGHT.split(_unnumbered(text), maxsplit=1)
+        if len(parts) > 1 and _CONCLUSION.match(sentences(text)[-1]):
+            parts.reverse()
+        for part in parts:
+            for sentence in reversed(sentences(part)):
+                if _NO_RESULT.search(sentence[-_LONGEST_SENTENCE:]):
+                    continue
+                if result := _result_of(sentence):
+                    return result
+        return None
+
+    def same(self, one: Numeral, other: Numeral) -> bool:
+        return one.equals(other)
+
+    def alone(self, text: str) -> Numeral | None:
+        return next((n for n in find_numerals(text[:600]) if n.text == text.strip()), None)
+
+
+def _unnumbered(text: str) -> str:
+    """Without the numbers of steps and list items. A lone "18. " is no list, but an answer."""
+    return _STEP_NUMBER.sub("", text) if len(_STEP_NUMBER.findall(text)) > 1 else text
+
+
+def _main_clause(sentence: str) -> str:
+    """Without asides, and without the explanation that follows a number."""
+    sentence = _ASIDE.sub("", sentence)
+    digit = re.search(r"\d", sentence)
+    explanation = digit and _EXPLANATION.search(sentence, digit.end())
+    return sentence[: explanation.start()] if explanation else sentence
+
+
+def _candidates(clause: str) -> list[Numeral]:
+    numerals = [
+        n
+        for n in find_numerals(clause)
+        if not _follows(_DENIED, n, clause) and not _DISMISSED.match(clause, n.end)
+    ]
+    # "One" is as often a pronoun, and other words count only where there are no digits.
+    return [n for n in numerals if not n.in_words] or [
+        n
+        for n in numerals
+        if n.text.lower() != "one"
+        or n.text == clause.strip(" .*")
+        or (_follows(_RESULT, n, clause) and not clause.startswith(" of", n.end))
+    ]
+
+
+def _result_of(sentence: str) -> Numeral | None:
+    """The number that a sentence is about, rather than those that it mentions in passing."""
+    sentence = sentence[-_LONGEST_SENTENCE:]
+    clause = _ASIDE.sub("", sentence)
+    main = _main_clause(sentence)
+    if not re.search(r"[=≈]|, (?:so|then)\b", clause[len(main) :]) or re.search("[=≈]", main):
+        clause = main
+    if not (numerals := _candidates(clause)):
+        clause = sentence.rpartition("; ")[2]  # "20 is wrong; it should be 25"
+        numerals = _candidates(clause) if clause != sentence else []
+    bold = [span.span() for span in _BOLD.finditer(clause)]
+    central = [n for n in numerals if not _follows(_CIRCUMSTANCE, n, clause)]
+    ranks = (
+        [n for n in numerals if any(start <= n.start < end for start, end in bold)],
+        [n for n in numerals if _follows(_RESULT, n, clause)],
+        [n for n in central if not _follows(_PURPOSE, n, clause)],
+        central,
+        [n for n in numerals if not _follows(_WHOLE, n, clause)],
+        numerals,
+    )
+    best = next((rank[-1] for rank in ranks if rank), None)
+    return best and _committed(best, numerals, clause)
+
+
+def _committed(answer: Numeral, numerals: list[Numeral], clause: str) -> Numeral:
+    """The answer, unless it is one of several on offer or part of a sum that was not worked out."""
+    for left, right in pairwise(numerals):
+        if answer not in (left, right):
+            continue
+        between = clause[left.end : right.start]
+        units = [_UNIT.match(clause, numeral.end) for numeral in (left, right)]
+        if units[0] and units[1] and units[0][1] != units[1][1]:
+            if clause[units[0].end() : right.start] in (" ", " and ", ", "):
+                raise NoAnswer(f"it gives two units: {clause[left.start : units[1].end()]}")
+            continue  # "90 minutes, or 1.5 hours" is one answer
+        is_last = not clause[right.end :].strip(" .*")
+        is_hedge = (
+            _ALTERNATIVE.fullmatch(between)
+            or (_RANGE.fullmatch(between) and not _follows(_CHANGE, left, clause))
+            or (between == " and " and (is_last or "between" in clause.lower()))
+            or (between == ", " and not re.match(r" (?!or |and )\w", clause[right.end :]))
+        )
+        if is_hedge and not left.equals(right):
+            raise NoAnswer(f"it hedges between {left.text} and {right.text}")
+        is_share = between == " of " and left.is_percentage and is_last and answer == left
+        if _OPERATOR.fullmatch(between) or (is_share and not left.start):
+            raise NoAnswer(f"it ends on {clause[left.start : right.end]}, not on a number")
+    return answer
+
+
+def _follows(lead: re.Pattern[str], numeral: Numeral, clause: str) -> bool:
+    return bool(lead.search(clause, max(0, numeral.start - 30), numeral.start))

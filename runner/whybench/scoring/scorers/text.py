@@ -1,0 +1,113 @@
+"""The scorers that compare text with text: `exact`, `contains`, `regex` and `recall`."""
+
+import re
+import unicodedata
+
+from whybench.errors import BadTarget
+from whybench.ngrams import trigrams, words_of
+from whybench.records.round import Grade, Test
+from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, scored
+from whybench.scoring.time_limit import run_limited
+
+_STRAIGHT_QUOTES = str.maketrans("\u2018’“”", "''\"\"")
+_WRAPPING = "*`\"' "
+_LABEL = re.compile(r"^(?:the )?(?:final )?answer(?: is\b:?|\**:)")
+# Digits, Latin, Greek and Cyrillic. Many other scripts join words or particles without a space.
+_WORD_CHARACTER = r"[\dA-Za-zÀ-ÖØ-öø-\u052f]"
+SEARCH_LIMIT_S = 2.0
+
+
+def exact(test: Test, reply: ScoredReply) -> Grade:
+    """The whole answer is the target, but for case, spacing, emphasis and a final full stop."""
+    if not reply.finished or not reply.text.strip():
+        raise NoAnswer("only a whole answer can equal the target")
+    answer, target = _folded(reply.text), _bare(_folded(test.target))
+    right = target in (_bare(answer), _bare(_LABEL.sub("", _bare(answer))))
+    return scored(right, reply.text.strip(), f"{'equals' if right else 'differs from'} the target")
+
+
+def contains(test: Test, reply: ScoredReply) -> Grade:
+    """The target stands somewhere in the answer, as whole words or a whole number."""
+    target, text = _folded(test.target), _folded(settled_text(reply))
+    if target in text and re.search(whole_words(target), text):
+        return scored(True, test.target, "contains the target")
+    if not reply.finished or not reply.text.strip():
+        raise NoAnswer("the target had not appeared")
+    return scored(False, None, "does not contain the target")
+
+
+def settled_text(reply: ScoredReply) -> str:
+    """The text without a last word that more tokens might have lengthened: 18 into 18.5."""
+    if reply.finished:
+        return reply.text
+    last_word = re.match(rf"(?:[.,](?=\d)|{_WORD_CHARACTER})*", reply.text[::-1])
+    return reply.text[: len(reply.text) - (last_word.end() if last_word else 0)]
+
+
+def whole_words(text: str) -> str:
+    """A pattern for the text that finds 18 in neither 318, 18.5 nor -18, and 'no' not in 'know'."""
+    pattern = re.escape(text)
+    if re.match(_WORD_CHARACTER, text):
+        pattern = f"(?<!{_WORD_CHARACTER}){pattern}"
+    if re.match(_WORD_CHARACTER, text[-1:]):
+        pattern += f"(?!{_WORD_CHARACTER})"
+    if text[:1].isdigit():
+        pattern = rf"(?<!\d[.,])(?<!(?<!\w)[-−]){pattern}"
+    if text[-1:].isdigit():
+        pattern += r"(?!\.\d*[1-9]|,\d{3})"
+    return pattern
+
+
+def _folded(text: str) -> str:
+    text = unicodedata.normalize("NFC", text).translate(_STRAIGHT_QUOTES)
+    return " ".join(text.casefold().split())
+
+
+def _bare(text: str) -> str:
+    return text.lstrip(_WRAPPING).rstrip(_WRAPPING + ".!。") or text
+
+
+def regex(test: Test, reply: ScoredReply) -> Grade:
+    """The target, a Python regular expression, matches somewhere in the answer."""
+    try:
+        re.compile(test.target)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise BadTarget(
+            f"the target {test.target!r} is no regular expression: {error}.",
+            "Put a backslash before a literal ( [ * + or ?, or use the scorer 'contains'.",
+        ) from None
+    text = reply.text.strip()
+    if not text:
+        raise NoAnswer("there is nothing to match")
+    span = _search(test.target, text)
+    # A match that reaches the cut may rely on the answer ending there.
+    settled = len(text) if reply.finished else min(len(settled_text(reply)), len(text) - 1)
+    if span and span[1] <= settled:
+        return scored(True, text[span[0] : span[1]], "matches the pattern")
+    if not reply.finished:
+        raise NoAnswer("the pattern had not been matched")
+    return scored(False, None, "does not match the pattern")
+
+
+def _search(pattern: str, text: str) -> list[int] | None:
+    try:
+        span: list[int] | None = run_limited("search", pattern, text, limit_s=SEARCH_LIMIT_S)
+    except TimeoutError:
+        raise NoGrade(
+            f"the pattern ran for over {SEARCH_LIMIT_S:g} s; simplify its repeats"
+        ) from None
+    return span
+
+
+def recall(test: Test, reply: ScoredReply) -> Grade:
+    """The share of the target's runs of three words in the reply. A shorter target is one run."""
+    if not (words := words_of(test.target)):
+        raise BadTarget("the scorer 'recall' needs words to look for.", "Give them as the target.")
+    if not reply.text.strip():
+        raise NoAnswer("nothing was recalled")
+    if "".join(words) in "".join(words_of(reply.text)):  # even if it began within a word
+        share = 1.0
+    else:
+        runs = set(trigrams(test.target))
+        share = len(runs.intersection(trigrams(reply.text))) / max(1, len(runs))
+    return Grade(outcome="scored", score=share, answer=None, why=f"recalls {share:.0%} of the text")

@@ -1,0 +1,193 @@
+"""whybench.lock: what each name stood for when it was first used."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from whybench.errors import BadInput, Untrusted
+from whybench.files import read_text
+from whybench.files.saving import check_writable, parse_versioned, write_whole
+from whybench.progress import Progress
+from whybench.records.round import Build, Host, Weights, WeightsFormat
+from whybench.records.settings import Record
+from whybench.units import listed
+
+LOCK_FORMAT = 1
+MAX_DIFFERENCES_SHOWN = 6
+DRAFT_NAME = re.compile(r"\.(.+)\.\d+\.draft")
+P = TypeVar("P")
+
+
+class ModelPin(Record):
+    revision: str | None  # the hub's commit, whichever quant is taken from it
+    weights: dict[str, str]  # SHA-256 by format and quant
+
+
+class Pins(Record):
+    engines: dict[str, Build] = {}
+    models: dict[str, ModelPin] = {}
+
+
+class LockFile(Record):
+    format: int = LOCK_FORMAT
+    platforms: dict[str, Pins] = {}
+
+
+class Lock:
+    """This host's pins. Changes reach the file on `save`."""
+
+    def __init__(self, path: Path, host: Host, *, read_only: bool = False) -> None:
+        if not read_only:
+            check_writable(path.parent, "--lock")
+        drafted = DRAFT_NAME.fullmatch(path.name)
+        self.path = path.with_name(drafted[1]) if drafted else path  # as the user knows it
+        self._file = path
+        self._platform = f"{host.platform}/{host.accelerator}"
+        self._saved = self._read().platforms.get(self._platform, Pins())
+        self.engines = dict(self._saved.engines)
+        self.models = dict(self._saved.models)
+
+    def hold_engine(self, name: str, build: Build) -> None:
+        """Pin `build` under a name that is new, and refuse it under one pinned otherwise."""
+        check_same_build(
+            self.engines.setdefault(name, build),
+            build,
+            f"{name} is not the build that {self.path} pins",
+            f"If the change is meant: whybench engine upgrade {shlex.quote(name)} --note WHY. "
+            "If not, restore the files, or delete the build from the cache to have it installed "
+            "again.",
+        )
+
+    def hold_weights(self, name: str, weights: Weights) -> None:
+        pin = self.models.get(name, ModelPin(revision=weights.revision, weights={}))
+        variant = weights_variant(weights)
+        check_same_weights(
+            pin.weights.get(variant, weights.sha256),
+            weights,
+            f"{name} does not have the weights that {self.path} pins",
+            "If the change is meant, run a round with --repin. If not, restore the model's files.",
+        )
+        self.models[name] = pin.but(weights=pin.weights | {variant: weights.sha256})
+
+    @contextmanager
+    def draft(self) -> Iterator[Path]:
+        """A lock file with the unsaved changes, for a round to try. That round pins nothing."""
+        # Beside the real one, since models are pinned by paths that are relative to it.
+        path = self.path.with_name(f".{self.path.name}.{os.getpid()}.draft")
+        pins = Pins(engines=self.engines, models=self.models)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            path.write_text(LockFile(platforms={self._platform: pins}).model_dump_json(), "utf-8")
+            yield path
+        finally:
+            path.unlink(missing_ok=True)
+
+    def save(self, progress: Progress) -> None:
+        engines = _changed_pins(self.engines, self._saved.engines)
+        models = _changed_pins(self.models, self._saved.models)
+        if not (engines or models) or self._file != self.path:
+            return
+        verb = "Added to" if self.path.exists() else "Created"
+        # Read again, so that pins made meanwhile by another round are kept.
+        platforms = self._read().platforms
+        current = platforms.get(self._platform, Pins())
+        for name, build in engines.items():
+            if current.engines.get(name) not in (self._saved.engines.get(name), build):
+                raise Untrusted(
+                    f"Another whybench has pinned {name} in {self.path} meanwhile.",
+                    "Its pin was kept. Run again.",
+                )
+        pins = Pins(engines=current.engines | engines, models=current.models | models)
+        content = LockFile(platforms=platforms | {self._platform: pins})
+        write_whole(self.path, content.model_dump_json(indent=1) + "\n")
+        self._saved = Pins(engines=dict(self.engines), models=dict(self.models))
+        pinned = [*dict.fromkeys(build.label for build in engines.values()), *models]
+        progress.note(f"{verb} {self.path}, pinning {listed(pinned)}.")
+
+    def _read(self) -> LockFile:
+        if not self._file.exists():
+            return LockFile()
+        remedy = "Restore it from a copy, or delete it to pin afresh."
+        return parse_versioned(LockFile, read_text(self._file), str(self.path), LOCK_FORMAT, remedy)
+
+
+def _changed_pins(now: dict[str, P], before: dict[str, P]) -> dict[str, P]:
+    return {name: pin for name, pin in now.items() if before.get(name) != pin}
+
+
+def weights_variant(weights: Weights) -> str:
+    # Only a hub name, or a source that whybench quantises, stands for several sets of weights.
+    # A file that is swapped for another quant must still meet its own pin.
+    several = weights.revision or weights.source_sha256
+    return quant_variant(weights.format, weights.quant) if several else weights.format
+
+
+def quant_variant(weights_format: WeightsFormat, quant: str) -> str:
+    return f"{weights_format} {quant}"
+
+
+def check_same_weights(pinned_sha256: str, found: Weights, cause: str, remedy: str) -> None:
+    _check_same({"sha256": pinned_sha256}, {"sha256": found.sha256}, cause, remedy)
+
+
+def check_same_build(pinned: Build, found: Build, cause: str, remedy: str) -> None:
+    _check_same(_identity(pinned), _identity(found), cause, remedy)
+
+
+def differing_parts(pinned: Build, found: Build) -> list[str]:
+    """The files and packages in which two builds differ."""
+    was, now = _identity(pinned), _identity(found)
+    return [part for part in was | now if was.get(part) != now.get(part)]
+
+
+def _identity(build: Build) -> dict[str, str | None]:
+    packages = {
+        f"package {package.name}": " ".join(
+            filter(None, [package.version, package.build, package.sha256])
+        )
+        for package in build.packages
+    }
+    return {"version": build.version, **build.files, **packages}
+
+
+def _check_same(
+    pinned: Mapping[str, str | None], found: Mapping[str, str | None], cause: str, remedy: str
+) -> None:
+    differences = [
+        f"  {key}\n    pinned: {pinned.get(key) or 'none'}\n    found:  {found.get(key) or 'none'}"
+        for key in {**pinned, **found}
+        if pinned.get(key) != found.get(key)
+    ]
+    if differences:
+        shown = differences[:MAX_DIFFERENCES_SHOWN]
+        more = [f"  and {hidden} more"] if (hidden := len(differences) - len(shown)) else []
+        raise Untrusted("\n".join([f"{cause}:", *shown, *more]), remedy)
+
+
+def log_beside(lock: Path) -> Path:
+    """Checked now, not after the round."""
+    path = lock.with_name(f"{lock.stem}.upgrades.txt")
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        raise BadInput(f"The log of upgrades, {path}, cannot be written.", "Mend it, or move it.")
+    return path
+
+
+@contextmanager
+def logging_upgrade(path: Path, entry: str) -> Iterator[None]:
+    """The entry is on disk before the block runs, and is taken back if the block fails."""
+    with path.open("ab", buffering=0) as file:
+        earlier = file.tell()
+        try:
+            file.write((b"\n\n" if earlier else b"") + entry.encode(errors="replace") + b"\n")
+            os.fsync(file.fileno())
+            yield
+        except Exception:
+            if earlier:
+                file.truncate(earlier)
+            else:
+                path.unlink()
+            raise

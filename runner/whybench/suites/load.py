@@ -1,0 +1,208 @@
+"""Loads a suite from a file or the hub: its heading, its tests and its examples."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from whybench.errors import BadInput, suggest
+from whybench.files import line_of, place
+from whybench.files.text import check_rows
+from whybench.progress import Progress
+from whybench.records.round import Suite, Test
+from whybench.suites import benchmarks, hub
+from whybench.suites.benchmarks import BFCL, MMLU, Benchmark, mmlu_examples, recognise
+from whybench.suites.contents import make_suite
+from whybench.suites.entries import HOW_TO_WRITE, Checker, read_tests
+from whybench.suites.fields import PROVENANCE_KEYS, read_fields, read_provenance
+from whybench.suites.formats import is_test, is_yaml, read_document, unpacked_name
+from whybench.suites.mapping import FieldMapping, Row
+from whybench.suites.schema import BadField, read_label
+from whybench.suites.spreadsheets import USUAL_HEADER
+from whybench.units import count, listed
+
+_DEFAULT_KEYS = ("scorer", "dimension", "points", "max_tokens", "stop", "options", "measure")
+_CONTENT_KEYS = ("tests", "data", "fields", "template", "examples")
+_SUITE_KEYS = ("name", "version", "description", *PROVENANCE_KEYS, *_CONTENT_KEYS, *_DEFAULT_KEYS)
+_SPLITS = ("test", "train", "dev", "val", "validation")
+_SHARD = re.compile(r"(\w+)-\d{5}-of-(\d{5})(-[0-9a-f]+)?")
+
+
+@dataclass(frozen=True)
+class _Rows:
+    items: list[object]
+    path: Path
+    origin: hub.HubFile | None
+    benchmark: Benchmark | None
+
+
+def load_suite(
+    where: Path | str,
+    *,
+    scorer: str | None = None,
+    check: Checker,
+    progress: Progress | None = None,
+) -> Suite:
+    """`where` is a file, or `hf:…` on the hub. `scorer` is for tests that name none.
+
+    `check` says what is wrong with a test, if anything.
+    """
+    progress = progress or Progress()
+    origin = hub.fetch(where, progress) if isinstance(where, str) else None
+    path = origin.path if origin else Path(where)
+    document = read_document(path, USUAL_HEADER)
+    heading = document if isinstance(document, dict) else {"tests": document}
+    try:
+        return _Loader(heading, path, origin, scorer, progress).suite(check)
+    except BadField as error:
+        cause = f"{place(path, line_of(heading, error.key))}: {error.cause}."
+        raise BadInput(cause, error.remedy) from None
+
+
+class _Loader:
+    def __init__(
+        self,
+        heading: Row,
+        path: Path,
+        origin: hub.HubFile | None,
+        scorer: str | None,
+        progress: Progress,
+    ) -> None:
+        _check_keys(heading)
+        self._heading = heading
+        self._path = path
+        self._origin = origin
+        self._progress = progress
+        self._mapping = FieldMapping(heading)
+        written = {key: heading[key] for key in _DEFAULT_KEYS if key in heading}
+        self._defaults = {"scorer": scorer} if scorer else {}
+        self._defaults |= read_fields(written, ignore_extras=False)
+
+    def suite(self, check: Checker) -> Suite:
+        name, version = (
+            read_label(self._heading.get(key) or "", key) for key in ("name", "version")
+        )
+        provenance = read_provenance(self._heading)
+        if "data" in self._heading:
+            rows = self._pointed_at("data")
+        else:
+            rows = self._rows(self._heading.get("tests"), self._path, self._origin)
+        entries = self._tests(rows, check)
+        if not (tests := list(filter(None, entries))):
+            raise BadInput(f"Every test in {rows.path} is retired.", "Add new ones.")
+        self._tell_how_read(rows, entries)
+        solved = self._example_rows(rows)
+        examples = list(filter(None, self._tests(solved, _check_example))) if solved else []
+        origins = [part.origin for part in (rows, solved) if part and part.origin]
+        name = name or (_name_for(rows) if rows.path == self._path else _stem(self._path))
+        source = " ".join(map(str, filter(None, [provenance.pop("source", None), *origins])))
+        return make_suite(name, version or None, tests, examples, source or None).but(**provenance)
+
+    def _example_rows(self, tests: _Rows) -> _Rows | None:
+        written = self._heading.get("examples")
+        if isinstance(written, str):
+            return self._pointed_at("examples")
+        if "examples" in self._heading:
+            return self._rows(written, self._path, None, "examples") if written else None
+        beside = mmlu_examples(tests.path.absolute()) if tests.benchmark is MMLU else []
+        if path := next(filter(Path.is_file, beside), None):
+            return self._rows(read_document(path, USUAL_HEADER), path, None, "examples")
+        return None
+
+    def _pointed_at(self, key: str) -> _Rows:
+        name = self._heading[key]
+        if not isinstance(name, str) or "\0" in name:
+            remedy = "Give a file's path or hf:OWNER/NAME/FILE@COMMIT. A list goes under 'tests'."
+            raise BadField(key, f"'{key}' does not name a file", remedy)
+        origin = hub.fetch(name, self._progress) if name.startswith(hub.PREFIX) else None
+        if self._origin and not origin:
+            cause = "a suite from the hub may not read the files of this machine"
+            raise BadField(key, cause, "Point it at hf:OWNER/NAME/FILE@COMMIT.")
+        # Unlike pathlib's, these functions never raise for an unknown ~user or an overlong name.
+        path = origin.path if origin else self._path.parent / os.path.expanduser(name)  # noqa: PTH111
+        if not os.path.isfile(path):  # noqa: PTH113
+            remedy = "Give its path from the folder of the suite's own file."
+            raise BadField(key, f"there is no file {path}", remedy)
+        return self._rows(read_document(path, self._mapping.header), path, origin, "rows")
+
+    def _rows(
+        self, items: object, path: Path, origin: hub.HubFile | None, what: str = "tests"
+    ) -> _Rows:
+        if not items or not isinstance(items, list):
+            raise BadInput(
+                f"{path} has no list of {what}.",
+                f"{HOW_TO_WRITE}, one a row or in a list"
+                + ("." if what == "rows" else f" under '{what}'."),
+            )
+        check_rows(len(items), path)
+        if questions := benchmarks.questions_for(items, path):
+            return self._rows(read_document(questions, USUAL_HEADER), questions, origin, what)
+        benchmark = None if self._mapping.fields or is_yaml(path) else recognise(items)
+        if benchmark is BFCL:
+            benchmarks.add_answers(items, path)
+        return _Rows(items, path, origin, benchmark)
+
+    def _tests(self, rows: _Rows, check: Checker) -> list[Test | None]:
+        benchmark, mapping = rows.benchmark, self._mapping
+
+        def convert(row: Row) -> Row:
+            recognised = benchmark.entry(row) if benchmark else None
+            return mapping.entry(row, recognised) if mapping else recognised or row
+
+        usual: dict[str, Any] = benchmark.defaults if benchmark else {}
+        return read_tests(
+            rows.items,
+            rows.path,
+            convert=convert,
+            defaults=usual | self._defaults,
+            check=check,
+            ignore_extras=not is_yaml(rows.path),
+        )
+
+    def _tell_how_read(self, rows: _Rows, tests: list[Test | None]) -> None:
+        name = rows.path.name
+        if retired := sum(test is None for test in tests):
+            self._progress.note(f"Retired, and left out of {name}: {count(retired, 'test')}.")
+        if (shard := _SHARD.fullmatch(_stem(rows.path))) and int(shard[2]) > 1:
+            self._progress.warn(f"{name} is one of {int(shard[2])} parts. Only it was read.")
+        if rows.benchmark:
+            self._progress.note(f"{name} is read in {rows.benchmark.name}'s layout.")
+            return
+        left_out: dict[str, None] = {}
+        for row, test in zip(rows.items, tests, strict=True):
+            assert isinstance(row, dict)
+            left_out |= dict.fromkeys(self._mapping.unused(row, test) if test else ())
+        if left_out:
+            self._progress.note(f"Not read from {name}: {listed(list(map(repr, left_out)))}.")
+
+
+def _check_keys(heading: Row) -> None:
+    for key in heading:
+        if key not in _SUITE_KEYS:
+            remedy = "List the tests under 'tests'." if is_test(heading) else None
+            raise BadField(key, f"unknown key '{key}'", remedy or suggest(key, _SUITE_KEYS))
+    if "data" in heading and "tests" in heading:
+        raise BadField("data", "the suite has both 'tests' and 'data'", "Remove one.")
+
+
+def _check_example(example: Test) -> str | None:
+    """Its target is shown and never scored, so it may be a whole worked solution."""
+    if example.input and (example.target or example.options.get("calls")):
+        return None
+    return "an example needs an input and a target.\nGive it the reply that the model should see."
+
+
+def _stem(path: Path) -> str:
+    return unpacked_name(path).stem
+
+
+def _name_for(rows: _Rows) -> str:
+    """The file's name, unless that is only a split's, as in gsm8k/main/test-00000-of-00001."""
+    stem = _stem(rows.path)
+    shard = _SHARD.fullmatch(stem)
+    family = rows.benchmark and rows.benchmark.name.lower()
+    if rows.origin and (shard or stem in _SPLITS):
+        split = shard[1] if shard and int(shard[2]) == 1 else stem
+        return "-".join([Path(rows.origin.repo).name, *Path(rows.origin.name).parent.parts, split])
+    return f"{family}-{stem}" if family and (shard or stem in _SPLITS) else stem

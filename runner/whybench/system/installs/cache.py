@@ -1,0 +1,63 @@
+"""Where engines, built models and file hashes are kept between rounds."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
+
+from whybench.errors import BadInput
+from whybench.progress import Progress
+from whybench.records.round import digest
+
+BLOCK_BYTES = 4 << 20
+QUIET_BELOW_BYTES = 1 << 30
+
+
+def cache_folder(section: str) -> Path:
+    root = Path(os.environ.get("WHYBENCH_CACHE") or user_cache_path("whybench"))
+    folder = root.expanduser().absolute() / section
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(
+            f"The cache folder {folder} cannot be made: {error.strerror}.",
+            "Set WHYBENCH_CACHE to a folder that you can write to.",
+        ) from error
+    return folder
+
+
+@contextmanager
+def building(name: str, progress: Progress) -> Iterator[None]:
+    """Keep other whybench processes from building the same thing in the cache."""
+    lock = FileLock(cache_folder("locks") / digest(name))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        with progress.step(f"Waiting for another whybench to finish {name}"):
+            lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def file_sha256(path: Path, progress: Progress) -> str:
+    """A file's hash. It is read again only when its size, times or inode change."""
+    status = path.stat()
+    # The change time catches an edit whose modification time was put back, as `cp -p` does.
+    stamp = [status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    memo = cache_folder("hashes") / digest(stamp)
+    sha256 = hashlib.sha256()
+    if memo.exists() and len(known := memo.read_text()) == 2 * sha256.digest_size:
+        return known
+    shown = progress if status.st_size >= QUIET_BELOW_BYTES else Progress()
+    with shown.step(f"Hashing {path.name}", status.st_size) as advance, path.open("rb") as file:
+        while block := file.read(BLOCK_BYTES):
+            sha256.update(block)
+            advance(len(block))
+    memo.write_text(sha256.hexdigest())
+    return sha256.hexdigest()
