@@ -6,8 +6,6 @@ Exits with 1 unless at least 95% of the verdicts on deterministic servers are ri
 3% of the knobs that do nothing are called applied.
 """
 
-from tests.scripted.knobs import KNOBS
-
 import argparse
 import itertools
 import random
@@ -16,7 +14,7 @@ import sys
 from collections import Counter
 from typing import NamedTuple
 
-from tests.scripted.knobs import EVERY_FIELD, KnobServer, verified, without
+from tests.scripted.knobs import EVERY_FIELD, KNOBS, KnobServer, verified, without
 from whybench.reports.text import table
 
 MIN_RIGHT, MAX_FALSE_ALARMS = 0.95, 0.03

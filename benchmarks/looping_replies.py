@@ -10,11 +10,23 @@ import sys
 import timeit
 from functools import partial
 
+from whybench.chat.reasoning import split_reasoning
+from whybench.chat.toolcalls.native import parse_native
+from whybench.chat.toolcalls.sending import parse_prompted
 from whybench.records.round import Test
 from whybench.scoring import grade
 
 LENGTH, MAX_RATIO = 20_000, 8
-PIECES = ("<think>", "a</think>", "<|channel|>a", "<tool_call>", "CALL f {", "answer is ", "\\boxed{", "1 (")
+PIECES = (
+    "<think>",
+    "a</think>",
+    "<|channel|>a",
+    "<tool_call>",
+    "CALL f {",
+    "answer is ",
+    "\\boxed{",
+    "1 (",
+)
 
 
 def scorer(name):

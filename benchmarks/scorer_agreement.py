@@ -3,32 +3,18 @@
 python -m benchmarks.scorer_agreement [DATA_FOLDER] [--disagreements]
 """
 
-from tests.labelled_replies import DATA, GSM8K, HARD_REPLIES, disagreements, gsm8k_prose, gsm8k_solutions, hard_replies
-
 import argparse
-import json
-from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-from whybench.chat.reasoning import split_reasoning
-from whybench.records.round import Test
-from whybench.scoring import grade
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
+from tests.labelled_replies import (
+    DATA,
+    GSM8K,
+    HARD_REPLIES,
+    disagreements,
+    gsm8k_prose,
+    gsm8k_solutions,
+    hard_replies,
+)
 
 
 def main() -> None:

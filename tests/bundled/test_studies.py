@@ -2,6 +2,7 @@
 
 from more_itertools import chunked
 
+from whybench.plan.config import make_plan
 from whybench.progress import Progress
 from whybench.workflows.request import read_suites, request_from_flags
 

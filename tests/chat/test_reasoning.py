@@ -1,5 +1,3 @@
-import time
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -68,8 +66,6 @@ def test_text_without_markup_is_unchanged(text):
 )
 def test_only_what_is_meant_for_the_user_is_the_answer(reply, reasoning, answer):
     assert split_reasoning(reply) == (reasoning, answer, True)
-
-
 
 
 def test_only_a_tag_at_the_end_of_the_prompt_opens_reasoning():

@@ -1,6 +1,5 @@
 import json
 import re
-import time
 
 import pytest
 from hypothesis import given, settings
@@ -221,8 +220,6 @@ def test_any_text_is_left_whole_or_gives_calls_that_can_be_stored(text):
     for rest, calls in (parse_native(text), parse_prompted(text)):
         assert calls or rest == text
         assert all(ToolCall.model_validate_json(call.model_dump_json()) == call for call in calls)
-
-
 
 
 @pytest.mark.parametrize(

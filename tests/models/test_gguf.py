@@ -1,5 +1,4 @@
 import struct
-import time
 from contextlib import suppress
 
 import gguf

@@ -28,7 +28,9 @@ def arm(name="default", model="tiny", settings=None, protocol=None, verdicts=Non
     ]
     weights = ARM.weights.but(name=model, sha256=records.digest(model), source_sha256=None)
     own = {
-        "requested": records.ArmSpec(name=name, settings=asked, protocol=Protocol(**protocol or {})),
+        "requested": records.ArmSpec(
+            name=name, settings=asked, protocol=Protocol(**protocol or {})
+        ),
         "model": model,
         "weights": weights,
         "sent": asked.with_defaults(**ARM.sent.given()),

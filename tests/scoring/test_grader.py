@@ -1,4 +1,3 @@
-import time
 from itertools import islice
 
 import pytest
@@ -67,7 +66,7 @@ def test_no_reply_makes_a_scorer_fail(graded, reply, finished):
 @pytest.mark.parametrize("scorer", ["number", "choice"])
 def test_a_long_looping_reply_is_graded(graded, scorer):
     reply = "".join(piece * (20_000 // len(piece)) for piece in ("answer is ", "\\boxed{", *"1 ("))
-        assert graded(scorer, "1", reply, choices=OPTIONS).outcome != "ungraded"
+    assert graded(scorer, "1", reply, choices=OPTIONS).outcome != "ungraded"
 
 
 @needs_labels

@@ -10,15 +10,6 @@ Further keys of its script:
   seed      of the model, and of its noise
 """
 
-import argparse
-import itertools
-import random
-import statistics
-import sys
-from collections import Counter
-from typing import NamedTuple
-from whybench.reports.text import table
-
 import contextlib
 import random
 import zlib
@@ -198,6 +189,7 @@ class TemplateServer(KnobServer):
                 variables, messages=body["messages"], raise_exception=refuse
             )
         return None
+
 
 KNOBS = {
     "reasoning_effort": "high",

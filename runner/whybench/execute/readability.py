@@ -14,7 +14,8 @@ from whybench.chat.reasoning import (
 )
 from whybench.chat.toolcalls.syntax import NAME
 from whybench.engines import Reply, Server
-from whybench.engines.client.reading import parse_in_worker, sampler_for
+from whybench.engines.client.reading import parse_in_worker
+from whybench.engines.client.server import sampler_for
 from whybench.engines.llama_cpp.parser import LlamaParser
 from whybench.errors import Untrusted
 from whybench.execute.reply_checks import ends_in_loop

@@ -13,8 +13,16 @@ from typing import Any
 
 from whybench.errors import WhybenchError
 from whybench.host.linux.proc import text_of
-from whybench.host.linux.sysfs import Meter
-from whybench.host.readings import Missing, Pids, Reading, Readings, Source, Unavailable, is_counter
+from whybench.host.readings import (
+    Meter,
+    Missing,
+    Pids,
+    Reading,
+    Readings,
+    Source,
+    Unavailable,
+    is_counter,
+)
 
 ADDED = ("gpu_memory_bytes", "gpu_process_memory_bytes", "gpu_power_w")
 Handle = Any

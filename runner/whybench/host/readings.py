@@ -156,3 +156,20 @@ BEHIND = {
         "cpu_throttle_events",
     ),
 }
+
+
+class Meter:
+    """A reading of power is a mean over the moments before it, and stands for the whole gap."""
+
+    def __init__(self) -> None:
+        self._joules = 0.0
+        self._read_at: float | None = None
+
+    def add(self, watts: Reading) -> Reading:
+        if isinstance(watts, Missing):
+            return watts
+        now = time.monotonic()
+        if self._read_at is not None:
+            self._joules += watts * (now - self._read_at)
+        self._read_at = now
+        return self._joules

@@ -4,8 +4,7 @@ import itertools
 
 import pytest
 
-from tests.scripted.knobs import KNOBS
-from tests.scripted.knobs import EVERY_FIELD, KnobServer, finding, probed, verified, without
+from tests.scripted.knobs import EVERY_FIELD, KNOBS, KnobServer, finding, probed, verified, without
 from whybench.errors import Untrusted
 from whybench.execute.verify import probe_client, refuse_ignored
 

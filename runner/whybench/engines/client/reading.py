@@ -2,23 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
-from whybench.chat.markup import REASONING_NAME, Markup, ReadReply, TemplateSampler, learn_markup
+from whybench.chat.markup import ReadReply
 from whybench.chat.toolcalls.arguments import Tool, read_arguments
 from whybench.chat.toolcalls.sending import as_sent
-from whybench.engines.client.field_names import BUDGET_FIELD
+from whybench.engines.client.server import Server, parser_key
 from whybench.engines.client.stream import Reply
 from whybench.records.round import ToolCall
-from whybench.records.settings import Settings
-
-from whybench.engines.client.server import Server
-
-
-
-
-
-
 
 
 def read_reply(
@@ -30,7 +21,10 @@ def read_reply(
     starts_in_reasoning: bool = False,
 ) -> ReadReply:
     """Split a reply into reasoning, answer and calls, whatever the server has parsed of it."""
-    markup, parser = server.markup.after(rendered or ""), server.parsers.get(parser_key(bool(tools)))
+    markup, parser = (
+        server.markup.after(rendered or ""),
+        server.parsers.get(parser_key(bool(tools))),
+    )
     is_split = server.parses_calls and (parser == "engine" if parser else server.splits_reasoning)
     opened = markup.turn.opens_reasoning(rendered or "")
     opened = (opened or (starts_in_reasoning and reply.was_cut_off)) and not is_split
@@ -58,9 +52,3 @@ def parse_in_worker(server: Server, split: ReadReply, tools: Sequence[Tool]) -> 
         for call in parsed["calls"]
     )
     return split._replace(answer=parsed["text"], calls=tuple(calls))
-
-
-
-
-
-

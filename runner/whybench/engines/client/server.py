@@ -1,16 +1,5 @@
 """The client for a running engine."""
 
-from collections.abc import Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
-from whybench.chat.markup import REASONING_NAME, Markup, ReadReply, TemplateSampler, learn_markup
-from whybench.chat.toolcalls.arguments import Tool, read_arguments
-from whybench.chat.toolcalls.sending import as_sent
-from whybench.engines.client.field_names import BUDGET_FIELD
-from whybench.engines.client.stream import Reply
-from whybench.records.round import ToolCall
-from whybench.records.settings import Settings
-
 import json
 import mmap
 import os
@@ -22,13 +11,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from http.client import HTTPResponse
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import httpx
 from pydantic import JsonValue
 
-from whybench.chat.markup import Markup
-from whybench.engines.client.field_names import Prompt, Spelling, request_body
+from whybench.chat.markup import REASONING_NAME, Markup, TemplateSampler, learn_markup
+from whybench.engines.client.field_names import BUDGET_FIELD, Prompt, Spelling, request_body
 from whybench.engines.client.stream import Failure, Reply, Stream, refusal
 from whybench.engines.client.timeouts import (
     BROKEN,
@@ -280,9 +269,12 @@ class ApiKey:
                 content[at : at + len(secret)] = b"*" * len(secret)
                 at = content.find(secret, at + len(secret))
 
+
 Objects = list[dict[str, Any]]
 COMPLETIONS = "/v1/completions"
 CHAT_FIELDS = ("messages", "tools", "chat_template_kwargs", "response_format")
+
+
 def sampler_for(server: Server) -> TemplateSampler:
     """Return a sampler that renders turns on this server, or here if it shows too little."""
 
@@ -298,8 +290,12 @@ def sampler_for(server: Server) -> TemplateSampler:
     if not REASONING_NAME.search(server.template or ""):
         return TemplateSampler(render)
     return TemplateSampler(render if server.renders else render_here, render_here)
+
+
 def markup_of(server: Server) -> Markup:
     return learn_markup(sampler_for(server), server.template or "")
+
+
 def adapt_request(server: Server, route: str, body: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     """Return the route and the body to send in place of these.
 
@@ -319,8 +315,12 @@ def adapt_request(server: Server, route: str, body: dict[str, Any]) -> tuple[str
         return route, body
     kept = {key: value for key, value in body.items() if key not in CHAT_FIELDS}
     return COMPLETIONS, kept | {"prompt": prompt, "preserved_tokens": markup.tags}
+
+
 def parser_key(has_tools: bool) -> Literal["reasoning", "calls"]:
     return "calls" if has_tools else "reasoning"
+
+
 def _budget_fields(markup: Markup, prompt: str, budget: int, is_chat_route: bool) -> dict[str, Any]:
     """Name the tags to count between, in llama-server's fields. The workers read the same."""
     if not (tags := markup.turn.reasoning):

@@ -1,10 +1,9 @@
 """The CPU's heat and energy, and the machine's power state, from /sys."""
 
-import time
 from pathlib import Path
 
 from whybench.host.linux.proc import KeptFile, text_of
-from whybench.host.readings import Missing, Pids, Reading, Readings, Source, Unavailable
+from whybench.host.readings import Pids, Readings, Source, Unavailable
 
 # Chosen by name, since disks and network cards have sensors too. `acpitz` is often not the CPU.
 CPU_CHIPS = ("coretemp", "k10temp", "zenpower", "cpu_thermal")
@@ -78,23 +77,6 @@ def _hottest(name: str, files: list[Path]) -> Source:
 
 def _labels(root: Path, pattern: str) -> dict[Path, str]:
     return {file.parent: text_of(file) for file in sorted(root.glob(pattern))}
-
-
-class Meter:
-    """A reading of power is a mean over the moments before it, and stands for the whole gap."""
-
-    def __init__(self) -> None:
-        self._joules = 0.0
-        self._read_at: float | None = None
-
-    def add(self, watts: Reading) -> Reading:
-        if isinstance(watts, Missing):
-            return watts
-        now = time.monotonic()
-        if self._read_at is not None:
-            self._joules += watts * (now - self._read_at)
-        self._read_at = now
-        return self._joules
 
 
 class _RaplPackage:

@@ -13,8 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
-from whybench.host.linux.sysfs import Meter
-from whybench.host.readings import Missing, Pids, Reading, Readings, Source, Unavailable
+from whybench.host.readings import Meter, Missing, Pids, Reading, Readings, Source, Unavailable
 from whybench.system.process import Child
 
 TOOL_LIMIT_S = 5

@@ -14,8 +14,8 @@ from string import ascii_uppercase
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from whybench.reports.blocks import Block, Chart, Section
 from whybench.reports import vega
+from whybench.reports.blocks import Block, Chart, Section
 from whybench.reports.html.trials import trial_data
 from whybench.reports.report import Report
 from whybench.store.redact import scrubbed

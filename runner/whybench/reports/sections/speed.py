@@ -8,8 +8,8 @@ from more_itertools import map_reduce
 from whybench.analysis.speed.claims import ratio_text
 from whybench.analysis.speed.results import METRICS, Metric, Ratio, Speeds
 from whybench.analysis.summary import RoundSummary
-from whybench.reports.blocks import Chart, Plot, PlotRow, Section, Table, section
 from whybench.reports import vega
+from whybench.reports.blocks import Chart, Plot, PlotRow, Section, Table, section
 from whybench.reports.shown import at_most_a_page, label_of, study_statements
 from whybench.reports.wording import UNKNOWN, figure, span_text
 from whybench.units import count, listed

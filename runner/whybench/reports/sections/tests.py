@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from whybench.records.round import Trial
-from whybench.reports.blocks import Chart, HeatCell, HeatMap
 from whybench.reports import vega
+from whybench.reports.blocks import Chart, HeatCell, HeatMap
 from whybench.reports.shown import ShownArm
 from whybench.units import count
 

@@ -9,8 +9,8 @@ from datetime import datetime
 from statistics import fmean
 from typing import Any, TypeGuard
 
-from whybench.reports.blocks import Chart
 from whybench.reports import vega
+from whybench.reports.blocks import Chart
 from whybench.reports.shown import ShownArm, ShownRound
 from whybench.units import count, format_duration, listed
 

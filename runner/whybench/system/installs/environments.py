@@ -21,6 +21,7 @@ from whybench.progress import Progress
 from whybench.records.round import Host, Package, digest
 from whybench.records.settings import Record
 from whybench.system.installs.cache import building, cache_folder
+from whybench.system.installs.environments import Compilation
 from whybench.system.installs.llama_source import BYTES_PER_JOB
 from whybench.system.process import run_tool
 from whybench.units import format_bytes
