@@ -20,6 +20,7 @@ IOREG = (
     '"PerformanceStatistics" = {"In use system memory (driver)"=1,"recoveryCount"=2,'
     '"Device Utilization %"=75,"In use system memory"=4096}'
 )
+MEMINFO = "MemTotal: 900 kB\nMemAvailable: 400 kB\nSwapTotal: 8 kB\nSwapFree: 5 kB\n"
 CARD = "sys/class/drm/card0/device"
 CPU = "sys/devices/system/cpu/cpu0"
 RAPL = "sys/class/powercap/intel-rapl:0"
@@ -73,9 +74,7 @@ def test_a_macmon_sample_is_read_and_a_sensor_at_zero_is_missing():
     [
         (
             proc.memory,
-            {
-                "proc/meminfo": "MemTotal: 900 kB\nMemAvailable: 400 kB\nSwapTotal: 8 kB\nSwapFree: 5 kB\n"
-            },
+            {"proc/meminfo": MEMINFO},
             "system_memory_used_bytes",
             500 * 1024,
         ),

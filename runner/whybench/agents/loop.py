@@ -49,34 +49,36 @@ def _work(world: World, memory: Memory, max_steps: int) -> Grade:
             results = [_TOO_LATE if world.over else memory.tools.answer(call) for call in calls]
             memory.add([Message(role="tool", content=result) for result in results])
             if world.over:
-                return _graded(world)
+                return _grade_task(world)
         elif more := world.user_says():
             memory.add([Message(role="user", content=more)])
         elif reminders < _REMINDERS:
             reminders += 1
             memory.add([Message(role="user", content=_REMINDER if said.finished else _CUT_OFF)])
         elif not said.finished:
-            return _stalled(world, "cut off before any tool call")
+            return _grade_stall(world, "cut off before any tool call")
         else:
-            return _graded(world) if called else _unparsed("it made no readable tool call")
+            return (
+                _grade_task(world) if called else _grade_unparsed("it made no readable tool call")
+            )
     if not called and said.finished:
-        return _unparsed(f"it made no readable tool call in {max_steps} steps")
-    return _stalled(world, f"not finished after {max_steps} steps")
+        return _grade_unparsed(f"it made no readable tool call in {max_steps} steps")
+    return _grade_stall(world, f"not finished after {max_steps} steps")
 
 
-def _graded(world: World) -> Grade:
+def _grade_task(world: World) -> Grade:
     if world.needs_answer and not world.over:
-        return _unparsed("it stopped without giving an answer to finish")
+        return _grade_unparsed("it stopped without giving an answer to finish")
     score, answer, why = world.verdict()
     return Grade(outcome="scored", score=score, answer=answer, why=why)
 
 
-def _stalled(world: World, cause: str) -> Grade:
+def _grade_stall(world: World, cause: str) -> Grade:
     why = cause if world.needs_answer else f"{cause}; by then, {world.verdict().why}"
     return Grade(outcome="stalled", score=0, answer=None, why=why)
 
 
-def _unparsed(why: str) -> Grade:
+def _grade_unparsed(why: str) -> Grade:
     return Grade(outcome="unparsed", score=0, answer=None, why=why)
 
 

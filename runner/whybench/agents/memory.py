@@ -99,8 +99,8 @@ class Memory:
         messages = list(chain(*self.turns))
         longest = self.session.window * _MAX_CHARACTERS_A_TOKEN
         while longest >= _SHORTEST:
-            shown = [_shortened(message, longest) for message in messages]
-            opening = self._opening(_clipped(carried, longest), len(self.turns), shown != messages)
+            shown = [_shorten(message, longest) for message in messages]
+            opening = self._opening(_clip(carried, longest), len(self.turns), shown != messages)
             request = [opening, *shown, *last]
             if self.session.count_tokens(request, tools) <= self.session.window:
                 return request
@@ -145,17 +145,17 @@ class Summary(Memory):
         return self._carried
 
 
-def _shortened(message: Message, longest: int) -> Message:
+def _shorten(message: Message, longest: int) -> Message:
     calls = tuple(_shortened_call(call, longest) for call in message.calls)
-    return message.but(content=_clipped(message.content, longest), calls=calls)
+    return message.but(content=_clip(message.content, longest), calls=calls)
 
 
 def _shortened_call(call: ToolCall, longest: int) -> ToolCall:
     written = json.dumps(call.arguments, ensure_ascii=False)
-    return call if len(written) <= longest else call.but(arguments=_clipped(written, longest))
+    return call if len(written) <= longest else call.but(arguments=_clip(written, longest))
 
 
-def _clipped(text: str, longest: int) -> str:
+def _clip(text: str, longest: int) -> str:
     if len(text) <= longest:
         return text
     half = longest // 2
@@ -173,7 +173,7 @@ class Notes(Memory):
     def write_note(self, title: str, text: str) -> str:
         notes = {key: note for key, note in (self._notes | {title: text}).items() if note}
         room = self.session.window  # as characters, about a third of it
-        if (size := len(_listed(notes))) > room:
+        if (size := len(_list_lines(notes))) > room:
             raise ToolError(f"notes hold {room} characters, not {size}. Shorten or delete some.")
         self._notes = notes
         return "Saved." if text else "Deleted."
@@ -202,7 +202,7 @@ class Notes(Memory):
     def _forget(self) -> str:
         self._cleared += chain(*map(_sentences, self.turns[:-1]))
         del self.turns[:-1]
-        return f"Your notes:\n{_listed(self._notes) or '(none)'}"
+        return f"Your notes:\n{_list_lines(self._notes) or '(none)'}"
 
 
 def _sentences(turn: Turn) -> list[tuple[int, str]]:
@@ -220,5 +220,5 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.casefold()))
 
 
-def _listed(notes: dict[str, str]) -> str:
+def _list_lines(notes: dict[str, str]) -> str:
     return "\n".join(f"- {title}: {text}" for title, text in notes.items())

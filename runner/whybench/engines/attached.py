@@ -161,7 +161,7 @@ def _refuse_load_options(settings: Settings) -> None:
 
 def _changes(first: Build, found: Build) -> str:
     """A fact that is told only once is no change: a reply that we cut short may lack some."""
-    was, now = _told(first), _told(found)
+    was, now = _collect_reported(first), _collect_reported(found)
     names = ["engine"] if first.engine != found.engine else [name for name in was if name in now]
     return "; ".join(
         f"its {name} was {was[name]}, and is now {now[name]}"
@@ -170,7 +170,7 @@ def _changes(first: Build, found: Build) -> str:
     )
 
 
-def _told(build: Build) -> dict[str, JsonValue]:
+def _collect_reported(build: Build) -> dict[str, JsonValue]:
     own = build.model_dump(include={"engine", "version", "commit"}, exclude_none=True)
     return own | build.reported
 

@@ -133,7 +133,9 @@ def archive(saved: SavedRound, remote: Remote) -> CopyOutcome:
         raise _taken(remote, ours.id)
     folder = _folder(ours.id, len(copies) + 1)
     # An interrupted copy holds the starts of our files. Anything else is somebody's.
-    found = {name: _stored(remote, f"{folder}/{name}", file) for name, file in ours.files.items()}
+    found = {
+        name: _store_file(remote, f"{folder}/{name}", file) for name, file in ours.files.items()
+    }
     if any(f and not _grew(saved.folder / n, f) for n, f in found.items() if n != "report.html"):
         raise _taken(remote, folder)
     for name, file in ours.files.items():
@@ -153,7 +155,7 @@ def restore(remote: Remote, folder: str, manifest: Manifest, results: Path) -> C
     target = results / manifest.id
     if target.exists() or target.is_symlink():
         intact = is_sealed(target) and not altered_files(target)
-        if intact and _described(_blocks(target / SEAL_FILE)) == manifest.files.get(SEAL_FILE):
+        if intact and _describe(_blocks(target / SEAL_FILE)) == manifest.files.get(SEAL_FILE):
             return "present"
         raise Untrusted(
             f"{target} is there already, and differs from the archive's copy.",
@@ -169,14 +171,14 @@ def restore(remote: Remote, folder: str, manifest: Manifest, results: Path) -> C
         for name, file in manifest.files.items():
             (draft / name).parent.mkdir(exist_ok=True)
             with (draft / name).open("xb") as local:
-                if _stored(remote, f"{folder}/{name}", file, local.write) != file:
-                    raise _damaged(remote, folder, [name])
+                if _store_file(remote, f"{folder}/{name}", file, local.write) != file:
+                    raise _damage_error(remote, folder, [name])
         if lacking := [name for name in (ROUND_FILE, SEAL_FILE) if not (draft / name).is_file()]:
-            raise _damaged(remote, folder, lacking)
+            raise _damage_error(remote, folder, lacking)
         if altered := altered_files(draft):
-            raise _damaged(remote, folder, altered)
+            raise _damage_error(remote, folder, altered)
         if SavedRound.open(draft).record.id != manifest.id:
-            raise _damaged(remote, folder, [ROUND_FILE])
+            raise _damage_error(remote, folder, [ROUND_FILE])
         draft.rename(target)
     return "restored"
 
@@ -190,7 +192,7 @@ def _manifest_of(saved: SavedRound) -> Manifest:
         )
     paths = [*saved.folder.glob("[!.]*"), *saved.folder.glob("[!.]*/[!.]*")]
     files = {
-        path.relative_to(saved.folder).as_posix(): _described(_blocks(path))
+        path.relative_to(saved.folder).as_posix(): _describe(_blocks(path))
         for path in sorted(paths)
         if path.is_file() and not path.is_symlink() and path.name != MANIFEST
     }
@@ -223,7 +225,7 @@ def _copies(remote: Remote, id: str) -> Iterator[tuple[str, Manifest]]:
         except BadInput as error:
             raise Untrusted(error.cause, error.remedy) from None
         if manifest.id != id:
-            raise _damaged(remote, folder, [MANIFEST])
+            raise _damage_error(remote, folder, [MANIFEST])
         yield folder, manifest
 
 
@@ -233,21 +235,23 @@ def _folder(id: str, number: int) -> str:
 
 def _verify(remote: Remote, folder: str, manifest: Manifest) -> None:
     files = manifest.files.items()
-    if bad := [name for name, file in files if _stored(remote, f"{folder}/{name}", file) != file]:
-        raise _damaged(remote, folder, bad)
+    if bad := [
+        name for name, file in files if _store_file(remote, f"{folder}/{name}", file) != file
+    ]:
+        raise _damage_error(remote, folder, bad)
 
 
-def _stored(
+def _store_file(
     remote: Remote, name: str, expected: File, keep: Callable[[bytes], object] = len
 ) -> File | None:
     with suppress(FileNotFoundError):
-        return _described(remote.blocks(name, expected.size_bytes), keep)
+        return _describe(remote.blocks(name, expected.size_bytes), keep)
     return None
 
 
 def _grew(path: Path, earlier: File | None) -> bool:
     """Whether the file begins with all that the earlier one held."""
-    return earlier is not None and _described(_blocks(path, earlier.size_bytes)) == earlier
+    return earlier is not None and _describe(_blocks(path, earlier.size_bytes)) == earlier
 
 
 def _blocks(path: Path, most: int = 1 << 62) -> Iterator[bytes]:
@@ -257,7 +261,7 @@ def _blocks(path: Path, most: int = 1 << 62) -> Iterator[bytes]:
             yield block
 
 
-def _described(blocks: Iterator[bytes], keep: Callable[[bytes], object] = len) -> File:
+def _describe(blocks: Iterator[bytes], keep: Callable[[bytes], object] = len) -> File:
     sha256, size = hashlib.sha256(), 0
     for block in blocks:
         keep(block)
@@ -273,7 +277,7 @@ def _taken(remote: Remote, folder: str) -> Untrusted:
     )
 
 
-def _damaged(remote: Remote, folder: str, names: list[str]) -> Untrusted:
+def _damage_error(remote: Remote, folder: str, names: list[str]) -> Untrusted:
     return Untrusted(
         f"The copy at {remote.url}/{folder} does not match its hashes: {listed(names)}.",
         DISCARD,

@@ -61,7 +61,7 @@ def longest(requests: Iterable[tuple[int, Callable[[], int]]]) -> int:
     return most
 
 
-def shortened(
+def shorten_prompt(
     test: Test, keep: Literal["head", "tail"], room: int, size: Callable[[Test], int]
 ) -> Test:
     """With as much of its input as fits."""

@@ -8,7 +8,7 @@ from whybench.agents import run_task
 from whybench.chat.prompts import TRY_AGAIN, by_likelihood, continuations_for, messages_for
 from whybench.chat.toolcalls import parse_native
 from whybench.engines import Failure, Reply, Server
-from whybench.execute.context_size import prompt_room, shortened, task_window
+from whybench.execute.context_size import prompt_room, shorten_prompt, task_window
 from whybench.execute.conversation import Conversation, Exchange, NoReply
 from whybench.execute.reply_checks import ends_in_loop
 from whybench.host import Monitor
@@ -135,7 +135,7 @@ def _answer(
             return conversation.count_tokens(messages_for(slot.suite, test, protocol), test.tools)
 
         room = prompt_room(server.context, arm.budget(test))
-        if (test := shortened(test, protocol.truncation, room, size)) != slot.test:
+        if (test := shorten_prompt(test, protocol.truncation, room, size)) != slot.test:
             course.flags.add("truncated")
     turns = course.turns = messages_for(slot.suite, test, protocol)
 

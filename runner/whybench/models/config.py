@@ -9,7 +9,7 @@ from typing import Any
 
 from whybench.errors import BadInput
 from whybench.models.quants import MLX_DTYPES
-from whybench.models.tensors import opened
+from whybench.models.tensors import open_weights
 
 SAMPLING_KEYS = {
     "temperature": "temperature",
@@ -71,7 +71,7 @@ class ModelConfig:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    with opened(path) as file:
+    with open_weights(path) as file:
         try:
             content = json.load(file)
         except (ValueError, RecursionError) as error:

@@ -23,8 +23,8 @@ from whybench.models.tensors import (
     Contents,
     Tensor,
     cut_off,
-    damaged,
-    opened,
+    damage_error,
+    open_weights,
 )
 
 SCALARS = {
@@ -79,7 +79,7 @@ class GgufHeader:
 
 def read_header(path: Path) -> GgufHeader:
     """The header of a GGUF that holds all of its tensors' data. Anything else is BadInput."""
-    with opened(path) as file:
+    with open_weights(path) as file:
         if file.read(4) != b"GGUF":
             raise BadInput(
                 f"{path} is not a GGUF file.",
@@ -125,7 +125,7 @@ class _HeaderReader:
         table = sorted(self.tensor_entry() for _ in range(tensor_count))
         alignment = metadata.get("general.alignment", DEFAULT_ALIGNMENT)
         if not isinstance(alignment, int) or alignment < 1:
-            raise damaged(self.path, f"its alignment is {alignment!r}")
+            raise damage_error(self.path, f"its alignment is {alignment!r}")
         return GgufHeader(
             metadata, self.tensors(table, -(-self.file.tell() // alignment) * alignment)
         )
@@ -133,7 +133,7 @@ class _HeaderReader:
     def tensor_entry(self) -> MetadataEntry:
         name = self.text()
         if (rank := self.number("I")) > MAX_DIMENSIONS:
-            raise damaged(self.path, f"a tensor has {rank} dimensions")
+            raise damage_error(self.path, f"a tensor has {rank} dimensions")
         weights = math.prod(self.number("Q") for _ in range(rank))
         kind = self.number("I")
         return self.number("Q"), weights, kind, name
@@ -173,7 +173,7 @@ class _HeaderReader:
 
     def scalar_code(self, kind: int) -> str:
         if kind not in SCALARS:
-            raise damaged(self.path, f"its metadata has a value of type {kind}")
+            raise damage_error(self.path, f"its metadata has a value of type {kind}")
         return SCALARS[kind]
 
     def number(self, code: str) -> Any:

@@ -151,7 +151,7 @@ def _local_file(path: Path, quant: str | None) -> ModelSource:
     shards = shards_of(path.name)
     folder = path.parent
     sizes = {name: (folder / name).stat().st_size for name in shards if (folder / name).is_file()}
-    gguf = _labelled(Gguf(shards, label_in_name(path.name)), folder)
+    gguf = _label(Gguf(shards, label_in_name(path.name)), folder)
     source = ModelSource(shards[0], folder / shards[0], None, quant, folder, sizes, (gguf,), None)
     check_local_gguf(source, gguf)
     return source
@@ -161,7 +161,7 @@ def _local_folder(path: Path, quant: str | None) -> ModelSource:
     folder = path.resolve()
     files = [file for file in (*folder.glob("*"), *folder.glob("*/*.gguf")) if file.is_file()]
     sizes = {str(file.relative_to(folder)): file.stat().st_size for file in files}
-    ggufs = tuple(_labelled(gguf, folder) for gguf in ggufs_among(sizes))
+    ggufs = tuple(_label(gguf, folder) for gguf in ggufs_among(sizes))
     config = _config(str(folder), folder, sizes, ggufs)
     source = ModelSource(folder.name, folder, None, quant, folder, sizes, ggufs, config)
     if config:
@@ -188,7 +188,7 @@ def check_local_gguf(source: ModelSource, gguf: Gguf) -> None:
     read_gguf([source.folder / shard for shard in gguf.shards])
 
 
-def _labelled(gguf: Gguf, folder: Path) -> Gguf:
+def _label(gguf: Gguf, folder: Path) -> Gguf:
     """With its header's label if its name has none. A broken file is reported once it is chosen."""
     if gguf.label is None:
         with suppress(BadInput):

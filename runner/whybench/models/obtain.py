@@ -78,7 +78,7 @@ def _obtain(
         build = partial(
             builder, choice, tools=tools, progress=progress, trust_remote_code=trust_remote_code
         )
-        folder = built(choice, code, build, progress)
+        folder = build_once(choice, code, build, progress)
         names = safetensors_model_among([path.name for path in folder.iterdir()]) or (GGUF_NAME,)
     contents = _read(folder, names)
     quant, note = _quant_and_note(choice, contents)
@@ -170,7 +170,7 @@ def _quant_and_note(choice: WeightsChoice, contents: Contents) -> tuple[str, str
     return quant, note
 
 
-def built(
+def build_once(
     choice: WeightsChoice, code: tuple[str, ...], build: Callable[[Path], Path], progress: Progress
 ) -> Path:
     """The folder of a build. If it is new, `build` is given a scratch folder and returns it."""

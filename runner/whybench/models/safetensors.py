@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, TypeAdapter, Validat
 
 from whybench.errors import BadInput
 from whybench.models.config import ModelConfig
-from whybench.models.tensors import Contents, Tensor, cut_off, damaged, opened
+from whybench.models.tensors import Contents, Tensor, cut_off, damage_error, open_weights
 
 MAX_HEADER_BYTES = 100_000_000  # the format's own limit
 WORD_BITS = 32  # MLX packs weights into 32-bit words
@@ -33,11 +33,11 @@ class TensorEntry(BaseModel):
 
 def read_entries(path: Path) -> dict[str, TensorEntry]:
     """The tensor table of a file that holds all of its tensors' data."""
-    with opened(path) as file:
+    with open_weights(path) as file:
         size = os.fstat(file.fileno()).st_size
         length = int.from_bytes(file.read(8), "little")
         if length > MAX_HEADER_BYTES:
-            raise damaged(path, "it does not start as a safetensors file does")
+            raise damage_error(path, "it does not start as a safetensors file does")
         if 8 + length > size:
             raise cut_off(path)
         text = file.read(length)
@@ -46,7 +46,7 @@ def read_entries(path: Path) -> dict[str, TensorEntry]:
         table.pop("__metadata__", None)
         entries = {name: TensorEntry.model_validate(entry) for name, entry in table.items()}
     except ValidationError as error:
-        raise damaged(path, "its header is not a table of tensors") from error
+        raise damage_error(path, "its header is not a table of tensors") from error
     needed_bytes = 8 + length + max((e.data_offsets[1] for e in entries.values()), default=0)
     if needed_bytes > size:
         raise cut_off(path, needed_bytes)

@@ -95,7 +95,7 @@ class Contents:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[BinaryIO]:
+def open_weights(path: Path) -> Iterator[BinaryIO]:
     try:
         with path.open("rb") as file:
             if file.read(len(LFS_POINTER)) == LFS_POINTER:
@@ -121,7 +121,7 @@ def cut_off(path: Path, needed_bytes: int | None = None) -> BadInput:
     return BadInput(f"{path} is cut off: {extent}.", "Delete it, and download it again.")
 
 
-def damaged(path: Path, why: str) -> BadInput:
+def damage_error(path: Path, why: str) -> BadInput:
     return BadInput(f"{path} is damaged: {why}.", "Delete it, and download it again.")
 
 

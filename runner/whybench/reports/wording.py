@@ -13,7 +13,7 @@ def figure(value: float | None, form: str = ".1f") -> str:
     return UNKNOWN if value is None else format(value, form)
 
 
-def signed(value: float) -> str:
+def signed_text(value: float) -> str:
     return f"{value:+.1f}" if round(value, 1) else "0.0"
 
 

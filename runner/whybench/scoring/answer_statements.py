@@ -122,7 +122,7 @@ def read_answer(
         last = sentences(text)[-1][-_WINDOW:]
         if ABSTENTION.search(last) and value not in abstaining:
             raise NoAnswer("it says that it cannot answer")
-        if any(_offered(last, reader)):
+        if any(_find_offered(last, reader)):
             raise NoAnswer("it offers more than one answer")
         return _after_doubt((value, "concluded"), text, reader)
     raise NoAnswer("no answer is given")
@@ -194,14 +194,14 @@ def _up_to(cue: re.Match[str], characters_before: int) -> str:
 
 def _refuse_rivals(value: Value, text: str, start: int, reader: AnswerReader[Value]) -> None:
     """An answer is hedged by another that is offered just after it, or listed just before it."""
-    rivals = list(_offered(text[start : start + _WINDOW], reader))
+    rivals = list(_find_offered(text[start : start + _WINDOW], reader))
     if above := _LINE_ABOVE.search(text, max(0, start - 60), start):
         rivals.append(reader.alone(above[1]))
     if any(rival is not None and not reader.same(value, rival) for rival in rivals):
         raise NoAnswer("it offers more than one answer")
 
 
-def _offered(text: str, reader: AnswerReader[Value]) -> Iterator[Value | None]:
+def _find_offered(text: str, reader: AnswerReader[Value]) -> Iterator[Value | None]:
     for rival in RIVAL.finditer(text):
         words = next(filter(None, rival.groups()))
         yield reader.stated(AnswerStatement(words, words, opens_working=True))

@@ -83,8 +83,8 @@ def grade(
         "judge": partial(judge_reply, judge=judge),
         "code": partial(code, sandbox=sandbox),
     }
-    grades = [_graded(part, reply, scorers) for part in _parts(test)]
-    return _weighed(test, grades) if test.checks else grades[0]
+    grades = [_run_scorer(part, reply, scorers) for part in _parts(test)]
+    return _weigh(test, grades) if test.checks else grades[0]
 
 
 def _parts(test: Test) -> list[Test]:
@@ -110,7 +110,7 @@ def _problem(test: Test) -> str | None:
     return None
 
 
-def _graded(test: Test, reply: ScoredReply, scorers: Mapping[str, Scorer]) -> Grade:
+def _run_scorer(test: Test, reply: ScoredReply, scorers: Mapping[str, Scorer]) -> Grade:
     try:
         return scorers[test.scorer](test, reply)
     except NoAnswer as reason:
@@ -127,7 +127,7 @@ def _graded(test: Test, reply: ScoredReply, scorers: Mapping[str, Scorer]) -> Gr
         return Grade(outcome="ungraded", score=None, answer=None, why=why)
 
 
-def _weighed(test: Test, grades: list[Grade]) -> Grade:
+def _weigh(test: Test, grades: list[Grade]) -> Grade:
     checks = tuple(grades)
     if pending := next((one for one in grades if one.score is None), None):
         return pending.model_copy(update={"checks": checks})

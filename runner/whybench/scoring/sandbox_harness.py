@@ -67,11 +67,11 @@ def failure_of(parts: dict[str, str]) -> str | None:
         try:
             run(build(source, name, "exec"), vars(module))
         except BaseException as error:
-            return described(error, parts)
+            return describe(error, parts)
     return None
 
 
-def described(error: BaseException, parts: dict[str, str]) -> str:
+def describe(error: BaseException, parts: dict[str, str]) -> str:
     place, frames = "", error.__traceback__
     while frames:
         if (name := frames.tb_frame.f_code.co_filename) in parts:

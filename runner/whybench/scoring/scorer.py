@@ -34,7 +34,7 @@ class NoGrade(Exception):
     """What would grade the reply is missing or broken. The message says how."""
 
 
-def scored(right: bool, answer: str | None, why: str) -> Grade:
+def make_grade(right: bool, answer: str | None, why: str) -> Grade:
     return Grade(outcome="scored", score=float(right), answer=answer and answer[:200], why=why)
 
 

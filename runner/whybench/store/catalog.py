@@ -40,7 +40,7 @@ def find_round(results: Path, reference: str, progress: Progress) -> tuple[Saved
         for colon in re.finditer(":", reference)
     ]
     for name, arm in splits:
-        if saved := _named(results, name, progress):
+        if saved := _find_by_name(results, name, progress):
             arms = [candidate.name for candidate in saved.record.arms]
             if arm is not None and arm not in arms:
                 raise BadInput(
@@ -60,7 +60,7 @@ def find_whole_round(results: Path, reference: str, progress: Progress) -> Saved
     return saved
 
 
-def _named(results: Path, name: str, progress: Progress) -> SavedRound | None:
+def _find_by_name(results: Path, name: str, progress: Progress) -> SavedRound | None:
     if not name:
         return None
     for folder in (Path(name).expanduser(), results / name):

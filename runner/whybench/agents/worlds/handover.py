@@ -4,7 +4,7 @@ The user talks on whatever the model replies, so even one that calls no tool fil
 """
 
 from whybench.agents.tools import ToolError, tool
-from whybench.agents.worlds.world import Errand, TaskResult, known, passage, quiet_passages
+from whybench.agents.worlds.world import Errand, TaskResult, look_up, passage, quiet_passages
 
 _DOORS = ("cellar", "garage", "kitchen", "laundry", "library", "office", "roof", "shed", "studio")
 _CHAT = (
@@ -47,7 +47,7 @@ class Handover(Errand):
     @tool("Enter a door's code. You get one try at each door.")
     def unlock(self, door: str, code: int) -> str:
         self._hear_it_out()
-        door = known(door.lower().removesuffix(" door"), self._codes, "door")
+        door = look_up(door.lower().removesuffix(" door"), self._codes, "door")
         if door in self._entered:
             raise ToolError(f"the {door} door has had its one try.")
         self._entered[door] = code

@@ -1,7 +1,7 @@
 """Book the earliest hour that suits every team, across time zones and past a closed room."""
 
 from whybench.agents.tools import ToolError, tool
-from whybench.agents.worlds.world import Errand, TaskResult, known
+from whybench.agents.worlds.world import Errand, TaskResult, look_up
 
 _TEAMS = ("design", "finance", "legal", "sales", "support")
 _ROOMS = ("Atlas", "Birch", "Comet", "Delta")
@@ -36,7 +36,7 @@ class Meeting(Errand):
 
     @tool("Show when a team is busy tomorrow, in its own time zone.")
     def get_calendar(self, team: str) -> str:
-        team = known(team, self._busy, "team")
+        team = look_up(team, self._busy, "team")
         if self.size > 1 and team == next(iter(self._busy)):
             self.fail_once("get_calendar")
         zone = self._zones[team]
@@ -50,7 +50,7 @@ class Meeting(Errand):
 
     @tool("Book a room for the hour that starts at utc_hour, and invite the teams.")
     def book(self, room: str, utc_hour: int) -> str:
-        room = known(room, self._seats, "room")
+        room = look_up(room, self._seats, "room")
         if utc_hour not in _HOURS:
             raise ToolError(f"utc_hour goes from {_HOURS[0]} to {_HOURS[-1]}.")
         if room == self._closed:
@@ -62,7 +62,7 @@ class Meeting(Errand):
 
     @tool("Cancel one of your bookings.")
     def cancel(self, room: str, utc_hour: int) -> str:
-        booking = (known(room, self._seats, "room"), utc_hour)
+        booking = (look_up(room, self._seats, "room"), utc_hour)
         if booking not in self._bookings:
             raise ToolError(f"you have no such booking. Yours: {self._booked()}.")
         self._bookings.remove(booking)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from whybench.agents.tools import ToolError, tool
-from whybench.agents.worlds.world import Errand, TaskResult, known
+from whybench.agents.worlds.world import Errand, TaskResult, look_up
 
 _PAGE = 4
 
@@ -70,7 +70,7 @@ class Refunds(Errand):
 
     @tool("Show an order's total, payments and refunds, in cents.")
     def get_order(self, order: str) -> str:
-        found = self._orders[known(order, self._orders, "order")]
+        found = self._orders[look_up(order, self._orders, "order")]
         if self.size > 1:
             self.fail_once("get_order")
         payments = ", ".join(f"{cents} {status}" for cents, status in found.payments)
@@ -79,7 +79,7 @@ class Refunds(Errand):
 
     @tool("Send money back on an order. Each call makes a new refund.")
     def refund(self, order: str, cents: int) -> str:
-        found = self._orders[known(order, self._orders, "order")]
+        found = self._orders[look_up(order, self._orders, "order")]
         if not 0 < cents <= found.excess + found.total:
             raise ToolError("a refund must be above 0, and no more than is held for the order.")
         if not self._timeouts or self._timeouts[0]:

@@ -1,7 +1,7 @@
 """Walk a one-way tunnel, keeping a count of coins and the words for the gates at its far end."""
 
 from whybench.agents.tools import ToolError, tool
-from whybench.agents.worlds.world import TaskResult, World, known, passage, quiet_passages
+from whybench.agents.worlds.world import TaskResult, World, look_up, passage, quiet_passages
 
 _GATES = ("amber", "bronze", "copper", "ivory", "jade", "silver")
 _SYLLABLES = ("ba", "dor", "fen", "ki", "lum", "mo", "nar", "pel", "ru", "tiv", "vo", "zan")
@@ -53,7 +53,7 @@ class Tunnels(World):
     @tool("Say a word to a gate at the end of the tunnel. You get one try at each gate.")
     def open_gate(self, gate: str, word: str) -> str:
         self._reach_the_end()
-        gate = known(gate.lower().removesuffix(" gate"), self._words, "gate")
+        gate = look_up(gate.lower().removesuffix(" gate"), self._words, "gate")
         if gate in self._spoken:
             raise ToolError(f"the {gate} gate has had its one try.")
         self._spoken[gate] = word.lower()

@@ -56,7 +56,7 @@ class Errand(World):
         return "Finished."
 
 
-def known(name: str, things: Mapping[str, object], kind: str) -> str:
+def look_up(name: str, things: Mapping[str, object], kind: str) -> str:
     """The name as the world spells it."""
     for own in things:
         if own.casefold() == name.casefold():

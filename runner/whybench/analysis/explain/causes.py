@@ -32,7 +32,7 @@ def behaviour_causes(comparison: Comparison, shift: ScoreChange) -> list[Finding
     if shift.real and any(test.inseparable for test in shift.moved):
         suspects.append("scorer")  # its own finding says how to tell
     if suspects != candidates or candidates[1:]:
-        summary = _confounded(comparison, suspects)
+        summary = _describe_confound(comparison, suspects)
         held = {factor: Evidence(reason=why) for factor, why in comparison.board.held.items()}
         tangled = [
             cause(factor, "confounded", summary, settle, **held.get(factor, Evidence()))
@@ -67,7 +67,7 @@ def _sole_cause(comparison: Comparison, shift: ScoreChange, settle: Command | No
     return cause(factor, "found", summary, settle, **evidence)
 
 
-def _confounded(comparison: Comparison, suspects: list[str]) -> str:
+def _describe_confound(comparison: Comparison, suspects: list[str]) -> str:
     found = comparison.differences
     changed = [factor for factor in suspects if factor not in found.unknown]
     unknown = [factor for factor in suspects if factor in found.unknown]

@@ -112,7 +112,7 @@ def _doubts(comparison: Comparison) -> Iterator[str]:
 def _missing(comparison: Comparison) -> tuple[Counter[Side], float, float]:
     """The trials without a score, and how far down and up they could move the change."""
     sides = comparison.a, comparison.b
-    planned = {side: _planned(side) for side in sides}
+    planned = {side: _count_planned(side) for side in sides}
     pairs = [p for p in comparison.pairing.pairs if p.b.test.counts and not _never_fits(p, *sides)]
     changes = {test.pair: test.change for test in comparison.shared}
     missing: Counter[Side] = Counter()
@@ -134,7 +134,7 @@ def _missing(comparison: Comparison) -> tuple[Counter[Side], float, float]:
     return +missing, lowest - now, highest - now
 
 
-def _planned(side: Side) -> Counter[TestKey]:
+def _count_planned(side: Side) -> Counter[TestKey]:
     """What a deadline cut off was never going to run."""
     if side.stopped:
         return Counter(trial.test_key for trial in side.trials)

@@ -60,7 +60,7 @@ def study(cells: Cells) -> Grid:
             stable=stable[at].sum(),
             stable_right=(stable[at] & (means[at] > 1 - TIE)).sum(),
             missing=np.isnan(scores[at][~np.isnan(means[at])][:, ~np.isnan(totals[at])]).sum(),
-            stable_score=_known(on_stable[at]),
+            stable_score=_nan_to_none(on_stable[at]),
             stable_rank=1 + (on_stable > on_stable[at] + TIE).sum()
             if always_stable.any()
             else None,
@@ -91,7 +91,7 @@ def study(cells: Cells) -> Grid:
                 test=cells.items[at],
                 fragility=fragility[at],
                 disagreement=across[at],
-                discrimination=_known(telling[at]),
+                discrimination=_nan_to_none(telling[at]),
             )
             for at in named[:MAX_ITEMS_NAMED]
         ],
@@ -161,7 +161,7 @@ def _share(part: float, whole: float) -> float | None:
     return part / whole if abs(whole) > TIE else None
 
 
-def _known(value: float) -> float | None:
+def _nan_to_none(value: float) -> float | None:
     return None if math.isnan(value) else value
 
 

@@ -158,14 +158,14 @@ def overall(verdicts: Sequence[Verdict]) -> Verdict:
     return "ruled-out" if set(verdicts) == {"ruled-out"} else "undecided"
 
 
-def unmatched(pair: ArmPair) -> list[Objection]:
+def quant_objections(pair: ArmPair) -> list[Objection]:
     """What the matched-quant rule holds against a pair of engines."""
     found = objections(pair.a, pair.b) if "engine" in pair.factors else []
     return [each for each in found if each.factor in pair.factors]
 
 
 def confounds(record: Round, pair: ArmPair, ours: Timings, theirs: Timings) -> list[Objection]:
-    found, shares = unmatched(pair), (ours.drafted_share, theirs.drafted_share)
+    found, shares = quant_objections(pair), (ours.drafted_share, theirs.drafted_share)
     if pair.factors == ("engine",) and max(shares) - min(shares) > DRAFTED_SHARE_MARGIN:
         reason = f"drafts supplied {shares[0]:.0%} and {shares[1]:.0%} of their tokens"
         reason += ", and that gain is not the engine's"

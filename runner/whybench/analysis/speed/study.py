@@ -13,8 +13,8 @@ from whybench.analysis.speed.claims import (
     confounds,
     finding,
     overall,
+    quant_objections,
     separating_round,
-    unmatched,
 )
 from whybench.analysis.speed.matching import ArmPair, Objection, pairs_among, same_engine, sentences
 from whybench.analysis.speed.results import (
@@ -90,7 +90,7 @@ def _unmatched_engines(record: Round, arms: Sequence[Arm]) -> SpeedStudy | None:
     refused = [
         (pair, refusal)
         for pair in pairs_among(list(loads.values()))
-        if (refusal := unmatched(pair))
+        if (refusal := quant_objections(pair))
     ]
     if not refused:
         return None

@@ -38,9 +38,9 @@ def as_sent(
     """The request's messages and tools. Reasoning is never sent back."""
     if tools and style == "native":
         names = _legal_names(tools)
-        return list(_native(messages, names)), [_declared(tool, names) for tool in tools]
+        return list(_native(messages, names)), [_declare_tool(tool, names) for tool in tools]
     if tools or any(message.calls or message.role == "tool" for message in messages):
-        return _prompted(messages, tools), []
+        return _write_prompted(messages, tools), []
     return [{"role": message.role, "content": message.content} for message in messages], []
 
 
@@ -67,7 +67,7 @@ def _legal_names(tools: Sequence[Tool]) -> dict[str, str]:
     return names
 
 
-def _declared(tool: Tool, names: dict[str, str]) -> Sent:
+def _declare_tool(tool: Tool, names: dict[str, str]) -> Sent:
     function = {
         "name": names[str(tool["name"])],
         "description": tool.get("description", ""),
@@ -100,7 +100,7 @@ def _native_call(call: ToolCall, call_id: str, names: dict[str, str]) -> Sent:
     return {"id": call_id, "type": "function", "function": function}
 
 
-def _prompted(messages: Sequence[Message], tools: Sequence[Tool]) -> list[Sent]:
+def _write_prompted(messages: Sequence[Message], tools: Sequence[Tool]) -> list[Sent]:
     turns = [("system", message.content) for message in messages if message.role == "system"]
     if tools:
         turns.append(("system", describe_tools(tools)))

@@ -52,13 +52,13 @@ def request_body(prompt: Prompt, settings: Settings, spelling: Spelling) -> dict
         if (value := getattr(settings, setting)) is not None:
             for field in fields:
                 outer, _, inner = field.partition(".")
-                body = _merged(body, {outer: {inner: value} if inner else value})
+                body = _merge(body, {outer: {inner: value} if inner else value})
     if settings.template_args:
-        body = _merged(body, {TEMPLATE_ARGS: settings.template_args})
-    return _merged(body, settings.extra_body or {})
+        body = _merge(body, {TEMPLATE_ARGS: settings.template_args})
+    return _merge(body, settings.extra_body or {})
 
 
-def _merged(below: dict[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+def _merge(below: dict[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(below)
     for key, value in above.items():
         both_objects = isinstance(value, dict) and isinstance(below.get(key), dict)

@@ -44,7 +44,7 @@ VARIABLE = "WHYBENCH_API_KEY"
 SHORTEST_SECRET = 8  # shorter ones are placeholders, such as "ollama", and occur in ordinary text
 
 
-def _unchanged(frame: object) -> object:
+def _identity(frame: object) -> object:
     return frame
 
 
@@ -53,7 +53,7 @@ class ChatCall(NamedTuple):
 
     route: str
     request: dict[str, Any]
-    translate: Callable[[object], object] = _unchanged  # to the shape of OpenAI's frames
+    translate: Callable[[object], object] = _identity  # to the shape of OpenAI's frames
 
 
 def connect(url: str, api_key: str | None = None) -> httpx.Client:
@@ -220,7 +220,7 @@ def _read(
         stream.failure = refusal(whole_body(response) or response.reason, response.status)
     elif content_type.startswith("application/json"):
         stream.take(call.translate(whole_body(response)), time.perf_counter() - began)
-    elif content_type.startswith("application/x-ndjson") and call.translate is not _unchanged:
+    elif content_type.startswith("application/x-ndjson") and call.translate is not _identity:
         for frame, elapsed_s in timed_lines(response, began):
             stream.take(call.translate(frame), elapsed_s)
             if stream.failure or not watcher(stream):

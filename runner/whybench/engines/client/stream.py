@@ -138,9 +138,9 @@ class Stream:
         for line in self._lines(chunk):
             field, _, data = line.partition(":")
             if field == "error":
-                self.failure = refusal(_parsed(data))
+                self.failure = refusal(_parse_frame(data))
             elif field == "data" and data.strip() not in ("", "[DONE]"):
-                self.take(_parsed(data), elapsed_s)
+                self.take(_parse_frame(data), elapsed_s)
 
     def take(self, frame: object, elapsed_s: float) -> None:
         """One frame, or the whole answer of a server that does not stream."""
@@ -238,7 +238,7 @@ class Stream:
             index = _count(piece.get("index"))
             # Some servers number every call 0, or none at all, so a name can begin one too.
             key = self._call_keys.get(index)
-            if key is None or (name and isinstance(_parsed(self._calls[key].arguments), dict)):
+            if key is None or (name and isinstance(_parse_frame(self._calls[key].arguments), dict)):
                 key = self._call_keys[index] = len(self._calls)
             known = self._calls.get(key, RawCall("", ""))
             self._calls[key] = RawCall(known.name or name, known.arguments + arguments)
@@ -251,7 +251,7 @@ class Stream:
         """Leave out a call that only repeats an earlier one, under the same id."""
         seen: dict[tuple[str, str], list[object]] = {}
         for key, call in self._calls.items():
-            arguments, call_id = _parsed(call.arguments), self._call_ids.get(key)
+            arguments, call_id = _parse_frame(call.arguments), self._call_ids.get(key)
             earlier = seen.setdefault((call_id, call.name), []) if call_id else []
             if not (earlier and arguments in ("", *earlier)):
                 yield call
@@ -324,7 +324,7 @@ def _rate(tokens: int | None, time: object, per_second: float = 1) -> float | No
     return None
 
 
-def _parsed(data: str) -> object:
+def _parse_frame(data: str) -> object:
     try:
         return json.loads(data, strict=False)
     except (ValueError, RecursionError):

@@ -139,18 +139,18 @@ def timed_lines(response: HTTPResponse, began: float) -> Iterator[tuple[object, 
     unfinished = b""
     for block, elapsed_s in timed_blocks(response, began):
         *lines, unfinished = (unfinished + block).split(b"\n")
-        yield from ((_parsed(line), elapsed_s) for line in lines if line.strip())
+        yield from ((_parse_body(line), elapsed_s) for line in lines if line.strip())
         if len(unfinished) > MAX_BODY_BYTES:
             break
     if unfinished.strip():
-        yield _parsed(unfinished), time.perf_counter() - began
+        yield _parse_body(unfinished), time.perf_counter() - began
 
 
 def whole_body(response: HTTPResponse) -> object:
-    return _parsed(response.read(MAX_BODY_BYTES))
+    return _parse_body(response.read(MAX_BODY_BYTES))
 
 
-def _parsed(data: bytes) -> object:
+def _parse_body(data: bytes) -> object:
     text = data.decode(errors="replace")
     try:
         return json.loads(text)

@@ -21,7 +21,7 @@ from whybench.system.installs.environments import (
     installed_builds,
     python_environment,
 )
-from whybench.system.installs.llama_source import VENDORED, fetch_source, tagged
+from whybench.system.installs.llama_source import VENDORED, fetch_source, tagged_source
 from whybench.system.process import run_tool
 
 NAME = "llama.cpp"
@@ -56,7 +56,7 @@ def install_server(
         server, build = _from_conda(name, host, packages, progress)
     elif re.fullmatch(r"b\d+", name):
         release = Build(engine=NAME, origin="release", version=name)
-        server, build = _installed(
+        server, build = _install_environment(
             release_environment(name, host, packages, progress), release, host
         )
     elif name.partition(":")[0] == "source":
@@ -94,7 +94,9 @@ def _from_conda(
     environment = conda_environment(
         f"{NAME}-{version}-{host.accelerator}", [spec], progress, pinned
     )
-    return _installed(environment, Build(engine=NAME, origin="conda-forge", version=version), host)
+    return _install_environment(
+        environment, Build(engine=NAME, origin="conda-forge", version=version), host
+    )
 
 
 def _from_source(
@@ -105,12 +107,14 @@ def _from_source(
             f"'{name}' names no source of {NAME}.",
             f"Write {NAME}@source, or with one of its tags, {NAME}@source:b9222.",
         )
-    source = tagged(named[1]) if named[1] else VENDORED
+    source = tagged_source(named[1]) if named[1] else VENDORED
     environment = compiled_environment(source, host, pinned, progress)
-    return _installed(environment, Build(engine=NAME, origin="source", version=name), host)
+    return _install_environment(
+        environment, Build(engine=NAME, origin="source", version=name), host
+    )
 
 
-def _installed(environment: Environment, build: Build, host: Host) -> tuple[Path, Build]:
+def _install_environment(environment: Environment, build: Build, host: Host) -> tuple[Path, Build]:
     complete = build.but(variant=host.accelerator, packages=environment.packages)
     return environment.program(SERVER), complete
 

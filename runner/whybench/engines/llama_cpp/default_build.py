@@ -194,8 +194,8 @@ def _write(
     for name, (kind, shape, content) in tensors.items():
         header += _text(name) + struct.pack(f"<I{len(shape)}Q", len(shape), *shape)
         header += struct.pack("<IQ", kind, len(data))
-        data += _padded(content)
-    path.write_bytes(_padded(header) + data)
+        data += _pad(content)
+    path.write_bytes(_pad(header) + data)
     return path
 
 
@@ -217,5 +217,5 @@ def _text(text: str) -> bytes:
     return struct.pack("<Q", len(encoded := text.encode())) + encoded
 
 
-def _padded(content: bytes) -> bytes:
+def _pad(content: bytes) -> bytes:
     return content + bytes(-len(content) % ALIGNMENT)

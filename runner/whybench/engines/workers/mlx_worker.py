@@ -161,11 +161,11 @@ class MlxBackend:
         cache = make_prompt_cache(self.model)
         for batch in batches(context[:-1]):
             self.read(batch, cache, check)  # MLX is lazy, so these logits are never computed
-        after_context = normalised(self.read(context[-1:], cache, check))[0]
+        after_context = normalise(self.read(context[-1:], cache, check))[0]
         for first, *rest in continuations:
             values, own = [after_context[first].item()], copy.deepcopy(cache)
             for batch, wanted in zip(batches([first, *rest][:-1]), batches(rest), strict=True):
-                rows = normalised(self.read(batch, own, check))
+                rows = normalise(self.read(batch, own, check))
                 values += rows[mx.arange(len(wanted)), mx.array(wanted)].tolist()
             yield values
 
@@ -202,7 +202,7 @@ def batches(tokens: list[int]) -> list[list[int]]:
     return [tokens[at : at + BATCH_TOKENS] for at in range(0, len(tokens), BATCH_TOKENS)]
 
 
-def normalised(logits: Any) -> Any:
+def normalise(logits: Any) -> Any:
     """In float32, since bfloat16 would give log-probabilities in steps as coarse as 0.5."""
     exact = logits.astype(mx.float32)
     return exact - mx.logsumexp(exact, axis=-1, keepdims=True)

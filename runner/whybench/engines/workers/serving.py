@@ -102,11 +102,13 @@ def as_templates_want(message: JsonObject) -> JsonObject:
     """The API has a call's arguments as a string of JSON, and allows null for no content."""
     message = message | {"content": message.get("content") or ""}
     if calls := message.pop("tool_calls", None):
-        message["tool_calls"] = [call | {"function": _parsed(call["function"])} for call in calls]
+        message["tool_calls"] = [
+            call | {"function": _parse_arguments(call["function"])} for call in calls
+        ]
     return message
 
 
-def _parsed(function: JsonObject) -> JsonObject:
+def _parse_arguments(function: JsonObject) -> JsonObject:
     given = function.get("arguments") or {}
     return function | {"arguments": json.loads(given) if isinstance(given, str) else given}
 

@@ -112,7 +112,7 @@ class _ImportRun:
             self.tables.setdefault(group, []).append(table)
 
     def finish(self) -> list[Draft]:
-        self.figures.setdefault(PUBLISHED, []).extend(published.joined(self.records))
+        self.figures.setdefault(PUBLISHED, []).extend(published.join_figures(self.records))
         tables = [read_tables(group, self.progress) for group in self.tables.values()]
         figures = [published.published_draft(*each) for each in self.figures.items() if each[1]]
         return [*self.drafts, *tables, *figures]

@@ -198,7 +198,7 @@ def members(path: Path, prefixes: tuple[str, ...]) -> Iterator[tuple[str, bytes]
                 fits = member.file_size <= MAX_BYTES
                 _check(path, fits, f"a member is over {format_bytes(MAX_BYTES)}")
                 if name.endswith(".json"):
-                    content = _unpacked(archive, member)
+                    content = _unpack(archive, member)
                     _check(path, content.count(b",") <= MAX_MARKS, "a member has too many values")
                     yield name, content
     except DAMAGE as error:
@@ -207,7 +207,7 @@ def members(path: Path, prefixes: tuple[str, ...]) -> Iterator[tuple[str, bytes]
         ) from None
 
 
-def _unpacked(archive: ZipFile, member: ZipInfo) -> bytes:
+def _unpack(archive: ZipFile, member: ZipInfo) -> bytes:
     """Never more than the member admits to."""
     if member.compress_type in (ZIP_STORED, ZIP_DEFLATED):
         with archive.open(member) as file:

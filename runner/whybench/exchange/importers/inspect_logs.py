@@ -98,8 +98,8 @@ def _add_samples(
     for grading in gradings:
         arm = _arm(log, grading, alone=len(gradings) == 1)
         grades = defaultdict(list)
-        for sample, score in _scored(log, grading, epochs):
-            recorded = _recorded(sample, grading, score)
+        for sample, score in _read_scores(log, grading, epochs):
+            recorded = _read_arm(sample, grading, score)
             draft.add(arm, task, tests[sample.id], **recorded)
             if recorded["score"] is not None:
                 grades[sample.id].append(recorded["score"])
@@ -134,7 +134,7 @@ def _reductions(log: Log, scorer: str) -> dict[str | None, list[InspectScore]]:
     return {each.reducer: each.samples for each in reductions if each.scorer == scorer}
 
 
-def _scored(
+def _read_scores(
     log: Log, grading: Grading, epochs: dict[str, list[InspectSample]]
 ) -> Iterator[tuple[InspectSample, InspectScore | None]]:
     """Under a reducer such as `max`, a sample has one trial: an epoch with the reduced score."""
@@ -163,7 +163,7 @@ def _test(task: str, sample: InspectSample, definition: str) -> Test:
     )
 
 
-def _recorded(
+def _read_arm(
     sample: InspectSample, grading: Grading, score: InspectScore | None
 ) -> dict[str, Any]:
     (choice, *_), usage = sample.output.choices or [InspectChoice()], sample.output.usage

@@ -57,7 +57,7 @@ def read_rows(path: Path, content: list[object]) -> Draft:
         name = ",".join(f"{key}={setup.get(key)}" for key in varied) or ONLY_ARM
         arm, test = draft.arms.get(name) or _arm(name, setup), _test(row)
         for rate in row.samples_ts or [row.avg_ts]:
-            draft.add(arm, TOOL, test, **_recorded(row, rate))
+            draft.add(arm, TOOL, test, **_read_arm(row, rate))
     return draft
 
 
@@ -68,7 +68,7 @@ def _test(row: BenchRow) -> Test:
     return Test(id=id, input=prompt, target="", scorer=TOOL, measure="speed", max_tokens=row.n_gen)
 
 
-def _recorded(row: BenchRow, rate: float) -> dict[str, Any]:
+def _read_arm(row: BenchRow, rate: float) -> dict[str, Any]:
     """A row with a prompt and a generation has one rate for both, which is neither of ours."""
     return {
         "outcome": "scored",

@@ -170,7 +170,7 @@ def _by_sample(task: str, run: LmEvalResults, path: Path, progress: Progress) ->
             shares = [as_share(value) or 0 for _, value in own]
             check_against(run.results[task].get(key), fmean(shares), f"{task}'s {key}", progress)
             graded += [
-                (key.removesuffix(",none"), tests[sample.doc_id], _recorded(sample, share))
+                (key.removesuffix(",none"), tests[sample.doc_id], _read_arm(sample, share))
                 for (sample, _), share in zip(own, shares, strict=True)
             ]
     return graded
@@ -219,7 +219,7 @@ def _question(prompt: object) -> str:
     return text
 
 
-def _recorded(sample: LmEvalSample, score: float) -> dict[str, Any]:
+def _read_arm(sample: LmEvalSample, score: float) -> dict[str, Any]:
     recorded: dict[str, Any] = {"score": score, "request_sha256": sample.prompt_hash}
     # A request for a likelihood has a continuation in the place of the settings, and no reply.
     if all(isinstance(request[-1], dict) for request in sample.requests):

@@ -97,7 +97,7 @@ def record_figures(path: Path, content: object, progress: Progress) -> list[Figu
     return list(figures.values())
 
 
-def joined(records: Sequence[list[Figure]]) -> Iterator[Figure]:
+def join_figures(records: Sequence[list[Figure]]) -> Iterator[Figure]:
     """A source may have run a model in several ways, and then its further records are numbered."""
     seen: Counter[tuple[str, str, str]] = Counter()
     for figures in filter(None, records):

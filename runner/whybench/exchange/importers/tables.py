@@ -113,7 +113,7 @@ def as_table(path: Path, content: list[object]) -> ResultsTable | None:
 def read_tables(tables: Sequence[ResultsTable], progress: Progress) -> Draft:
     """Tables that are given together make one round."""
     draft = Draft(tables[0].name)
-    rows = _identified(tables)
+    rows = _identify(tables)
     _tell_apart(rows, progress)
     arms = _arms(rows)
     graded_here = "score" not in tables[0].columns and "target" in tables[0].columns
@@ -123,7 +123,7 @@ def read_tables(tables: Sequence[ResultsTable], progress: Progress) -> Draft:
             "scorer: whybench rescore ROUND --scorer NAME"
         )
     for row in rows:
-        suite, recorded = row.get("suite", TOOL), _recorded(row)
+        suite, recorded = row.get("suite", TOOL), _read_arm(row)
         test = draft.tests.get(suite, {}).get(row["test"]) or _test(suite, row)
         _check_same(test, row)
         if graded_here and test.target and "outcome" not in recorded:
@@ -133,7 +133,7 @@ def read_tables(tables: Sequence[ResultsTable], progress: Progress) -> Draft:
     return draft
 
 
-def _identified(tables: Sequence[ResultsTable]) -> list[ResultsRow]:
+def _identify(tables: Sequence[ResultsTable]) -> list[ResultsRow]:
     """An item without an id is numbered: by its prompt if it has one, or else by its place."""
     for table in tables:
         for column, word in (("test", "item"), ("model", "model")):
@@ -226,7 +226,7 @@ def _check_same(test: Test, row: ResultsRow) -> None:
         )
 
 
-def _recorded(row: ResultsRow) -> dict[str, Any]:
+def _read_arm(row: ResultsRow) -> dict[str, Any]:
     written, outcome = row.get("score", ""), row.get("outcome", "").lower()
     score = as_share(written)
     if score is None and written.lower() not in NO_GRADE:

@@ -57,7 +57,7 @@ def by_rendering(bench: ProbeClient, knob: Knob, others: Iterable[object]) -> Pr
     else:
         return ignored("the rendered prompt is the same whatever its value", RENDERED)
     reason = f"the rendered prompt differs from that with {value_words(other)}"
-    proof = applied(reason, RENDERED, contrast=spell(other), lines=_changed(theirs or "", own))
+    proof = applied(reason, RENDERED, contrast=spell(other), lines=_diff_lines(theirs or "", own))
 
     def works(alone: ProbeClient) -> bool:
         return alone.render(bench.plain) == own != alone.render(settings)
@@ -65,7 +65,7 @@ def by_rendering(bench: ProbeClient, knob: Knob, others: Iterable[object]) -> Pr
     return narrow_to_working_fields(proof, bench, knob.name, works)
 
 
-def _changed(before: str, after: str) -> list[str]:
+def _diff_lines(before: str, after: str) -> list[str]:
     lines = difflib.unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm="")
     return [line[:SHOWN_CHARACTERS] for line in list(lines)[2:] if not line.startswith("@@")][:6]
 

@@ -25,7 +25,7 @@ from whybench.records.finding import Finding
 from whybench.reports.blocks import Block, Plot, PlotRow, Section, Statement, Table, section
 from whybench.reports.shown import GRAVEST_FIRST, at_most_a_page, redact_finding, statement_of
 from whybench.reports.text import block_lines, blocks_text
-from whybench.reports.wording import excerpt, figure, mark_ignored, signed, span_text
+from whybench.reports.wording import excerpt, figure, mark_ignored, signed_text, span_text
 from whybench.store.redact import anonymous
 from whybench.units import count, format_duration, listed
 
@@ -100,7 +100,7 @@ def split_plot(explanation: Explanation) -> Plot | None:
         points = getattr(explanation.delta, part) or 0
         own = [mover for mover in explanation.movers if mover.part == part]
         whose = " (the benchmark, not the model)" * bool(own and part != "behaviour")
-        rows.append(PlotRow(noun, points, signed(points), detail=whose + _traced(own)))
+        rows.append(PlotRow(noun, points, signed_text(points), detail=whose + _trace_to_tests(own)))
     note = "In points; the parts sum to it."
     return Plot("The split of the change", rows, note, "bar", None) if explanation.movers else None
 
@@ -126,7 +126,10 @@ def evidence_blocks(
     yield _differences(explanation, labels, brief)
     if prompts := explanation.prompts:
         rows = [
-            [f"In a sample {SAMPLES.get(each.sample, 'question')}:", *_quoted(each, "nothing here")]
+            [
+                f"In a sample {SAMPLES.get(each.sample, 'question')}:",
+                *_quote_sides(each, "nothing here"),
+            ]
             for each in prompts.passages
         ]
         yield from _with_excerpts(_prompts_text(prompts), "Where the prompts differ", rows)
@@ -156,7 +159,7 @@ def size_of(experiment: Experiment) -> str:
     return f"{size}, about {format_duration(max(experiment.seconds, 1))}"
 
 
-def _traced(movers: Sequence[Mover]) -> str:
+def _trace_to_tests(movers: Sequence[Mover]) -> str:
     names = [m.test + " (no score on the other side)" * m.left_out for m in movers]
     if len(movers) == 1:
         return f", all from one test: {names[0]}"
@@ -214,10 +217,13 @@ def _divergence(divergence: Divergence) -> list[str]:
     if divergence.before is None:  # the suite is private
         return [heading, "", ""]
     before = json.dumps(divergence.before, ensure_ascii=False)
-    return [heading + f", at {before}" * bool(divergence.at), *_quoted(divergence, "ends there")]
+    return [
+        heading + f", at {before}" * bool(divergence.at),
+        *_quote_sides(divergence, "ends there"),
+    ]
 
 
-def _quoted(sides: Divergence | Passage, if_empty: str) -> Iterator[str]:
+def _quote_sides(sides: Divergence | Passage, if_empty: str) -> Iterator[str]:
     return (json.dumps(t, ensure_ascii=False) if t else if_empty for t in (sides.a, sides.b))
 
 
@@ -301,7 +307,9 @@ def change_section(comparisons: Sequence[ComparedSides]) -> Section | None:
     if not comparisons:
         return None
     rows = [
-        PlotRow(" → ".join(each.labels), total, figure(None) if total is None else signed(total))
+        PlotRow(
+            " → ".join(each.labels), total, figure(None) if total is None else signed_text(total)
+        )
         for each in comparisons
         for total in [each.explanation.delta.total]
     ]
@@ -334,7 +342,7 @@ def _factors(found: Explanation) -> Iterator[Statement]:
 
 def _movers(found: Explanation) -> Plot | None:
     movers, more = found.movers[:MAX_MOVERS], len(found.movers) - MAX_MOVERS
-    rows = [PlotRow(m.test, m.points, signed(m.points), span_text=m.part) for m in movers]
+    rows = [PlotRow(m.test, m.points, signed_text(m.points), span_text=m.part) for m in movers]
     note = "In points of the score." + (f" {more:,} more moved less." if more > 0 else "")
     header = ("Test", "Points", "Part")
     return Plot("The tests that moved it", rows, note, "bar", None, header) if rows else None

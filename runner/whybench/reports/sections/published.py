@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from whybench.analysis.published import OURS, SideBySide, SourceDisagreement
 from whybench.reports.blocks import Section, Statement, Table, section
 from whybench.reports.shown import at_most_a_page
-from whybench.reports.wording import UNKNOWN, signed
+from whybench.reports.wording import UNKNOWN, signed_text
 from whybench.units import count
 
 MAX_ROWS = 100
@@ -50,7 +50,7 @@ def published_section(
 
 def _disagreement(found: SourceDisagreement) -> Statement:
     leads = (
-        f"{signed(lead)} in {source}" + " (within noise)" * (source in found.within_noise)
+        f"{signed_text(lead)} in {source}" + " (within noise)" * (source in found.within_noise)
         for source, lead in found.leads.items()
     )
     return Statement(

@@ -25,7 +25,12 @@ def suite_facts(suite: Suite) -> dict[str, object]:
 def suite_text(suite: Suite) -> str:
     shown = suite.tests[:MAX_TESTS_SHOWN]
     rows = [
-        [_brief(test.id, 24), test.scorer, _brief(_asked(test), 48), _brief(_expected(test), 32)]
+        [
+            _brief(test.id, 24),
+            test.scorer,
+            _brief(_input_text(test), 48),
+            _brief(_target_text(test), 32),
+        ]
         for test in shown
     ]
     lines = [*_heading(suite), "", table(["id", "scorer", "input", "target"], rows)]
@@ -90,7 +95,7 @@ def _tally(names: Iterable[str]) -> str:
     return ", ".join(f"{name} ({times:,})" for name, times in Counter(names).most_common())
 
 
-def _asked(test: Test) -> str:
+def _input_text(test: Test) -> str:
     if test.haystack and test.haystack.tokens:
         return f"({test.haystack.kind}, {test.haystack.tokens:,} tokens)"
     if test.haystack:
@@ -98,7 +103,7 @@ def _asked(test: Test) -> str:
     return test.input or (f"(a task in {test.task.world})" if test.task else "")
 
 
-def _expected(test: Test) -> str:
+def _target_text(test: Test) -> str:
     if test.checks:
         return f"({', '.join(check.scorer for check in test.checks)})"
     return test.target or (f"({', '.join(test.options)})" if test.options else "")

@@ -9,7 +9,7 @@ from whybench.chat.prompts import right_letter
 from whybench.records.round import Grade, Test
 from whybench.scoring.answer_statements import ABSTENTION, AnswerStatement, read_answer, sentences
 from whybench.scoring.latex import plain
-from whybench.scoring.scorer import NoAnswer, ScoredReply, scored
+from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade
 from whybench.scoring.scorers.text import whole_words
 
 _LETTER = (
@@ -74,18 +74,18 @@ def choice(test: Test, reply: ScoredReply) -> Grade:
         raise NoAnswer("no option is picked")
     text = _BRACKETED.sub(r"(\1)", reply.text)
     if test.options.get("labels") == "digits":
-        text = _lettered(text, test.choices)
+        text = _find_letters(text, test.choices)
     options = zip(ascii_uppercase, test.choices, strict=False)
     abstaining = [letter for letter, option in options if ABSTENTION.search(option)]
     reader = _ChoiceReader(test.choices)
     answer, how = read_answer(reply._replace(text=text), reader, abstaining=abstaining)
     right = answer == target
-    return scored(
+    return make_grade(
         right, answer, f"{how} {answer}, {'the right option' if right else f'not {target}'}"
     )
 
 
-def _lettered(text: str, choices: tuple[str, ...]) -> str:
+def _find_letters(text: str, choices: tuple[str, ...]) -> str:
     """The text as if its options had had letters. A number in an option's own text is no label."""
     worded = [re.escape(option) for option in choices if re.search(r"\d", option)]
     quoted = re.compile("|".join(option for option in worded if not option.isdigit()) or "(?!)")
@@ -134,21 +134,21 @@ class _ChoiceReader:
             return None
         if len(line[: mentions[0].start].split()) > 3:
             return None if statement.opens_working else self._only_one(statement.sentence)
-        return _committed(mentions, line)
+        return _pick_mention(mentions, line)
 
     def opening(self, text: str) -> str | None:
         if not _OPENING.match(text) or _OPTION_LIST.match(text):
             return None
         line = text.partition("\n")[0].lstrip("* ")
         mentions = self._mentions(line)
-        return _committed(mentions, line) if mentions and mentions[0].by_letter else None
+        return _pick_mention(mentions, line) if mentions and mentions[0].by_letter else None
 
     def concluded(self, text: str) -> str | None:
         for sentence in reversed(sentences(text)):
             mentions = self._mentions(sentence)
             for mention in reversed(mentions):
                 if _is_beside(_ENDORSED_BEFORE, mention, _ENDORSED_AFTER, sentence):
-                    return _committed(mentions, sentence, mention)
+                    return _pick_mention(mentions, sentence, mention)
         if len(set(_LABELLED_LINE.findall(text))) > 1:  # it goes through the options
             text = "\n".join(line for line in text.split("\n") if not _LABELLED_LINE.match(line))
         last = sentences(text)[-1:]
@@ -193,7 +193,7 @@ def _is_beside(
     return bool(before.search(text, start, mention.start) or after.match(text, mention.end))
 
 
-def _committed(mentions: list[_Mention], text: str, answer: _Mention | None = None) -> str:
+def _pick_mention(mentions: list[_Mention], text: str, answer: _Mention | None = None) -> str:
     """The answer's letter, unless another option is offered in the same breath."""
     answer = answer or mentions[0]
     for left, right in pairwise(mentions):

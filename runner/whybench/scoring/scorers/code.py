@@ -15,8 +15,8 @@ from whybench.scoring.scorer import (
     NoGrade,
     ScoredReply,
     fenced_blocks,
+    make_grade,
     read_options,
-    scored,
 )
 
 _LANGUAGES = ("", "python", "python3", "py")
@@ -42,21 +42,21 @@ def code(test: Test, reply: ScoredReply, sandbox: Sandbox | None = None) -> Grad
             "options.tests is not valid Python, or tests nothing.",
             "Give statements that raise on failure, such as `assert add(1, 2) == 3`.",
         )
-    stub = _completed(options.preamble)
+    stub = _complete(options.preamble)
     source = _source(reply, options)
     if sandbox is None:
         raise NoGrade("the code has yet to run")
     if _is_body(source, options.preamble):
-        parts = {"reply": _continued(options.preamble, source)}
+        parts = {"reply": _continue_stub(options.preamble, source)}
     else:
         parts = {"preamble": stub, "reply": textwrap.dedent(source)}
     failure = sandbox.run(parts | {"tests": options.tests})
-    return scored(failure is None, source, failure or "passes the tests")
+    return make_grade(failure is None, source, failure or "passes the tests")
 
 
-def _completed(preamble: str) -> str:
+def _complete(preamble: str) -> str:
     """The stub as a program, for the imports and helpers that a full function may rely on."""
-    for program in (preamble, _continued(preamble, "pass")):
+    for program in (preamble, _continue_stub(preamble, "pass")):
         if _tree(program):
             return program
     raise BadTarget(
@@ -65,7 +65,7 @@ def _completed(preamble: str) -> str:
     )
 
 
-def _continued(preamble: str, body: str) -> str:
+def _continue_stub(preamble: str, body: str) -> str:
     head = preamble.rstrip()
     if body[:1].isspace():
         return f"{head}\n{body}"
@@ -92,7 +92,7 @@ def _source(reply: ScoredReply, options: _CodeOptions) -> str:
         raise NoAnswer("its code was not complete")
     if blocks:
         return _solution([block.text.strip("\n") for block in blocks], options)
-    if source := _unfenced(reply, options.preamble):
+    if source := _find_unfenced(reply, options.preamble):
         return source
     raise NoAnswer("it holds no Python")
 
@@ -128,7 +128,7 @@ def _without_examples(block: str) -> str:
     return "\n".join(block.split("\n")[:end]).rstrip()
 
 
-def _unfenced(reply: ScoredReply, preamble: str) -> str | None:
+def _find_unfenced(reply: ScoredReply, preamble: str) -> str | None:
     """The whole reply, or else the code between its prose."""
     text = reply.text.rstrip()
     start = _START.search(text)
@@ -137,7 +137,7 @@ def _unfenced(reply: ScoredReply, preamble: str) -> str | None:
         cuts = [] if reply.strict else [m.start() for m in re.finditer(r"\n(?=\S)", candidate)]
         for end in [len(candidate), *cuts[: -_MAX_CUTS - 1 : -1]]:
             source = candidate[:end]
-            whole = _continued(preamble, source) if _is_body(source, preamble) else source
+            whole = _continue_stub(preamble, source) if _is_body(source, preamble) else source
             if re.search(r"\b(?:def|class|return|yield|lambda)\b|=", source) and _tree(whole):
                 return source
     return texts[-1] if start and (not reply.strict or start.start() == 0) else None

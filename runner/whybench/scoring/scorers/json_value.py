@@ -15,8 +15,8 @@ from whybench.scoring.scorer import (
     NoGrade,
     ScoredReply,
     fenced_blocks,
+    make_grade,
     read_options,
-    scored,
 )
 from whybench.scoring.time_limit import run_limited
 from whybench.units import whole_characters
@@ -44,16 +44,16 @@ def json_value(test: Test, reply: ScoredReply) -> Grade:
     value = _answer(reply)
     shown = whole_characters(json.dumps(value, ensure_ascii=False))
     if schema is not None and (breach := _breach(schema, value)):
-        return scored(False, shown, f"breaks the schema at {breach}")
+        return make_grade(False, shown, f"breaks the schema at {breach}")
     if not test.target:
-        return scored(True, shown, "meets the schema")
+        return make_grade(True, shown, "meets the schema")
     right = same_json(value, target)
-    return scored(right, shown, f"{'equals' if right else 'differs from'} the target")
+    return make_grade(right, shown, f"{'equals' if right else 'differs from'} the target")
 
 
 def read_target(target: str) -> JsonValue:
     try:
-        return _parsed(target)
+        return _parse(target)
     except ValueError as error:
         raise BadTarget(
             f"the target {target[:80]!r} is not JSON: {error}.",
@@ -107,7 +107,7 @@ def _answer(reply: ScoredReply) -> JsonValue:
     values = _readable([text])
     if not values:
         blocks = [block.text for block in fenced_blocks(text) if block.language in ("", "json")]
-        values = _readable(blocks if blocks or reply.strict else list(_bracketed(text)))
+        values = _readable(blocks if blocks or reply.strict else list(_find_bracketed(text)))
     # Prose has brackets of its own, such as the [1] of a footnote.
     values = [value for value in values if isinstance(value, dict)] or values
     if not values:
@@ -121,13 +121,13 @@ def _readable(texts: list[str]) -> list[JsonValue]:
     values = []
     for text in texts:
         try:
-            values.append(_parsed(text))
+            values.append(_parse(text))
         except ValueError:
             continue
     return values
 
 
-def _bracketed(text: str) -> Iterator[str]:
+def _find_bracketed(text: str) -> Iterator[str]:
     """Outermost brackets only: a sound part of a broken value is no answer."""
     position = 0
     while opening := _OPENING.search(text, position):
@@ -144,7 +144,7 @@ def _depths(text: str, start: int = 0) -> Iterator[tuple[int, int]]:
         yield depth, token.end()
 
 
-def _parsed(text: str) -> JsonValue:
+def _parse(text: str) -> JsonValue:
     if any(depth > MAX_DEPTH for depth, _ in _depths(text)):
         raise ValueError(f"it is nested over {MAX_DEPTH} levels deep")
     value: JsonValue = json.loads(text, object_pairs_hook=_object, parse_constant=_refuse)

@@ -54,10 +54,10 @@ def judge_reply(test: Test, reply: ScoredReply, judge: Judge | None = None) -> G
     choices = map("{}. {}".format, ascii_uppercase, test.choices)
     prompt = _PROMPT.format(
         scale=options.scale,
-        question=_quoted("\n".join([test.input, *choices])),
+        question=_quote("\n".join([test.input, *choices])),
         rubric=options.rubric,
         gold=f"\nAn answer that earns full points:\n{test.target}\n" if test.target else "",
-        reply=_quoted(reply.text.strip()),
+        reply=_quote(reply.text.strip()),
     )
     reason, points = _verdict(judge(prompt, _schema(options.scale)), options.scale)
     version = options.rubric_version or digest(options.rubric)[:8]
@@ -69,7 +69,7 @@ def judge_reply(test: Test, reply: ScoredReply, judge: Judge | None = None) -> G
     )
 
 
-def _quoted(text: str) -> str:
+def _quote(text: str) -> str:
     """One line that the text cannot end, neither by a quote nor by a chat template's token."""
     line = json.dumps(whole_characters(text), ensure_ascii=False)
     return _ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", line)

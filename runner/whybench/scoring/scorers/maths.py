@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from whybench.errors import BadTarget, to_install
 from whybench.records.round import Grade, Test
 from whybench.scoring import answer_statements
-from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, scored
+from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, make_grade
 from whybench.scoring.scorers.number import read_number
 from whybench.scoring.time_limit import run_limited
 
@@ -40,7 +40,7 @@ def maths(test: Test, reply: ScoredReply) -> Grade:
         )
     if not test.target.strip():
         raise BadTarget("the target is empty.", r"Give an expression, such as \frac{\pi}{2}.")
-    target = _boxed(test.target) or _as_latex(_FORMULA.sub(_content, test.target))
+    target = _find_boxed(test.target) or _as_latex(_FORMULA.sub(_content, test.target))
     answer = _THOUSANDS.sub("", _answer(reply))
     if len(answer) > _LONGEST:
         raise NoAnswer(f"its answer is over {_LONGEST} characters long")
@@ -52,13 +52,15 @@ def maths(test: Test, reply: ScoredReply) -> Grade:
         raise NoGrade(f"comparing {answer[:80]} took over {COMPARISON_LIMIT_S:g} s") from None
     if right is None:
         raise NoAnswer(f"{answer[:80]!r} cannot be read as mathematics")
-    return scored(right, answer, f"gave {answer[:80]}, {'which is' if right else 'not'} {target}")
+    return make_grade(
+        right, answer, f"gave {answer[:80]}, {'which is' if right else 'not'} {target}"
+    )
 
 
 def _answer(reply: ScoredReply) -> str:
     text = reply.text.strip()
     *before, stated = re.split(_LABEL if reply.strict else _STATED, text, flags=re.I | re.M)
-    if boxed := _boxed(text):
+    if boxed := _find_boxed(text):
         return _unless_retracted(boxed, _BOX.split(text)[-1])
     if not reply.finished:
         raise NoAnswer("no answer had been boxed")
@@ -79,7 +81,7 @@ def _unless_retracted(answer: str, rest: str) -> str:
     return answer
 
 
-def _boxed(text: str) -> str | None:
+def _find_boxed(text: str) -> str | None:
     """The last box. Boxes side by side are one answer, as the roots of an equation are."""
     contents: list[str] = []
     following = None

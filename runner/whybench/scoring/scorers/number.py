@@ -10,7 +10,7 @@ from whybench.errors import BadTarget
 from whybench.records.round import Grade, Test
 from whybench.scoring.answer_statements import AnswerStatement, read_answer, sentences
 from whybench.scoring.latex import plain
-from whybench.scoring.scorer import NoAnswer, ScoredReply, scored
+from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade
 
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
@@ -187,7 +187,7 @@ def number(test: Test, reply: ScoredReply) -> Grade:
     answer, how = read_number(reply)
     right = answer.equals(target)
     why = f"{how} {answer.text[:80]}, {'which is' if right else 'not'} {test.target}"
-    return scored(right, answer.text, why)
+    return make_grade(right, answer.text, why)
 
 
 def read_number(reply: ScoredReply) -> tuple[Numeral, str]:
@@ -216,16 +216,16 @@ class _NumberReader:
             return None
         leads = _FILLER.fullmatch(clause, 0, numerals[0].start)
         if leads and "=" not in clause[numerals[0].end :]:
-            return _committed(numerals[0], numerals, clause)
+            return _pick_number(numerals[0], numerals, clause)
         return None if statement.opens_working else _result_of(clause)
 
     def opening(self, text: str) -> Numeral | None:
-        text = _unnumbered(text).lstrip("* ")
+        text = _strip_numbering(text).lstrip("* ")
         first = next(iter(find_numerals(text[:100])), None)
         return first if first and first.start == 0 and _ALONE.match(text, first.end) else None
 
     def concluded(self, text: str) -> Numeral | None:
-        parts = _AFTERTHOUGHT.split(_unnumbered(text), maxsplit=1)
+        parts = _AFTERTHOUGHT.split(_strip_numbering(text), maxsplit=1)
         if len(parts) > 1 and _CONCLUSION.match(sentences(text)[-1]):
             parts.reverse()
         for part in parts:
@@ -243,7 +243,7 @@ class _NumberReader:
         return next((n for n in find_numerals(text[:600]) if n.text == text.strip()), None)
 
 
-def _unnumbered(text: str) -> str:
+def _strip_numbering(text: str) -> str:
     """Without the numbers of steps and list items. A lone "18. " is no list, but an answer."""
     return _STEP_NUMBER.sub("", text) if len(_STEP_NUMBER.findall(text)) > 1 else text
 
@@ -293,10 +293,10 @@ def _result_of(sentence: str) -> Numeral | None:
         numerals,
     )
     best = next((rank[-1] for rank in ranks if rank), None)
-    return best and _committed(best, numerals, clause)
+    return best and _pick_number(best, numerals, clause)
 
 
-def _committed(answer: Numeral, numerals: list[Numeral], clause: str) -> Numeral:
+def _pick_number(answer: Numeral, numerals: list[Numeral], clause: str) -> Numeral:
     """The answer, unless it is one of several on offer or part of a sum that was not worked out."""
     for left, right in pairwise(numerals):
         if answer not in (left, right):

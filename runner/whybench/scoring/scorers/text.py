@@ -6,7 +6,7 @@ import unicodedata
 from whybench.errors import BadTarget
 from whybench.ngrams import trigrams, words_of
 from whybench.records.round import Grade, Test
-from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, scored
+from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, make_grade
 from whybench.scoring.time_limit import run_limited
 
 _STRAIGHT_QUOTES = str.maketrans("\u2018’“”", "''\"\"")
@@ -21,19 +21,21 @@ def exact(test: Test, reply: ScoredReply) -> Grade:
     """The whole answer is the target, but for case, spacing, emphasis and a final full stop."""
     if not reply.finished or not reply.text.strip():
         raise NoAnswer("only a whole answer can equal the target")
-    answer, target = _folded(reply.text), _bare(_folded(test.target))
+    answer, target = _fold(reply.text), _bare(_fold(test.target))
     right = target in (_bare(answer), _bare(_LABEL.sub("", _bare(answer))))
-    return scored(right, reply.text.strip(), f"{'equals' if right else 'differs from'} the target")
+    return make_grade(
+        right, reply.text.strip(), f"{'equals' if right else 'differs from'} the target"
+    )
 
 
 def contains(test: Test, reply: ScoredReply) -> Grade:
     """The target stands somewhere in the answer, as whole words or a whole number."""
-    target, text = _folded(test.target), _folded(settled_text(reply))
+    target, text = _fold(test.target), _fold(settled_text(reply))
     if target in text and re.search(whole_words(target), text):
-        return scored(True, test.target, "contains the target")
+        return make_grade(True, test.target, "contains the target")
     if not reply.finished or not reply.text.strip():
         raise NoAnswer("the target had not appeared")
-    return scored(False, None, "does not contain the target")
+    return make_grade(False, None, "does not contain the target")
 
 
 def settled_text(reply: ScoredReply) -> str:
@@ -58,7 +60,7 @@ def whole_words(text: str) -> str:
     return pattern
 
 
-def _folded(text: str) -> str:
+def _fold(text: str) -> str:
     text = unicodedata.normalize("NFC", text).translate(_STRAIGHT_QUOTES)
     return " ".join(text.casefold().split())
 
@@ -83,10 +85,10 @@ def regex(test: Test, reply: ScoredReply) -> Grade:
     # A match that reaches the cut may rely on the answer ending there.
     settled = len(text) if reply.finished else min(len(settled_text(reply)), len(text) - 1)
     if span and span[1] <= settled:
-        return scored(True, text[span[0] : span[1]], "matches the pattern")
+        return make_grade(True, text[span[0] : span[1]], "matches the pattern")
     if not reply.finished:
         raise NoAnswer("the pattern had not been matched")
-    return scored(False, None, "does not match the pattern")
+    return make_grade(False, None, "does not match the pattern")
 
 
 def _search(pattern: str, text: str) -> list[int] | None:

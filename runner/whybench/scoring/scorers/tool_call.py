@@ -9,7 +9,7 @@ from pydantic import BaseModel, JsonValue
 
 from whybench.errors import BadTarget
 from whybench.records.round import Grade, Test, ToolCall
-from whybench.scoring.scorer import NoAnswer, ScoredReply, read_options, scored
+from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade, read_options
 from whybench.scoring.scorers.json_value import read_target, same_json
 
 _OPTIONAL = ""
@@ -41,23 +41,23 @@ class _Wanted(NamedTuple):
 
 def tool_call(test: Test, reply: ScoredReply) -> Grade:
     """The reply makes the wanted calls and no others, in any order."""
-    wanted, calls = _wanted(test), reply.calls
+    wanted, calls = _read_wanted(test), reply.calls
     if not calls:
         if _has_call_in_text(test, reply.text, wanted):
             raise NoAnswer("a call is left in the text, and none was made")
         if wanted or not reply.finished or not reply.text.strip():
             raise NoAnswer("no tool is called")
-        return scored(True, None, "calls no tool, which is right")
+        return make_grade(True, None, "calls no tool, which is right")
     if not reply.finished:
         raise NoAnswer("its calls may not be complete")
     shown = "; ".join(f"{call.name}({json.dumps(call.arguments)})" for call in calls)
     if len(calls) != len(wanted):
-        return scored(False, shown, f"calls made: {len(calls)}; wanted: {len(wanted)}")
-    fault = _unmatched(wanted, calls)
-    return scored(fault is None, shown, fault or "every call is as wanted")
+        return make_grade(False, shown, f"calls made: {len(calls)}; wanted: {len(wanted)}")
+    fault = _find_unmatched(wanted, calls)
+    return make_grade(fault is None, shown, fault or "every call is as wanted")
 
 
-def _wanted(test: Test) -> list[_Wanted]:
+def _read_wanted(test: Test) -> list[_Wanted]:
     if (acceptable := read_options(test, _CallOptions).calls) is not None:
         wanted = [_Wanted(call.name, call.arguments, literal=False) for call in acceptable]
     else:
@@ -90,7 +90,7 @@ def _has_call_in_text(test: Test, text: str, wanted: list[_Wanted]) -> bool:
     return bool(re.search("|".join([_CALL_MARKUP, *signs]), text))
 
 
-def _unmatched(wanted: list[_Wanted], calls: Sequence[ToolCall]) -> str | None:
+def _find_unmatched(wanted: list[_Wanted], calls: Sequence[ToolCall]) -> str | None:
     """Why the calls cannot be paired off with the wanted ones, by augmenting paths."""
     partner: dict[int, _Wanted] = {}
 
@@ -127,7 +127,7 @@ def _fault(
 
 def _is_acceptable(value: JsonValue, option: JsonValue) -> bool:
     if isinstance(value, str) and isinstance(option, str):
-        return _standardised(value) == _standardised(option)
+        return _standardise(value) == _standardise(option)
     if isinstance(value, list) and isinstance(option, list):
         return len(value) == len(option) and all(map(_is_acceptable, value, option))
     if isinstance(value, dict) and isinstance(option, dict):
@@ -139,7 +139,7 @@ def _is_acceptable(value: JsonValue, option: JsonValue) -> bool:
     return same_json(value, option) or (value == [] and option == _OPTIONAL)
 
 
-def _standardised(text: str) -> str:
+def _standardise(text: str) -> str:
     if re.fullmatch(r"-\d+|-?\d+\.\d+", text):  # BFCL's checker takes "-3.5" for "35"
         return text
     return _IGNORED_IN_TEXT.sub("", text).lower().replace("'", '"')

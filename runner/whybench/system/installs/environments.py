@@ -21,11 +21,10 @@ from whybench.progress import Progress
 from whybench.records.round import Host, Package, digest
 from whybench.records.settings import Record
 from whybench.system.installs.cache import building, cache_folder
-from whybench.system.installs.environments import Compilation
-from whybench.system.installs.llama_source import BYTES_PER_JOB
 from whybench.system.process import run_tool
 from whybench.units import format_bytes
 
+BYTES_PER_JOB = 2 << 30  # room for the compiler on the largest files
 MANIFEST = "whybench-manifest.json"
 LARGE_DOWNLOAD_BYTES = 100 * 10**6
 

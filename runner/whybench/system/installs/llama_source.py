@@ -14,10 +14,9 @@ VENDORED = Package(
     sha256="0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f",
 )
 TAGS = "https://github.com/ggml-org/llama.cpp/archive/refs/tags"
-BYTES_PER_JOB = 2 << 30  # room for the compiler on the largest files
 
 
-def tagged(tag: str) -> Package:
+def tagged_source(tag: str) -> Package:
     return Package(name="llama.cpp", version=tag)
 
 
