@@ -54,7 +54,7 @@ def to_install(extra: str) -> str:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The remedy for an unknown name: the nearest known one, or else all of them."""
+    """Return the remedy for an unknown name: the nearest known one, or else all of them."""
     names = sorted(known)
     if nearest := get_close_matches(word, names, n=1):
         return f"Did you mean '{nearest[0]}'?"

@@ -24,18 +24,18 @@ class Progress:
     agrees = False  # to every question, as with --yes
 
     def note(self, message: str) -> None:
-        """Something that the user should know."""
+        """Tell the user something that they should know."""
 
     def warn(self, message: str) -> None:
-        """Something that may spoil the result."""
+        """Tell the user of something that may spoil the result."""
 
     def stand(self, standing: RoundProgress | None) -> None:
-        """Called for every token, so it must be cheap. None when the trials are over."""
+        """Show how far the round is, or with None that it is over. Every token calls this."""
 
     def confirm(self, question: str) -> bool:
         return self.agrees
 
     @contextmanager
     def step(self, label: str, total_bytes: int | None = None) -> Iterator[Callable[[int], None]]:
-        """A slow step. What it yields is called with each further number of bytes done."""
+        """Show a slow step. What it yields is called with each further number of bytes done."""
         yield lambda _: None

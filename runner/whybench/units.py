@@ -7,7 +7,7 @@ UNSET = "default"  # what a user writes to leave a setting unset
 
 
 def format_bytes(count: float) -> str:
-    """In decimal units, as model hubs and disk makers count."""
+    """Write a size in decimal units, as model hubs and disk makers count."""
     for unit, size in (("TB", 1e12), ("GB", 1e9)):
         if count >= size:
             return f"{count / size:.1f} {unit}"
@@ -25,7 +25,7 @@ def format_duration(seconds: float) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    """'1 test', '1,319 tests', '4 passes', '2 replies'."""
+    """Count a noun: '1 test', '1,319 tests', '4 passes', '2 replies'."""
     if number == 1:
         return f"1 {noun}"
     if noun.endswith("y"):
@@ -34,7 +34,7 @@ def count(number: int, noun: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:
-    """'a', 'a and b', 'a, b, c, d, e and 7 more'."""
+    """Join names: 'a', 'a and b', 'a, b, c, d, e and 7 more'."""
     *others, last = [*names[:most], f"{len(names) - most} more"] if names[most:] else names
     return f"{', '.join(others)} and {last}" if others else last
 

@@ -83,7 +83,7 @@ def _grade_unparsed(why: str) -> Grade:
 
 
 def check_task(test: Test) -> str | None:
-    """Why the test's task cannot be run, if so: the cause on one line, its remedy on the next."""
+    """Say why the test's task cannot be run, if so: the cause, and the remedy on a second line."""
     task = test.task
     if task is None:
         return "it has no task.\nGive it one, like task: {world: refunds, seed: 1}."
@@ -104,7 +104,7 @@ def check_task(test: Test) -> str | None:
 
 
 def prepare(test: Test) -> Test:
-    """The test with the task as the user states it, and the world's tools."""
+    """Return the test with the task as the user states it, and the world's tools."""
     if test.task is None:
         return test
     world = world_of(test.task)

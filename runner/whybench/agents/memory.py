@@ -95,7 +95,7 @@ class Memory:
         self.turns = [[next(ends) for _ in turn] for turn in self.turns] if latest else []
 
     def _fitted(self, carried: str, tools: Tools, *last: Message) -> list[Message]:
-        """A request within the window: as it is, or with long messages shortened, or bare."""
+        """Return a request within the window: as it is or with long messages shortened or bare."""
         messages = list(chain(*self.turns))
         longest = self.session.window * _MAX_CHARACTERS_A_TOKEN
         while longest >= _SHORTEST:
@@ -206,7 +206,7 @@ class Notes(Memory):
 
 
 def _sentences(turn: Turn) -> list[tuple[int, str]]:
-    """Without what earlier searches found, which would crowd out everything else."""
+    """Yield the sentences to search, less earlier results, which would crowd them out."""
     return [
         (message.window, sentence)
         for message in turn

@@ -47,7 +47,7 @@ class _ControlledTest:
 
 
 def contamination_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> list[Finding]:
-    """One, if the round has checks. It names suites and tests, and never quotes them."""
+    """Return one finding, if the round has checks. It names tests, and never quotes them."""
     if not any(is_check(test) for _, test in record.tests()):
         return []
     means = _means(record, trials)
@@ -207,7 +207,7 @@ class SuiteChange:
 
 
 def read_drops(changes: Sequence[SuiteChange], subject: str, on: date) -> Finding | None:
-    """None unless one of several suites fell. `on` is the day of the later round.
+    """Say what a fall on only some suites suggests. `on` is the day of the later round.
 
     A heuristic finds nothing and rules nothing out, so its reading is in the evidence.
     """
@@ -256,7 +256,7 @@ def read_drops(changes: Sequence[SuiteChange], subject: str, on: date) -> Findin
 
 
 def _is_exposed(suite: Suite, on: date) -> bool | None:
-    """None for a public suite without a date."""
+    """Say whether a suite has long been public. None for a public suite without a date."""
     if suite.private:
         return False
     since = first_day(suite.date or "")

@@ -99,13 +99,13 @@ class _SensorVerdict:
 
 
 def host_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> list[Finding]:
-    """About the speed of one arm's trials, against each other."""
+    """Say whether the host's state moved the speed of one arm's trials against each other."""
     findings = [*_by_topic(lambda sensor: _within(sensor, trials)), _sleep(trials)]
     return [f.but(arm=arm.name, next=_intervention(record, arm, f)) for f in findings]
 
 
 def host_between(a: Sequence[Trial], b: Sequence[Trial]) -> list[Finding]:
-    """About a change in decode speed from A to B. The findings have no arm and no command."""
+    """Say whether the host's state explains a change of decode speed from A to B."""
     sleep = _sleep(a, b)
     if sleep.verdict == "found":  # but the trials that it touched have no timing
         sleep = sleep.but(verdict="ruled-out")
@@ -216,7 +216,7 @@ def _against_speed(
 
 
 def _rivals(sensor: Sensor, trials: Sequence[Trial]) -> Iterator[tuple[Sensor, Floats]]:
-    """Sensors of other topics that moved too. A busy host is also a warm one."""
+    """Return sensors of other topics that moved too. A busy host is also a warm one."""
     for rival in SENSORS:
         if rival.topic != sensor.topic and _read(rival, trials):
             readings = np.array([rival.read(trial) for trial in trials], dtype=float)
@@ -234,7 +234,7 @@ def _is_harmless(effect: Estimate) -> bool:
 
 
 def _intervention(record: Round, arm: Arm, finding: Finding) -> Command | None:
-    """A reading can only implicate. Holding it down, and seeing the speed recover, rules it in."""
+    """Propose a round that holds the reading down. Only that can show it to be the cause."""
     if finding.verdict not in ("implicated", "confounded"):
         return None
     if finding.evidence.get("with") == "position" and not arm.requested.url:

@@ -83,7 +83,7 @@ class Answers:
 
     @property
     def repeats_itself(self) -> bool | None:
-        """Whether every test that ran again gave the same reply. None if some never ran again."""
+        """Say if every test that ran again gave the same reply. None if some never ran again."""
         runs = self._replies.values()
         if any(len(replies_of(own)) > 1 for own in runs):
             return False
@@ -96,7 +96,7 @@ class Answers:
         return Estimate.of_changes(changes, points) if shared else None
 
     def divergences(self, top: "Answers") -> tuple[int, list[RungDivergence]]:
-        """The number of replies compared, each from the first run that both have."""
+        """Return the number of replies compared, each from the first run that both have."""
         pairs = list(self._like_runs(top)) if self.is_greedy and top.is_greedy else []
         return len(pairs), [
             RungDivergence(suite=ours.suite, test=ours.test, token=_first_difference(ours, theirs))
@@ -120,14 +120,14 @@ class Answers:
 
 
 def _first_difference(a: Trial, b: Trial) -> int | None:
-    """Of a conversation, only the last reply's tokens are kept, and those come too late."""
+    """Return the first token that differs. None for conversations, whose early ones are lost."""
     if a.turns or b.turns or a.tokens == b.tokens:
         return None
     return 1 + shared_length(a.tokens, b.tokens)
 
 
 def ladder_of(record: Round, trials: Sequence[Trial]) -> Ladder | None:
-    """None unless some arms differ in their quant alone."""
+    """Analyse the quant ladders. None unless some arms differ in their quant alone."""
     by_arm = map_reduce(trials, lambda trial: trial.arm)
     rungs, steps = [], []
     for arms in _ladders([arm for arm in record.arms if arm.weights and arm.name in by_arm]):
@@ -142,7 +142,7 @@ def ladder_of(record: Round, trials: Sequence[Trial]) -> Ladder | None:
 
 
 def _ladders(arms: Sequence[Arm]) -> Iterator[list[Arm]]:
-    """Each from the most bits to the fewest."""
+    """Yield each ladder's arms, from the most bits to the fewest."""
     alike: defaultdict[str, list[list[Arm]]] = defaultdict(list)
     for arm in sorted(arms, key=lambda arm: -_weights(arm).bits_per_weight):
         ladders = alike[arm.requested.model_dump_json(include={"settings", "protocol"})]
@@ -220,7 +220,7 @@ def findings_of(record: Round, steps: Sequence[LadderStep]) -> list[Finding]:
 
 
 def _finding(record: Round, step: LadderStep, change: Estimate, *, is_general: bool) -> Finding:
-    """`is_general`: the change would show on other tests like these."""
+    """Judge one step. `is_general` says that its change would show on other tests like these."""
     top, own, rung, _ = step
     repeats = {each.is_greedy and each.repeats_itself for each in (top, own)}
     is_exact, is_level, command = repeats == {True}, abs(change.value) < ROUNDING, None

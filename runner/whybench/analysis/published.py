@@ -78,7 +78,7 @@ def side_by_side(rounds: Iterable[LoadedRound], benchmarks: Mapping[str, str]) -
 
 
 def _model_key(name: str) -> str:
-    """Without its owner, its packaging and its punctuation."""
+    """Return a model's name without its owner, its packaging and its punctuation."""
     return re.sub(r"[^\w.]|_", "", bare_name(name))
 
 

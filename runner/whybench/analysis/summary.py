@@ -138,7 +138,7 @@ def summarise(
 
 
 def _on_order(record: Round, arm: Arm, trials: Sequence[Trial]) -> list[Finding]:
-    """Where no test is scored, the replies mean nothing."""
+    """Return the findings on order, less those on replies if no test is scored."""
     findings = [] if record.is_imported else order_findings(record, arm, trials)
     if any(test.counts for _, test in record.tests()):
         return findings
@@ -146,7 +146,7 @@ def _on_order(record: Round, arm: Arm, trials: Sequence[Trial]) -> list[Finding]
 
 
 def figures_of(loaded: LoadedRound) -> RoundSummary:
-    """Without findings, which take longer."""
+    """Summarise a round without its findings, which take longer."""
     return _figures(loaded, None)[0]
 
 
@@ -185,7 +185,7 @@ def _figures(
 
 
 def _is_own(test: Test) -> bool:
-    """As against one that a check for contamination added."""
+    """Say whether the suite had this test, and no check for contamination added it."""
     return not test.variant_of and test.measure != "recall"
 
 
@@ -198,7 +198,7 @@ def _status_at_rest(loaded: LoadedRound, trials: Sequence[Trial]) -> Status:
 
 
 def on_common_tests(trials: Sequence[Trial]) -> list[Trial]:
-    """An arm far slower than foreseen may not have drawn level by the deadline."""
+    """Keep the tests that all arms ran, since a slow one may be behind at the deadline."""
     arms = {trial.arm for trial in trials}
     runs = {(trial.arm, trial.suite, trial.test) for trial in trials}
     covered = Counter((suite, test) for _, suite, test in runs)

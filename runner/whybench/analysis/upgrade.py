@@ -62,7 +62,7 @@ def compare(
     trials: Sequence[Trial],
     probed: Sequence[Arm],
 ) -> Changes:
-    """Each holds the new arm, and the old one if it could be run."""
+    """Compare two builds. Each argument holds the new arm, and the old one if it could run."""
     by_name = {arm.name: arm for arm in arms}
     figures = {summary.name: summary for summary in summaries}
     verdicts = {

@@ -61,7 +61,7 @@ class _Reruns:
 def volatile_findings(
     record: Round, arm: Arm, trials: Sequence[Trial], history: Sequence[LoadedRound]
 ) -> list[Finding]:
-    """One for each test that departed from its usual score. A steady test gets none."""
+    """Return a finding for each test that departed from its usual score."""
     own = _gather([(record, trials)], arm)
     kin = [
         (other.record, [trial for trial in other.trials if trial.arm in names])
@@ -128,7 +128,7 @@ def _chance(runs: _Reruns) -> float:
 
 
 def _shares(tests: dict[TestKey, _Reruns]) -> dict[TestKey, float]:
-    """Shrunk towards the mean, or a few lucky tests would seem to carry it all."""
+    """Return each test's share of the variance, shrunk so that a few lucky ones do not lead."""
     mean = fmean(runs.squares / runs.df for runs in tests.values())
     shrunk = {
         key: (PRIOR_RUNS * mean + runs.squares) / (PRIOR_RUNS + runs.df)
@@ -139,7 +139,7 @@ def _shares(tests: dict[TestKey, _Reruns]) -> dict[TestKey, float]:
 
 
 def _gather(rounds: Sequence[tuple[Round, Sequence[Trial]]], arm: Arm) -> dict[TestKey, _Reruns]:
-    """The tests that ran twice or more after the same tests."""
+    """Return the tests that ran twice or more after the same tests."""
     tests: defaultdict[TestKey, _Reruns] = defaultdict(_Reruns)
     draws: set[Hashable] = set()
     for round_id, sequence, trial in _in_repeated_sequences(rounds):
@@ -157,7 +157,7 @@ def _gather(rounds: Sequence[tuple[Round, Sequence[Trial]]], arm: Arm) -> dict[T
 def _in_repeated_sequences(
     rounds: Sequence[tuple[Round, Sequence[Trial]]],
 ) -> list[tuple[str, int, Trial]]:
-    """Each scored trial with its round's id, and a number for the sequence that it ran in."""
+    """Return each scored trial with its round's id and a number for the sequence that it ran in."""
     numbers: dict[tuple[int, ...], int] = {}
     rows = []
     for record, trials in rounds:

@@ -140,7 +140,7 @@ class TemplateSampler:
     """Renders turns that answer one question. None stands for a turn that the template refuses."""
 
     def __init__(self, render: Render, render_plainly: Render | None = None) -> None:
-        """`render_plainly` is the template with no engine around it.
+        """Keep the renderers. `render_plainly` is the template with no engine around it.
 
         An engine may drop a key of a message, or write a last turn in markup of its own.
         """

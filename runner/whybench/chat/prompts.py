@@ -22,7 +22,7 @@ _LABEL_FORMATS = {
 
 
 def as_shown(test: Test, protocol: Protocol) -> Test:
-    """With its options in the protocol's order, and its target moved with them."""
+    """Return the test with its options in the protocol's order, and its target moved along."""
     if not test.choices:
         return test
     if protocol.label_format == "digit":
@@ -48,7 +48,7 @@ def as_shown(test: Test, protocol: Protocol) -> Test:
 
 
 def prompt_for(test: Test, protocol: Protocol) -> str:
-    """The user's message."""
+    """Return the user's message."""
     text = test.input
     if test.choices:
         _, request, _ = _LABEL_FORMATS[protocol.label_format]
@@ -57,7 +57,7 @@ def prompt_for(test: Test, protocol: Protocol) -> str:
 
 
 def messages_for(suite: Suite, test: Test, protocol: Protocol) -> list[Message]:
-    """Any solved examples as earlier turns, and then the test."""
+    """Return any solved examples as earlier turns, and then the test."""
     if test.measure == "recall":  # examples or a template would prompt the very words looked for
         return [Message(role="user", content=test.input)]
     messages = []
@@ -75,7 +75,7 @@ def by_likelihood(test: Test, protocol: Protocol) -> bool:
 
 
 def continuations_for(suite: Suite, test: Test, protocol: Protocol) -> tuple[str, list[str]]:
-    """A text with no chat template, and the ways to go on whose likelihoods are wanted."""
+    """Return a text with no chat template, and the ways to go on whose likelihoods are wanted."""
     if test.measure:
         return test.input, [test.target]
 
@@ -105,7 +105,7 @@ def _options(test: Test, protocol: Protocol) -> str:
 
 
 def _solution(example: Test, protocol: Protocol) -> str:
-    """The target, in the form in which the question asks for it."""
+    """Return the target, in the form in which the question asks for it."""
     if example.choices and example.scorer == "choice":
         _, _, form = _LABEL_FORMATS[protocol.label_format]
         at = ascii_uppercase.index(right_letter(as_shown(example, protocol)))

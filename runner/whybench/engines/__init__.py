@@ -36,7 +36,7 @@ __all__ = [
 
 
 def split_engine(text: str) -> tuple[str, str | None]:
-    """The name and the build in `NAME[@BUILD]`."""
+    """Return the name and the build in `NAME[@BUILD]`."""
     name, _, build = text.partition("@")
     if name not in MANAGED:
         raise BadInput(f"There is no engine '{name}'.", suggest(name.lower(), MANAGED))

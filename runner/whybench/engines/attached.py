@@ -98,7 +98,7 @@ class Attached:
     def _reach(
         self, key: ApiKey, load: Load, log: Path
     ) -> Iterator[tuple[httpx.Client, int | None]]:
-        """A client, and the server's process if we started it. Some servers log their key."""
+        """Yield a client, and the server's process if we started it. Some servers log their key."""
         if self.url:
             with connect(self.url, key.value) as http:
                 yield http, None
@@ -160,7 +160,7 @@ def _refuse_load_options(settings: Settings) -> None:
 
 
 def _changes(first: Build, found: Build) -> str:
-    """A fact that is told only once is no change: a reply that we cut short may lack some."""
+    """List what changed. A fact told only once is no change: a cut reply may lack some."""
     was, now = _collect_reported(first), _collect_reported(found)
     names = ["engine"] if first.engine != found.engine else [name for name in was if name in now]
     return "; ".join(

@@ -23,7 +23,7 @@ FIRST_WITH_CURRENT_SDK = 9596  # conda-forge built earlier ones for Metal with t
 
 
 def unused_hardware(arm: Arm, host: Host) -> list[str]:
-    """Warnings, each with its remedy. What an engine does not report raises none."""
+    """Warn of unused hardware with the remedy. What an engine does not report raises no warning."""
     warnings = (_gpu(arm, host), _old_metal(arm), _instructions(arm, host))
     return [warning for warning in warnings if warning]
 

@@ -111,7 +111,7 @@ def free_port() -> int:
 
 
 def listens_on(pid: int | None, port: int) -> bool:
-    """Whether the process, or a descendant of it, holds the listening socket."""
+    """Say whether the process, or a descendant of it, holds the listening socket."""
     family = []
     with suppress(psutil.Error):
         if pid is not None:

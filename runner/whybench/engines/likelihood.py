@@ -40,7 +40,7 @@ class LikelihoodFailed(WhybenchError):
 def continuation_logprobs(
     server: Server, prefix: str, continuations: Sequence[str]
 ) -> list[list[float]]:
-    """For each continuation, the natural logarithm of the probability of each of its tokens.
+    """Return for each continuation, the natural logarithm of the probability of each of its tokens.
 
     The text is taken as it is, without a chat template. If a token spans the boundary, every
     continuation is scored from where that token starts, so that their sums stay comparable.
@@ -80,7 +80,7 @@ def continuation_logprobs(
 def split_at_boundary(
     prefix: TokenIds, wholes: Sequence[TokenIds]
 ) -> tuple[TokenIds, list[TokenIds]]:
-    """The tokens that all the texts share with the prefix, and the rest of each, never empty."""
+    """Return the tokens that all texts share with the prefix, and each one's non-empty rest."""
     columns = zip(prefix, *(whole[:-1] for whole in wholes), strict=False)
     context = [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
     if not context:
@@ -92,7 +92,7 @@ def split_at_boundary(
 
 
 def _special_lead(server: Server) -> tuple[TokenIds, int]:
-    """What the model wants before a text (but not after it), and the filler's token."""
+    """Return what the model wants before a text (but not after it), and the filler's token."""
     bare, marked = _tokenize(server, FILLER), _tokenize(server, FILLER, add_special=True)
     return list(takewhile(lambda token: token not in bare, marked)), bare[-1]
 
@@ -123,7 +123,8 @@ class _LlamaServer:
                 self._replace_cache([self.filler])
 
     def _forced(self, context: TokenIds, tail: TokenIds) -> list[float] | None:
-        """In one request, if this server can. Some give no probability for a drafted token."""
+        """Weigh forced tokens in one request, if the server can."""
+        # Drafted tokens may lack a figure.
         if not self._suits_grammar(tail):
             return None
         grammar = "root ::= " + " ".join(f"<[{token}]>" for token in tail)
@@ -138,7 +139,7 @@ class _LlamaServer:
         return [_logprob(dig(step, "logprob")) for step in steps]
 
     def _suits_grammar(self, tail: TokenIds) -> bool:
-        """A grammar that asks for part of a character, or for an end of text, kills the server."""
+        """Say if a grammar is safe. Part of a character or an end of text, kills the server."""
         text = dig(_post(self.server, "/detokenize", {"tokens": tail}), "content")
         if not (isinstance(text, str) and text.isascii() and "\0" not in text):
             return False
@@ -148,7 +149,7 @@ class _LlamaServer:
         return [self._beside_filler(context + tail[:at], token) for at, token in enumerate(tail)]
 
     def _beside_filler(self, context: TokenIds, token: int) -> float:
-        """The filler's probability, times the odds of the token against it when both are lifted."""
+        """Weigh a token by the filler's probability, and its odds when both are lifted."""
         steps = self._complete(context, logit_bias=[[self.filler, LIFT]])
         filler = _logprob(dig(steps, 0, "logprob") if dig(steps, 0, "id") == self.filler else None)
         if token == self.filler:
@@ -192,7 +193,7 @@ def _logprob(value: object) -> float:
 
 
 def _post(server: Server, route: str, body: object, tokens: int = 0) -> Any:
-    """`tokens` is how many the model may have to read before the server can answer."""
+    """Post a request. `tokens` is how many the model may have to read before it can answer."""
     allowed_s = server.timeouts.gap_s + server.timeouts.prompt_token_s * tokens
     with server.watchdog.watching(allowed_s, server.reason_to_halt) as watch:
         try:

@@ -62,7 +62,7 @@ class StoredModel:
 
     @property
     def file_sha256(self) -> str | None:
-        """The hash of the GGUF file that Ollama loads."""
+        """Return the hash of the GGUF file that Ollama loads."""
         found = FIRST_FILE.search(self._text("modelfile"))
         return found[1] if found and dig(self.shown, "details", "format") == "gguf" else None
 
@@ -72,7 +72,7 @@ class StoredModel:
 
     @property
     def stops(self) -> list[str]:
-        """The stop strings in its Modelfile."""
+        """Return the stop strings in its Modelfile."""
         stops = []
         for quoted in STOP.findall(self._text("parameters")):
             with suppress(ValueError):
@@ -147,7 +147,7 @@ class OllamaServer(Server):
         return rendered if isinstance(rendered, str) and rendered else None
 
     def tokenize(self, rendered: str | None) -> None:
-        """Ollama has no route for this."""
+        """Return None, since Ollama has no route for this."""
 
     def count_tokens(self, body: dict[str, Any]) -> int:
         return estimate_tokens(body)
@@ -160,7 +160,7 @@ class OllamaServer(Server):
         return ChatCall(CHAT, request, translate)
 
     def _empty_cache(self, request: dict[str, Any]) -> bool:
-        """Ollama always reuses the start of the last prompt, so give it one that shares nothing."""
+        """Send a prompt that shares nothing, since Ollama always reuses the start of the last."""
         if not self.empties_cache:
             return False
         # Ollama would load the model again for other options.
@@ -177,7 +177,8 @@ class LoadedModels:
 
     @classmethod
     def ask(cls, http: httpx.Client, name: str, stored: StoredModel) -> Self:
-        """Models that share a file share a runner, which is listed under the first one's name."""
+        """Ask what is loaded."""
+        # Models that share a file share a runner, under the first one's name.
         listed = dig(query(http, "/api/ps"), "models")
         entries = {str(dig(e, "name")): e for e in listed} if isinstance(listed, list) else {}
         if name not in entries and (sha256 := stored.file_sha256):
@@ -250,7 +251,7 @@ def _message(message: dict[str, Any]) -> dict[str, Any]:
 
 
 def _past_call(call: dict[str, Any]) -> dict[str, Any]:
-    """Ollama takes a call's arguments as an object, and refuses them as text."""
+    """Write a past call for Ollama, which takes arguments as an object and refuses text."""
     arguments = call["function"]["arguments"]
     parsed = json.loads(arguments) if isinstance(arguments, str) else arguments
     return call | {"function": call["function"] | {"arguments": parsed}}
@@ -278,7 +279,7 @@ def openai_frame(frame: object, *, streamed: bool, cache_was_empty: bool) -> obj
 
 
 def _counts(frame: dict[str, Any], cache_was_empty: bool) -> dict[str, Any]:
-    """Ollama counts the whole prompt, but times only the part that was not in its cache."""
+    """Read Ollama's counts. It counts the whole prompt, but times only the uncached part."""
     prompt, cached = frame.get("prompt_eval_count"), frame.get("prompt_eval_cached_count")
     timings = {
         "cache_n": cached,

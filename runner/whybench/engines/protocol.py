@@ -38,7 +38,7 @@ class Engine(Protocol):
         """Fill in the launch settings that this engine would otherwise choose at each start."""
 
     def start(self, load: Load, settings: Settings, log: Path) -> AbstractContextManager[Server]:
-        """A server that is ready for requests. It is gone when the block ends."""
+        """Yield a server that is ready for requests. It is gone when the block ends."""
 
 
 class ManagedEngine(Engine, Protocol):
@@ -53,10 +53,10 @@ class ManagedEngine(Engine, Protocol):
 
     @classmethod
     def objections(cls, settings: Settings) -> Mapping[str, str]:
-        """Why this engine cannot take some of these settings, by setting."""
+        """Say why this engine cannot take some of these settings, by setting."""
 
     @classmethod
     def install(
         cls, build: str | None, host: Host, pinned: Build | None, progress: Progress
     ) -> Self:
-        """The pinned build if there is one, else the named one, else this platform's default."""
+        """Install the pinned build if there is one, else the named one, else the default."""

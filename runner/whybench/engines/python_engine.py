@@ -69,7 +69,7 @@ def start_worker(
 
 
 def code_hashes(environment: Environment, modules: list[str], progress: Progress) -> dict[str, str]:
-    """One hash for each module, over its source and its compiled libraries."""
+    """Return one hash for each module, over its source and its compiled libraries."""
     (site,) = environment.prefix.glob("lib/python*/site-packages")
     return {
         module: digest(

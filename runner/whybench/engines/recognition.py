@@ -67,7 +67,7 @@ class Enquiry:
 
     @property
     def listing(self) -> Any:
-        """The model's entry at /v1/models."""
+        """Return the model's entry at /v1/models."""
         return entry(self.listings, "id", self.model)
 
     @cached_property
@@ -91,7 +91,7 @@ def server_build(
 
 
 def facts(**told: object) -> dict[str, JsonValue]:
-    """Those that are worth keeping."""
+    """Return the facts that are worth keeping."""
     return {name: fact for name, value in told.items() if (fact := _fact(value)) is not None}
 
 
@@ -108,12 +108,12 @@ def text(value: object) -> str | None:
 
 
 def size(value: object) -> int | None:
-    """Servers print zero for a size that they do not know."""
+    """Read a size. Servers print zero for one that they do not know."""
     return value if type(value) is int and 0 < value < 2**63 else None
 
 
 def _fact(value: object) -> JsonValue:
-    """A number, a flag or a short line. Of a path, only its last part."""
+    """Keep a number, a flag or a short line. Of a path, keep only the last part."""
     if isinstance(value, str):
         if LOCAL_PATH.match(value):
             value = file_name(value) or ""
@@ -185,7 +185,7 @@ def _mlx_lm(enquiry: Enquiry) -> Account | None:
 
 
 def _lm_studio(enquiry: Enquiry) -> Account | None:
-    """Version 1 of its REST API came with 0.4. Only version 0 names the runtime."""
+    """Recognise LM Studio. Version 1 of its API came with 0.4; only 0 names the runtime."""
     old = entry(dig(enquiry.ask("/api/v0/models"), "data"), "id", enquiry.model)
     models = dig(enquiry.ask("/api/v1/models"), "models")
     new, loaded = _lm_studio_model(models, enquiry.model)
@@ -225,7 +225,7 @@ def _lm_studio_warnings(models: object, ours: object) -> tuple[str, ...]:
 
 
 def _lm_studio_model(models: object, name: str) -> tuple[object, object]:
-    """The model, and its loaded instance. A second instance has a name of its own."""
+    """Return the model, and its loaded instance. A second instance has a name of its own."""
     for model in entries(models):
         if loaded := entry(dig(model, "loaded_instances"), "id", name):
             return model, loaded
@@ -258,7 +258,7 @@ def _ollama(enquiry: Enquiry) -> Account | None:
 
 
 def _unknown(enquiry: Enquiry) -> Account:
-    """Several servers have taken over llama-server's /props."""
+    """Describe a server of no known kind. Several have taken over llama-server's /props."""
     return _with_props(server_build(UNKNOWN, fingerprint=enquiry.fingerprint), enquiry.props)
 
 
@@ -272,7 +272,7 @@ def _with_props(build: Build, props: object) -> Account:
 
 
 def find_process(address: httpx.URL, build: Build) -> int | None:
-    """None unless exactly one family fits. The monitor takes in its descendants."""
+    """Find the server's process, if exactly one family fits. Its descendants count too."""
     if address.host not in (*LOOPBACK, "0.0.0.0") or "remote_host" in build.reported:
         return None
     port = address.port or (443 if address.scheme == "https" else 80)
@@ -296,7 +296,7 @@ def _serves_ollama(process: psutil.Process) -> bool:
 
 
 def _whole_app(process: psutil.Process) -> psutil.Process:
-    """The model may be in a sibling of the helper that listens."""
+    """Return the app's top process, as the model may be in a sibling of the one that listens."""
     while (parent := process.parent()) and LM_STUDIO_PROCESS.match(parent.name()):
         process = parent
     return process

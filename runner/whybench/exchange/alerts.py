@@ -27,7 +27,7 @@ TIME_LIMIT_S = 30.0
 def with_alerts(
     urls: Sequence[str], progress: Progress, work: Callable[[], "RoundSummary"]
 ) -> "RoundSummary":
-    """Does the work, and tells of its end whichever way that comes."""
+    """Do the work, and tell of its end whichever way that comes."""
     check_urls(urls)
     try:
         summary = work()
@@ -41,7 +41,7 @@ def with_alerts(
 
 
 def _cause(error: Exception) -> str:
-    """Without what it quotes, which may be a test, a reply or an engine's log."""
+    """Return an error's cause without what it quotes, which may be a test, a reply or a log."""
     if isinstance(error, WhybenchError):
         cause = QUOTED.sub("'…'", scrub(error.cause.partition("\n")[0]))
     else:
@@ -70,7 +70,7 @@ def _score(arm: "ArmSummary") -> str:
 
 
 def check_urls(urls: Sequence[str]) -> None:
-    """That Apprise can read these and the environment's. Nothing is sent."""
+    """Check that Apprise can read these URLs and the environment's. Nothing is sent."""
     if not (urls := _with_environment(urls)):
         return
     require("apprise", "notify", "An alert")
@@ -83,7 +83,7 @@ def check_urls(urls: Sequence[str]) -> None:
 
 
 def notify(urls: Sequence[str], title: str, body: str, progress: Progress) -> None:
-    """Tells these and the environment's URLs. A failure is only a warning."""
+    """Tell these and the environment's URLs. A failure is only a warning."""
     if not (urls := _with_environment(urls)):
         return
     try:

@@ -74,7 +74,8 @@ class Remote:
         return sorted(name.rstrip("/").rpartition("/")[2] for name in folders)
 
     def blocks(self, name: str, most: int) -> Iterator[bytes]:
-        """Stops once it is past `most` bytes. Raises FileNotFoundError if there is no such file."""
+        """Yield a file's blocks, until past `most` bytes."""
+        # A missing one raises FileNotFoundError.
         with self._guarded(FileNotFoundError):
             if self._files.info(self._path(name))["type"] != "file":
                 raise FileNotFoundError(name)
@@ -151,7 +152,7 @@ def newest_copy(remote: Remote, id: str) -> tuple[str, Manifest] | None:
 
 
 def restore(remote: Remote, folder: str, manifest: Manifest, results: Path) -> CopyOutcome:
-    """The round appears whole and verified, or not at all."""
+    """Fetch a round, which appears whole and verified, or not at all."""
     target = results / manifest.id
     if target.exists() or target.is_symlink():
         intact = is_sealed(target) and not altered_files(target)
@@ -250,7 +251,7 @@ def _store_file(
 
 
 def _grew(path: Path, earlier: File | None) -> bool:
-    """Whether the file begins with all that the earlier one held."""
+    """Say whether the file begins with all that the earlier one held."""
     return earlier is not None and _describe(_blocks(path, earlier.size_bytes)) == earlier
 
 

@@ -16,7 +16,7 @@ RETRY_TOKENS = 64  # for the request to try again, and the template around it
 
 
 def prompt_room(context: int, budget: int) -> int:
-    """A reply's budget gives way rather than take more than half of the context."""
+    """Return the room for a prompt. A reply's budget gives way at half of the context."""
     return context - min(budget, context // 2) - 1
 
 
@@ -38,7 +38,7 @@ def context_needed(arm: Arm, tests: Sequence[Test], longest_prompt: int) -> int:
 
 
 def haystack_window(arm: Arm) -> int | None:
-    """For the prompt and the answer. None if the server does not say what it holds."""
+    """Return the tokens for a prompt and its answer. None if the server does not say."""
     asked = arm.requested.settings.context
     loaded = (
         arm.weights.trained_context
@@ -52,7 +52,7 @@ def haystack_window(arm: Arm) -> int | None:
 
 
 def longest(requests: Iterable[tuple[int, Callable[[], int]]]) -> int:
-    """The most tokens in any request, given a bound on each and a slow way to count them."""
+    """Return the most tokens in any request, given a bound on each and a slow way to count them."""
     most = 0
     for bound, count in sorted(requests, key=lambda request: -request[0]):
         if bound <= most:
@@ -64,7 +64,7 @@ def longest(requests: Iterable[tuple[int, Callable[[], int]]]) -> int:
 def shorten_prompt(
     test: Test, keep: Literal["head", "tail"], room: int, size: Callable[[Test], int]
 ) -> Test:
-    """With as much of its input as fits."""
+    """Return the test with as much of its input as fits."""
 
     def keeping(characters: int) -> Test:
         start = 0 if keep == "head" else len(test.input) - characters

@@ -90,7 +90,7 @@ class Conversation:
         return Said(message, finished=exchange.stop_reason in ("stop", "unparsed"))
 
     def weigh(self, prefix: str, continuations: Sequence[str]) -> list[list[float]]:
-        """The log-probability of each token of each continuation."""
+        """Return the log-probability of each token of each continuation."""
         began, logprobs, failure = time.perf_counter(), [], None
         try:
             logprobs = continuation_logprobs(self._server, prefix, continuations)
@@ -116,7 +116,7 @@ class Conversation:
         return request_for(self._server, self._arm.requested.protocol, settings, messages, tools)
 
     def _within_context(self, body: dict[str, Any], tokens: int | None) -> dict[str, Any]:
-        """Some servers refuse a budget that the context cannot hold, however short the reply."""
+        """Lower the budget to what the context holds, since some servers refuse a larger one."""
         if self._arm.is_managed or not (context := self._server.context):
             return body
         room = context - (tokens or estimate_tokens(body) + TEMPLATE_TOKENS)

@@ -35,7 +35,7 @@ class RunnableArm:
 
 @contextmanager
 def start_engine(rig: RunnableArm, log: Path) -> Iterator[Server]:
-    """When the block ends, the engine's memory is free for the next."""
+    """Start, warm and check an arm's engine. When the block ends, its memory is free."""
     arm = rig.arm
     if isinstance(rig.engine, Attached):
         rig.engine.keep_api_of(arm.engine)
@@ -81,7 +81,7 @@ def timeouts_for(weights: Weights | None, max_silence_s: float | None) -> Timeou
 
 
 def with_token_limit(settings: Settings, max_tokens: int) -> Settings:
-    """For a request that is no trial."""
+    """Return the settings for a short request that is no trial."""
     return settings.but(max_tokens=max_tokens).with_defaults(sampler_seed=0)
 
 
@@ -116,7 +116,7 @@ def _check_unchanged(rig: RunnableArm, server: Server) -> None:
 
 
 def _wait_until_idle(server: Server) -> None:
-    """A server that we cannot restart may still be at a request that we gave up on."""
+    """Wait for a server that we cannot restart, which may still be at an abandoned request."""
     deadline = time.monotonic() + server.timeouts.gap_s
     while server.is_busy():
         if time.monotonic() > deadline:

@@ -63,7 +63,7 @@ class ProvisionedArm:
     max_silence_s: float | None = None
 
     def as_arm(self) -> Arm:
-        """All that is known without starting it."""
+        """Return all that is known without starting it."""
         return Arm(
             requested=self.spec,
             model=self.weights.name if self.weights else self.spec.model or "unknown",
@@ -153,7 +153,7 @@ def _sample_prompts(server: Server, sent: Settings, suites: Sequence[Suite]) -> 
 def _requests(
     server: Server, sent: Settings, protocols: Sequence[Protocol], suites: Sequence[Suite]
 ) -> Iterator[tuple[int, Callable[[], int]]]:
-    """For each prompt: a bound, since no token is shorter than a byte, and a way to count it."""
+    """Yield for each prompt a bound on its tokens, from its bytes, and a way to count them."""
     frame = server.count_tokens(server.body("?", sent))
 
     def body(protocol: Protocol, suite: Suite, at: int) -> dict[str, object]:
@@ -188,7 +188,7 @@ def _with_sampler(subject: ProvisionedArm) -> Settings:
 
 
 def _first_reply(server: Server, asked: Settings, sent: Settings, progress: Progress) -> Reply:
-    """A strict server may refuse a field that we sent unasked. That field is then left out."""
+    """Ask a first question. A default field that a strict server refuses is then left out."""
 
     def before_reasoning(stream: Stream) -> bool:
         return not (stream.reasoning or split_reasoning(stream.content).reasoning)

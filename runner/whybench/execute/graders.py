@@ -63,7 +63,7 @@ class GraderSetup:
                 self._provisioner.pins.lock = lock
 
     def surveyed(self, arms: Sequence[Arm]) -> Graders:
-        """With a judge that has room for these arms' replies."""
+        """Return the graders, with a judge that has room for these arms' replies."""
         if not self._provisioner:
             return Graders(None, self._sandbox)
         (subject,) = self._provisioner.subjects()
@@ -108,7 +108,7 @@ def _self_judge(arm: ArmSpec, progress: Progress) -> ArmSpec:
 
 
 def _as_case(test: Test, arms: Sequence[Arm]) -> Test:
-    """As much text as the judge will be shown, and room for the longest reply and the verdict."""
+    """Make a test as long as the judge's prompt, with room for the longest reply and a verdict."""
     shown = json.dumps(test.model_dump(include={"input", "target", "options", "checks"}))
     room = max(arm.budget(test) for arm in arms) + INSTRUCTION_TOKENS + VERDICT_TOKENS
     return Test(id=test.id, input=shown, target="", scorer="exact", max_tokens=room)

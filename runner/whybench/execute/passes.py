@@ -97,7 +97,7 @@ def run_passes(
     shift: RunLimits,
     progress: Progress,
 ) -> bool:
-    """False if time ran out. Arms without a rig are left out."""
+    """Run the passes of the arms that can run. Return False if time ran out."""
     with closing(_Runner(record, rigs, writer, monitor, shift, progress)) as runner:
         try:
             blocks = groupby(record.passes, lambda planned: (planned.repeat, planned.order))
@@ -138,7 +138,7 @@ class _Runner:
         self._progress.stand(None)
 
     def run_block(self, passes: Sequence[Pass]) -> bool:
-        """One order for all arms. Near the deadline, the first goes only as far as all can."""
+        """Run one order for all arms. Near the deadline, the first goes only as far as all can."""
         queues = [self._queue(planned) for planned in passes]
         while queues := [queue for queue in queues if queue.positions]:
             leader, *followers = sorted(queues, key=lambda queue: queue.positions[0])
@@ -194,7 +194,7 @@ class _Runner:
             positions.clear()
 
     def _vouch_for(self, planned: Pass, positions: Sequence[int], last: Trial) -> None:
-        """If another model is serving by now, any of these trials may be its work."""
+        """Withdraw these trials if another model is serving by now, as they may be its work."""
         try:
             self._supervisor.confirm_identity()
         except Untrusted as error:
@@ -262,7 +262,7 @@ class Pace:
         self._all = _Spent()
 
     def note_trial(self, arm: str) -> None:
-        """Charges the arm with all the time since the last trial, engine starts included."""
+        """Charge the arm with all the time since the last trial, engine starts included."""
         now = self._clock()
         for spent in (self._arms[arm], self._all):
             spent.seconds += now - self._since
@@ -270,7 +270,7 @@ class Pace:
         self._since = now
 
     def reserve(self, seconds: float) -> None:
-        """For work that comes after the trials."""
+        """Set time aside for work that comes after the trials."""
         if self.deadline:
             self.deadline -= seconds
 
@@ -284,7 +284,7 @@ class Pace:
         return self.seconds_to_deadline() < -GRACE_S * self.catching_up
 
     def has_time_for(self, trials: Mapping[str, int]) -> bool:
-        """So many more of each arm."""
+        """Say whether so many more trials of each arm fit before the deadline."""
         untried_s = self.seconds_for(UNTRIED_RATIO)
         needed_s = sum(
             count * (MARGIN * spent.seconds / spent.trials if spent.trials else untried_s)

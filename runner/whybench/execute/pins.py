@@ -119,7 +119,8 @@ class PinResolver:
         ]
 
     def _name_in_lock(self, source: ModelSource) -> str:
-        """A path below the lock file is relative, so that the two can move together."""
+        """Name a model in the lock."""
+        # A path below it is relative, so that the two can move together.
         if source.path is None:
             return source.name
         home = self.lock.path.resolve().parent
@@ -128,7 +129,7 @@ class PinResolver:
 
 
 def _namesake_or_all(arms: Sequence[Arm], name: str) -> Sequence[Arm]:
-    """In a follow-up, one name can stand for an old build in one arm and a new one in the next."""
+    """Return the arm of this name, else all. A follow-up's arms may pin one name differently."""
     return [arm for arm in arms if arm.name == name] or arms
 
 

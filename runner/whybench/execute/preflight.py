@@ -50,7 +50,7 @@ def run_preflight(
     *,
     others_reason: bool = False,  # arms of the same round that are surveyed elsewhere
 ) -> list[RunnableArm]:
-    """An arm that will not load comes back with its `failure`, unless none will."""
+    """Start and size each arm. One that will not load gets its `failure`, unless none will."""
     families = _families(subjects)
     tests = [test for suite in suites for test in suite.tests]
 

@@ -171,7 +171,7 @@ class Provisioner:
         return model
 
     def _tools(self, engine: ManagedEngine, spec: ArmSpec) -> Path:
-        """llama-cpp-python has no quantiser, so it borrows that of the pinned llama.cpp."""
+        """Return the build tools. llama-cpp-python has no quantiser, so it borrows llama.cpp's."""
         builder = _default_engine(engine.format)
         return (engine if engine.build.engine == builder else self._engine(builder, spec)).tools
 

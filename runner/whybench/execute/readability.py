@@ -46,7 +46,7 @@ def can_reason(server: Server) -> bool:
 
 
 def began_in_reasoning(reply: Reply) -> bool:
-    """A lone closing tag says so, and so does a long reply to a question that wants one word."""
+    """Guess that the prompt opened the reasoning, from a lone closing tag or a rambling reply."""
     text = reply.content
     if reply.reasoning or any(tag in text for tag in CLOSING_TAGS):
         return False

@@ -26,7 +26,7 @@ def signature_of(reply: Reply) -> dict[str, str]:
 
 
 def with_model_check(arm: Arm) -> Arm:
-    """Some servers answer with whichever model is loaded, whatever they are asked for."""
+    """Mark the arm if another model answered. Some servers use whichever one is loaded."""
     answering = arm.signature.get("model", arm.model)
     asked, told = (
         re.sub(r".*/|\.gguf$|:latest$", "", name.lower()) for name in (arm.model, answering)
@@ -55,7 +55,7 @@ def check_signature(arm: Arm, reply: Reply) -> None:
 
 
 def too_long(tokens: int | None, context: int | None) -> Failure | None:
-    """Such a prompt is not sent, since some servers would cut it in silence."""
+    """Return an overflow if the prompt does not fit, since some servers would cut it silently."""
     if tokens and context and tokens >= context:
         message = f"the prompt has {tokens:,} tokens, and the context holds {context:,}"
         return Failure("overflow", message)
@@ -65,7 +65,7 @@ def too_long(tokens: int | None, context: int | None) -> Failure | None:
 def cut_short(
     body: dict[str, Any], tokens: int | None, context: int | None, reply: Reply
 ) -> Failure | None:
-    """Whether the server read less than it was sent. `tokens` is its own count, if it gave one."""
+    """Say if the server read less than it was sent. `tokens` is its own count if it gave one."""
     if reply.failure or not reply.prompt_tokens:
         return None
     read = reply.prompt_tokens
@@ -97,7 +97,7 @@ def flags_of(arm: Arm, reply: Reply, message: Message, budget: int) -> set[Flag]
 
 
 def ends_in_loop(text: str) -> bool:
-    """Whether the text ends with one passage said over and over, perhaps under a rising number."""
+    """Say if the text ends with one passage said over and over, perhaps under a rising number."""
     tail = re.sub(r"(?m)^(\W*)\d+(?=[.)] )", r"\1#", text[-TAIL_CHARS:])
     anchor, end = tail[-ANCHOR_CHARS:], len(tail) - 1
     # Each earlier place of the last few characters suggests a period.

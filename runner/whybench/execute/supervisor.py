@@ -75,7 +75,7 @@ class Supervisor:
         return False
 
     def run(self, slot: TrialSpec, rig: RunnableArm, on_tokens: Callable[[int], None]) -> Trial:
-        """Raises WhybenchError if the arm cannot be run any more."""
+        """Run one trial. Raise WhybenchError if the arm cannot be run any more."""
         if self._dangers[rig.arm.name] >= MAX_DANGERS:
             raise WhybenchError("It keeps running the host out of memory.", "Use a smaller quant.")
 
@@ -98,7 +98,7 @@ class Supervisor:
         )(lambda: next(tries, None) or self._try(slot, rig, on_tokens))
 
     def confirm_identity(self) -> None:
-        """A server that echoes the model's name can change it unseen between two starts."""
+        """Check the server's model again. One that echoes the name can change it between starts."""
         if (now := self._running) and not now.rig.arm.engine.pinned and now.server.is_alive():
             now.server.refresh(Reply())
 
@@ -177,7 +177,7 @@ class Supervisor:
 
 
 def is_recoverable(error: BaseException) -> bool:
-    """Whether it is the kind of failure that costs one arm, and not the trust in all."""
+    """Say whether it is the kind of failure that costs one arm, and not the trust in all."""
     return isinstance(error, WhybenchError) and not isinstance(error, Untrusted)
 
 

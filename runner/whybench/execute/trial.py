@@ -113,7 +113,7 @@ def run_trial(
 
 
 def withdraw_trial(slot: TrialSpec, sibling: Trial, why: str) -> Trial:
-    """A line that withdraws a trial's earlier one. `sibling` is any trial of its pass."""
+    """Return a line that withdraws a trial's earlier one. `sibling` is any trial of its pass."""
     unknown = {name: None for name, kind in Trial.model_fields.items() if kind.is_required()}
     shared = {name: getattr(sibling, name) for name in ("arm", "pass_number", "order", "repeat")}
     own = {"suite": slot.suite.name, "test": slot.test.id, "position": slot.position}
@@ -174,13 +174,13 @@ def _act(
 
 
 def total_counts(replies: Sequence[Reply]) -> dict[str, int | None]:
-    """A sum with an unknown part is unknown."""
+    """Sum the requests' counts. A sum with an unknown part is unknown."""
     parts = {name: [getattr(reply, name) for reply in replies] for name in COUNTS}
     return {name: None if None in counts else sum(counts) for name, counts in parts.items()}
 
 
 def total_timing(replies: Sequence[Reply]) -> Timing:
-    """The first request gives the first token and the prompt's speed: only its cache was cold."""
+    """Combine timings. Only the first request had a cold cache, so it gives the prompt's speed."""
     first = replies[0].timing
     if len(replies) == 1:
         return first

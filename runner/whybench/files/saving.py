@@ -36,7 +36,7 @@ def write_whole(path: Path, text: str) -> None:
 
 
 def check_writable(folder: Path, flag: str) -> None:
-    """Fail now, not after an hour's download."""
+    """Check that a folder can be written to, now and not after an hour's download."""
     existing = next(path for path in [folder, *folder.absolute().parents] if path.exists())
     if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
         raise BadInput(
@@ -46,7 +46,7 @@ def check_writable(folder: Path, flag: str) -> None:
 
 
 def parse_versioned(kind: type[R], text: str | bytes, place: str, newest: int, remedy: str) -> R:
-    """A record whose `format` key holds its version, refused with the reason if unreadable."""
+    """Give a record whose `format` key holds its version, refused with the reason if unreadable."""
     try:
         version = json.loads(text).get("format")
     except (ValueError, AttributeError, RecursionError):

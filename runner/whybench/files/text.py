@@ -25,7 +25,7 @@ _ENCODINGS = [
 
 
 def read_text(path: Path, *, max_bytes: int = MAX_BYTES) -> str:
-    """A file's text, unpacked if it is gzipped, with every line ending as a line feed."""
+    """Return a file's text, unpacked if it is gzipped, with every line ending as a line feed."""
     text = _decode(_read_bytes(path, max_bytes), path)
     if "\0" in text:
         where = place(path, text.count("\n", 0, text.index("\0")) + 1)
@@ -41,7 +41,7 @@ def check_rows(rows: int, path: Path) -> None:
 
 
 def check_countable(text: str, path: Path, marks: str) -> None:
-    """Parsing costs by the value, and a file within the limit on bytes can hold 50 million."""
+    """Refuse text with too many values, of which a file within the byte limit can hold millions."""
     for mark in marks:
         if text.count(mark) > MAX_MARKS:
             raise BadInput(

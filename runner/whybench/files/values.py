@@ -31,7 +31,7 @@ class LinedList(list[object]):
 
 
 def line_of(container: object, key_or_index: str | int) -> int | None:
-    """The line, from 1, at which an entry was read; None if it came from no file."""
+    """Return the line, from 1, at which an entry was read; None if it came from no file."""
     if isinstance(container, LinedDict | LinedList):
         return container.lines.get(key_or_index)
     return None
@@ -51,7 +51,7 @@ class Bare(str):
 
 
 def infer_types(value: object) -> JsonValue:
-    """Plain data, with bare values typed as in JSON. So `no` and `007` stay text."""
+    """Return plain data, with bare values typed as in JSON. So `no` and `007` stay text."""
     if isinstance(value, dict):
         return {str(key): infer_types(_as_meant(key, item)) for key, item in value.items()}
     if isinstance(value, list):
@@ -66,7 +66,7 @@ def infer_types(value: object) -> JsonValue:
 
 
 def _as_meant(key: str, value: object) -> object:
-    """In a JSON Schema, `type: null` names a type."""
+    """Keep `type: null` as text, since in a JSON Schema it names a type."""
     if key == "type" and isinstance(value, list):
         return [_as_meant(key, item) for item in value]
     return "null" if key == "type" and value == "null" else value

@@ -25,7 +25,7 @@ _SHOW_BREAKS = {stand_in: original for original, stand_in in _HIDE_BREAKS.items(
 
 
 def read_yaml(path: Path) -> object:
-    """The file's one document.
+    """Return the file's one document.
 
     Every scalar is text, `null` and `~` too. Only a value left empty is None, as is an empty file.
     """

@@ -50,7 +50,7 @@ class Endpoint:
 
 
 def read_endpoint(text: str, tls: Tls | None, default_port: int = DEFAULT_PORT) -> Endpoint:
-    """Refuses anything but loopback without mutual TLS."""
+    """Refuse anything but loopback without mutual TLS."""
     parts = ADDRESS.fullmatch(text.strip())
     if parts is None or (port := int(parts["port"] or default_port)) >= 2**16:
         raise BadInput(f"'{text}' is not a fleet's address.", "Write it as HOST or HOST:PORT.")
@@ -72,7 +72,7 @@ def read_endpoint(text: str, tls: Tls | None, default_port: int = DEFAULT_PORT) 
 def read_tls(
     ca: Path | None = None, cert: Path | None = None, key: Path | None = None
 ) -> Tls | None:
-    """What is not given comes from the environment."""
+    """Read the TLS files. What is not given comes from the environment."""
     given = {
         variable: flag or os.environ.get(variable)
         for variable, flag in zip(VARIABLES, (ca, cert, key), strict=True)

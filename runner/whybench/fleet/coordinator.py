@@ -84,7 +84,7 @@ def _open_pool(request: Request, brief: JobContext, progress: Progress) -> Itera
 def _prepare_arms(
     crew: Pool, brief: JobContext, suites: tuple[Suite, ...], progress: Progress
 ) -> tuple[tuple[Suite, ...], list[PrepareResult]]:
-    """Nothing is recorded yet, so after a loss all arms are placed anew."""
+    """Place and prepare the arms. Nothing is recorded yet, so after a loss all start again."""
     while True:
         briefs = {name: brief.but(arms=tuple(arms)) for name, arms in _place_arms(brief.arms, crew)}
         for name, own in briefs.items():
@@ -115,7 +115,7 @@ def _place_arms(arms: Sequence[ArmSpec], crew: Pool) -> list[tuple[str, list[Arm
 def _with_long_prompts(
     crew: Pool, briefs: Mapping[str, JobContext], suites: tuple[Suite, ...]
 ) -> tuple[Suite, ...]:
-    """Each host sizes them for its own arms. The shortest fit all."""
+    """Have each host size the long prompts, and keep the shortest, which fit all."""
     if not any(test.haystack and not test.input for suite in suites for test in suite.tests):
         return suites
     return min(
@@ -130,7 +130,7 @@ def _with_long_prompts(
 def _with_one_allowance(
     crew: Pool, briefs: Mapping[str, JobContext], suites: tuple[Suite, ...]
 ) -> list[PrepareResult]:
-    """A larger budget on some hosts would be a second difference between their arms."""
+    """Prepare the arms with one reasoning budget, or that would be a second difference."""
     answers = crew.ask_each(briefs, PrepareJob(suites=suites), PrepareResult)
     allowed = {name: max(a.reasoning_tokens for a in own.arms) for name, own in answers.items()}
     most = max(allowed.values())

@@ -31,12 +31,12 @@ CONFIG = {
 
 class _Scheduler(Scheduler):
     def start_http_server(self, *_: Any, **__: Any) -> None:
-        """Dask opens one even without a dashboard, and mutual TLS does not cover it."""
+        """Open no HTTP server. Dask would, even without a dashboard, and TLS does not cover it."""
 
 
 class _DaskWorker(Worker):
     def start_http_server(self, *_: Any, **__: Any) -> None:
-        """As for the scheduler."""
+        """Open no HTTP server, as for the scheduler."""
 
 
 def configure_dask() -> None:
@@ -67,7 +67,7 @@ def unreachable(scheduler: Endpoint, error: BaseException) -> WhybenchError:
 
 
 def run_scheduler(listen: Endpoint, on_ready: Callable[[Endpoint], None]) -> None:
-    """Until it is interrupted."""
+    """Run the scheduler until it is interrupted."""
 
     async def serve() -> None:
         scheduler = _Scheduler(
@@ -93,7 +93,7 @@ def run_scheduler(listen: Endpoint, on_ready: Callable[[Endpoint], None]) -> Non
 
 
 def run_worker(scheduler: Endpoint, listen: Endpoint | None, on_ready: Callable[[], None]) -> None:
-    """Until it is interrupted, or loses its scheduler."""
+    """Run a worker until it is interrupted, or loses its scheduler."""
     if listen is None and scheduler.is_loopback:
         listen = Endpoint(LOOPBACK, 0, scheduler.tls)
 

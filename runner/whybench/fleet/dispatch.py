@@ -45,7 +45,7 @@ class SharedLock:
         return read_text(self.path) if self.path.exists() else None
 
     def take(self, answer: PrepareResult) -> None:
-        """A worker's new pins. Refuses those that another host of its kind has made otherwise."""
+        """Take a worker's new pins, and refuse those that a host of its kind has made otherwise."""
         host = answer.arms[0].host
         assert host
         if (kind := (host.platform, host.accelerator)) not in self._locks:
@@ -143,7 +143,7 @@ class Dispatcher:
                     self._settle(ended, *busy.pop(ended), writer)
 
     def _next(self, busy: set[str]) -> list[tuple[PoolWorker, list[Arm]]]:
-        """For each idle host: its own arms, else its share of those that have lost theirs."""
+        """Give each idle host its own arms, else its share of those that have lost theirs."""
         if not self._waiting:
             return []
         if self._shift.deadline and time.time() >= self._shift.deadline:
@@ -188,7 +188,7 @@ class Dispatcher:
             self._in_time = False
 
     def _move(self, member: PoolWorker, arms: Sequence[Arm], writer: RoundWriter) -> None:
-        """The new host has to meet the same weights, and pass the same probes."""
+        """Move arms to a new host, which has to meet the same weights and pass the same probes."""
         allowance = max(arm.reasoning_tokens for arm in arms)
         job = PrepareJob(suites=self._saved.record.suites, reasoning_tokens=allowance)
         refusals = self._refusals.setdefault(member.name, {})
@@ -242,7 +242,7 @@ class Dispatcher:
         return [arm for arm in self._saved.record.arms if arm.name in wanted]
 
     def _brief(self, arms: Sequence[Arm]) -> JobContext:
-        """As for `resume`, the record's builds and weights hold."""
+        """Make a job's context in which the record's builds and weights hold, as for `resume`."""
         inherited = Inherited(
             rounds=[self._saved.record.id], arms=map(self._saved.record.with_host, arms)
         )
@@ -280,5 +280,5 @@ def _positions(planned: Pass, done: Mapping[int, Container[int]]) -> list[int]:
 
 
 def _is_same_machine(then: Host | None, now: Host) -> bool:
-    """The memory that a kernel reports moves a little from boot to boot."""
+    """Compare hosts but for memory, which a kernel reports differently from boot to boot."""
     return then is not None and then.but(memory_bytes=now.memory_bytes) == now

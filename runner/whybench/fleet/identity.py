@@ -15,14 +15,14 @@ ID_CHARACTERS = 8
 
 
 def describe_member() -> Host:
-    """Workers that take turns by one lock are one host. Its id outlasts them."""
+    """Describe this host with a lasting id. Workers that take turns by one lock are one host."""
     lock = os.environ.get("WHYBENCH_HOST_LOCK", "")
     mark = digest([_salt(), socket.gethostname(), lock])  # a cache may be shared by several hosts
     return describe_host().but(fleet_id=f"host-{mark[:ID_CHARACTERS]}")
 
 
 def _salt() -> str:
-    """Keeps the host's name from being guessed from its id."""
+    """Return the secret that keeps the host's name from being guessed from its id."""
     path = cache_folder("fleet") / "salt"
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():

@@ -100,7 +100,7 @@ class Job(Record):
     job: Annotated[JobKind, Field(discriminator="kind")]
 
     def as_json(self) -> str:
-        """Without what was never set, since a default that the user named is held to more."""
+        """Write only what was set, since a default that the user named is held to more."""
         content = self.model_dump(mode="json", exclude_unset=True)
         content["job"]["kind"] = self.job.kind
         return json.dumps(content)
@@ -140,7 +140,7 @@ class Reporter(Progress):
 
     @contextmanager
     def writing(self, logs: Path) -> Iterator[RoundWriter]:
-        """What engines write under `logs` is sent too."""
+        """Yield a writer that sends to the coordinator, as is done with the logs under `logs`."""
         sent: dict[Path, int] = {}
         closing = threading.Event()
 
@@ -160,7 +160,7 @@ class Reporter(Progress):
             follower.join()
 
     def _send_logs(self, logs: Path, sent: dict[Path, int], is_last: bool) -> None:
-        """In whole lines, so that an API key that a server logs is never split, and is masked."""
+        """Send the logs in whole lines, so that an API key is never split, and is masked."""
         key = ApiKey.read()
         for path in [p for p in logs.glob("*.log") if p.stat().st_size > sent.get(p, 0)]:
             with path.open("rb") as file:
@@ -194,7 +194,7 @@ class Listener:
     answer: bytes | None = None
 
     def hear(self, line: bytes) -> None:
-        """Raises the worker's error as its own."""
+        """Raise the worker's error as its own."""
         kind, _, text = line.partition(b" ")
         match kind:
             case b"answer":

@@ -91,14 +91,14 @@ class Pool:
         answer: type[A],
         listener: Listener | None = None,
     ) -> A:
-        """Waits for the answer. Raises the worker's error, or Lost."""
+        """Wait for the answer. Raise the worker's error, or Lost."""
         listener = listener or Listener(member.name, self._progress)
         return self._ask(member.worker, brief, job, answer, listener)
 
     def ask_each(
         self, briefs: Mapping[str, JobContext], job: JobKind, answer: type[A]
     ) -> dict[str, A]:
-        """All at once. The first failure stops the others."""
+        """Ask all the hosts at once. The first failure stops the others."""
         with self.threads() as threads:
             asked = {
                 name: threads.submit(self.ask, self.members[name], brief, job, answer)
@@ -110,7 +110,7 @@ class Pool:
 
     @contextmanager
     def threads(self) -> Iterator[ThreadPoolExecutor]:
-        """To ask from. When the block ends, orders still under way are called off."""
+        """Yield threads to ask from. When the block ends, jobs still under way are called off."""
         threads = ThreadPoolExecutor(MAX_HOSTS)
         try:
             yield threads
@@ -134,7 +134,7 @@ class Pool:
 def place(
     arms: Sequence[ArmSpec], offers: Mapping[str, Capabilities], busy: Collection[str] = ()
 ) -> dict[str, list[ArmSpec]]:
-    """By host, in their own order. An arm that no free host can run is left out.
+    """Give each host its arms, in their own order. One that no free host can run is left out.
 
     One model's arms are those most often compared, so they share a host if any can run them all,
     even while another stands idle. The models with the least choice are placed first.
@@ -165,5 +165,5 @@ def _able(arm: ArmSpec, offers: Mapping[str, Capabilities]) -> set[str]:
 
 
 def _model_of(arm: ArmSpec) -> str:
-    """A server at a URL counts as one, since two hosts must not load it at once."""
+    """Name an arm's model. A server at a URL is one, since two hosts must not load it at once."""
     return arm.url or (arm.model or arm.launch or "").partition(":")[0]

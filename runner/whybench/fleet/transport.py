@@ -46,7 +46,7 @@ class Link:
         self.scheduler = scheduler
 
     def workers(self) -> dict[str, str | None]:
-        """Each one's version of whybench, by address. None if whybench did not start it."""
+        """Return each one's version of whybench, by address. None if whybench did not start it."""
         try:
             assert self._client.scheduler, "the connection is closed"
             fleet = self._client.sync(
@@ -69,7 +69,7 @@ class Link:
     def lines(
         self, worker: str, module: str, order: str, stop: threading.Event
     ) -> Generator[bytes, None, None]:
-        """Has the worker run `module` on the order. Leaving early, or `stop`, ends that process."""
+        """Run `module` on a worker, and yield its output. Leaving early, or `stop`, ends it."""
         key, rest, ended = f"order-{uuid.uuid4().hex}", b"", False
         with _or_lost(worker):
             task = self._client.submit(
@@ -136,7 +136,7 @@ class Relay:
             threading.Thread(target=work, daemon=True).start()
 
     def fetch(self) -> tuple[bytes, bool]:
-        """The output since the last time, and whether that was the end of it."""
+        """Return the output since the last time, and whether that was the end of it."""
         with self._room:
             batch, self._held = bytes(self._held), bytearray()
             self._fetched_at = time.monotonic()

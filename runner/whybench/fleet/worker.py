@@ -148,7 +148,7 @@ class WorkerProvisioner(Provisioner):
         return _locate_once(model, self.pins.revision(model, spec.name))
 
     def _likeliest_engine(self, source: ModelSource, quant: str | None) -> str:
-        """The same on every host, or an arm's engine would depend on where it was sent."""
+        """Choose the engine alike on every host, or it would depend on where the arm was sent."""
         if before := self._engines_before.get((source.name, quant)):
             return before
         engine = super()._likeliest_engine(source, quant)
@@ -191,7 +191,7 @@ def _is_mlx(needs: Needs | Attached) -> bool:
 
 
 def _size_bytes(choice: WeightsChoice) -> int:
-    """One whose size is unknown is given the chance to load."""
+    """Return the weights' size. One that is unknown counts as 0, so gets its chance to load."""
     if choice.builds:
         return build_need(choice).kept_bytes or 0
     return total_bytes(choice.source, choice.weight_files) or 0
@@ -213,7 +213,7 @@ def _answers(url: str) -> bool:
 
 
 def _copy_of_lock(brief: JobContext, host: Host, scratch: Path) -> Path:
-    """A model that only another platform pins is taken at the same commit here."""
+    """Copy the lock file here. A model pinned only for another platform keeps its commit."""
     path = scratch / "whybench.lock"
     if brief.lock_text and not path.exists():
         path.write_text(brief.lock_text, "utf-8")

@@ -39,7 +39,7 @@ class Concern(Record):
 def check_host(
     *, model_bytes: int | None, folders: Sequence[Path], own_pids: Sequence[int] = ()
 ) -> list[Concern]:
-    """`own_pids` and their descendants are the round's own, such as an attached server."""
+    """List what would spoil a round. `own_pids` and their descendants are the round's own."""
     first = take_census()
     concerns = [*_power(), *_memory(model_bytes), *_disks(folders), *_unfinished_builds()]
     if first:
@@ -100,7 +100,7 @@ def _memory(model_bytes: int | None) -> Iterator[Concern]:
 
 
 def _free_on_gpus() -> int | None:
-    """None without a GPU that has memory of its own."""
+    """Return the GPUs' free memory. None without a GPU that has memory of its own."""
     with contextlib.suppress(WhybenchError):
         if sys.platform != "darwin" and (gpus := find_gpus()):
             free = [card.free_bytes() for card in gpus.cards]

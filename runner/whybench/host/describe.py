@@ -134,7 +134,7 @@ def _linux_release() -> str:
 
 
 def usable_cores(allowed_cpus: set[int], root: Path) -> int:
-    """Physical cores among the allowed CPUs, performance ones if it has any, within our quota."""
+    """Count the physical cores that we may use: performance ones if any, within our quota."""
     performance = _cpu_list(text_of(root / "sys/devices/cpu_core/cpus"))  # hybrid Intel chips only
     cores = {
         text_of(root / f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list") or str(cpu)
@@ -145,6 +145,6 @@ def usable_cores(allowed_cpus: set[int], root: Path) -> int:
 
 
 def _cpu_list(text: str) -> set[int]:
-    """The kernel's "0-3,8"."""
+    """Return the kernel's "0-3,8"."""
     spans = [span.split("-") for span in text.split(",") if span]
     return {cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)}

@@ -78,7 +78,7 @@ class Checkup(Record):
 
 
 def try_probes() -> tuple[Coverage, dict[str, JsonValue]]:
-    """What works, since a source that starts may still give nothing, and the numbers it gave."""
+    """Give what works since a source that starts may still give nothing and the numbers it gave."""
     samples: queue.SimpleQueue[dict[str, JsonValue]] = queue.SimpleQueue()
     sample: dict[str, JsonValue] = {}
     failed: dict[str, str] = {}
@@ -95,7 +95,7 @@ def try_probes() -> tuple[Coverage, dict[str, JsonValue]]:
 
 
 def capture_probes(root: Path = Path("/")) -> dict[str, dict[str, str]]:
-    """Files by their path under /, and commands' output by the command."""
+    """Return files by their path under /, and commands' output by the command."""
     commands = {}
     if sys.platform == "darwin":
         for command, kept in MAC_COMMANDS.items():

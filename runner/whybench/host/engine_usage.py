@@ -21,13 +21,13 @@ class Usage(NamedTuple):
 
 class ProcessTable(Protocol):
     def children(self, pid: int, *, thorough: bool) -> Iterable[int]:
-        """Unless `thorough`, it may leave out those that are slow to find."""
+        """List a process's children. Unless `thorough`, those slow to find may be left out."""
 
     def usage(self, pid: int) -> Usage | None:
-        """None if the process is gone, or is hidden from us."""
+        """Read a process's usage. None if it is gone, or is hidden from us."""
 
     def reset_high_water(self, pid: int) -> bool:
-        """Whether the kernel agreed."""
+        """Say whether the kernel agreed."""
 
 
 class TreeUsage(NamedTuple):
@@ -80,13 +80,13 @@ class ProcessTree:
         return TreeUsage(cpu_s, dict(now), dict(peaks))
 
     def _discount_past(self, pid: int, usage: Usage) -> None:
-        """A process that was found late must not bring what it did before this trial."""
+        """Leave out what a process that was found late did before this trial."""
         if usage.age_s > time.monotonic() - self._since + START_TIME_RESOLUTION_S:
             self._old_high_water[pid] = usage.high_water
             self._cpu_before_found_s += usage.cpu_s
 
     def _peaks(self, pid: int, usage: Usage) -> dict[str, int]:
-        """A high-water mark that could not be reset counts only once it has risen."""
+        """Return the peaks. A high-water mark that could not be reset counts once it has risen."""
         old = self._old_high_water.get(pid, {})
         return usage.memory | {
             name: max(mark, usage.memory[name])

@@ -55,7 +55,7 @@ class Totals:
         self._counted: dict[str, float] = defaultdict(float)
 
     def combine(self, cards: dict[str, Readings]) -> Readings:
-        """The totals, and each card's own readings under its id."""
+        """Return the totals, and each card's own readings under its id."""
         own = {f"{name}@{id}": each for id in cards for name, each in cards[id].items()}
         names = next(iter(cards.values()))
         totals = {name: self._total(name, [f"{name}@{id}" for id in cards], own) for name in names}
@@ -118,7 +118,7 @@ class NvidiaCard:
         }
 
     def process_memory(self, pids: Pids) -> int:
-        """0 if NVML does not list them."""
+        """Return these processes' GPU memory, or 0 if NVML does not list them."""
         try:
             processes = self._nvml.nvmlDeviceGetComputeRunningProcesses(self._handle)
         except self._nvml.NVMLError:
@@ -139,7 +139,7 @@ class NvidiaCard:
         return float(status.violationTime / 1e9)
 
     def _first(self, *calls: Callable[[], float]) -> Reading:
-        """The later calls are for older drivers."""
+        """Return the first call's result that works. The later calls are for older drivers."""
         nvml = self._nvml
         never = (nvml.NVML_ERROR_NOT_SUPPORTED, nvml.NVML_ERROR_FUNCTION_NOT_FOUND)
         refusals = []
@@ -175,7 +175,7 @@ class Gpus:
 
 
 def find_gpus() -> Gpus | None:
-    """None without a working driver or a visible GPU."""
+    """Find the NVIDIA GPUs. None without a working driver or a visible GPU."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
         return None
     import pynvml  # here, so that Macs and commands that run no model never load it
@@ -262,7 +262,7 @@ def amd_gpus(root: Path) -> Source:
 
 
 def _process_memory(root: Path, pids: Pids) -> Reading:
-    """0 for an engine on the CPU, beside a GPU that only draws the desktop."""
+    """Return the engine's GPU memory: 0 on the CPU, beside a GPU that only draws the desktop."""
     files = [text_of(file) for pid in pids for file in root.glob(f"proc/{pid}/fdinfo/*")]
     if not files:
         return Missing("the engine's open files are unknown")

@@ -27,7 +27,7 @@ class MemoryGuard:
         self._loaded = False
 
     def see_trial_begin(self) -> None:
-        """Until the first, memory grows because the model is loading."""
+        """Note that a trial began. Until the first, memory grows because the model is loading."""
         self._loaded = True
 
     def see_sample(self, readings: Readings) -> None:
@@ -47,7 +47,7 @@ class MemoryGuard:
         self.danger = self.danger or self._growth(self._trial_ends, levels)
 
     def _growth(self, three: Sequence[Readings], now: Readings) -> str | None:
-        """It rose twice running, and one more such step would fill what there is."""
+        """Say whether memory rose twice running, so fast that one more step would fill it."""
         for name, limit in self._limits.items():
             used = [size for each in three if (size := number(each, name))]
             if len(used) < 3:

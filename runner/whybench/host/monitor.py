@@ -93,11 +93,11 @@ class Monitor:
         return coverage(self._sources, {**self._panel.absent, **(failed or {})})
 
     def unavailable(self) -> dict[str, str]:
-        """The readings that this host does not have at all, and why. Trials leave them out."""
+        """Name the readings that this host lacks altogether, and why. Trials leave them out."""
         return self.coverage().unavailable
 
     def watch(self, pid: int | None) -> None:
-        """From now on, this process and its descendants are the engine."""
+        """Take this process and its descendants for the engine, from now on."""
         with self._lock:
             self._tree = None if pid is None else ProcessTree(pid, self._sources.processes)
             self._lookout = MemoryGuard(self._sources.limits)
@@ -126,11 +126,12 @@ class Monitor:
         return self._summariser.telemetry(trial, end, tokens, allocator_peak_bytes)
 
     def danger(self) -> str | None:
-        """Why the engine must be stopped now. `watch` forgets what led to it."""
+        """Say why the engine must be stopped now, if it must. `watch` forgets what led to it."""
         return self._lookout.danger
 
     def now(self) -> Conditions:
-        """Takes a moment if nothing has been sampled since the last `watch`."""
+        """Return the conditions."""
+        # That takes a moment if nothing was sampled since the last `watch`.
         moment, _ = self._read(SAMPLE_PATIENCE_S)
         if (span := self._latest_span) is None:
             time.sleep(SHORTEST_WINDOW_S)
@@ -145,7 +146,7 @@ class Monitor:
                 self._record_sample(sample)
 
     def sample(self) -> dict[str, JsonValue]:
-        """One step of the sampler."""
+        """Take one sample."""
         trial = self._trial
         moment, peaks = self._read(SAMPLE_PATIENCE_S, sampling=True)
         census, others = self._others(SAMPLE_PATIENCE_S), ProcessTally(self._sampled_census)
@@ -168,7 +169,7 @@ class Monitor:
     def _read(
         self, patience_s: float, *, sampling: bool = False, beginning: bool = False
     ) -> tuple[Moment, Readings]:
-        """The host now, and its levels' peaks so far as they are known."""
+        """Read the host now, and its levels' peaks so far as they are known."""
         with self._lock:
             tree = self._tree
             engine, peaks, cpu = self._measure_engine(thorough=sampling, forget_peaks=beginning)
@@ -183,7 +184,7 @@ class Monitor:
     def _measure_engine(
         self, *, thorough: bool = False, forget_peaks: bool = False
     ) -> tuple[Readings, Readings, Readings]:
-        """Its levels, their peaks, and its counter."""
+        """Read the engine's levels, their peaks, and its counter."""
         try:
             if not self._tree:
                 raise Unavailable(NO_ENGINE)
@@ -215,7 +216,8 @@ class HostSampler:
         self._slow_levels: Readings = {}
 
     def read(self, pids: Pids, patience_s: float, *, sampling: bool = False) -> Readings:
-        """Unless `sampling`, a slow source gives its latest levels, and no counters."""
+        """Read all sources."""
+        # Unless `sampling`, a slow one gives its latest levels, and no counters.
         pending = [
             (source, device.ask(pids, patience_s, source.every_s or 0))
             for source, device in self._devices

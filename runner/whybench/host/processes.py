@@ -52,7 +52,7 @@ class Census(NamedTuple):
 
 
 def take_census(ours: Pids = ()) -> Census | None:
-    """Of all but the runner and `ours`. None if processes cannot be listed."""
+    """List all processes but the runner and `ours`. None if they cannot be listed."""
     try:
         found = parse_ps(run(PS)) if sys.platform == "darwin" else _from_proc()
     except Exception:  # as for any probe, it costs the readings and not the round
@@ -63,7 +63,7 @@ def take_census(ours: Pids = ()) -> Census | None:
 
 
 def census_pause_s() -> float:
-    """How long to leave between two, so that they cost little on a host of any size."""
+    """Return how long to leave between two, so that they cost little on a host of any size."""
     if sys.platform == "darwin":
         return PS_EVERY_S
     return max(SHORTEST_WINDOW_S, len(psutil.pids()) * PAUSE_A_PROCESS_S)
@@ -191,7 +191,7 @@ def _command(pid: int) -> list[str]:
 
 
 def portable_load() -> Source:
-    """For hosts without /proc."""
+    """Read the load of a host without /proc."""
 
     def probe(_: Pids) -> Readings:
         memory, times = psutil.virtual_memory(), psutil.cpu_times()
@@ -204,7 +204,7 @@ def portable_load() -> Source:
 
 
 def background_cpu(grown: Readings, seconds: float, runner_s: float) -> Reading:
-    """The mean number of cores kept busy by anything but the engine and the runner."""
+    """Return the mean number of cores kept busy by anything but the engine and the runner."""
     busy_s = grown.get("cpu_busy_s", Missing("this host does not count CPU time"))
     if isinstance(engine_s := grown["engine_cpu_s"], Missing):
         return engine_s

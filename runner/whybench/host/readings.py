@@ -57,7 +57,7 @@ def is_counter(name: str) -> bool:
 
 
 def split(readings: Readings) -> tuple[Readings, Readings]:
-    """The levels, and the counters."""
+    """Return the levels, and the counters."""
     levels: Readings = {}
     counters: Readings = {}
     for name, reading in readings.items():
@@ -74,7 +74,7 @@ def keep_highest(peaks: Readings, levels: Readings) -> None:
 
 
 def differences(start: Readings, end: Readings) -> Readings:
-    """By how much each counter grew."""
+    """Return by how much each counter grew."""
     grown: Readings = {}
     for name, after in end.items():
         before = start.get(name)

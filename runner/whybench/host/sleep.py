@@ -16,7 +16,7 @@ ANSWER_LIMIT_S = 2
 
 
 def asleep_s() -> float:
-    """Since boot: a clock that runs on through sleep, less one that stops. Neither is ever set."""
+    """Return the time asleep since boot: a clock that runs through sleep, less one that stops."""
     if sys.platform == "darwin":
         clocks = time.CLOCK_MONOTONIC_RAW, time.CLOCK_UPTIME_RAW
     else:
@@ -25,7 +25,7 @@ def asleep_s() -> float:
 
 
 def inhibitors() -> list[list[str]]:
-    """Commands that keep this host awake while they run another, the best first."""
+    """Return commands that keep this host awake while they run another, the best first."""
     if shutil.which("caffeinate"):
         return [["caffeinate", "-i", "-m", "-s"]]
     if not (shutil.which("systemd-inhibit") and SYSTEMD_RUNS.is_dir()):
@@ -39,7 +39,7 @@ def inhibitors() -> list[list[str]]:
 
 @contextmanager
 def stay_awake(progress: Progress) -> Iterator[None]:
-    """The inhibitor runs `cat` on a pipe from us, so it ends when we do, however that is."""
+    """Keep the host awake. The inhibitor runs `cat` on our pipe, so it ends whenever we do."""
     commands = inhibitors()
     with ExitStack() as stack:
         if commands and not any(_hold(command, stack) for command in commands):

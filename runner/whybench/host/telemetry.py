@@ -49,13 +49,13 @@ class Period(NamedTuple):
         return background_cpu(self.grown, self.seconds, self.runner_cpu_s)
 
     def others_cpu_cores(self) -> Reading:
-        """The same, but an engine that is not known counts as background."""
+        """Return the background load, in which an engine that is not known counts too."""
         if isinstance(self.grown["engine_cpu_s"], Missing):
             return self._replace(grown=self.grown | {"engine_cpu_s": 0}).background_cpu_cores()
         return self.background_cpu_cores()
 
     def rates(self, levels: Readings) -> Readings:
-        """Those of memory and heat, as far as this host has them."""
+        """Return the rates of memory and heat, as far as this host has them."""
         known = levels | self.grown
 
         def parts(rate: str) -> list[Reading]:
@@ -136,7 +136,7 @@ class Summariser:
         )
 
     def temperature(self, levels: Readings) -> Sourced:
-        """The GPU's where there is one, unless the model is known not to run there."""
+        """Return the GPU's where there is one, unless the model is known not to run there."""
         parts = {"gpu_temperature_c": "GPU", "cpu_temperature_c": "CPU"}
         if levels.get("gpu_process_memory_bytes") == 0:
             del parts["gpu_temperature_c"]
@@ -169,7 +169,7 @@ class Summariser:
                 return rss + whole, f"RSS + {source} whole-device memory"
 
     def _energy(self, span: Period) -> tuple[Readings, str | None]:
-        """Of the parts that were measured, which the source names."""
+        """Return the energy of the parts that were measured, which the source names."""
         if not (parts := {name: span.grown[name] for name in ENERGY if name in span.grown}):
             return {}, None
         known = {name: each for name, each in parts.items() if not isinstance(each, Missing)}
@@ -197,7 +197,7 @@ def as_sample(readings: Readings, span: Period, others: ProcessTally) -> dict[st
 
 
 def _values(readings: Readings, missing: dict[str, str], gpus: dict[str, Any]) -> dict[str, Any]:
-    """Numbers and nulls. The nulls' reasons go to `missing`, and each GPU's own to `gpus`."""
+    """Keep numbers and nulls. The nulls' reasons go to `missing`, and each GPU's own to `gpus`."""
     values: dict[str, float | None] = {}
     for key, reading in readings.items():
         name, _, gpu = key.partition("@")

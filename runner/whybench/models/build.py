@@ -34,7 +34,7 @@ def build_gguf(
     *,
     trust_remote_code: bool,
 ) -> Path:
-    """Returns a folder within `scratch` that holds the GGUF."""
+    """Return a folder within `scratch` that holds the GGUF."""
     result = scratch / "result" / GGUF_NAME
     result.parent.mkdir()
     if choice.gguf:
@@ -90,7 +90,7 @@ def build_mlx(
     *,
     trust_remote_code: bool,
 ) -> Path:
-    """Returns a folder within `scratch` that holds the model."""
+    """Return a folder within `scratch` that holds the model."""
     command: list[str | Path] = [tools() / "python", "-I", "-m", "mlx_lm", "convert"]
     if trust_remote_code:
         command.append("--trust-remote-code")

@@ -27,7 +27,7 @@ class WeightsChoice:
 
     @property
     def converts(self) -> bool:
-        """Whether llama.cpp's converter makes it from safetensors."""
+        """Say whether llama.cpp's converter makes it from safetensors."""
         return self.builds and self.format == "gguf" and self.gguf is None
 
     @property
@@ -48,7 +48,7 @@ class WeightsChoice:
 def choose(
     source: ModelSource, format: WeightsFormat, quant: str | None, *, requantize: bool = False
 ) -> WeightsChoice:
-    """`quant` wins over the source's own `:QUANT`."""
+    """Choose the files to use or build from. `quant` wins over the source's own `:QUANT`."""
     if format not in source.formats:
         held, engine = ("GGUF", "llama.cpp") if format == "mlx" else ("MLX", "mlx")
         raise BadInput(
@@ -176,7 +176,7 @@ def _unknown(
 
 
 def _already_quantised(source: ModelSource, usable: list[str], label: str) -> BadInput:
-    """`usable` are the source's quants that this engine runs as they are."""
+    """Refuse to requantise. `usable` are the source's quants that this engine runs as they are."""
     held = ", ".join(usable) or (source.config and source.config.other_quantization)
     instead = f"Use --quant {usable[-1]}, or the" if usable else "Use the"
     return BadInput(
@@ -187,7 +187,7 @@ def _already_quantised(source: ModelSource, usable: list[str], label: str) -> Ba
 
 
 def total_bytes(source: ModelSource, names: Iterable[str]) -> int | None:
-    """None if the size of any of these files is unknown."""
+    """Sum the files' sizes. None if any is unknown."""
     total = 0
     for name in names:
         path = source.folder / name

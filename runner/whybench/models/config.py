@@ -42,7 +42,7 @@ class MlxQuantization:
 
     @property
     def label(self) -> str:
-        """`4bit`, or `mixed-4/8bit`, so that a mix is never taken for the uniform quant."""
+        """Return `4bit`, or `mixed-4/8bit`, so that a mix is never taken for the uniform quant."""
         packings = {self.default, *self.layers.values()}
         if len(packings) == 1:
             return self.default.label
@@ -66,7 +66,7 @@ class ModelConfig:
 
     @property
     def is_mxfp4(self) -> bool:
-        """Whether it is packed as gpt-oss is, which both engines run without quantising again."""
+        """Say if it is packed as gpt-oss is which both engines run without quantising again."""
         return self.other_quantization == "mxfp4"
 
 
@@ -104,7 +104,7 @@ def read_config(path: Path) -> ModelConfig:
 
 
 def sampling_in(values: Mapping[str, object], keys: Mapping[str, str]) -> dict[str, float]:
-    """The sampler values among `values`, under our names. `keys` has each one's name there."""
+    """Give the sampler values among `values`, under our names. `keys` has each one's name there."""
     found = {setting: values.get(key) for setting, key in keys.items()}
     return {
         setting: float(f"{value:.6g}")  # a GGUF's float32 turns 0.6 into 0.6000000238

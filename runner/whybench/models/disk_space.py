@@ -50,7 +50,7 @@ def confirm_space(choices: Sequence[WeightsChoice], progress: Progress) -> None:
 
 
 def _needs(choices: Sequence[WeightsChoice], progress: Progress) -> list[Need]:
-    """Arms share files and builds, and each is counted once."""
+    """List the space needed. Arms share files and builds, and each is counted once."""
     needs = []
     counted: set[Path] = set()
     builds: dict[tuple[Path, str, str], WeightsChoice] = {}
@@ -84,7 +84,7 @@ def build_need(choice: WeightsChoice) -> Need:
 
 
 def _source_bits(choice: WeightsChoice) -> int:
-    """On the low side where it is unsure, which overestimates the build."""
+    """Estimate the source's bits per weight. Erring low overestimates the build."""
     config = choice.source.config
     if choice.gguf or config is None:
         return nominal_bits((choice.gguf and choice.gguf.label) or "") or 4

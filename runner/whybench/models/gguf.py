@@ -78,7 +78,7 @@ class GgufHeader:
 
 
 def read_header(path: Path) -> GgufHeader:
-    """The header of a GGUF that holds all of its tensors' data. Anything else is BadInput."""
+    """Read the header of a GGUF that holds all of its tensors' data. Anything else is BadInput."""
     with open_weights(path) as file:
         if file.read(4) != b"GGUF":
             raise BadInput(
@@ -234,7 +234,7 @@ def _mtp_blocks(metadata: Mapping[str, object]) -> tuple[str, ...]:
 
 
 def gguf_note(label: str, contents: Contents) -> str | None:
-    """How the name, the header and the tensors disagree, if they do."""
+    """Say how the name, the header and the tensors disagree, if they do."""
     plain = label.removeprefix("UD-")
     header = contents.declared_quant
     if header and not _agree(plain, header):
@@ -249,7 +249,7 @@ def _main_type(label: str) -> str:
 
 
 def _agree(label: str, header: str) -> bool:
-    """A label that a header cannot hold, such as Q4_K_XL, need only share its main type."""
+    """Say whether labels agree. One that a header cannot hold need only share its main type."""
     if label in FILE_TYPES.values():
         return label == header
     return _main_type(label) == _main_type(header)

@@ -22,7 +22,7 @@ from whybench.system.process import ChildFailed, call_in_child
 
 
 def hub_cache() -> Path:
-    """The standard cache, found by huggingface_hub's own rules."""
+    """Return the standard cache, found by huggingface_hub's own rules."""
     home = (
         os.environ.get("HF_HOME") or f"{os.environ.get('XDG_CACHE_HOME', '~/.cache')}/huggingface"
     )
@@ -49,7 +49,7 @@ def list_files(repo: str, revision: str | None) -> Listing:
 
 
 def file_size(repo: str, revision: str, name: str) -> int | None:
-    """For hubs that leave sizes out of their listings."""
+    """Ask for a file's size, for hubs that leave sizes out of their listings."""
     from huggingface_hub import hf_hub_url
 
     with suppress(WhybenchError), hub_client("model", repo) as api:
@@ -126,7 +126,7 @@ def _bar_that_calls(report: Callable[[int], None]) -> type:
 
 
 def _cached_listing(repo: str, revision: str | None) -> Listing | None:
-    """What is already here. With no pin, it stands in for the hub only in offline mode."""
+    """List what is already here. With no pin, it stands in for the hub only in offline mode."""
     from huggingface_hub import is_offline_mode
 
     main = _repo_folder(repo) / "refs" / "main"

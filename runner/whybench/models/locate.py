@@ -78,7 +78,7 @@ class ModelSource:
 
 
 def shards_of(name: str) -> tuple[str, ...]:
-    """Every part of the file that `name` is a part of, going by the name alone."""
+    """Return every part of the file that `name` is a part of, going by the name alone."""
     part = SHARD.fullmatch(name)
     # A few repositories count from 0, and then the name does not say how many there are.
     if part is None or not 1 <= int(part["number"]) <= int(part["count"]):
@@ -102,13 +102,13 @@ def ggufs_among(names: Iterable[str]) -> tuple[Gguf, ...]:
 
 
 def safetensors_among(names: Iterable[str]) -> tuple[str, ...]:
-    """Those that loaders read, and not a second copy such as `consolidated.safetensors`."""
+    """Return those that loaders read, and not a second copy such as `consolidated.safetensors`."""
     found = [name for name in names if re.fullmatch(r"model[^/]*\.safetensors", name)]
     return tuple(sorted({shard for name in found for shard in shards_of(name)}))
 
 
 def safetensors_model_among(names: Collection[str]) -> tuple[str, ...]:
-    """The weights, and then their config and tokenizer."""
+    """Return the weights, and then their config and tokenizer."""
     support = sorted(name for name in names if "/" not in name and SUPPORT.fullmatch(name))
     return (*safetensors_among(names), *support)
 
@@ -120,7 +120,7 @@ def _is_companion(file_name: str) -> bool:
 
 
 def locate(model: str, revision: str | None = None) -> ModelSource:
-    """`model` is a path or owner/name, with an optional `:QUANT`. A path that exists wins."""
+    """Find `model`: a path or owner/name, with an optional `:QUANT`. A path that exists wins."""
     before_colon, _, after_colon = model.rpartition(":")
     for text, quant in ((model, None), (before_colon, after_colon or None)):
         if path := _existing_path(text):
@@ -189,7 +189,7 @@ def check_local_gguf(source: ModelSource, gguf: Gguf) -> None:
 
 
 def _label(gguf: Gguf, folder: Path) -> Gguf:
-    """With its header's label if its name has none. A broken file is reported once it is chosen."""
+    """Label a file by its header, if not by its name. A broken one is reported once chosen."""
     if gguf.label is None:
         with suppress(BadInput):
             contents = read_gguf([folder / shard for shard in gguf.shards])

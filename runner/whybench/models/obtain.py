@@ -113,7 +113,7 @@ def _refuse_own_architecture(choice: WeightsChoice) -> None:
 
 
 def _checked_for_quantisation(choice: WeightsChoice, base: Contents) -> WeightsChoice:
-    """A GGUF that is labelled F16 may hold quantised experts."""
+    """Check for quantised tensors, since a GGUF that is labelled F16 may hold such experts."""
     quantised = [kind for kind in base.shares if kind not in (*FLOAT_BITS, "I32", "I64")]
     if choice.gguf is None or not quantised:
         return choice
@@ -148,7 +148,7 @@ def _read(folder: Path, names: Sequence[str]) -> Contents:
 
 
 def _sha256(folder: Path, names: Sequence[str], progress: Progress) -> str:
-    """For a single GGUF, what `sha256sum` and the hub say. A GGUF's name is no part of it."""
+    """Give for a single GGUF, what `sha256sum` and the hub say. A GGUF's name is no part of it."""
     hashes = file_hashes(folder, [name for name in names if name not in NOT_WEIGHTS], progress)
     if not _is_gguf(names):
         return digest(hashes)
@@ -173,7 +173,7 @@ def _quant_and_note(choice: WeightsChoice, contents: Contents) -> tuple[str, str
 def build_once(
     choice: WeightsChoice, code: tuple[str, ...], build: Callable[[Path], Path], progress: Progress
 ) -> Path:
-    """The folder of a build. If it is new, `build` is given a scratch folder and returns it."""
+    """Return a build's folder. If it is new, `build` is given a scratch folder and returns it."""
     name = _name(choice, progress)
     if code:
         name += f"-{digest(file_hashes(choice.source.folder, code, progress))[:8]}"
@@ -200,7 +200,7 @@ def _family(choice: WeightsChoice) -> str:
 
 
 def _name(choice: WeightsChoice, progress: Progress) -> str:
-    """No engine's version is part of it: engines are compared on the very same weights."""
+    """Name a build, without any engine's version: engines are compared on the same weights."""
     if choice.gguf:
         inputs: object = [file_sha256(path, progress) for path in choice.weight_paths]
     else:
@@ -212,7 +212,7 @@ def _name(choice: WeightsChoice, progress: Progress) -> str:
 
 
 def is_built(choice: WeightsChoice, progress: Progress) -> bool:
-    """Hashes the source only if something was built from weights of just this size."""
+    """Say whether it is built. The source is hashed only if weights of just this size were."""
     if choice.missing_files or not any(cache_folder("models").glob(f"{_family(choice)}-*")):
         return False
     return any(cache_folder("models").glob(f"{_name(choice, progress)}*"))

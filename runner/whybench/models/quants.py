@@ -39,26 +39,26 @@ def mlx_label(text: str) -> str:
 
 
 def label_in_name(name: str) -> str | None:
-    """The quant that a GGUF's path claims. The last one wins, as in `m-bf16-Q4_0.gguf`."""
+    """Return the quant that a GGUF's path claims. The last one wins, as in `m-bf16-Q4_0.gguf`."""
     labels = _IN_FILE_NAME.findall(name.upper())
     return gguf_label(labels[-1]) if labels else None
 
 
 def format_of_quant(quant: str) -> WeightsFormat | None:
-    """The only format that has a quant of this name. None for `bf16`, which both have."""
+    """Return the only format that has a quant of this name. None for `bf16`, which both have."""
     if re.search(r"\dbit", mlx_label(quant)):
         return "mlx"
     return "gguf" if re.search(r"Q\d_|_MOE$|\.GGUF$", gguf_label(quant)) else None
 
 
 def nominal_bits(label: str) -> int:
-    """The number in a label: 4 for `UD-Q4_K_XL`, `MXFP4` and `4bit`. 0 if there is none."""
+    """Return the number in a label: 4 for `UD-Q4_K_XL`, `MXFP4` and `4bit`. 0 if there is none."""
     number = re.search(r"\d+", label)
     return int(number[0]) if number else 0
 
 
 def default_label(labels: Iterable[str]) -> str:
-    """Q8_0, else the finest quant of 4 bits or more, else unquantised, else what is left."""
+    """Return Q8_0, else the finest quant of 4 bits or more, else unquantised, else what is left."""
 
     def merit(label: str) -> tuple[bool, int, int, bool, str]:
         bits = nominal_bits(label)

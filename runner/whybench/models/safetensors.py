@@ -32,7 +32,7 @@ class TensorEntry(BaseModel):
 
 
 def read_entries(path: Path) -> dict[str, TensorEntry]:
-    """The tensor table of a file that holds all of its tensors' data."""
+    """Return the tensor table of a file that holds all of its tensors' data."""
     with open_weights(path) as file:
         size = os.fstat(file.fileno()).st_size
         length = int.from_bytes(file.read(8), "little")
@@ -81,7 +81,7 @@ def _is_mtp(name: str, config: ModelConfig) -> bool:
 
 
 def mlx_note(label: str, contents: Contents) -> str | None:
-    """What the tensors are, unless they are what the label says throughout."""
+    """Return what the tensors are, unless they are what the label says throughout."""
     if label.startswith("mixed"):
         return f"Layers differ in width: {contents.describe_mix()}."
     # Norms are never quantised, but they are far less than this share of any model.

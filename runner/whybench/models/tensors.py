@@ -78,7 +78,7 @@ class Contents:
 
     @property
     def shares(self) -> dict[str, float]:
-        """Each kind's share of the weights, largest first."""
+        """Return each kind's share of the weights, largest first."""
         weights: Counter[str] = Counter()
         for tensor in self.tensors:
             weights[tensor.kind] += tensor.weights

@@ -16,7 +16,7 @@ WAYS_TO_RUN = ("engine", "url", "launch")
 
 
 def cross(arms: list[ArmValues], axes: Sequence[Sequence[ArmValues]]) -> list[ArmValues]:
-    """Every arm with every combination of one entry from each axis laid over it."""
+    """Return every arm with every combination of one entry from each axis laid over it."""
     if (total := len(arms) * math.prod(map(len, axes))) > MAX_ARMS:
         raise BadInput(f"That makes {total:,} arms; the limit is {MAX_ARMS:,}.", "Vary less.")
     for axis in axes:
@@ -43,7 +43,7 @@ def name_arms(arms: Sequence[ArmValues]) -> tuple[ArmSpec, ...]:
 
 
 def choices_of(spec: ArmSpec) -> ArmValues:
-    """The inverse of `name_arms`. A name that we made up is left out, to be made up again."""
+    """Undo `name_arms`. A name that we made up is left out, to be made up again."""
     choices = {key: value for key in SUBJECT_KEYS if (value := getattr(spec, key))}
     for key, value in spec.settings.given().items():
         if key in PASS_THROUGH:

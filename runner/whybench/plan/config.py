@@ -57,7 +57,7 @@ def stack(layers: Sequence[Layer]) -> Config:
 
 
 def _still_holding(layer: Layer, layers: Sequence[Layer]) -> dict[str, Any]:
-    """A saved round's repeats belong to its kind of study. A new order ends that of a suspect."""
+    """Return a layer's options, less a saved round's repeats and suspect if the study changes."""
     asked = {key for other in layers if not other.is_saved for key in other.options}
     if layer.is_saved and ("suspect" in asked or (layer.options["suspect"] and "order" in asked)):
         return {**layer.options, "repeats": None, "suspect": None}

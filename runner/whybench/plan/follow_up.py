@@ -28,7 +28,7 @@ class Ablation:
     held: dict[str, str]  # the factors that cannot be switched, and why
 
     def setups(self) -> dict[Setup, str]:
-        """Each with the name of its arm: at most 2k + 2, which is all of them up to k = 3."""
+        """Give each with the name of its arm: at most 2k + 2, which is all of them up to k = 3."""
         everything = frozenset(self.switches)
         named = {frozenset[Switch](): "A"}
         named.setdefault(everything, "B")
@@ -39,7 +39,7 @@ class Ablation:
         return named
 
     def arms(self) -> list[Arm]:
-        """As records, which carry the builds and weights that they are to run on."""
+        """Return the arms as records which carry the builds and weights that they are to run on."""
         return [self._arm(name, setup) for setup, name in self.setups().items()]
 
     def _arm(self, name: str, setup: Setup) -> Arm:
@@ -73,7 +73,7 @@ class Ablation:
 
 
 def plan_ablation(a: Arm, b: Arm, factors: Collection[str], *, orders_differ: bool) -> Ablation:
-    """The order is no switch: every arm runs the orders of both sides."""
+    """Decide which factors to switch. The order is none: every arm runs both sides' orders."""
     factors = [factor for factor in factors if factor != "order" or not orders_differ]
     tied = _tied_factors(a, b, factors)
     held = {
@@ -112,7 +112,7 @@ def _obstacle(factor: str, a: Arm, b: Arm) -> str | None:
 
 
 def _engine_text(build: Build) -> str:
-    """By its version, since a bare name stands for whatever the lock file now says."""
+    """Name a build by its version, since a bare name stands for whatever the lock now says."""
     return "@".join(filter(None, [build.engine, build.path or build.version]))
 
 

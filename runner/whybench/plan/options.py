@@ -31,7 +31,7 @@ JUDGE = "judge"
 
 
 def read_duration(text: object) -> float:
-    """In seconds. A bare number is refused, since it might mean any unit."""
+    """Read a duration, in seconds. A bare number is refused, since it might mean any unit."""
     words = str(text).strip().lower()
     parts = re.findall(_PART, words) if re.fullmatch(f"(?:{_PART})+", words) else []
     if not (seconds := sum(float(number) * _UNIT_S[unit] for number, unit in parts)):
@@ -40,7 +40,7 @@ def read_duration(text: object) -> float:
 
 
 def read_deadline(text: str, now: datetime) -> datetime:
-    """A duration from now, or the next time that the local clock shows a time of day."""
+    """Return a duration from now, or the next time that the local clock shows a time of day."""
     if not (clock := re.fullmatch(r"(\d\d?):(\d\d)(?::(\d\d))?", text.strip())):
         return now + timedelta(seconds=read_duration(text))
     hour, minute, second = (int(part or 0) for part in clock.groups())
@@ -114,7 +114,7 @@ class Layer:
     is_saved: bool = False  # it is a round that is being repeated
 
     def factors(self) -> list[str]:
-        """The keys that this layer decides for some arm."""
+        """Return the keys that this layer decides for some arm."""
         judge = [JUDGE] if self.judge else []
         return [*self.common, *self.axes, *(key for arm in self.arms for key in arm), *judge]
 
@@ -157,7 +157,7 @@ class Layer:
 
 
 def from_flags(flags: Mapping[str, Any]) -> Layer:
-    """Flags that were not given are None, False or absent."""
+    """Make a layer of the flags. Those that were not given are None, False or absent."""
     layer = Layer()
     for key, raw in flags.items():
         if key not in SHAPING_KEYS and raw is not None and raw is not False:

@@ -19,7 +19,7 @@ Matcher = Callable[[Suite, Test], SuiteTest | None]
 
 
 def stand_in_prompt(suite: str, test: str) -> str:
-    """Tests are told apart by their prompts, so one that lacks its own gets its name."""
+    """Return a name in place of a missing prompt, since tests are told apart by their prompts."""
     return f"{STAND_IN}{suite}, {test}]"
 
 
@@ -28,7 +28,7 @@ def has_prompt(test: Test) -> bool:
 
 
 def is_foreign(test: Test) -> bool:
-    """Its grade is another tool's, which we can keep and cannot give again."""
+    """Say whether its grade is another tool's, which we can keep and cannot give again."""
     return test.scorer not in SCORERS and not test.checks
 
 
@@ -60,7 +60,7 @@ class LooseMatcher:
 
 
 def _asks(old: Test, new: Test) -> bool:
-    """With its options in the same order, or the target would name another."""
+    """Say whether the old prompt asks this test, with its options in the same order."""
     at = old.input.rfind(new.input.strip())
     if at < 0 or old.choices:
         return at >= 0 and old.choices == new.choices
@@ -73,13 +73,13 @@ def _asks(old: Test, new: Test) -> bool:
 
 
 def _rank(old: Test, new: Test) -> tuple[int, int, bool]:
-    """The question comes after any examples, and a longer one may end with a shorter."""
+    """Rank a match. The question follows any examples, and a longer may end with a shorter."""
     question = new.input.strip()
     return old.input.rfind(question) + len(question), len(question), new.id == old.id
 
 
 def with_one_grading(record: Round) -> Round:
-    """Arms that stand for a tool's several scorers hold the same replies, and become one."""
+    """Merge the arms that stand for a tool's several scorers, which hold the same replies."""
     if not all("scorer" in arm.engine.reported for arm in record.arms):
         return record
     first = record.arms[0]
@@ -98,7 +98,7 @@ def with_one_grading(record: Round) -> Round:
 
 
 def in_one_arm(trials: Sequence[Trial]) -> list[Trial]:
-    """To go with `with_one_grading`. A grade that is kept is the first scorer's."""
+    """Merge trials as `with_one_grading` merges arms. A kept grade is the first scorer's."""
     merged: dict[tuple[int, str, str], Trial] = {}
     for trial in (trial.but(arm=ONLY_ARM, pass_number=trial.repeat) for trial in trials):
         merged.setdefault(trial.key, trial)
@@ -106,7 +106,7 @@ def in_one_arm(trials: Sequence[Trial]) -> list[Trial]:
 
 
 def under_suites(record: Round, suites: Sequence[Suite], progress: Progress) -> Round:
-    """A suite of the round that shares no prompt with these stays as it is."""
+    """Give a round these suites' scoring. A suite that shares no prompt with them stays."""
     match = LooseMatcher(suites) if record.is_imported else _by_prompt(suites)
     if not any(match(suite, test) for suite, test in record.tests()):
         raise BadInput(
@@ -133,7 +133,7 @@ def under_our_scorers(
     scorer: str | None,
     progress: Progress,
 ) -> Round:
-    """For an imported round. Another tool's grade is replaced only where that is asked for."""
+    """Give an imported round our scorers. Another tool's grade is replaced only if asked."""
     replied = {trial.test_key for trial in trials if trial.reply or trial.reasoning}
     if not replied:
         raise BadInput(

@@ -7,7 +7,7 @@ from whybench.rng import Rng
 
 
 def plan_passes(arms: Sequence[ArmSpec], design: Design, test_count: int) -> tuple[Pass, ...]:
-    """All arms run each order before the next begins, so that drift hits them alike."""
+    """Plan the passes. All arms run each order before the next, so that drift hits them alike."""
     passes: list[Pass] = []
     subjects = [arm.subject for arm in arms]
     turn = sorted(arms, key=lambda arm: subjects.index(arm.subject))  # so that they share a start
@@ -53,7 +53,7 @@ def sequence(order: Order, test_count: int, seed: int, repeat: int) -> tuple[int
 
 
 def williams_row(size: int, seed: str, index: int) -> tuple[int, ...]:
-    """A row of a Williams (1949) design; each is followed by its reverse.
+    """Return a row of a Williams (1949) design; each is followed by its reverse.
 
     Over 2 × size rows, every test takes every position twice and follows every other twice.
     """
@@ -70,5 +70,5 @@ def permutation(size: int, seed: str) -> tuple[int, ...]:
 
 
 def sampler_seed(seed: int, suite: str, test: str, repeat: int) -> int:
-    """Equal across arms and orders, and new at each repeat."""
+    """Return a seed that is equal across arms and orders, and new at each repeat."""
     return int(digest([seed, suite, test, repeat])[:8], 16) >> 1

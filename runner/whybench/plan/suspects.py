@@ -22,7 +22,7 @@ def _draws_afresh(arm: ArmSpec) -> bool:
 
 
 def find_suspect(suites: Sequence[Suite], name: str) -> int:
-    """Its index among all the tests. The name is an id, or SUITE/ID."""
+    """Return its index among all the tests. The name is an id, or SUITE/ID."""
     tests = [(test.id, f"{suite.name}/{test.id}") for suite in suites for test in suite.tests]
     matches = [at for at, (_, full) in enumerate(tests) if full == name]
     matches = matches or [at for at, (bare, _) in enumerate(tests) if bare == name]
@@ -38,7 +38,7 @@ def find_suspect(suites: Sequence[Suite], name: str) -> int:
 def plan_suspect(
     arms: Sequence[ArmSpec], design: Design, suites: Sequence[Suite]
 ) -> tuple[Pass, ...]:
-    """Each repeat runs every context once, in an order of its own, so drift favours none."""
+    """Plan a suspect's study. Each repeat shuffles the contexts, so that drift favours none."""
     assert design.suspect is not None
     suspect = find_suspect(suites, design.suspect)
     test_count = sum(len(suite.tests) for suite in suites)
@@ -74,7 +74,7 @@ def plan_suspect(
 
 
 def _original_prefix(suspect: int, design: Design, test_count: int) -> tuple[int, ...]:
-    """From the first of the design's orders in which anything runs before the suspect."""
+    """Return what precedes the suspect in the first order in which anything does."""
     orders = [order for order in design.orders if order != "standalone"]
     orders += ["fixed", "reversed"]
     sequences = (sequence(order, test_count, design.seed, 1) for order in orders)
@@ -84,7 +84,7 @@ def _original_prefix(suspect: int, design: Design, test_count: int) -> tuple[int
 def _other_prefix(
     suspect: int, prefix: tuple[int, ...], test_count: int, repeat: int
 ) -> tuple[int, ...]:
-    """As long, and as unlike it as the suite allows. Each repeat has to borrow other tests."""
+    """Return a prefix as long and as unlike as the suite allows, with others at each repeat."""
     *earlier, predecessor = prefix
     used = {*prefix, suspect}
     fresh = [test for test in range(test_count) if test not in used]

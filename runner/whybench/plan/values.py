@@ -49,7 +49,7 @@ class Origin:
         return self.folder / os.path.expanduser(text)  # noqa: PTH111 (pathlib raises on ~nobody)
 
     def anchored(self, name: str, exists: Callable[[Path], bool] = os.path.exists) -> str:
-        """A path that exists becomes absolute, so that it holds from any folder."""
+        """Make a path that exists absolute, so that it holds from any folder."""
         path = self.path(name)
         return str(path.absolute()) if exists(path) else str(name)
 
@@ -95,7 +95,7 @@ def split_assignment(text: str, origin: Origin) -> tuple[str, str]:
 
 
 def split_list(raw: object) -> list[object]:
-    """A list, `A,B`, or for values that hold commas, a JSON list."""
+    """Return a list, `A,B`, or for values that hold commas, a JSON list."""
     if isinstance(raw, str):
         parsed = _from_json(raw)
         if not isinstance(parsed, list):
@@ -137,7 +137,7 @@ def _parse_setting(key: str, raw: object, origin: Origin) -> object:
 
 
 def _infer_types(raw: object) -> object:
-    """Pass-through values have no schema, so they take the type that they look like."""
+    """Give pass-through values, which have no schema, the type that they look like."""
     if isinstance(raw, Mapping):
         return {str(key): _infer_types(value) for key, value in raw.items()}
     if isinstance(raw, list):

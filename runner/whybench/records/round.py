@@ -42,7 +42,7 @@ FLAG_MEANINGS: dict[Flag, str] = {
 
 
 def digest(content: object) -> str:
-    """SHA-256 of a text, or of anything that JSON can hold, whatever the order of its keys."""
+    """Give SHA-256 of a text or of anything that JSON can hold, whatever the order of its keys."""
     text = content if isinstance(content, str) else json.dumps(content, sort_keys=True)
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
@@ -116,7 +116,7 @@ class Test(Record):
 
     @property
     def counts(self) -> bool:
-        """Towards the score."""
+        """Say whether it counts towards the score."""
         return not (self.measure or self.variant_of)
 
     @property
@@ -125,14 +125,14 @@ class Test(Record):
 
     @property
     def shown_sha256(self) -> str:
-        """Of what the model sees."""
+        """Hash what the model sees."""
         return self._hash_of(
             "input", "choices", "max_tokens", "tools", "haystack", "task", "measure"
         )
 
     @property
     def scoring_sha256(self) -> str:
-        """Of how its reply is scored."""
+        """Hash how its reply is scored."""
         return self._hash_of("scorer", "target", "points", "stop", "options", "checks")
 
     def _hash_of(self, *keys: str) -> str:
@@ -242,7 +242,7 @@ class ArmSpec(Record):
 
     @property
     def subject(self) -> "ArmSpec":
-        """What the engine gets to know. Arms that agree in it can share one."""
+        """Return what the engine gets to know. Arms that agree in it can share one."""
         return self.but(name="", protocol=Protocol())
 
 
@@ -283,7 +283,7 @@ class Arm(Record):
 
     @property
     def ignored(self) -> tuple[str, ...]:
-        """The settings that were proved to have no effect."""
+        """Return the settings that were proved to have no effect."""
         return tuple(knob.subject for knob in self.knobs if knob.verdict == "ignored")
 
     def budget(self, test: Test) -> int:

@@ -85,7 +85,7 @@ class Protocol(Record):
     prompt_format: Literal["cloze", "listed"] = "cloze"  # under likelihood: are the options shown?
 
     def given(self) -> dict[str, Any]:
-        """The values that are not the default."""
+        """Return the values that are not the default."""
         return self.model_dump(exclude_defaults=True)
 
 

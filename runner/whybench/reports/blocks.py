@@ -50,7 +50,7 @@ class Plot:
     repeats_table: bool = False  # so it is drawn only where it can be a picture
 
     def place(self, value: float) -> float:
-        """In percent of the width."""
+        """Return a value's place, in percent of the width."""
         low, high = self.scale or self._extent()
         return round(min(100, max(0, 100 * (value - low) / (high - low))), 2)
 
@@ -102,7 +102,7 @@ class HeatMap:
 
     @property
     def rows_a_panel(self) -> int:
-        """With few passes, the tests stand in several panels side by side."""
+        """Return the rows in a panel. With few passes, several panels stand side by side."""
         panels = 3 if len(self.columns) <= 5 else 2 if len(self.columns) <= 12 else 1
         return max(4, -(-len(self.rows) // panels))
 
@@ -118,6 +118,6 @@ class Section:
 
 
 def section(anchor: str, title: str, *blocks: Block | None) -> Section | None:
-    """None where there is no evidence to show."""
+    """Make a section of the blocks that are there. None if there is no evidence to show."""
     present = [block for block in blocks if block]
     return Section(anchor, title, present) if present else None

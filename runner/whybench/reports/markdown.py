@@ -29,7 +29,7 @@ def report_markdown(report: Report) -> str:
 
 
 def plain(text: str) -> str:
-    """On one line, and with nothing that a renderer would act on."""
+    """Put text on one line, with nothing that a renderer would act on."""
     return MARKUP.sub(r"\\\g<0>", _line(text)).translate(ENTITIES)
 
 

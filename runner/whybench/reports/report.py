@@ -37,7 +37,7 @@ class Report:
 
 
 def brief_report(rounds: Sequence[ShownRound]) -> Report:
-    """What can be said without findings or charts, and so costs next to nothing."""
+    """Return what can be said without findings or charts, and so costs next to nothing."""
     arms = [arm for shown in rounds for arm in shown.arms]
     sections = [
         scores_section(arms),

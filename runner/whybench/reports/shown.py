@@ -38,12 +38,12 @@ class ShownArm:
 
     @property
     def is_itemised(self) -> bool:
-        """An imported total stands as one test, and so gives no interval."""
+        """Say if it has single tests. An imported total stands as one and gives no interval."""
         return all(test.scorer != WHOLE_BENCHMARK for _, test in self.record.tests())
 
     @property
     def label(self) -> str:
-        """The only name under which an arm is shown, so that its mark cannot be lost."""
+        """Return the only name under which an arm is shown, so that its mark cannot be lost."""
         return mark_ignored(self.name, self.figures.ignored)
 
 
@@ -86,7 +86,7 @@ def _name(record: Round, arm: Arm, paired: bool) -> str:
 
 
 def model_name(arm: Arm) -> str:
-    """Without its owner, or the folders of a server's path."""
+    """Return a model's name without its owner, or the folders of a server's path."""
     return re.split(r"[/\\]", arm.model.rstrip("/"))[-1]
 
 
@@ -111,7 +111,7 @@ def statement_of(finding: Finding) -> Statement:
 
 
 def statements_on(arms: Sequence[ShownArm], *topics: str) -> Statements | None:
-    """What was not measured is said once, on the first screen."""
+    """State the findings on these topics. What was not measured is said on the first screen."""
     said = (
         (arm, statement_of(finding))
         for arm in arms
@@ -140,7 +140,7 @@ def label_of(summary: RoundSummary, name: str) -> str:
 
 
 def at_most_a_page(items: Sequence[Statement]) -> Statements | None:
-    """A command that settles several stands once, after the last of them."""
+    """Make a block of statements. A command that settles several stands after the last."""
     kept, more = items[:MAX_STATEMENTS], len(items) - MAX_STATEMENTS
     last = {item.command: at for at, item in enumerate(kept)}
     kept = [s if last[s.command] == at else replace(s, command=None) for at, s in enumerate(kept)]

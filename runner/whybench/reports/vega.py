@@ -54,7 +54,7 @@ THEME = {
 
 
 def svgs_of(specs: Sequence[Mapping[str, Any]]) -> list[Markup]:
-    """Empty if they cannot be drawn.
+    """Draw the charts. The list is empty if they cannot be drawn.
 
     In a child process, since its JavaScript engine aborts where address space is limited.
     """
@@ -78,7 +78,7 @@ def quantity(field: str, title: str | None = None, **more: Any) -> Spec:
 
 
 def half_width(layers: Sequence[Spec]) -> list[Spec]:
-    """One drawing serves both half of a desk's screen and a phone."""
+    """Size a chart so that it serves both half of a desk's screen and a phone."""
     return [{"width": NARROW + 30, "height": 180, "layer": layers}]
 
 
@@ -90,7 +90,7 @@ def rule_at_zero() -> Spec:
 def line(
     points: Sequence[Mapping[str, float]], pen: Pen, x: Spec, y: Spec, *, marked: bool = True
 ) -> list[Spec]:
-    """Layers. Points with different values of `piece` are not joined."""
+    """Return a line's layers. Points with different values of `piece` are not joined."""
     drawn = {"data": {"values": points}, "encoding": {"x": x, "y": y, "detail": {"field": "piece"}}}
     stroke = {"type": "line", "color": pen.colour, "strokeDash": pen.dash, "strokeWidth": 1.6}
     dots = {"type": "point", "shape": pen.shape, "color": pen.colour, "filled": True, "opacity": 1}

@@ -94,20 +94,20 @@ class AnswerReader(Protocol[Value]):
     def stated(self, statement: AnswerStatement) -> Value | None: ...
 
     def opening(self, text: str) -> Value | None:
-        """An answer that stands by itself before anything else."""
+        """Return an answer that stands by itself before anything else."""
 
     def concluded(self, text: str) -> Value | None: ...
 
     def same(self, one: Value, other: Value) -> bool: ...
 
     def alone(self, text: str) -> Value | None:
-        """An answer that is all of the text."""
+        """Return an answer that is all of the text."""
 
 
 def read_answer(
     reply: ScoredReply, reader: AnswerReader[Value], *, abstaining: Container[Value] = ()
 ) -> tuple[Value, str]:
-    """The reply's answer, and how it was given. `abstaining` answers say that none can be known."""
+    """Return the answer, and how it was given. `abstaining` answers say that none can be known."""
     text = _own_turn(DISOWNED.sub("", plain(reply.text)).replace(". Or ", " or "))
     if reply.strict:
         return _marked_answer(text, reply.finished, reader)
@@ -133,7 +133,7 @@ def sentences(text: str) -> list[str]:
 
 
 def _marked_answer(text: str, finished: bool, reader: AnswerReader[Value]) -> tuple[Value, str]:
-    """Strict extraction: only the last box, label or ####, or else the whole reply."""
+    """Extract strictly: only the last box, label or ####, or else the whole reply."""
     marks = [cue for cue in _CUE.finditer(text) if cue["box"] or cue["label"] or cue[0] == "####"]
     for statement, end in _statements(marks[-1:], text, finished):
         value = reader.stated(statement._replace(opens_working=True))
@@ -146,14 +146,14 @@ def _marked_answer(text: str, finished: bool, reader: AnswerReader[Value]) -> tu
 
 
 def _own_turn(text: str) -> str:
-    """A small model often answers, then makes up another question and answers that too."""
+    """Cut off a question that the model made up and answered after its own turn."""
     answered = _CUE.search(text)
     question = answered and _NEXT_QUESTION.search(text, answered.end())
     return text[: question.start()] if question else text
 
 
 def _statements_from_last(text: str, finished: bool) -> Iterator[tuple[AnswerStatement, int]]:
-    """Each statement and where it starts. Suppositions ("it would be 5 if…") come last."""
+    """Yield each statement and its start. Suppositions ("it would be 5 if…") come last."""
     cues = list(_CUE.finditer(text))[::-1]
     return _statements(sorted(cues[:_MAX_STATEMENTS], key=_is_supposition), text, finished)
 
@@ -193,7 +193,7 @@ def _up_to(cue: re.Match[str], characters_before: int) -> str:
 
 
 def _refuse_rivals(value: Value, text: str, start: int, reader: AnswerReader[Value]) -> None:
-    """An answer is hedged by another that is offered just after it, or listed just before it."""
+    """Refuse an answer that is hedged by another, offered just after or listed just before it."""
     rivals = list(_find_offered(text[start : start + _WINDOW], reader))
     if above := _LINE_ABOVE.search(text, max(0, start - 60), start):
         rivals.append(reader.alone(above[1]))
@@ -223,7 +223,7 @@ def _unless_retracted(
 def _after_doubt(
     answer: tuple[Value, str], rest: str, reader: AnswerReader[Value]
 ) -> tuple[Value, str]:
-    """What follows a "wait" replaces the answer, unless it is only a check of it."""
+    """Return the answer after a "wait", which replaces the first unless it only checks it."""
     later = sentences(rest)
     if not any(DOUBT.match(sentence.lstrip("*( ").removeprefix("But ")) for sentence in later):
         return answer

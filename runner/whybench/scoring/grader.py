@@ -47,7 +47,7 @@ def needs_sandbox(test: Test) -> bool:
 
 
 def check_test(test: Test) -> str | None:
-    """Why the test cannot be scored, if so: the cause on one line, its remedy on the next."""
+    """Say why the test cannot be scored, if so: the cause, and the remedy on a second line."""
     if test.task or (test.haystack and not test.target):
         return None  # its world grades it, or its target has yet to be generated
     if test.measure in ("speed", "likelihood"):
@@ -88,7 +88,7 @@ def grade(
 
 
 def _parts(test: Test) -> list[Test]:
-    """The test once for each of its checks, as if that were its only scorer."""
+    """Return the test once for each of its checks, as if that were its only scorer."""
     return [
         test.model_copy(update=check.model_dump(exclude={"weight"}) | {"checks": ()})
         for check in test.checks
@@ -181,7 +181,7 @@ class Grader:
         )
 
     def mark_likeliest(self, test: Test, logprobs: Sequence[Sequence[float]]) -> Grade:
-        """By the mean over each option's tokens, so that a long option is not punished."""
+        """Grade by each option's mean over its tokens, so that a long option is not punished."""
         if test.measure:
             return self.mark(test, "", (), finished=True)
         means = [fmean(tokens) for tokens in logprobs]
@@ -195,7 +195,7 @@ class Grader:
         return Grade(outcome="scored", score=float(letter == right), answer=letter, why=why)
 
     def mark_again(self, test: Test, trial: Trial) -> Trial:
-        """A trial without a readable reply stays as it is, as does one that its world graded."""
+        """Grade a stored trial. One without a readable reply, or that its world graded, stays."""
         if not trial.has_reply or trial.stop_reason == "unparsed" or test.task:
             return trial
         if trial.logprobs:

@@ -71,7 +71,7 @@ def no_walls(folder: Path) -> list[str]:
 
 
 def bubblewrap(program: str, folder: Path) -> list[str]:
-    """An empty root but for libraries, and a scratch folder in memory."""
+    """Confine by bubblewrap: an empty root but for libraries, and a scratch folder in memory."""
     system = map(
         Path, ("/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache", "/nix/store")
     )
@@ -86,7 +86,7 @@ def bubblewrap(program: str, folder: Path) -> list[str]:
 
 
 def seatbelt(program: str, folder: Path) -> list[str]:
-    """macOS. Paths go in as parameters, so that none can change the profile's meaning."""
+    """Confine on macOS. Paths go in as parameters, so that none can change the profile."""
     python = [Path(sys.base_prefix).resolve()] if _is_framework() else _python_files()
     readable = {f"READ{index}": path.resolve() for index, path in enumerate([*python, folder])}
     paths = " ".join(f'(subpath (param "{name}"))' for name in readable)
@@ -99,14 +99,14 @@ def seatbelt(program: str, folder: Path) -> list[str]:
 
 
 def _python_files() -> list[Path]:
-    """Not the whole prefix, which may be a folder as broad as ~/.local."""
+    """List Python's own files, and not its whole prefix, which may be as broad as ~/.local."""
     prefixes = dict.fromkeys([Path(sys.base_prefix), Path(sys.base_prefix).resolve()])
     folders = dict.fromkeys(["lib", sys.platlibdir])
     return [PYTHON, *(prefix / folder for prefix in prefixes for folder in folders)]
 
 
 def _is_framework() -> bool:
-    """Then the executable hands over to another, elsewhere in the prefix."""
+    """Say whether Python is a framework, whose executable hands over to another in the prefix."""
     return "Python.framework" in sys.base_prefix or "Python3.framework" in sys.base_prefix
 
 
@@ -193,7 +193,7 @@ def _resident_bytes(child: Child) -> int:
 
 
 def open_sandbox(progress: Progress, *, unconfined: bool) -> Sandbox:
-    """A sandbox that has been seen to work. If `unconfined`, only the limits are kept."""
+    """Return a sandbox that was seen to work. If `unconfined`, only the limits are kept."""
     if unconfined:
         progress.warn("The model's code will run with no sandbox: it can do whatever you can.")
         return Sandbox("none", no_walls)

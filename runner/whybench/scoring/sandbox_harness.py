@@ -21,7 +21,7 @@ SYSTEM_CALLS = {"x86_64": (0xC000003E, 56, (57, 58)), "aarch64": (0xC00000B7, 22
 
 
 def forbid_processes() -> None:
-    """Threads stay allowed. RLIMIT_NPROC would count them, and does not bind root."""
+    """Forbid new processes but not threads. RLIMIT_NPROC counts threads, and spares root."""
     architecture, clone, forks = SYSTEM_CALLS[os.uname().machine]
     load, equals, at_least, has_bit, give = 0x20, 0x15, 0x35, 0x45, 0x06
     allow, refuse = (give, 0, 0, 0x7FFF0000), (give, 0, 0, 0x50000 | errno.EPERM)

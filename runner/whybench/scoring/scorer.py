@@ -39,7 +39,7 @@ def make_grade(right: bool, answer: str | None, why: str) -> Grade:
 
 
 def read_options(test: Test, kind: type[ScorerOptions]) -> ScorerOptions:
-    """A test's options may serve others too, so only what looks misspelt is refused."""
+    """Read a scorer's options. They may serve others too, so only a misspelt one is refused."""
     known = [field.alias or name for name, field in kind.model_fields.items()]
     for key in sorted(test.options.keys() - known):
         if near := get_close_matches(key.lower(), set(known) - test.options.keys(), 1, 0.8):

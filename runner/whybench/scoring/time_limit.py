@@ -23,7 +23,7 @@ class _LimitedWorker:
         self._lock = threading.Lock()
 
     def run(self, job: str, *arguments: object, limit_s: float) -> Any:
-        """What the function `job` of time_limit_worker.py returns, or else TimeoutError."""
+        """Return what the function `job` of time_limit_worker.py returns, or else TimeoutError."""
         request = json.dumps([job, arguments, limit_s]).encode() + b"\n"
         with self._lock:
             try:

@@ -31,7 +31,7 @@ def schema_breach(schema: Any, value: Any) -> str | None:
 
 
 def same_maths(target: str, answer: str) -> bool | None:
-    """None if the answer cannot be read. The library's own time limits go by the clock."""
+    """Compare, or give None for an unreadable answer. The library's limits go by the clock."""
     from math_verify import LatexExtractionConfig, parse, verify
 
     wanted, given = (

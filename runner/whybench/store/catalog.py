@@ -13,7 +13,7 @@ LATEST = re.compile(r"latest(?:~(\d+))?")
 
 
 def all_rounds(results: Path, progress: Progress) -> list[SavedRound]:
-    """Oldest first. One damaged round does not hide the others."""
+    """Open all rounds, oldest first. One damaged round does not hide the others."""
     rounds = []
     for path in results.glob(f"*/{ROUND_FILE}"):
         try:
@@ -33,7 +33,7 @@ def load_readable(rounds: Iterable[SavedRound], progress: Progress) -> Iterator[
 
 
 def find_round(results: Path, reference: str, progress: Progress) -> tuple[SavedRound, str | None]:
-    """The round that `ROUND` or `ROUND:ARM` names, and the arm if one is named."""
+    """Return the round that `ROUND` or `ROUND:ARM` names, and the arm if one is named."""
     # Folders and arms' names may both hold colons, so every split is tried.
     splits = [(reference, None)] + [
         (reference[: colon.start()], reference[colon.end() :])

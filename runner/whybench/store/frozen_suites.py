@@ -32,7 +32,7 @@ def label(suite: Suite) -> str:
 
 
 def snapshots(*starts: Path) -> Iterator[tuple[str, Path]]:
-    """The label and file of each snapshot in these folders or above them, the nearest first."""
+    """Yield each snapshot's label and file, in these folders or above, the nearest first."""
     folders = [folder for start in starts for folder in (start, *start.parents)]
     for folder in dict.fromkeys(folders):
         for path in sorted((folder / FOLDER).glob("*@*.json")):

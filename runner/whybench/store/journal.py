@@ -24,7 +24,7 @@ class Journal:
         self._syncer.start()
 
     def append(self, line: str) -> None:
-        """All of it, or where the disk is full, none."""
+        """Append all of a line, or where the disk is full, none of it."""
         data = line.encode() + b"\n"
         with self._lock:
             try:
@@ -62,7 +62,7 @@ class Journal:
 
 
 def whole_lines(path: Path) -> Iterator[tuple[int, bytes]]:
-    """Numbered lines, less those that a crash tore or a power cut filled with zeros."""
+    """Yield numbered lines, less those that a crash tore or a power cut filled with zeros."""
     if not path.exists():
         return
     with path.open("rb") as file:

@@ -75,7 +75,8 @@ class Lock:
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
-        """A lock file with the unsaved changes, for a round to try. That round pins nothing."""
+        """Return a lock file with the unsaved changes, for a round to try."""
+        # That round pins nothing.
         # Beside the real one, since models are pinned by paths that are relative to it.
         path = self.path.with_name(f".{self.path.name}.{os.getpid()}.draft")
         pins = Pins(engines=self.engines, models=self.models)
@@ -139,7 +140,7 @@ def check_same_build(pinned: Build, found: Build, cause: str, remedy: str) -> No
 
 
 def differing_parts(pinned: Build, found: Build) -> list[str]:
-    """The files and packages in which two builds differ."""
+    """Return the files and packages in which two builds differ."""
     was, now = _identity(pinned), _identity(found)
     return [part for part in was | now if was.get(part) != now.get(part)]
 
@@ -169,7 +170,7 @@ def _check_same(
 
 
 def log_beside(lock: Path) -> Path:
-    """Checked now, not after the round."""
+    """Return the path of the log of upgrades, checked now and not after the round."""
     path = lock.with_name(f"{lock.stem}.upgrades.txt")
     if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
         raise BadInput(f"The log of upgrades, {path}, cannot be written.", "Mend it, or move it.")
@@ -178,7 +179,7 @@ def log_beside(lock: Path) -> Path:
 
 @contextmanager
 def logging_upgrade(path: Path, entry: str) -> Iterator[None]:
-    """The entry is on disk before the block runs, and is taken back if the block fails."""
+    """Log an entry before the block runs, and take it back if the block fails."""
     with path.open("ab", buffering=0) as file:
         earlier = file.tell()
         try:

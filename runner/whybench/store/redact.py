@@ -58,7 +58,7 @@ WAY_TO_RUN = re.compile(r"\b((?:launch|url|engine_args)=).*?(?=,[\w.]+=|$)")  # 
 
 
 def scrub(text: str) -> str:
-    """A path keeps its last name, which says what the file was."""
+    """Remove what is private from a text. A path keeps its last name, which says what it was."""
     for variable in SECRET_VARIABLES:
         for secret in os.environ.get(variable, "").split():
             if len(secret) >= SHORTEST_SECRET:
@@ -79,7 +79,7 @@ def scrub(text: str) -> str:
 
 
 def scrub_all(content: JsonValue) -> JsonValue:
-    """Every text in it, and whatever stands under a name such as `api_key`."""
+    """Return every text in it, and whatever stands under a name such as `api_key`."""
     if isinstance(content, dict):
         return {
             scrub(name): "[key]" if SECRET_FIELD.search(name) else scrub_all(value)
@@ -91,7 +91,7 @@ def scrub_all(content: JsonValue) -> JsonValue:
 
 
 def scrubber_for(record: Round) -> Callable[[str], str]:
-    """`scrub`, which also knows this round's launch commands and servers."""
+    """Return a `scrub` that also knows this round's launch commands and servers."""
     masks: dict[str, str] = {}
     for spec in (arm.requested for arm in (*record.arms, record.judge) if arm):
         if spec.launch:
@@ -111,7 +111,7 @@ def scrubber_for(record: Round) -> Callable[[str], str]:
 
 
 def shared_arm_names(record: Round) -> dict[str, str]:
-    """Arms that differed only in what is left out are numbered, to stay apart."""
+    """Scrub the arms' names. Those that differed only in what is left out are numbered."""
     scrub_round = scrubber_for(record)
     names = {arm.name: scrub_round(WAY_TO_RUN.sub(r"\1…", arm.name)) for arm in record.arms}
     uses = Counter(names.values())
@@ -151,7 +151,7 @@ def _own_names() -> dict[str, str]:
 
 
 def anonymous(text: str, *records: Round) -> str:
-    """`scrub` goes by shape, but a command and a host's bare name are known only to the record."""
+    """Hide launch commands and bare host names, which `scrub` cannot tell by their shape."""
     for arm in (arm for record in records for arm in (*record.arms, record.judge)):
         if launch := arm and arm.requested.launch:
             pattern = re.escape(launch).replace(r"\{port\}", r"(?:\{port\}|\d+)")

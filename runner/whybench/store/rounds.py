@@ -70,7 +70,7 @@ class SavedRound:
         )
 
     def trials(self) -> list[Trial]:
-        """Where a trial has several lines, the last one counts."""
+        """Return the trials that count. Where a trial has several lines, that is the last."""
         return list({trial.key: trial for trial in self.trial_lines()}.values())
 
     def stream_trials(self) -> Iterator[Trial]:
@@ -79,7 +79,7 @@ class SavedRound:
         return (trial for at, trial in enumerate(self.trial_lines()) if last.get(trial.key) == at)
 
     def trial_lines(self) -> Iterator[Trial]:
-        """One at a time, superseded ones included, but none from a host that their arm has left."""
+        """Yield every line, superseded ones too, but none from a host that their arm has left."""
         path, moves = self.folder / TRIALS_FILE, _last_moves(self.folder)
         for number, line in whole_lines(path):
             trial = parse(Trial, line, f"{path}, line {number},", RESTORE)
@@ -87,7 +87,7 @@ class SavedRound:
                 yield trial
 
     def trials_left(self, outcome: Outcome) -> list[Trial]:
-        """Those that stand at this outcome, found without holding the others."""
+        """Return the trials that stand at this outcome, without holding the others."""
         left: dict[tuple[int, str, str], Trial] = {}
         for trial in self.trial_lines():
             left.pop(trial.key, None)
@@ -115,11 +115,11 @@ class SavedRound:
         return self._objects(TELEMETRY_FILE)
 
     def was_stopped(self) -> bool:
-        """By its deadline, and cleanly."""
+        """Say whether it stopped cleanly at its deadline."""
         return [event.get("event") for event in self.events()[-1:]] == ["round-stopped"]
 
     def altered(self) -> list[str]:
-        """The files that were changed behind whybench's back. Resuming does not clear them."""
+        """Give the files that were changed behind whybench's back. Resuming does not clear them."""
         earlier = [name for event in self.events() for name in event.get("altered", ())]
         return sorted({*earlier, *altered_files(self.folder)})
 
@@ -130,7 +130,7 @@ class SavedRound:
                     yield parsed
 
     def is_running(self) -> bool:
-        """Its writer holds a lock, which the kernel drops however the writer ends."""
+        """Say whether a writer holds its lock, which the kernel drops however the writer ends."""
         with (self.folder / ROUND_FILE).open("rb") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -164,7 +164,7 @@ class RoundWriter:
 
 
 def create_round(results: Path, record: Round) -> SavedRound:
-    """A new folder named after the record's id, which gets a number if that name is taken."""
+    """Return a new folder named after the record's id which gets a number if that name is taken."""
     results.mkdir(parents=True, exist_ok=True)
     for attempt in count(1):
         folder = results / (record.id if attempt == 1 else f"{record.id}-{attempt}")
@@ -180,7 +180,7 @@ def create_round(results: Path, record: Round) -> SavedRound:
 
 @contextmanager
 def writing(saved: SavedRound) -> Iterator[RoundWriter]:
-    """A round is sealed if the block ends as it should."""
+    """Yield a writer for a round, and seal the round if the block ends as it should."""
     with (saved.folder / ROUND_FILE).open("rb") as round_file:
         fcntl.flock(round_file, fcntl.LOCK_EX)
         altered: list[JsonValue] = list(altered_files(saved.folder))
@@ -200,7 +200,7 @@ def writing(saved: SavedRound) -> Iterator[RoundWriter]:
 
 
 def move_arms(saved: SavedRound, arms: Sequence[Arm]) -> SavedRound:
-    """Within `writing`: from now on these arms are as given here, and have no trials."""
+    """Replace these arms, which then have no trials. Call it within `writing`."""
     trials = saved.folder / TRIALS_FILE
     last = max((number for number, _ in whole_lines(trials)), default=0)
     with trials.open("rb") as file:
@@ -212,7 +212,7 @@ def move_arms(saved: SavedRound, arms: Sequence[Arm]) -> SavedRound:
 
 
 def _last_moves(folder: Path) -> dict[str, Move]:
-    """By arm."""
+    """Return each arm's last move."""
     path = folder / MOVES_FILE
     moves = (parse(Move, line, f"{path}, line {at},", RESTORE) for at, line in whole_lines(path))
     return {move.arm.name: move for move in moves}
@@ -236,7 +236,7 @@ def is_sealed(folder: Path) -> bool:
 
 
 def altered_files(folder: Path) -> list[str]:
-    """Those changed, added or removed since the round was sealed, if it was."""
+    """Return those changed, added or removed since the round was sealed, if it was."""
     if not is_sealed(folder):
         return []
     try:

@@ -24,7 +24,7 @@ _ANSWERS_FOLDER = "possible_answer"
 
 
 def questions_for(rows: list[object], path: Path) -> Path | None:
-    """If these rows are answers alone, the file that asks their questions."""
+    """Return the file of questions, if these rows are answers alone."""
     is_answers = isinstance(rows[0], dict) and rows[0].keys() == {"id", "ground_truth"}
     return next(filter(Path.is_file, bfcl_questions(path.absolute())), None) if is_answers else None
 
@@ -72,7 +72,7 @@ def _tool(function: Row) -> Row:
 
 
 def _schema(written: object) -> Row:
-    """BFCL names its types as Python does."""
+    """Make a JSON Schema of BFCL's, which names its types as Python does."""
     schema = dict(read_mapping(written, "parameters"))
     kind = str(schema.get("type", "any"))
     if kind == "any":
@@ -128,7 +128,7 @@ def recognise(rows: Sequence[object]) -> Benchmark | None:
 
 
 def _working_key(row: Row) -> str | None:
-    """The tests hold their working in `answer`; the file of model solutions, in `ground_truth`."""
+    """Find the working: tests hold it in `answer`, and model solutions in `ground_truth`."""
     return next((key for key in row if key.casefold() in ("answer", "ground_truth")), None)
 
 
@@ -150,7 +150,7 @@ def _gsm8k(row: Row) -> Row:
 
 
 def _is_hub_mmlu(rows: Sequence[object]) -> bool:
-    """Its answers are positions. A file whose answers are all among its options is not it."""
+    """Recognise MMLU, whose answers are positions. Answers all among the options are not."""
     tests = [
         (row["answer"], row["choices"])
         for row in rows
@@ -246,12 +246,12 @@ BFCL = Benchmark("BFCL", entry, "agentic", 512, "tool_call")
 
 
 def companions(path: P) -> list[P]:
-    """Where they would be. Most files have none."""
+    """Return where the files that go with this one would be. Most have none."""
     return [*mmlu_examples(path), bfcl_answers(path), *bfcl_questions(path)]
 
 
 def mmlu_examples(path: P) -> list[P]:
-    """The dev split: beside the tests, or in dev/ where they are in test/ or val/."""
+    """Return the dev split: beside the tests, or in dev/ where they are in test/ or val/."""
     name = re.sub(r"(^|_)(test|val|validation)(?=\.|-\d{5}-of-)", r"\1dev", path.name)
     return [] if name == path.name else [path.with_name(name), path.parent.parent / "dev" / name]
 

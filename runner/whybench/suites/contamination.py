@@ -41,7 +41,7 @@ _PLACES_MATTER = re.compile(
 
 
 def with_contamination_checks(suite: Suite, seed: int) -> Suite:
-    """With variants and probes for recall, in place of any that it had. None of them counts."""
+    """Add variants and probes for recall, in place of any that it had. None of them counts."""
     own = [test for test in suite.tests if not is_check(test)]
     written = [test for test in own if test.counts and not (test.haystack or test.task)]
     variants = _variants(written, seed)
@@ -59,7 +59,7 @@ def with_contamination_checks(suite: Suite, seed: int) -> Suite:
 
 
 def kind_of(variant: Test) -> str:
-    """`declared`, `names` or `order`."""
+    """Return `declared`, `names` or `order`."""
     return variant.id.rpartition("~")[2].partition("-")[0]
 
 
@@ -80,7 +80,7 @@ def _variants(tests: list[Test], seed: int) -> defaultdict[str, list[Test]]:
 
 
 def with_other_names(test: Test, seed: int) -> Test | None:
-    """For word problems alone: in a question of fact, a name is part of the meaning."""
+    """Change the names in a word problem. In a question of fact, they are part of the meaning."""
     numbers = re.findall(r"\d+", test.input)
     if test.scorer != "number" or test.choices or len(numbers) < 2:
         return None
@@ -99,7 +99,7 @@ def with_other_names(test: Test, seed: int) -> Test | None:
 
 
 def with_other_orders(tests: Sequence[Test], seed: int) -> Iterator[Test]:
-    """The right option moves, but each letter is right as often as before.
+    """Move each right option, so that each letter is right as often as before.
 
     Otherwise a model that merely favours a letter would seem to have memorised the tests.
     """

@@ -35,19 +35,19 @@ def with_tests(suite: Suite, tests: Iterable[Test]) -> Suite:
 
 
 def first_tests(suite: Suite, limit: int) -> Suite:
-    """Checks for contamination do not count towards the limit, and stay with their tests."""
+    """Keep the first tests. Checks for contamination stay with theirs, and are not counted."""
     first = {test.id for test in [test for test in suite.tests if not is_check(test)][:limit]}
     kept = first | {CANARY_ID} | {name + PROBE_SUFFIX for name in first}
     return with_tests(suite, (t for t in suite.tests if (t.variant_of or t.id) in kept))
 
 
 def is_check(test: Test) -> bool:
-    """A variant or a probe, which was added to look for contamination."""
+    """Say whether a test is a variant or a probe that was added to look for contamination."""
     return test.variant_of is not None or test.measure == "recall"
 
 
 def changes(before: Suite, after: Suite) -> list[str]:
-    """Empty if they hold the same tests and examples, wherever those came from.
+    """List how two suites' tests and examples differ, wherever those came from.
 
     Becoming private is a change too, or an older snapshot would give the text away.
     """

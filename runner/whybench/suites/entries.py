@@ -30,7 +30,7 @@ def read_tests(
     check: Checker,
     ignore_extras: bool,
 ) -> list[Test | None]:
-    """`convert` puts a row under our keys. A retired test is None, and keeps its id taken."""
+    """Read rows, which `convert` puts under our keys. A retired test is None, and keeps its id."""
     tests: list[Test | None] = []
     first_lines: dict[str, int | None] = {}
     for index, row in enumerate(rows):
@@ -123,6 +123,6 @@ def _scorer(own: dict[str, Any], defaults: dict[str, Any]) -> str:
 def _with_defaults(
     options: dict[str, Any], scorer: str, defaults: dict[str, Any]
 ) -> dict[str, Any]:
-    """The suite's options are for the suite's scorer, if it names one."""
+    """Add the suite's options, which are for the suite's scorer if it names one."""
     applies = scorer not in ("checks", "task") and defaults.get("scorer", scorer) == scorer
     return {**defaults.get("options", {}), **options} if applies else options

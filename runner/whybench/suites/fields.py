@@ -81,7 +81,7 @@ class TestFields(Fields):
     @field_validator("tools", mode="before")
     @classmethod
     def _unwrapped(cls, tools: object) -> object:
-        """Tools are often copied from a request, where each is {type: function, function: …}."""
+        """Unwrap tools that were copied from a request, as {type: function, function: …}."""
         if not isinstance(tools := read_cell(tools, "tools"), list):
             return tools
         is_wrapped = [isinstance(t, dict) and t.keys() == {"type", "function"} for t in tools]
@@ -148,7 +148,7 @@ def ignored_columns(entry: Mapping[str, object], test: Test) -> list[str]:
 
 
 def _is_category(key: str, value: object) -> bool:
-    """Many data files have a column of their own under one of these names."""
+    """Say whether a column is a data file's own, which only shares a name with one of our keys."""
     if key == "variants":
         items = value if isinstance(value, list) else []
         is_cell = isinstance(value, str) and re.match(r"\s*(\[\s*\{|$)", value)
@@ -159,7 +159,7 @@ def _is_category(key: str, value: object) -> bool:
 
 
 def _key_meant(written: str, value: object) -> str:
-    """Under `options`, a mapping is for the scorer, and anything else lists the choices."""
+    """Return the key meant. Under `options`, a mapping is for the scorer, and a list is choices."""
     key = standard_key(written)
     if key != "options":
         return key
@@ -170,7 +170,7 @@ def _key_meant(written: str, value: object) -> str:
 
 
 def _choices_from_columns(options: dict[str, object]) -> list[object]:
-    """Columns A, B, C…, of which a test with fewer options leaves the last ones empty."""
+    """Return columns A, B, C…, of which a test with fewer options leaves the last ones empty."""
     labels = sorted(options, key=lambda label: label.zfill(2))
     if len(labels) < 2 or labels[0] not in ("a", "0", "1"):
         return []
@@ -179,24 +179,24 @@ def _choices_from_columns(options: dict[str, object]) -> list[object]:
 
 @lru_cache(maxsize=1024)
 def plain_key(written: str) -> str:
-    """'Max Tokens' is max_tokens."""
+    """Spell a key plainly: 'Max Tokens' is max_tokens."""
     return "_".join(written.casefold().replace("-", " ").split())
 
 
 def standard_key(written: str) -> str:
-    """'Question' is input."""
+    """Return our name for a key: 'Question' is input."""
     return _SYNONYMS.get(plain_key(written), plain_key(written))
 
 
 def option_label(key: str) -> str | None:
-    """The letter or number of a column that holds one option, like 'a' or 'choice_2'."""
+    """Return the letter or number of a column that holds one option, like 'a' or 'choice_2'."""
     option = _OPTION.fullmatch(key)
     return (option[1] or option[2]) if option else None
 
 
 @lru_cache
 def is_safe_to_ignore(key: str) -> bool:
-    """Data files carry notes and sources of their own, but a misspelt key is none of these."""
+    """Say whether a key is a data file's own note or source, and not a misspelt one of ours."""
     if key in _LOOKALIKES:
         return True
     return key not in _PROMPT_PARTS and not get_close_matches(key, _STORED_KEYS, n=1, cutoff=0.8)
@@ -223,7 +223,7 @@ def read_provenance(heading: Mapping[str, object]) -> dict[str, Any]:
 
 
 def first_day(written: str) -> date | None:
-    """Of a year, a month or a day."""
+    """Return the first day of a year, a month or a day."""
     if not re.fullmatch(r"\d{4}(-\d\d){0,2}", written):
         return None
     try:

@@ -29,7 +29,7 @@ def is_yaml(path: Path) -> bool:
 
 
 def read_document(path: Path, header: TableHeader) -> object:
-    """A list of rows, or a mapping with a suite's keys. `header` is how a table's is known."""
+    """Give a list of rows or a mapping with a suite's keys. `header` is how a table's is known."""
     suffix = unpacked_name(path).suffix.lower()
     if suffix == ".parquet" or is_parquet(path):
         return read_parquet(path)

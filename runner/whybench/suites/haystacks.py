@@ -94,7 +94,7 @@ class _PuzzleSubject(NamedTuple):
 
 
 def _fact(dice: Rng) -> Puzzle:
-    """One door's code, among those of its neighbours."""
+    """Return one door's code, among those of its neighbours."""
     doors, codes, facts = _door_codes(dice)
     # Worded as the absent kind is, so that the question gives away neither.
     question = (
@@ -105,14 +105,14 @@ def _fact(dice: Rng) -> Puzzle:
 
 
 def _absent(dice: Rng) -> Puzzle:
-    """The same question, without the one sentence that answers it."""
+    """Return the same question, without the one sentence that answers it."""
     puzzle = _fact(dice)
     nearest, *others = puzzle.scattered
     return puzzle._replace(key=nearest, scattered=others, target="not stated", scorer="contains")
 
 
 def _facts(dice: Rng) -> Puzzle:
-    """The codes of three doors."""
+    """Return the codes of three doors."""
     doors, codes, facts = _door_codes(dice)
     question = (
         f"What are the door codes for {doors[0]}, {doors[3]} and {doors[4]}? "
@@ -123,7 +123,7 @@ def _facts(dice: Rng) -> Puzzle:
 
 
 def _latest(dice: Rng) -> Puzzle:
-    """The last of five dated changes, which the notes give out of order."""
+    """Return the last of five dated changes, which the notes give out of order."""
     door, *others = _subjects(dice, _ROOMS)
     codes = _codes(dice, 5 + len(others))
     days = sorted(dice.distinct(5, 0, 299), reverse=True)
@@ -140,7 +140,7 @@ def _latest(dice: Rng) -> Puzzle:
 
 
 def _chain(dice: Rng) -> Puzzle:
-    """From a crate to its barge, to the barge's mooring, to the code of the gate there."""
+    """Ask from a crate to its barge, to the barge's mooring, to the code of the gate there."""
     count = len(SITES)
     crates, barges = dice.distinct(count, 1000, 9999), dice.distinct(count, 100, 999)
     codes = _codes(dice, count)
@@ -159,7 +159,7 @@ def _chain(dice: Rng) -> Puzzle:
 
 
 def _total(dice: Rng) -> Puzzle:
-    """The sum of five deliveries, beside an order that never came."""
+    """Return the sum of five deliveries, beside an order that never came."""
     stock, *others = _subjects(dice, _GOODS)
     sacks = dice.distinct(5, 11, 99) + [dice.between(11, 99) for _ in others]
     days = dice.distinct(5, 0, 335) + [dice.between(0, 335) for _ in others]
@@ -190,7 +190,8 @@ KINDS: dict[str, Callable[[Rng], Puzzle]] = {
 
 
 def _subjects(dice: Rng, things: str) -> list[_PuzzleSubject]:
-    """Every thing at every site. The second has the first one's site, and the third its thing."""
+    """Yield every thing at every site."""
+    # The second has the first one's site, and the third its thing.
     first, *rest = dice.shuffled(_PuzzleSubject(*pair) for pair in product(things.split(), SITES))
     same_site = next(subject for subject in rest if subject.site == first.site)
     same_thing = next(subject for subject in rest if subject.thing == first.thing)
@@ -209,12 +210,12 @@ def _codes(dice: Rng, count: int) -> list[int]:
 
 
 def _date(day: int) -> str:
-    """A day from 0 to 335, in a year whose months are all cut to 28 days."""
+    """Return a day from 0 to 335, in a year whose months are all cut to 28 days."""
     return f"{day % 28 + 1} {_MONTHS.split()[day // 28]} 2019"
 
 
 def check_haystack(test: Test) -> str | None:
-    """Why the test cannot be filled, if so: the cause on one line, its remedy on the next."""
+    """Say why the test cannot be filled, if so: the cause, and the remedy on a second line."""
     if (haystack := test.haystack) is None:
         return None
     if haystack.kind not in (kinds := [*KINDS, FILLER]):
@@ -241,7 +242,7 @@ def check_haystack(test: Test) -> str | None:
 
 
 def fill(test: Test, window: int, count_tokens: Callable[[str], int]) -> Test:
-    """The test with its prompt and target. One without a haystack is returned as it is.
+    """Return the test with its prompt and target. One without a haystack is returned as it is.
 
     The prompt takes at most `share` of what the window has left after the test's `max_tokens`.
     A length in `tokens` heeds no window: where it does not fit, its trials overflow.
@@ -269,7 +270,7 @@ def fill(test: Test, window: int, count_tokens: Callable[[str], int]) -> Test:
 
 
 def _most_filler(tokens_with: Callable[[int], int], bare: int, room: int) -> int:
-    """A number of filler sentences that was counted to fit, and that nearly fills the room."""
+    """Give a number of filler sentences that was counted to fit and that nearly fills the room."""
     fits, too_many = 0, room  # no sentence is shorter than a token
     per_sentence = float(_TOKENS_PER_SENTENCE)
     slack = room / 100
@@ -324,7 +325,7 @@ class _DailyNotes:
         return "\n\n".join([_OPENING, *body, f"Question: {self._question}"])
 
     def _grouped(self, sentences: list[str]) -> list[list[str]]:
-        """Into notes, of which none holds two pieces of evidence."""
+        """Group sentences into notes, of which none holds two pieces of evidence."""
         notes: list[list[str]] = [[]]
         for sentence in sentences:
             note = notes[-1]

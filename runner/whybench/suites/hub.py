@@ -37,7 +37,7 @@ class HubFile:
 
 
 def fetch(reference: str, progress: Progress) -> HubFile:
-    """The file, now in the cache, with a commit for its revision."""
+    """Return the file, now in the cache, with a commit for its revision."""
     parts = _REFERENCE.fullmatch(reference)
     if not parts or (parts[2] and {"", ".."} & set(parts[2].split("/"))):
         raise BadInput(

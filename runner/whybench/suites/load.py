@@ -44,7 +44,7 @@ def load_suite(
     check: Checker,
     progress: Progress | None = None,
 ) -> Suite:
-    """`where` is a file, or `hf:…` on the hub. `scorer` is for tests that name none.
+    """Load a suite from a file, or from `hf:…` on the hub. `scorer` is for tests that name none.
 
     `check` says what is wrong with a test, if anything.
     """
@@ -187,7 +187,7 @@ def _check_keys(heading: Row) -> None:
 
 
 def _check_example(example: Test) -> str | None:
-    """Its target is shown and never scored, so it may be a whole worked solution."""
+    """Check an example. Its target is only shown, so it may be a whole worked solution."""
     if example.input and (example.target or example.options.get("calls")):
         return None
     return "an example needs an input and a target.\nGive it the reply that the model should see."
@@ -198,7 +198,7 @@ def _stem(path: Path) -> str:
 
 
 def _name_for(rows: _Rows) -> str:
-    """The file's name, unless that is only a split's, as in gsm8k/main/test-00000-of-00001."""
+    """Return the file's name unless that is only a split's as in gsm8k/main/test-00000-of-00001."""
     stem = _stem(rows.path)
     shard = _SHARD.fullmatch(stem)
     family = rows.benchmark and rows.benchmark.name.lower()

@@ -28,7 +28,7 @@ _SLOT = re.compile(r"\{\{ *(?P<escaped>\w[\w. -]{0,99})\}\}|\{(?P<path>\w[\w. -]
 
 
 def column_for(row: Row, path: str) -> str | None:
-    """The column in which a path starts: as it is written, else in any case, else by a synonym."""
+    """Find the column where a path starts: as written, else in any case, else by a synonym."""
     for name in (path, path.partition(".")[0]):
         if name in row:
             return name
@@ -65,7 +65,7 @@ def list_at(row: Row, path: str) -> list[object]:
 
 
 def letter_at(row: Row, path: str, options: int = len(ascii_uppercase)) -> str:
-    """The letter of the option whose position, from 0, the cell holds."""
+    """Return the letter of the option whose position, from 0, the cell holds."""
     last = min(options, len(ascii_uppercase)) - 1
     position: int = validate(WholeNumber, cell(row, path), path)
     if not 0 <= position <= last:
@@ -93,19 +93,19 @@ class FieldMapping:
 
     @property
     def header(self) -> TableHeader:
-        """The columns by which a table's header is known."""
+        """Return the columns by which a table's header is known."""
         slots = [path for path in self._slots if path not in self.fields]
         return TableHeader(tuple(self._paths() + slots)) if self else USUAL_HEADER
 
     def unused(self, row: Row, test: Test) -> list[str]:
-        """The row's columns that had no part in its test."""
+        """Return the row's columns that had no part in its test."""
         ours = self._unmapped(row) if self else row
         used = self._columns(row, self._paths() + self._slots)
         used |= ours.keys() - ignored_columns(ours, test)
         return [column for column in row if column not in used]
 
     def entry(self, row: Row, recognised: Row | None) -> Row:
-        """`recognised` is the row under our keys, if it has a benchmark's layout."""
+        """Map a row to our keys. `recognised` is that already, if it has a benchmark's layout."""
         entry = dict(recognised) if recognised else self._unmapped(row)
         for key, paths in self.fields.items():
             if key == "target_index":
@@ -127,7 +127,7 @@ class FieldMapping:
         return {column_for(row, path) for path in paths}
 
     def _unmapped(self, row: Row) -> Row:
-        """The columns that already have one of our names, unless `fields` says otherwise."""
+        """Return the columns that already have one of our names, unless `fields` says otherwise."""
         given = {key.removesuffix("_index") for key in self.fields}
         mapped, shown = self._columns(row, self._paths()), self._columns(row, self._slots)
 

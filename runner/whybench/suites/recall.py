@@ -18,7 +18,7 @@ _REQUEST = "Continue this text word for word as it was published. Give only what
 
 
 def text_probes(tests: Sequence[Test], seed: int) -> Iterator[Test]:
-    """Text that repeats its own opening, or that other tests share, could be guessed."""
+    """Yield probes of text that cannot be guessed from its own opening or from other tests."""
     in_suite = Counter(run for test in tests for run in set(trigrams(test.input)))
     made = 0
     for test in sorted(tests, key=lambda test: digest([seed, test.id])):
@@ -32,7 +32,7 @@ def text_probes(tests: Sequence[Test], seed: int) -> Iterator[Test]:
 
 
 def canary_probes(canary: str) -> tuple[Test, Test]:
-    """The cut is within the last word, which is the random part of a canary such as BIG-bench's."""
+    """Make a canary's probes, cut within its last word, which is the random part of most."""
     last = canary.split()[-1]
     if len(last) < 16 and last != canary:
         return _probe_and_control(CANARY_ID, *_halves(canary))
@@ -42,7 +42,7 @@ def canary_probes(canary: str) -> tuple[Test, Test]:
 
 
 def _probe_and_control(name: str, opening: str, rest: str) -> tuple[Test, Test]:
-    """The control shows only the last few words: what follows from those needs no memory."""
+    """Make a probe, and a control that shows only the last few words, which need no memory."""
     starts = [word.start() for word in re.finditer(r"[^\W_]+", opening)]
     kept = min(CUE_WORDS, len(starts) // 2, len(rest.split()))
     cue = opening[starts[-kept] :] if kept else opening[-2:]
@@ -58,7 +58,7 @@ def _probe_and_control(name: str, opening: str, rest: str) -> tuple[Test, Test]:
 
 
 def _without_shared_ending(text: str, in_suite: Counter[tuple[str, ...]]) -> str:
-    """Many suites end every test with the same instruction."""
+    """Drop a closing instruction that other tests have too."""
     sentences = re.split(r"(?<=[.?!\n])(?=\s)", text.rstrip())
     while sentences and all(in_suite[run] != 1 for run in trigrams(sentences[-1])):
         sentences.pop()

@@ -118,7 +118,7 @@ def _whole_number(value: object) -> float:
 
 
 def _json_in_cell(value: object) -> object:
-    """A table has only text, so its cells hold lists and mappings as JSON."""
+    """Parse a table's cell, which holds a list or a mapping as JSON text."""
     if not (isinstance(value, str) and value.lstrip().startswith(("{", "["))):
         return value
     try:
@@ -181,7 +181,7 @@ def _choices(value: object) -> list[object]:
 
 
 def _target(value: object) -> object:
-    """A leading space is kept, for a test that measures the likelihood of exactly this text."""
+    """Read a target. A leading space is kept, for a test of this exact text's likelihood."""
     return _options(value) if isinstance(value, dict) else _text(value).rstrip()
 
 

@@ -48,7 +48,7 @@ class Headerless(LinedList):
 
 
 def read_table(path: Path, expected: TableHeader) -> list[object]:
-    """The rows below the header, each as a mapping from column name to cell."""
+    """Return the rows below the header, each as a mapping from column name to cell."""
     text = read_text(path)
     if not text.strip():
         return []

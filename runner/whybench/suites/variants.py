@@ -74,7 +74,7 @@ class Variant(Fields):
 
 
 def declared_variants(test: Test, seed: int) -> list[Test]:
-    """One for each that it declares, still under the test's id."""
+    """Return a test for each variant that it declares, still under the test's id."""
     plain = test.but(variants=())
     try:
         return [
@@ -91,7 +91,7 @@ class _Template:
     variant: Variant
 
     def drawn(self, seed: int, number: int) -> Test:
-        """If it can, with another answer, so that the remembered one is not right by luck."""
+        """Draw the variant if possible with another answer so that memory is not right by luck."""
         self._check()
         made = (self._filled(values) for values in self._draws(seed, number))
         new = (test for test in made if test and test.shown_sha256 != self.test.shown_sha256)
@@ -127,14 +127,14 @@ class _Template:
                 raise BadFormula(cause, "Correct the formula, or the test's target.")
 
     def _draws(self, seed: int, number: int) -> Iterator[dict[str, str]]:
-        """The draws of seed 0 come last: they were tried when the suite was loaded."""
+        """Yield values to try. Those of seed 0 come last, as they were tried when it was loaded."""
         parameters = self.variant.parameters
         for source, attempt in product(dict.fromkeys([seed, 0]), range(TRIES if parameters else 1)):
             lot = [source, self.test.id, number, attempt]
             yield {name: _pick(pool, digest([*lot, name])) for name, pool in parameters.items()}
 
     def _filled(self, values: Mapping[str, str]) -> Test | None:
-        """None where the values break the condition, or lead to a division by zero."""
+        """Fill in the values. None if they break the condition, or lead to a division by zero."""
         test, variant = self.test, self.variant
         numbers = {name: n for name, text in values.items() if (n := _exact(text)) is not None}
 
@@ -161,7 +161,7 @@ class _Template:
         )
 
     def _own_values(self) -> dict[str, str] | None:
-        """The values that would turn the variant's input into the test's, if any would."""
+        """Return the values that would turn the variant's input into the test's, if any would."""
         text, at, values = self.test.input, 0, {}
         pieces = _SLOT.split(self.variant.input)
         for before, slot in zip(pieces[::2], pieces[1::2], strict=False):
@@ -203,12 +203,12 @@ class BadFormula(Exception):
 
 
 def evaluate(formula: str, values: Mapping[str, Fraction]) -> Fraction:
-    """A comparison gives 1 or 0. Raises ZeroDivisionError, since other values may avoid that."""
+    """Evaluate a formula. A comparison gives 1 or 0. ZeroDivisionError is left to the caller."""
     return _value(_parse(formula.strip()), values)
 
 
 def format_fraction(value: Fraction) -> str:
-    """Exactly: as a whole number, with up to six decimals, or else as a fraction."""
+    """Write a number exactly: whole, with up to six decimals, or else as a fraction."""
     if (millionths := value * 10**6).denominator > 1:
         return str(value)
     whole, decimals = divmod(abs(int(millionths)), 10**6)

@@ -47,7 +47,7 @@ class Child:
         self.pid = int(line) if line else None  # None if the command could not be run
 
     def exit_status(self) -> int | None:
-        """None while it runs; 128 + N if signal N ended it."""
+        """Return none while it runs; 128 + N if signal N ended it."""
         return self._guardian.poll()
 
     def wait(self) -> int:
@@ -63,7 +63,7 @@ class Child:
 
 
 def log_tail(log: Path, lines: int = 8) -> str:
-    """The end of a log, indented to be quoted in an error."""
+    """Return the end of a log, indented to be quoted in an error."""
     with log.open("rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - TAIL_BYTES))
         text = file.read().decode(errors="replace")

@@ -72,7 +72,7 @@ def restore_rounds(results: Path, reference: str, url: str, progress: Progress) 
 
 
 def _one_of_many(id: str, copy: Callable[[], CopyOutcome | None], progress: Progress) -> Copied:
-    """One bad round does not hold up the others. A store that is down does."""
+    """Copy one round. A bad one does not hold up the others, but a store that is down does."""
     try:
         with progress.step(id):
             outcome = copy()

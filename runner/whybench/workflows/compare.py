@@ -63,7 +63,7 @@ def _paired_arms(
 
 
 def _shortest_reference(saved: SavedRound, results: Path) -> str:
-    """What a printed command can call the round. Never `latest`, which moves on."""
+    """Return what a printed command can call the round. Never `latest`, which moves on."""
     for name in filter(None, [saved.record.name, saved.record.id]):
         try:
             if find_round(results, name, Progress())[0].folder.samefile(saved.folder):
@@ -76,7 +76,7 @@ def _shortest_reference(saved: SavedRound, results: Path) -> str:
 def gate_rounds(
     a: str, b: str, results: Path, threshold: float, urls: Sequence[str], progress: Progress
 ) -> Explanation:
-    """Of several pairs of arms, the one with the gravest verdict comes first."""
+    """Gate each pair of arms. The one with the gravest verdict comes first."""
     if not (math.isfinite(threshold) and 0 <= threshold <= 100):
         raise BadInput(f"--threshold cannot be {threshold:g}.", "Give it in points, from 0 to 100.")
     check_urls(urls)

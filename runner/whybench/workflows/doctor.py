@@ -38,7 +38,7 @@ def examine(model: str | None, results: Path, *, capture: bool) -> Checkup:
 
 
 def _weights_bytes(model: str) -> int | None:
-    """As they would be loaded. Nothing is downloaded or built."""
+    """Return the size of the weights as they would be loaded. Nothing is downloaded or built."""
     source = locate(model)
     wanted = format_of_quant(source.quant) if source.quant else None
     choice = choose(source, wanted if wanted in source.formats else source.formats[0], None)

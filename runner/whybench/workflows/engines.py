@@ -54,7 +54,7 @@ def list_engines(lock_path: Path) -> list[EngineStock]:
 
 
 def install_engine(engine: str, lock_path: Path, progress: Progress) -> tuple[Build, Build]:
-    """The build, and the one that the bare name stands for. No pin moves."""
+    """Return the build, and the one that the bare name stands for. No pin moves."""
     name, _ = split_engine(engine)
     host = describe_host()
     lock = Lock(lock_path, host)
@@ -66,7 +66,7 @@ def install_engine(engine: str, lock_path: Path, progress: Progress) -> tuple[Bu
 
 
 def find_build(engine: str, host: Host, pinned: Build | None, progress: Progress) -> Build:
-    """As its files now are, installed first if need be."""
+    """Describe a build as its files now are, and install it first if need be."""
     name, wanted = split_engine(engine)
     return MANAGED[name].install(wanted, host, pinned, progress).build
 
@@ -155,7 +155,7 @@ def _plan_move(engine: str, lock: Lock, host: Host, progress: Progress) -> PinMo
 
 
 def _only_other_build(lock: Lock, new: Build) -> Build | None:
-    """For a lab that has always written NAME@BUILD."""
+    """Return the one other build of this engine, for a lab that always writes NAME@BUILD."""
     others = [old for old in lock.engines.values() if old.engine == new.engine and old != new]
     return others[0] if len(others) == 1 else None
 
@@ -176,7 +176,7 @@ def _own_name(build: Build) -> str:
 
 
 def _free_name(old: Build, lock: Lock, new_as: str) -> str:
-    """Its own name may be taken, by the same version with other packages. Any name finds a pin."""
+    """Find a name for the old pin. Its own may be taken, by one version with other packages."""
     name = _own_name(old)
     while name in (*lock.engines, new_as):
         name += "-old"

@@ -27,7 +27,7 @@ class Imported:
     sides: SideBySide | None  # if published scores bear on any of them
 
     def as_json(self) -> dict[str, object]:
-        """The last round as `show` has it, and all of them if there are several."""
+        """Return the last round as `show` has it, and all of them if there are several."""
         summaries = [summary.model_dump(mode="json") for _, summary in self.rounds]
         several = {"rounds": summaries} if summaries[1:] else {}
         sides = {"side_by_side": self.sides.model_dump(mode="json")} if self.sides else {}
@@ -44,7 +44,7 @@ class Imported:
 
 
 def import_files(paths: Sequence[Path], options: Options, progress: Progress) -> Imported:
-    """Nothing is written until every file has been read."""
+    """Import files as rounds. Nothing is written until every file has been read."""
     check_writable(options.results, "--results")
     drafts = read_files([path.expanduser() for path in paths], progress)
     earlier = [s for s in all_rounds(options.results, Progress()) if s.record.kind == "imported"]

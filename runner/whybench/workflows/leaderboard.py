@@ -91,7 +91,7 @@ def _records(results: Path) -> Iterator[Round]:
 def _readable(
     results: Path, damaged: list[Damaged], progress: Progress
 ) -> Iterator[tuple[SavedRound, ShownRound]]:
-    """One at a time, so that only one round's trials are ever held."""
+    """Yield the rounds one at a time, so that only one's trials are ever held."""
     seen = set()
     for path in sorted(results.glob(f"*/{ROUND_FILE}")):
         try:
@@ -109,7 +109,7 @@ def _readable(
 
 
 def _replace_pages(out: Path, pages: dict[str, str]) -> list[Path]:
-    """The page of a round that was removed must not stay on the site."""
+    """Write the pages, and remove those of rounds that are gone."""
     written = [out / str(place) for place in pages]
     for folder in FOLDERS:
         (out / folder).mkdir(parents=True, exist_ok=True)

@@ -51,7 +51,7 @@ def write_morning_report(
 def write_report(
     results: Path, references: Sequence[str], out: Path | None, markdown: bool, progress: Progress
 ) -> Path:
-    """Of one round, or of the change from the first of two to the second."""
+    """Write the report of one round, or of the change from the first of two to the second."""
     found = [find_round(results, reference, progress) for reference in references]
     markdown = markdown or bool(out and out.suffix.lower() in MARKDOWN_SUFFIXES)
     path = _destination([saved for saved, _ in found], any(arm for _, arm in found), out, markdown)
@@ -71,7 +71,7 @@ def write_report(
 def _destination(
     rounds: Sequence[SavedRound], of_one_arm: bool, out: Path | None, markdown: bool
 ) -> Path:
-    """Only a report on the whole round takes the place of its morning report."""
+    """Choose the file. Only a report on the whole round replaces its morning report."""
     stem = f"report-since-{rounds[0].folder.name}" if rounds[1:] else "report"
     name = stem + "-one-arm" * of_one_arm + (".md" if markdown else ".html")
     path = (out or rounds[-1].folder).expanduser()
@@ -128,7 +128,7 @@ def _side(shown: ShownRound, arm: ShownArm) -> Side:
 
 
 def _pairs(a: ShownRound, b: ShownRound) -> Iterator[tuple[Side, Side]]:
-    """A single arm against each of the other's; otherwise arms of the same name."""
+    """Pair a single arm with each of the other's, and otherwise arms of the same name."""
     is_single = 1 in (len(a.arms), len(b.arms))
     pairs = [(x, y) for x in a.arms for y in b.arms if is_single or x.arm.name == y.arm.name]
     if not pairs:

@@ -49,7 +49,7 @@ def _request_to_repeat(record: Round, arm: str | None, layers: Sequence[Layer]) 
 def request_on(
     reference: str, flags: Mapping[str, Any], progress: Progress
 ) -> tuple[SavedRound, Request]:
-    """For a command that works on the whole of a saved round."""
+    """Find a whole saved round, and the request that repeats it with these flags."""
     saved = find_whole_round(options_of(flags).results, reference, progress)
     return saved, _request_to_repeat(saved.record, None, [from_flags(flags)])
 

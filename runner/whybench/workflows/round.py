@@ -143,7 +143,7 @@ def conclude(saved: SavedRound, options: Options, progress: Progress) -> "RoundS
 
 @contextmanager
 def resumable(saved: SavedRound, fleet: str | None = None) -> Iterator[RoundWriter]:
-    """Whatever ends the block early says how to go on."""
+    """Yield a round's writer. Whatever ends the block early says how to go on."""
     flag = f" --fleet {shlex.quote(fleet)}" if fleet else ""
     kept = f"The trials so far are kept. To go on: whybench resume {saved.quoted_folder}{flag}"
     try:

@@ -17,7 +17,7 @@ MAX_CHANGES_SHOWN = 8
 
 
 def open_suite(name: str, scorer: str | None, progress: Progress) -> Suite:
-    """`name` is a file, a bundled suite, NAME@VERSION, or a file on the hub."""
+    """Open a file, a bundled suite, NAME@VERSION, or a file on the hub."""
     is_file = os.path.isfile(os.path.expanduser(name))  # noqa: PTH111, PTH113 (these never raise)
     if "@" in name and not is_file and not name.startswith(HUB_PREFIX):
         return _open_version(name, progress)
@@ -31,7 +31,7 @@ def open_suite(name: str, scorer: str | None, progress: Progress) -> Suite:
 
 
 def freeze_suite(name: str, scorer: str | None, progress: Progress) -> tuple[Suite, Path, bool]:
-    """The suite as frozen, its snapshot, and whether that is new."""
+    """Return the suite as frozen, its snapshot, and whether that is new."""
     suite = open_suite(name, scorer, progress)
     versions = _frozen_versions(suite.name)
     for version, path in versions.items():
@@ -46,7 +46,7 @@ def freeze_suite(name: str, scorer: str | None, progress: Progress) -> tuple[Sui
 
 
 def list_suites(progress: Progress) -> list[tuple[str, str, Suite]]:
-    """For each bundled and frozen suite: what to give --suite, which of the two it is, and it."""
+    """List the bundled and frozen suites: what to give --suite, which of the two it is, and it."""
     found = [
         (name, "bundled", load_suite(path, check=lambda _: None))
         for name, path in bundled_files("suites").items()

@@ -27,7 +27,7 @@ PER_REQUEST = (*GREEDY, *PROMPT_SETTINGS, "sampler_seed", "max_tokens", "stop")
 
 
 def verify(request: Request, knobs: Sequence[str], progress: Progress) -> list[Arm]:
-    """The lock file is obeyed, and nothing is written to it or to the results."""
+    """Prove the settings. The lock file is obeyed, and nothing is written to it or the results."""
     request, host = _with_knobs(request, knobs), describe_host()
     provisioner = Provisioner(request, host, progress)
     with alone_on_host(progress), scratch_log() as log:
@@ -40,7 +40,7 @@ def verify(request: Request, knobs: Sequence[str], progress: Progress) -> list[A
 def _run_preflight(
     subjects: Sequence[ProvisionedArm], host: Host, log: Path, progress: Progress
 ) -> list[RunnableArm]:
-    """A model is loaded for the survey once for all the arms that differ only in their requests."""
+    """Start a model once for all the arms that differ only in their requests."""
     rigs, surveyed = [], dict[str, RunnableArm]()
     for subject in subjects:
         spec = subject.spec
@@ -57,7 +57,7 @@ def _run_preflight(
 
 
 def _with_knobs(request: Request, knobs: Sequence[str]) -> Request:
-    """One arm for each value. Knobs are probed one at a time, so they are not crossed."""
+    """Make one arm for each value. Knobs are probed one at a time, so they are not crossed."""
     values = []
     for knob in knobs:
         origin = Origin(f"--knob {knob}")

@@ -29,7 +29,7 @@ class Parcel(World):
         )
 
     def _log(self, place: str) -> list[str]:
-        """The scan that counts, among older and voided ones that lead to other shelves."""
+        """Return the scan that counts, among older and voided ones that lead to other shelves."""
         day = self.dice.between(11, 19)
         scans = [_scan(day, place), _scan(day - self.dice.between(1, 9), self._false_trail())]
         if self.size > 2:

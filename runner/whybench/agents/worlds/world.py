@@ -37,11 +37,11 @@ class World(ABC):
     def verdict(self) -> TaskResult: ...
 
     def user_says(self) -> str | None:
-        """The user's next message, after a reply that calls no tool."""
+        """Return the user's next message, after a reply that calls no tool."""
         return None
 
     def fail_once(self, occasion: str, error: str = _BUSY) -> None:
-        """A transient failure, which a second try gets past."""
+        """Raise a transient failure, which a second try gets past."""
         if occasion not in self._failed:
             self._failed.add(occasion)
             raise ToolError(error)
@@ -57,7 +57,7 @@ class Errand(World):
 
 
 def look_up(name: str, things: Mapping[str, object], kind: str) -> str:
-    """The name as the world spells it."""
+    """Return the name as the world spells it."""
     for own in things:
         if own.casefold() == name.casefold():
             return own
@@ -65,12 +65,12 @@ def look_up(name: str, things: Mapping[str, object], kind: str) -> str:
 
 
 def quiet_passages(size: int) -> int:
-    """How many outlast a window of 2,048, 3,072 or 4,096 tokens, as a word is a token or more."""
+    """Return how many passages outlast a window of 2,048, 3,072 or 4,096 tokens."""
     return 1024 * (size + 1) // PASSAGE_WORDS
 
 
 def passage(world: World, phrases: Sequence[Sequence[str]], facts: Sequence[str] = ()) -> str:
-    """Sentences with one phrase from each list, and the facts somewhere among them."""
+    """Return sentences with one phrase from each list, and the facts somewhere among them."""
     sentences: list[str] = []
     while sum(len(sentence.split()) for sentence in sentences) < PASSAGE_WORDS:
         chosen = (options[world.dice.between(0, len(options) - 1)] for options in phrases)

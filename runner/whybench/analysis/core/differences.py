@@ -51,7 +51,7 @@ class Differences:
 
     @property
     def candidates(self) -> list[str]:
-        """The factors that could have changed the model's behaviour."""
+        """Return the factors that could have changed the model's behaviour."""
         return [name for name, change in self.changes.items() if change.bears_on == "behaviour"]
 
     def add(
@@ -225,7 +225,7 @@ def _compare_weights(
 def _compare_reported(
     found: Differences, a: Arm, b: Arm, old: dict[str, str | None], new: dict[str, str | None]
 ) -> None:
-    """By what a server, or another tool, said."""
+    """Compare two arms by what a server, or another tool, said of them."""
     flags = [_flags(arm.requested.launch) for arm in (a, b)]
     if old["engine"] and new["engine"] and old["engine"] != new["engine"]:
         found.add("engine", a.engine.label, b.engine.label)
@@ -251,7 +251,7 @@ def _flags(text: str | None) -> list[str]:
 
 
 def _host_differences(a: Host, b: Host) -> list[str]:
-    """The memory that a kernel reports moves a little from boot to boot."""
+    """Describe how two hosts differ. Reported memory moves a little from boot to boot."""
     old, new = (
         {
             "platform": host.platform,

@@ -32,7 +32,7 @@ def score_of(record: Round, trials: Iterable[Trial]) -> Score:
 
 
 def dimension_scores(record: Round, trials: Sequence[Trial]) -> dict[str, Score]:
-    """Tests that name no dimension count under their suite's name."""
+    """Score each dimension. Tests that name none count under their suite's name."""
     points: defaultdict[str, dict[tuple[str, str], float]] = defaultdict(dict)
     for suite, test in record.tests():
         if test.counts:
@@ -42,7 +42,8 @@ def dimension_scores(record: Round, trials: Sequence[Trial]) -> dict[str, Score]
 
 
 def shared_scores(record: Round, by_arm: Mapping[str, Sequence[Trial]]) -> dict[str, float | None]:
-    """On the tests that every arm with a score has one for. Empty if those are all that any has."""
+    """Return on the tests that every arm with a score has one for."""
+    # Empty if those are all that any has.
     scored = {
         arm: tests
         for arm, trials in by_arm.items()
@@ -58,7 +59,7 @@ def shared_scores(record: Round, by_arm: Mapping[str, Sequence[Trial]]) -> dict[
 
 
 def first_attempts(trials: Iterable[Trial]) -> list[Trial]:
-    """As they would stand without retries."""
+    """Return as they would stand without retries."""
     return [t.but(**dict(t.first_attempt)) if t.first_attempt else t for t in trials]
 
 

@@ -35,7 +35,7 @@ class FollowUpTable:
 
     @classmethod
     def of(cls, comparison: Comparison, loaded: LoadedRound) -> Self | None:
-        """None if the round is unfinished, since a test that has yet to run clears nothing."""
+        """Read a follow-up. None if it is unfinished, since a test yet to run clears nothing."""
         record, trials = loaded.record, loaded.trials
         arms = {arm.name: arm for arm in record.arms}
         if len(trials) < sum(len(p.tests) for p in record.passes if not arms[p.arm].failure):
@@ -65,7 +65,7 @@ class FollowUpTable:
         return all(cell.exact for cell in self.cells.values())
 
     def steps(self, switch: Switch) -> dict[str, tuple[Setup, Setup]]:
-        """Switching it `in` to A, and `out` of B, as far as the cells are there."""
+        """Return the cells on either side of switching it `in` to A, and `out` of B."""
         steps = {
             "in": (AS_IN_A, frozenset([switch])),
             "out": (self.as_in_b - {switch}, self.as_in_b),
@@ -73,12 +73,12 @@ class FollowUpTable:
         return {way: step for way, step in steps.items() if self.cells.keys() >= {*step}}
 
     def obstacle(self, switch: Switch) -> str:
-        """Why it has no steps: the failure of a cell that differs from a sound one in it alone."""
+        """Say why it has no steps: a cell failed that differs from a sound one in it alone."""
         near = (why for setup, why in self.failures.items() if setup ^ {switch} in self.cells)
         return next(near, next(iter(self.failures.values())))
 
     def echoes(self, setup: Setup, entries: Sequence[SideTest]) -> bool:
-        """Whether a cell gave the replies that these entries, one for each test, have."""
+        """Say whether a cell gave the replies that these entries, one for each test, have."""
         cell = self.cells.get(setup)
         return cell is not None and all(
             replies_of(cell.answered[test.pair.b.key]) == replies_of(entry.answered)
@@ -88,7 +88,7 @@ class FollowUpTable:
     def effect(
         self, switch: Switch, levels: Mapping[Setup, Estimate], *, interaction: bool = False
     ) -> Estimate:
-        """The mean of its steps, or the second step minus the first."""
+        """Return the mean of its steps, or the second step minus the first."""
         steps = self.steps(switch)
         factors: defaultdict[Setup, float] = defaultdict(float)
         for way, (before, after) in steps.items():
@@ -142,7 +142,7 @@ class _AblationScores:
 
     @property
     def reproduces(self) -> bool:
-        """Fresh A and B differ, or one of them could not be run."""
+        """Say whether fresh A and B differ, or one of them could not be run."""
         ends = AS_IN_A, self.rerun.as_in_b
         if not self.levels.keys() >= {*ends}:
             return True

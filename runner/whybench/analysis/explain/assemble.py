@@ -65,7 +65,7 @@ def explain(
 
 
 def _confirm_by_rerun(comparison: Comparison, rerun: FollowUpTable | None) -> ScoreChange | None:
-    """Single passes become exact evidence once a follow-up has repeated them word for word."""
+    """Make single passes exact evidence, if a follow-up repeated them word for word."""
     shift, shared = comparison.shift, comparison.shared
     if not (shift and rerun and rerun.exact) or shift.exact or rerun.tests != shared:
         return shift
@@ -103,7 +103,7 @@ def _summarise_side(side: Side) -> SideSummary:
 
 
 def _divergences(comparison: Comparison) -> Iterator[Divergence]:
-    """The tests whose score moved come first."""
+    """Yield where replies part, with the tests whose score moved first."""
     moved = comparison.shift.moved if comparison.shift else []
     for test in dict.fromkeys([*moved, *comparison.shared]):
         if not test.pair.same_replies and (divergence := divergence_of(test.pair)):

@@ -162,7 +162,7 @@ def benchmark_causes(comparison: Comparison) -> list[Finding]:
 
 
 def rescore_command(comparison: Comparison) -> Command:
-    """It grades A's replies as B's were. The round that it writes then stands in for A."""
+    """Return the command that grades A's replies as B's were. Its round then stands in for A."""
     a, b, changes = comparison.a, comparison.b, comparison.differences.changes
     if b.imported:
         a, b = b, a
@@ -194,7 +194,7 @@ def cause(
 
 
 def factor_name(factor: str) -> str:
-    """'the engine', 'the setting top_k', 'the protocol's retries'."""
+    """Name a factor in a sentence: 'the engine', 'the setting top_k'."""
     group, _, key = factor.partition(".")
     return {"settings": f"the setting {key}", "protocol": f"the protocol's {key}"}.get(
         group, f"the {factor}"
@@ -206,7 +206,7 @@ def factor_names(factors: Sequence[str]) -> str:
 
 
 def with_values(found: Differences, factors: Sequence[str]) -> str:
-    """'the engine (8646 → 9222) and the quant (Q8_0 → Q4_0)'. The table has the whole values."""
+    """Name factors with their values in short: 'the engine (8646 → 9222)'."""
     return listed([factor_name(factor) + _gist(found.changes.get(factor)) for factor in factors])
 
 

@@ -27,7 +27,7 @@ class Scoring:
     _marked: dict[Hashable, float | None] = field(default_factory=dict)
 
     def mark(self, side: Side, trial: Trial) -> float | None:
-        """None if it would take the judge, the sandbox, a world or a text that was not kept."""
+        """Score a stored reply. None if that takes a judge, a sandbox, a world or a lost text."""
         if self.entry.test.task or (side.imported and not (trial.reply or trial.logprobs)):
             return None
         key = side, reply_of(trial), trial.stop_reason
@@ -96,7 +96,7 @@ def _make_shared_test(pair: TestPair, *both: Scoring) -> SharedTest:
 
 
 def _scoring(entry: SideTest) -> tuple[object, ...]:
-    """Points are left out: they weigh a grade, and need no second look at the reply."""
+    """Return how a test is scored. Points are left out, as they need no look at the reply."""
     side, test = entry.side, entry.test
     if test.task:
         return (side.imported,)
@@ -136,7 +136,8 @@ def tidy(points: float) -> float:
 def _movers(
     pairing: Pairing, shared: Sequence[SharedTest], olds: list[SideTest], news: list[SideTest]
 ) -> Iterator[Mover]:
-    """A test that comes or goes moves the score by its distance from the tests that stay."""
+    """Yield each test's part."""
+    # One that comes or goes counts by its distance from those that stay.
     kept_a, kept_b = [each.pair.a for each in shared], [each.pair.b for each in shared]
     level_a = mean_of(kept_a or olds)
     level_b = mean_of(kept_b or olds)

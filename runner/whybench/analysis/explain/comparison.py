@@ -46,7 +46,7 @@ class Comparison:
 
     @property
     def orders_differ(self) -> bool:
-        """In a way that may matter."""
+        """Say whether the orders differ in a way that may matter."""
         differ = set(orders_of(self.a)) != set(orders_of(self.b))
         return differ and "order" in self.differences.changes
 
@@ -64,7 +64,8 @@ class Comparison:
         return (*self.board.switches, *[ORDER] * by_order)
 
     def named_in(self, switch: Switch) -> list[str]:
-        """Those of its factors that are known to differ. Another server counts as the engine."""
+        """Return those of its factors that are known to differ."""
+        # Another server counts as the engine.
         return [factor for factor in switch if factor in self.differences.changes] or ["engine"]
 
 
@@ -93,7 +94,7 @@ def _untold(arm: Arm) -> set[str]:
 
 
 def servers_look_alike(found: Differences, a: Side, b: Side) -> bool:
-    """Both ran on someone else's server, and only a port, a path or a file name tells them apart.
+    """Say whether two attached servers differ only in a port, a path or a file name.
 
     What neither says of itself is then taken to be the same, or no cause could ever be named.
     """
@@ -107,7 +108,7 @@ def servers_look_alike(found: Differences, a: Side, b: Side) -> bool:
 
 
 def _one_server(a: Side, b: Side) -> bool:
-    """Whatever is unknown of it is the same for two arms of one round, and for its rescoring."""
+    """Say whether both used one server: two arms of one round, or a round and its rescoring."""
     one, other = a.arm.requested, b.arm.requested
     lineages = [
         {side.record.id, *(side.record.parents if side.record.kind == "rescored" else ())}
@@ -121,7 +122,7 @@ def _one_server(a: Side, b: Side) -> bool:
 
 
 def compare_benchmark(found: Differences, pairing: Pairing, *, rescored: bool) -> None:
-    """The suite, the scorer, the judge and the runner. `rescored` if the scoring moved a test."""
+    """Compare suite, scorer, judge and runner. `rescored` says that the scoring moved a test."""
     a, b = pairing.a, pairing.b
     old, new = (factors_of(side.record, side.arm) for side in (a, b))
     if pairing.added or pairing.removed:

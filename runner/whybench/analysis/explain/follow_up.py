@@ -20,7 +20,8 @@ NOISY_REPEATS = range(5, 51)
 
 
 def follow_up_plan(comparison: Comparison, earlier: FollowUpTable | None) -> Plan:
-    """After one that ran and left the question open, the next has every test and more repeats."""
+    """Plan a follow-up."""
+    # After one that left the question open, it has all tests and more repeats.
     a, b = comparison.a, comparison.b
     fell_short = bool(earlier and not earlier.failures)
     pairs = _tests_to_run(comparison, whole_suite=fell_short)
@@ -42,12 +43,12 @@ def follow_up_plan(comparison: Comparison, earlier: FollowUpTable | None) -> Pla
 
 
 def _is_steady(side: Side) -> bool:
-    """Nothing shows that its replies vary."""
+    """Say whether nothing shows that its replies vary."""
     return side.greedy and all(len(replies_of(own)) == 1 for own in side.answered.values())
 
 
 def _tests_to_run(comparison: Comparison, *, whole_suite: bool) -> list[TestPair]:
-    """Fewer tests have other neighbours, so all are run where the order may matter."""
+    """Choose the tests to run again. Where the order may matter, that is all of them."""
     shift, sides = comparison.shift, (comparison.a, comparison.b)
     pairs = [pair for pair in comparison.pairing.pairs if pair.a.answered and pair.b.answered]
     alone = all(_is_steady(side) and not side.arm.sent.prompt_cache for side in sides)
@@ -95,7 +96,7 @@ def experiment_of(comparison: Comparison, plan: Plan) -> Experiment:
 def _seconds(
     comparison: Comparison, plan: Plan, pairs: Sequence[TestPair], trials: int
 ) -> float | None:
-    """From what these tests, and a start of the engine, took in the two rounds."""
+    """Estimate the time, from what these tests and an engine's start took in the two rounds."""
     times = [t.total_s for p in pairs for t in (*p.a.answered, *p.b.answered) if t.total_s]
     if not times:
         return None
@@ -106,7 +107,7 @@ def _seconds(
 
 
 def _pauses(side: Side) -> list[float]:
-    """Between the end of one pass and the first trial of the next."""
+    """Return the seconds between the end of each pass and the first trial of the next."""
     return [
         max(0, (after.started - before.started).total_seconds() - before.total_s)
         for before, after in zip(side.trials, side.trials[1:], strict=False)

@@ -22,7 +22,7 @@ BOTH_BOUNDS = 0.9  # each is one-sided at 95%
 
 
 def gate_of(comparison: Comparison, threshold: float) -> Gate:
-    """`threshold` is in points."""
+    """Decide whether B passes the gate. `threshold` is in points."""
     shift = comparison.shift
     bounds = in_points(shift.estimate.interval(BOTH_BOUNDS)) if shift else None
 
@@ -110,7 +110,7 @@ def _doubts(comparison: Comparison) -> Iterator[str]:
 
 
 def _missing(comparison: Comparison) -> tuple[Counter[Side], float, float]:
-    """The trials without a score, and how far down and up they could move the change."""
+    """Return the trials without a score, and how far down and up they could move the change."""
     sides = comparison.a, comparison.b
     planned = {side: _count_planned(side) for side in sides}
     pairs = [p for p in comparison.pairing.pairs if p.b.test.counts and not _never_fits(p, *sides)]
@@ -135,7 +135,7 @@ def _missing(comparison: Comparison) -> tuple[Counter[Side], float, float]:
 
 
 def _count_planned(side: Side) -> Counter[TestKey]:
-    """What a deadline cut off was never going to run."""
+    """Count each test's planned trials. What a deadline cut off was never going to run."""
     if side.stopped:
         return Counter(trial.test_key for trial in side.trials)
     keys = [(suite.name, test.id) for suite, test in side.record.tests()]
@@ -149,7 +149,7 @@ def _lacking(entry: SideTest, planned: int) -> int:
 
 
 def _never_fits(pair: TestPair, a: Side, b: Side) -> bool:
-    """A prompt that is too long for both is missing from neither."""
+    """Say whether a prompt that is too long for both is missing from neither."""
     if pair.a.answered or pair.b.answered:
         return False
     return pair.a.key in a.overflowed and pair.b.key in b.overflowed

@@ -40,7 +40,7 @@ def _other_defaults(a: Arm, b: Arm) -> dict[str, tuple[str, str]]:
 
 
 def _follows_context(name: str, a: Arm, b: Arm) -> bool:
-    """A context that whybench sized to fit, or a default that is as long as the context."""
+    """Say whether this is a context that whybench sized, or a default as long as the context."""
     if name == "context":
         return a.is_managed and b.is_managed
     return all(arm.effective.get(name, -1) == arm.effective.get("context") for arm in (a, b))
@@ -94,7 +94,7 @@ def _differing_prompts(pairing: Pairing) -> tuple[str, str] | None:
 
 
 def _compare_modelfiles(found: Differences, a: Arm, b: Arm) -> None:
-    """Ollama's digest also covers a model's template, its system prompt and its own options."""
+    """Compare Ollama's digests, which also cover a template, a system prompt and options."""
     old, new = (str(arm.engine.reported.get("digest") or "")[:SHORT_HASH] for arm in (a, b))
     if a.weights and b.weights and old and new and old != new:
         causes = ["model", "quant", "template", "settings.context", "engine"]
@@ -103,7 +103,7 @@ def _compare_modelfiles(found: Differences, a: Arm, b: Arm) -> None:
 
 
 def _differing(pairing: Pairing, hash_of: Callable[[Trial], str | None]) -> tuple[str, str] | None:
-    """Each side's hash over the shared tests in which the two differ."""
+    """Return each side's hash over the shared tests in which the two differ."""
     olds, news = [], []
     for pair in pairing.pairs:
         old, new = ({*filter(None, map(hash_of, e.answered))} for e in (pair.a, pair.b))

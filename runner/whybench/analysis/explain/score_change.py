@@ -29,7 +29,7 @@ class ScoreChange:
 
     @property
     def runs_needed(self) -> int | None:
-        """To find a change of the size that was seen."""
+        """Return the runs that it takes to find a change of the size that was seen."""
         return self.estimate.repeats_needed(self.runs, max(abs(self.estimate.value), MARGIN))
 
 
@@ -43,7 +43,7 @@ def runs_of(test: SharedTest, side: Side, trials: Iterable[Trial]) -> Runs:
 def measure_score_change(
     a: Side, b: Side, shared: Sequence[SharedTest], *, reproduced: bool = False
 ) -> ScoreChange:
-    """`reproduced` if a later round gave each side's replies again, word for word."""
+    """Measure the change. `reproduced` says that a later round gave the same replies again."""
     changes = {test: test.change for test in shared}
     value = tidy(sum(test.weight * change for test, change in changes.items()))
     moved = sorted(filter(changes.get, shared), key=lambda test: -abs(test.weight * changes[test]))
@@ -74,7 +74,7 @@ def measure_score_change(
 
 
 def _drifts(rest: Sequence[tuple[float, float]]) -> bool:
-    """Whether the tests moved one way, with the one that moved most left out."""
+    """Say whether the tests moved one way, with the one that moved most left out."""
     return len(rest) > 1 and Estimate.mean_of(*zip(*rest, strict=True)).p < ALPHA
 
 

@@ -65,14 +65,14 @@ class Side:
         return {trial.test_key for trial in self.trials if trial.outcome == "overflow"}
 
     def run_of(self, trial: Trial) -> int:
-        """Trials with the same sampler seed are one run, however often they were made."""
+        """Number a trial's run. Trials with the same sampler seed are one run."""
         if self.greedy or trial.sampler_seed is None:
             return trial.pass_number
         return trial.repeat if self.arm.sent.sampler_seed is None else 0
 
     @cached_property
     def exact(self) -> bool:
-        """Greedy, and shown by reruns to give the same replies."""
+        """Say whether it is greedy, and reruns have shown that it repeats its replies."""
         if not self.greedy or not self.answered:
             return False
         confirmed = 0
@@ -88,7 +88,7 @@ class Side:
 
     @cached_property
     def order_free(self) -> bool:
-        """Its replies were the same in different orders."""
+        """Say whether its replies were the same in different orders."""
         compared = False
         for trials in self.answered.values():
             by_seed = map_reduce(trials, lambda trial: 0 if self.greedy else self.run_of(trial))
@@ -103,7 +103,7 @@ class Side:
 
     @cached_property
     def _sequences(self) -> dict[int, int]:
-        """A number for each distinct sequence of tests, by pass."""
+        """Return a number for each distinct sequence of tests, by pass."""
         seen: dict[Hashable, int] = {}
         return {
             p.number: seen.setdefault(None if p.order == "standalone" else p.tests, len(seen))
@@ -186,7 +186,7 @@ class TestPair:
 
     @staticmethod
     def _has_text(entry: SideTest) -> bool:
-        """Some tools keep scores alone."""
+        """Say whether the replies were kept, since some tools keep scores alone."""
         return not entry.side.imported or all(t.reply or t.logprobs for t in entry.answered)
 
     @staticmethod
@@ -204,7 +204,7 @@ class Pairing:
 
 
 def pair_tests(a: Side, b: Side) -> Pairing:
-    """A test whose prompt was edited is one removed and one added."""
+    """Pair the tests by their prompts. One whose prompt was edited is removed and added."""
     shots = min(side.arm.requested.protocol.few_shot for side in (a, b))
 
     def shown(entry: SideTest) -> Hashable:

@@ -35,7 +35,8 @@ class _Quantity:
         return any((self.read(trial) or 0) > 0 for trial in side.answered.get(key, ()))
 
     def logs(self, side: Side, key: TestKey) -> list[tuple[int, float]]:
-        """Each reading's run and logarithm. Timings vary from pass to pass whatever the seed."""
+        """Return each reading's run and logarithm."""
+        # Timings vary from pass to pass whatever the seed.
         run_of = side.run_of if self.name == "tokens" else lambda trial: trial.pass_number
         readings = ((trial, self.read(trial)) for trial in side.answered.get(key, ()))
         return [
@@ -43,7 +44,7 @@ class _Quantity:
         ]
 
     def level(self, side: Side, keys: Sequence[TestKey]) -> Estimate | None:
-        """The mean logarithm over the tests, with its error from run to run."""
+        """Return the mean logarithm over the tests, with its error from run to run."""
         tests = [self.logs(side, key) for key in keys]
         if not (tests and all(tests)):
             return None
@@ -83,7 +84,7 @@ QUANTITIES = (
 def measures_of(
     comparison: Comparison, rerun: FollowUpTable | None
 ) -> tuple[list[Measure], list[Finding]]:
-    """The findings are on speed, and on the state of the host."""
+    """Compare speed, tokens and memory. The findings are on speed, and on the host's state."""
     pairs = comparison.pairing.pairs
     olds = [trial for pair in pairs for trial in pair.a.answered]
     news = [trial for pair in pairs for trial in pair.b.answered]
@@ -155,7 +156,7 @@ def _measure(
 
 
 def _verdict(change: Estimate, alpha: float = ALPHA) -> Verdict:
-    """Memory is so steady that a trifle would be found, so the margin comes first."""
+    """Judge a change. The margin comes first, as memory is so steady that trifles are found."""
     return (
         "ruled-out" if change.verdict(MARGIN, 0) == "ruled-out" else change.verdict(MARGIN, alpha)
     )

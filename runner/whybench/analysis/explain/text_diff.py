@@ -42,7 +42,7 @@ def _differs(pair: TestPair) -> bool:
 
 
 def _tokens(entry: SideTest) -> set[int]:
-    """A conversation's count is left out, since it includes the model's own turns."""
+    """Return the prompt's token counts. A conversation's include the model's turns, so are out."""
     return {t.prompt_tokens for t in entry.answered if t.prompt_tokens and not t.turns}
 
 
@@ -71,7 +71,7 @@ def _passage(sample: str, old: str, new: str) -> Passage:
 
 
 def divergence_of(pair: TestPair) -> Divergence | None:
-    """Of each side's commonest reply, or failing that, the commonest that the other never gave."""
+    """Find where the sides' commonest replies part, or the commonest that only one gave."""
     olds, news = (Counter(map(reply_texts, entry.answered)) for entry in (pair.a, pair.b))
     old = max(olds, key=olds.__getitem__)
     new = max(news, key=lambda texts: (texts != old, news[texts]))

@@ -12,7 +12,7 @@ __all__ = ["Grid", "grid_of"]
 
 
 def grid_of(record: Round, trials: Sequence[Trial]) -> Grid | None:
-    """None unless some model was scored under two configurations."""
+    """Analyse the fragility grid. None unless some model ran under two configurations."""
     if not (members := members_of(record, trials)):
         return None
     if cells := cells_of(record, members, trials):

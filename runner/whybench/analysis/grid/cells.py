@@ -31,7 +31,7 @@ class GridArm:
 
 
 def members_of(record: Round, trials: Sequence[Trial]) -> list[GridArm]:
-    """The arms of each model that has scores under two configurations or more."""
+    """Return the arms of each model that has scores under two configurations or more."""
     counted = {key for key, test in record.tests_by_key().items() if test.counts}
     scored = {t.arm for t in trials if t.score is not None and t.test_key in counted}
     by_model = map_reduce((a for a in record.arms if a.name in scored), partial(_model_of, record))
@@ -50,7 +50,7 @@ def members_of(record: Round, trials: Sequence[Trial]) -> list[GridArm]:
 
 
 def _label_of(arm: Arm) -> str | None:
-    """The configuration that an imported table names."""
+    """Return the configuration that an imported table names."""
     label = arm.engine.reported.get("configuration") if arm.is_imported else None
     return None if label is None else str(label)
 
@@ -62,14 +62,14 @@ def _model_of(record: Round, arm: Arm) -> object:
 
 
 def _as_imported(arm: Arm) -> str:
-    """A table may have columns for the quant and the engine too."""
+    """Name an imported model, with the quant and the engine if its table has them."""
     return (
         f"{arm.model} {arm.engine.reported.get('quant') or ''}".strip() + f" on {arm.engine.label}"
     )
 
 
 def _names(arms: Sequence[Arm]) -> list[str]:
-    """The plainest that tell the models apart."""
+    """Return the plainest names that tell the models apart."""
     if len(set(names := [arm.model for arm in arms])) == len(arms):
         return names
     if all(_label_of(arm) is not None for arm in arms):
@@ -92,7 +92,7 @@ def _configuration_of(arm: Arm, varied: Sequence[str]) -> tuple[str, dict[str, s
 
 
 def _idle(protocol: Protocol) -> tuple[str, ...]:
-    """The keys that change nothing for a test with choices, given how it is scored."""
+    """Return the keys that change nothing for a test with choices, given how it is scored."""
     if protocol.scoring == "generate":
         return ("prompt_format",)
     return ("label_format", "option_order") if protocol.prompt_format == "cloze" else ()
@@ -111,7 +111,7 @@ class Cells:
 
 
 def cells_of(record: Round, members: Sequence[GridArm], trials: Sequence[Trial]) -> Cells | None:
-    """None if there would be too many, as where every model has configurations of its own."""
+    """Arrange the scores in one array. None if that would be too large."""
     tests = [(suite, test) for suite, test in record.tests() if test.counts]
     models = list(dict.fromkeys(member.model for member in members))
     configurations = {member.configuration: member.axes for member in members}

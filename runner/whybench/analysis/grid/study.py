@@ -102,7 +102,7 @@ def study(cells: Cells) -> Grid:
 
 
 def _standings(cells: Cells, scores: Floats, totals: Floats) -> list[list[GridStanding]]:
-    """Under each configuration, first place goes by the items that all its models have."""
+    """Rank the models under each configuration, by the items that all of them have."""
     standings: list[list[GridStanding]] = [[] for _ in cells.models]
     for column, configuration in enumerate(cells.configurations):
         present = _where(~np.isnan(totals[:, column]))
@@ -166,7 +166,7 @@ def _nan_to_none(value: float) -> float | None:
 
 
 def noise_of(runs: Floats, disagreement: Disagreement, points: Floats) -> Noise | None:
-    """`runs` is one model's: item by configuration by run."""
+    """Measure the noise in one model's `runs`: item by configuration by run."""
     if not (both := ~np.isnan(disagreement.across - disagreement.within)).any():
         return None
     rerun = ~np.isnan(runs[..., 1]).all(0)
@@ -190,7 +190,7 @@ def noise_of(runs: Floats, disagreement: Disagreement, points: Floats) -> Noise 
 def fragility_findings(
     cells: Cells, bands: Sequence[Band], disagreements: Sequence[Disagreement]
 ) -> list[Finding]:
-    """One for each model. Its subject is the pair of arms at the ends of the band."""
+    """Return one for each model. Its subject is the pair of arms at the ends of the band."""
     excesses = [each.excess(cells.points) for each in disagreements]
     corrected = holm([excess.p if excess else 1 for excess in excesses])
     findings = []

@@ -12,7 +12,7 @@ from whybench.records.round import Arm, Round, Trial
 
 
 def order_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> list[Finding]:
-    """The first is always on position and replies."""
+    """Return an arm's findings on order. The first is always on position and replies."""
     study = Study(record, arm, trials)
     replies = reply_findings(study)
     if record.design.suspect:

@@ -25,7 +25,7 @@ class ScorePattern:
 
 
 def score_patterns(study: Study, *, same_replies: bool) -> tuple[list[Finding], list[Finding]]:
-    """What this settles of the suite's score, if anything, and the findings on single tests."""
+    """Give what this settles of the suite's score if anything and the findings on single tests."""
     scored = by_test(
         run for run in study.runs if run.trial.score is not None and study.tests[run.test].counts
     )
@@ -88,7 +88,7 @@ def _fits(study: Study, runs: Sequence[OrderedTrial]) -> list[ScorePattern]:
 
 
 def _after_one(study: Study, runs: Sequence[OrderedTrial]) -> ScorePattern | None:
-    """It departs from its usual score always, and only, after one test."""
+    """Say whether it departs from its usual score always, and only, after one test."""
     (usual, _), (odd, times) = Counter(run.trial.score for run in runs).most_common()
     followed = Counter(run.predecessor for run in runs)
     for score, other, number in ((odd, usual, times), (usual, odd, len(runs) - times)):
@@ -104,7 +104,7 @@ def _after_one(study: Study, runs: Sequence[OrderedTrial]) -> ScorePattern | Non
 
 
 def _step(runs: Sequence[OrderedTrial]) -> ScorePattern | None:
-    """Its score steps once with its position."""
+    """Say whether its score steps once with its position."""
     steps = sorted({(run.position, run.trial.score) for run in runs})
     changes = [(a, b) for a, b in pairwise(steps) if a[1] != b[1]]
     if len(changes) > 1 or len(steps) > len({position for position, _ in steps}):
@@ -151,7 +151,7 @@ def _open(
 def _closer_look(
     study: Study, runs: Sequence[OrderedTrial], fits: Sequence[ScorePattern]
 ) -> Command | None:
-    """A study of a suspect replays the first repeat of an order, which must show the change."""
+    """Propose the round that settles it. A suspect's study replays an order's first repeat."""
     first = min(runs, key=lambda run: run.position)
     for run in runs:
         if run.trial.repeat == 1 and run.position > 1 and run.trial.score != first.trial.score:
@@ -165,7 +165,7 @@ def _closer_look(
 
 
 def _always_stalled(study: Study, scored: dict[int, list[OrderedTrial]]) -> list[Finding]:
-    """In a round of one order. Wrong answers are too common to be worth a study each."""
+    """Find the tests that always stall in one order. Wrong answers are too common to study."""
     findings = []
     for test, runs in scored.items():
         if (position := runs[0].position) > 1 and all(r.trial.outcome == "stalled" for r in runs):

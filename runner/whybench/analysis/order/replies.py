@@ -18,7 +18,7 @@ Group = list[
 
 
 def reply_findings(study: Study) -> list[Finding]:
-    """On position, which also speaks for an effect of the order as such, and on carry-over."""
+    """Say whether position, or the order as such, and carry-over changed the replies."""
     replied = (run for run in study.runs if run.trial.has_reply)
     groups = map_reduce(replied, lambda run: (run.test, _seed(study, run.trial)))
     compared = [runs for runs in groups.values() if len({run.sequence for run in runs}) > 1]
@@ -95,7 +95,7 @@ def _follows_the_position(runs: Group) -> bool:
 def _is_decided_by(
     key: Callable[[OrderedTrial], Hashable], runs: Group, *, is_simple: bool
 ) -> bool:
-    """Where each value of the key belongs to one sequence, only a simple pattern is evidence."""
+    """Say whether the key decides the reply. If untested across sequences, it must be simple."""
     sequences = Counter(value for value, _ in {(key(run), run.sequence) for run in runs})
     is_repeated = min(Counter(map(key, runs)).values()) > 1
     is_tested = min(sequences.values()) > 1 or (is_simple and is_repeated)
@@ -110,7 +110,7 @@ def _depends_only_on(key: Callable[[OrderedTrial], Hashable], groups: Sequence[G
 
 
 def _with_cache_named(study: Study, findings: list[Finding]) -> list[Finding]:
-    """Where one prompt got different replies, and part of it came from the cache."""
+    """Name the prompt cache, where one prompt got different replies and was partly cached."""
     if not any(trial.cached_tokens for trial in study.trials):
         return findings
     prompts = {key: test.shown_sha256 for key, test in zip(study.keys, study.tests, strict=True)}

@@ -39,7 +39,7 @@ class OrderedTrial:
 
     @property
     def position(self) -> int:
-        """As the engine saw it."""
+        """Return the position as the engine saw it."""
         return 1 if self.sequence == ALONE else self.slot
 
 
@@ -57,7 +57,7 @@ class Study:
         self.can_restart = not arm.requested.url
 
     def _runs(self, trials: Sequence[Trial]) -> list[OrderedTrial]:
-        """Only those that had the history that was planned for them."""
+        """Return the trials that had the history that was planned for them."""
         indexes = {key: at for at, key in enumerate(self.keys)}
         seen: dict[tuple[int, ...], int] = {}
         sequences = {
@@ -105,14 +105,14 @@ class Study:
         /,
         **evidence: Unpack[Evidence],
     ) -> list[Finding]:
-        """The same of position and of carry-over."""
+        """Make the same finding for position and for carry-over."""
         return [self.finding(t, subject, verdict, summary, command, **evidence) for t in TOPICS]
 
     def again(self, *flags: object, all_arms: bool = False) -> Command | None:
         return self.record.repeat_command(None if all_arms else self.arm, *flags)
 
     def balanced(self, passes: int = 0, *, standalone: bool = False) -> Command | None:
-        """The round in at least so many balanced passes, and whole designs where that is short."""
+        """Propose the round in at least so many balanced passes, in whole designs if short."""
         size = len(self.tests)
         if size < 3:  # two tests have only two orders
             return None
@@ -183,7 +183,7 @@ def speed(study: Study) -> OrderMeasure:
 
 
 def memory(study: Study) -> OrderMeasure:
-    """Peaks from different sources cannot be compared, so only the usual source counts."""
+    """Return peak memory as a measure. Only the usual source counts, as sources differ."""
     read = [run for run in study.runs if run.trial.telemetry.peak_memory_bytes]
     sources = Counter(run.trial.telemetry.peak_memory_source for run in read)
     usual = max(sources, key=sources.__getitem__, default=None)

@@ -31,7 +31,7 @@ VERDICTS: dict[str, tuple[Verdict, Verdict]] = {
 
 
 def suspect_findings(study: Study) -> list[Finding]:
-    """On the suspect's score, under its id, and on its speed and memory."""
+    """Return the findings on the suspect's score, under its id, and on its speed and memory."""
     suspect = next(p.tests[-1] for p in study.passes.values())
     findings = _on_score(study, suspect) if study.tests[suspect].counts else []
     for measure in (measures.speed(study), measures.memory(study)):
@@ -141,7 +141,7 @@ def _exactly(first: Samples, second: Samples) -> str:
 
 
 def _by_shares(first: Samples, second: Samples) -> str:
-    """Partial credit is split at the mean of both."""
+    """Compare two samples as proportions. Partial credit is split at the mean of both."""
     middle = fmean([*first, *second])
     a, b = ((sum(score >= middle for score in own), len(own)) for own in (first, second))
     if fisher_p(a, b, lower=True) < ALPHA_WORSE or fisher_p(b, a, lower=True) < ALPHA_BETTER:
@@ -165,7 +165,7 @@ def _by_context(values: Sequence[tuple[OrderedTrial, float]]) -> defaultdict[str
 
 
 def _has_one_reply_per_seed(runs: Sequence[OrderedTrial]) -> bool:
-    """The contexts of one repeat share a sampler seed, so even sampled replies can be exact."""
+    """Say whether each seed gave one reply in every context, which is exact even when sampled."""
     replies, contexts = defaultdict(set), defaultdict(set)
     for trial in (run.trial for run in runs):
         replies[trial.repeat].add((reply_of(trial), trial.score))
@@ -175,7 +175,7 @@ def _has_one_reply_per_seed(runs: Sequence[OrderedTrial]) -> bool:
 
 
 def _always_there(study: Study, runs: Sequence[OrderedTrial], usual: float) -> list[str]:
-    """The tests that had run every time that the suspect departed, and never when it did not."""
+    """Return the tests that ran whenever the suspect departed, and never when it did not."""
     prefixes = [(r.trial.score, set(study.passes[r.trial.pass_number].tests[:-1])) for r in runs]
     departing = [tests for score, tests in prefixes if score != usual]
     innocent = {test for score, tests in prefixes if score == usual for test in tests}

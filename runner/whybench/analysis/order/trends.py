@@ -54,7 +54,7 @@ class EffectTable:
         self.orders = len({run.sequence for run in self._runs})
 
     def position(self) -> Effect | None:
-        """The change from first to last."""
+        """Return the change from first to last."""
         if self._measure.subject == "score":
             estimate = self._plain_slope(self._x)
         else:
@@ -95,7 +95,7 @@ def _reach(estimate: Estimate) -> float:
 
 
 def trend_findings(study: Study, settled: Sequence[Finding]) -> list[Finding]:
-    """On score, speed and memory. Those that are `settled` already are passed on."""
+    """Return the findings on score, speed and memory. Those already `settled` are passed on."""
     suite = [measures.score(study), measures.speed(study), measures.memory(study)]
     tables = [EffectTable(study, measure) for measure in suite]
     known = {(f.topic, f.subject): f for m in suite for f in _without_a_fit(study, m)}
@@ -117,7 +117,7 @@ def trend_findings(study: Study, settled: Sequence[Finding]) -> list[Finding]:
 
 
 def _correct_p_values(topic: str, effects: Sequence[Effect | None]) -> list[float]:
-    """For the three measures. Carry-over on scores is the hardest to see, so it gets most alpha."""
+    """Correct for three measures. Carry-over on scores is hardest to see, so gets most alpha."""
     p_values = [effect.p if effect else 1 for effect in effects]
     if topic == "carry-over" and effects[0]:
         return [min(1, p / share) for p, share in zip(p_values, SHARES_OF_ALPHA, strict=True)]
@@ -202,7 +202,7 @@ def _judge(
 
 
 def _target(measure: OrderMeasure, topic: str, seen: float) -> float:
-    """The margin, or half of what was seen if that is more: a large effect needs few passes.
+    """Return the margin, or half of what was seen if that is more: a large effect needs few passes.
 
     The worst of many predecessors looks large by luck alone, so that takes a finer measure.
     """
@@ -210,7 +210,7 @@ def _target(measure: OrderMeasure, topic: str, seen: float) -> float:
 
 
 def _source(study: Study, measure: OrderMeasure, shared: Estimate) -> tuple[str | None, str]:
-    """A fresh engine for every test leaves only the machine to drift."""
+    """Tell engine state from machine drift, which is all that standalone passes can show."""
     table = EffectTable(study, measure, standalone=True)
     if (effect := table.position()) is None or math.isinf(effect.estimate.stderr):
         lacking = "too few" if table.passes else "no"

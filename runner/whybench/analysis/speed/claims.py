@@ -45,7 +45,7 @@ def claim(
     timings: Sequence[Timings],
     repeats: int,
 ) -> Finding:
-    """`repeats` are those that would settle it, if it is undecided."""
+    """Put a comparison into a finding. `repeats` would settle it, if it is undecided."""
     ratios, command = comparison.ratios, None
     blocks = max((ratio.blocks for ratio in ratios), default=0)
     summary = f"{pair.b.name} against {pair.a.name}, on {comparison.model}: "
@@ -90,7 +90,7 @@ def ratio_text(ratio: Ratio) -> str:
 
 
 def _effects(ratios: Sequence[Ratio]) -> Iterator[str]:
-    """Each figure at the first length where it differs, and where it first goes the other way."""
+    """Yield each figure at the first length where it differs, and where it first reverses."""
     for metric, name in METRICS.items():
         first: dict[bool, Ratio] = {}
         for ratio in ratios:
@@ -106,7 +106,7 @@ def _where(ratio: Ratio) -> str:
 
 
 def across_models(compared: Sequence[tuple[ArmPair, SpeedComparison]]) -> Iterator[Finding]:
-    """For each contrast that was made on several models: on which of them it holds."""
+    """Say on which models each contrast holds, where it was made on several."""
     contrasts: defaultdict[tuple[str, ...], list[tuple[SpeedComparison, bool]]] = defaultdict(list)
     for pair, comparison in compared:
         if comparison.ratios and pair.factors:
@@ -121,7 +121,7 @@ def across_models(compared: Sequence[tuple[ArmPair, SpeedComparison]]) -> Iterat
 
 
 def _by_model(a: str, b: str, members: Sequence[tuple[SpeedComparison, bool]]) -> Finding:
-    """A member is flipped if its ratios are of `a` to `b`."""
+    """Sum up one contrast over models. A member is flipped if its ratios are of `a` to `b`."""
     said, reversed_in = [], []
     arms = [arm for comparison, _ in members for arm in (comparison.a, comparison.b)]
     by_metric = {}
@@ -152,14 +152,14 @@ def _standing(comparison: SpeedComparison, metric: Metric, is_flipped: bool) -> 
 
 
 def overall(verdicts: Sequence[Verdict]) -> Verdict:
-    """One difference is enough to find one, and it takes all to rule one out."""
+    """Combine verdicts. One is enough to find a difference, and it takes all to rule one out."""
     if "found" in verdicts:
         return "found"
     return "ruled-out" if set(verdicts) == {"ruled-out"} else "undecided"
 
 
 def quant_objections(pair: ArmPair) -> list[Objection]:
-    """What the matched-quant rule holds against a pair of engines."""
+    """Return what the matched-quant rule holds against a pair of engines."""
     found = objections(pair.a, pair.b) if "engine" in pair.factors else []
     return [each for each in found if each.factor in pair.factors]
 
@@ -181,7 +181,7 @@ def confounds(record: Round, pair: ArmPair, ours: Timings, theirs: Timings) -> l
 
 
 def separating_round(record: Round, pair: ArmPair, *flags: str) -> Command | None:
-    """None where no command can do it, as behind someone else's server."""
+    """Propose the round that separates the factors. None if no command can, as with a server."""
     # Whatever MLX was given, llama.cpp can take too.
     arms = sorted((pair.a, pair.b), key=lambda arm: not arm.weights or arm.weights.format != "mlx")
     varied = _across_engines(pair, *arms) if "engine" in pair.factors else _factorial(pair)
@@ -189,7 +189,7 @@ def separating_round(record: Round, pair: ArmPair, *flags: str) -> Command | Non
 
 
 def _across_engines(pair: ArmPair, base: Arm, other: Arm) -> list[str] | None:
-    """Flags that run `base` on both engines."""
+    """Return flags that run `base` on both engines."""
     a, b = pair.a, pair.b
     if not (a.weights and b.weights and a.is_managed and b.is_managed):
         return None

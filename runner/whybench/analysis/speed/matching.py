@@ -47,7 +47,7 @@ class Objection(NamedTuple):
 
 
 def mismatch(a: Arm, b: Arm) -> str | None:
-    """Why the two arms' speeds say nothing of their engines, and what would match, in sentences.
+    """Say why the two arms' speeds say nothing of their engines and what would match, in sentences.
 
     None if they may be compared. Arms of different rounds must have their hosts filled in.
     """
@@ -62,7 +62,7 @@ def sentences(found: list[Objection]) -> str:
 
 
 def objections(a: Arm, b: Arm) -> list[Objection]:
-    """Unknown is not matched."""
+    """Return what keeps two arms from being matched. What is unknown is not matched."""
     if a.weights is None or b.weights is None or not (a.engine.pinned and b.engine.pinned):
         unknown = [arm for arm in (a, b) if arm.weights is None or not arm.engine.pinned]
         labels = listed(list(dict.fromkeys(arm.engine.label for arm in unknown)))
@@ -78,7 +78,7 @@ def objections(a: Arm, b: Arm) -> list[Objection]:
 
 
 def speculation_of(arm: Arm) -> str | None:
-    """As the engine reports it, since `engine_args` can switch it on too."""
+    """Name the arm's speculation as the engine reports it, as `engine_args` can turn it on."""
     if arm.draft:
         return f"the draft model {arm.draft.name} {arm.draft.quant}"
     kinds = (arm.sent.speculative, arm.effective.get("speculative.types"))
@@ -117,7 +117,7 @@ def _of_kv_cache(a: Arm, b: Arm) -> Objection | None:
 
 
 def _kv_cache_types(arm: Arm) -> tuple[str, ...]:
-    """What it may be. A cache costs time by its bytes, which are the same in f16 and bf16."""
+    """Return the types that the KV cache may have. f16 and bf16 take the same bytes and time."""
     kind = arm.effective.get("kv_cache_type") or arm.sent.kv_cache_type
     if kind == MODELS_OWN:
         return ("f32",) if arm.weights and arm.weights.quant == "f32" else ("f16", "bf16")
@@ -142,7 +142,7 @@ def bits_match(a: float, b: float) -> bool:
 
 
 def matching_quants(a: Weights, b: Weights) -> tuple[str, str]:
-    """A quant for each that would match, changing only one of them if that can be done."""
+    """Return a quant for each that would match, changing only one of them if that can be done."""
     if a.format == b.format:
         return a.quant, a.quant
     return _across(a, b) if a.format == "gguf" else _across(b, a)[::-1]
@@ -174,7 +174,7 @@ class ArmPair:
 
 
 def pairs_among(arms: Sequence[Arm]) -> list[ArmPair]:
-    """The pairs of one model with no third arm between them: in a cross product, its edges.
+    """Return the pairs of one model with no third arm between them: in a cross product, its edges.
 
     Two models are never compared, unless that is all there is to set two engines side by side.
     """
@@ -203,7 +203,7 @@ def pairs_among(arms: Sequence[Arm]) -> list[ArmPair]:
 
 
 def differing_factors(a: Arm, b: Arm) -> tuple[str, ...]:
-    """Across engines, what the matched-quant rule accepts is no difference."""
+    """Name what differs. Across engines, what the matched-quant rule accepts is no difference."""
     ours, theirs = given_values(a), given_values(b)
     compare_settings(found := Differences(), a, b)
     differing = {name.removeprefix("settings.") for name in (*found.changes, *found.unknown)}
@@ -221,13 +221,13 @@ def differing_factors(a: Arm, b: Arm) -> tuple[str, ...]:
 
 
 def given_values(arm: Arm) -> dict[str, object]:
-    """What the user set, under the keys of --vary."""
+    """Return what the user set, under the keys of --vary."""
     protocol = {f"protocol.{key}": value for key, value in arm.requested.protocol.given().items()}
     return arm.requested.settings.given() | protocol
 
 
 def level(arm: Arm, factor: str) -> str:
-    """The arm's value of a factor, in a word or two."""
+    """Return the arm's value of a factor, in a word or two."""
     match factor:
         case "engine":
             return arm.engine.label

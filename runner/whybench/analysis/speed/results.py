@@ -93,7 +93,7 @@ class Timings:
 
     @property
     def drafted_share(self) -> float:
-        """Of the tokens generated, those that came from a draft."""
+        """Return the share of the generated tokens that came from a draft."""
         trials = self._all()
         generated = sum(trial.completion_tokens or 0 for trial in trials)
         return sum(trial.accepted_tokens or 0 for trial in trials) / (generated or 1)
@@ -122,7 +122,7 @@ class Timings:
 
 
 def speed_tests(record: Round) -> dict[TestKey, int]:
-    """Each with the number of tokens that it generates."""
+    """Return the speed tests, each with the number of tokens that it generates."""
     return {
         (s.name, test.id): test.max_tokens for s, test in record.tests() if test.measure == "speed"
     }

@@ -43,7 +43,7 @@ class _Measured(NamedTuple):
 
 
 def speed_of(record: Round, trials: Sequence[Trial]) -> SpeedStudy | None:
-    """Without speed tests there is nothing to say, unless unmatched engines stand side by side."""
+    """Compare the arms' speeds. Without speed tests, only unmatched engines are remarked on."""
     by_arm = map_reduce(trials, lambda trial: trial.arm)
     arms = [record.with_host(arm) for arm in record.arms if arm.name in by_arm]
     if not arms:
@@ -109,7 +109,7 @@ def _measure(record: Round, a: Timings, b: Timings) -> Iterator[_Measured]:
 
 
 def _judge_ratios(measured: Sequence[Sequence[_Measured]]) -> list[list[Ratio]]:
-    """Every pair's ratios, corrected together."""
+    """Return every pair's ratios, corrected together."""
     p_values = iter(holm([each.log_ratio.p for own in measured for each in own]))
 
     def judge(each: _Measured) -> Ratio:
@@ -130,7 +130,7 @@ def _judge_ratios(measured: Sequence[Sequence[_Measured]]) -> list[list[Ratio]]:
 
 
 def _repeats_needed(record: Round, measured: Sequence[_Measured]) -> int:
-    """For the noisiest figure to show its own difference, or else one of the margin's size."""
+    """Return the repeats in which the noisiest figure would show its difference, or the margin."""
     blocks = [
         each.log_ratio.repeats_needed(each.blocks, max(LOG_MARGIN, abs(each.log_ratio.value)))
         for each in measured

@@ -18,7 +18,7 @@ WIDEST_VARIANCE = 0.25  # of a score from 0 to 1
 def change_of(
     value: float, a: Sequence[Runs], b: Sequence[Runs], weights: Sequence[float]
 ) -> Estimate:
-    """`value` with the wider of two errors: from each test's variance, and from whole runs.
+    """Return `value` with the wider of two errors: from each test's variance, and from whole runs.
 
     The second absorbs shocks that hit every test of a run at once.
     """
@@ -38,7 +38,7 @@ def change_of(
 
 
 def level_of(tests: Sequence[Runs], weights: Sequence[float]) -> Estimate:
-    """One configuration's weighted score."""
+    """Return one configuration's weighted score."""
     weighted = list(zip(tests, weights, strict=True))
     variance = sum(
         weight**2 * (_variance_of_mean(runs) if len(runs) > 1 else WIDEST_VARIANCE)
@@ -49,7 +49,7 @@ def level_of(tests: Sequence[Runs], weights: Sequence[float]) -> Estimate:
 
 
 def contrast(terms: Sequence[tuple[float, Estimate]]) -> Estimate:
-    """A weighted sum of independent estimates, with Satterthwaite's degrees of freedom."""
+    """Return a weighted sum of independent estimates, with Satterthwaite's degrees of freedom."""
     parts = [((factor * term.stderr) ** 2, term.df) for factor, term in terms if factor]
     variance = sum(part for part, _ in parts)
     doubt = sum(part**2 / df for part, df in parts)
@@ -66,7 +66,7 @@ def differ_p(a: Runs, b: Runs) -> float:
 
 
 def is_volatile(runs: Runs) -> bool:
-    """Far from its usual score more often than one run in twenty would explain."""
+    """Say whether a test is far from its usual score more often than one run in twenty."""
     usual = sorted(runs.values())[(len(runs) - 1) // 2]
     far = sum(abs(score - usual) >= 0.25 for score in runs.values())
     return (
@@ -82,7 +82,7 @@ def _variance_of_mean(runs: Runs) -> float:
 
 
 def _padding(tests: Sequence[Runs], weights: Sequence[float]) -> float:
-    """As if one more trial had flipped, since a few runs that agree do not prove a steady test."""
+    """Return the variance of one more flip, since a few runs that agree prove no steady test."""
     return (fmean(weights) / fmean(map(len, tests))) ** 2
 
 

@@ -28,7 +28,7 @@ class Estimate:
 
     @classmethod
     def mean_of(cls, values: ArrayLike, weights: ArrayLike | None = None) -> Self:
-        """One value alone has an infinite error."""
+        """Estimate a mean. One value alone has an infinite error."""
         x = np.asarray(values, dtype=float)
         w = np.ones_like(x) if weights is None else np.asarray(weights, dtype=float)
         mean = float(np.average(x, weights=w))
@@ -39,7 +39,7 @@ class Estimate:
 
     @classmethod
     def of_changes(cls, changes: ArrayLike, weights: ArrayLike | None = None) -> Self:
-        """The mean change of scores between 0 and 1, for other tests like these.
+        """Return the mean change of scores between 0 and 1, for other tests like these.
 
         Flips are rare, so the error is that with one gain and one loss added (Bonett and Price,
         2012). The value is the plain mean.
@@ -55,26 +55,26 @@ class Estimate:
 
     @property
     def p(self) -> float:
-        """Two-sided, against zero."""
+        """Return the two-sided p-value against zero."""
         if not self.stderr:
             return float(self.value == 0)
         return 2 * float(scipy.special.stdtr(self.df, -abs(self.value) / self.stderr))
 
     def verdict(self, margin: float, alpha: float = ALPHA) -> Verdict:
-        """Found if it is not zero; ruled out if it is within the margin, with 90% confidence."""
+        """Say found if it is not zero, and ruled out if within the margin with 90% confidence."""
         if self.p < alpha:
             return "found"
         low, high = self.interval(1 - 2 * ALPHA)
         return "ruled-out" if -margin < low and high < margin else "undecided"
 
     def repeats_needed(self, repeats: int, target: float) -> int | None:
-        """To find an effect of the target's size, given that this took so many."""
+        """Return the repeats needed to find an effect of the target's size."""
         needed = repeats * (POWER_FACTOR * self.stderr / target) ** 2
         return max(repeats + 1, math.ceil(needed)) if math.isfinite(needed) else None
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Each p-value, corrected for the number of tests made (Holm, 1979)."""
+    """Return each p-value, corrected for the number of tests made (Holm, 1979)."""
     adjusted, highest = [1.0] * len(p_values), 0.0
     for rank, at in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         highest = adjusted[at] = min(1, max(highest, (len(p_values) - rank) * p_values[at]))
@@ -84,7 +84,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 def log_ratio(
     a: Mapping[BlockRun, float], b: Mapping[BlockRun, float]
 ) -> tuple[Estimate, int] | None:
-    """Of B to A, with the number of whole blocks behind it. None if they share no run.
+    """Return the log ratio of B to A, and its whole blocks. None if they share no run.
 
     Half a block favours the arm that went first, so halves count only if there is nothing else,
     and then give no interval.
@@ -103,7 +103,7 @@ def log_ratio(
 
 
 def rank_intervals(scores: ArrayLike, points: ArrayLike | None = None) -> list[tuple[int, int]]:
-    """Each model's best and worst rank, from 1. They hold together, with 95% confidence.
+    """Return each model's best and worst rank, from 1. They hold together, with 95% confidence.
 
     `scores` is model by item, from 0 to 1, with NaN where there is none. Each pair of models is
     compared on the items that both have, so a pair that shares none may rank either way.

@@ -19,7 +19,7 @@ TIE = 1e-9  # scores closer than this differ only by rounding
 
 
 def mean_known(values: Floats, axis: int, weights: Floats | float = 1) -> Floats:
-    """NaN where nothing is known. `weights` must broadcast against the values."""
+    """Return the mean of what is known, else NaN. `weights` must broadcast against the values."""
     known = ~np.isnan(values)
     total = (np.where(known, values, 0) * weights).sum(axis)
     weight = (known * weights).sum(axis)
@@ -28,7 +28,7 @@ def mean_known(values: Floats, axis: int, weights: Floats | float = 1) -> Floats
 
 
 def configuration_scores(scores: Floats, points: Floats) -> Floats:
-    """Model by configuration.
+    """Return each model's score under each configuration.
 
     A missing cell stands at its item's mean over the model's other configurations. Otherwise
     a configuration that lost the hard items would widen the band.
@@ -39,20 +39,20 @@ def configuration_scores(scores: Floats, points: Floats) -> Floats:
 
 
 def fragile_and_stable(scores: Floats) -> tuple[Mask, Mask]:
-    """Model by item. An item that was scored under one configuration alone is neither."""
+    """Mark each model's fragile and stable items. One with a single configuration is neither."""
     fragile = np.fmax.reduce(scores, 2) - np.fmin.reduce(scores, 2) > TIE
     return fragile, ~fragile & ((~np.isnan(scores)).sum(2) > 1)
 
 
 def split_gap(ahead: Floats, behind: Floats, fragile: Mask, points: Floats) -> tuple[float, float]:
-    """Two models' gap on the cells that both have, and the part of it on the fragile items."""
+    """Give two models' gap on the cells that both have and the part of it on the fragile items."""
     gaps = mean_known(ahead - behind, 1)
     whole, part = (mean_known(gaps * counted, 0, points) for counted in (1, fragile))
     return float(whole), float(part)
 
 
 def discrimination(means: Floats, points: Floats) -> Floats:
-    """Each item's correlation, over models, with the score on the other items.
+    """Return each item's correlation, over models, with the score on the other items.
 
     `means` is model by item. It is NaN for an item that some model lacks, or all score alike.
     """
@@ -67,7 +67,7 @@ def discrimination(means: Floats, points: Floats) -> Floats:
 
 
 def correlation(x: Floats, y: Floats) -> tuple[float, tuple[float, float], int] | None:
-    """Pearson's, with its 95% interval by Fisher's z, and the number of pairs that are known."""
+    """Give Pearson's with its 95% interval by Fisher's z and the number of pairs that are known."""
     known = ~np.isnan(x + y)
     x, y, size = x[known], y[known], int(known.sum())
     if size < 4 or min(x.std(), y.std()) < TIE:
@@ -87,21 +87,21 @@ class Disagreement:
 
     @classmethod
     def of(cls, runs: Floats) -> "Disagreement":
-        """`runs` is one model's: item by configuration by run."""
+        """Measure the disagreement in one model's `runs`: item by configuration by run."""
         means = mean_known(runs, 2)
         spread = mean_known((runs - means[..., None]) ** 2, 2)
         across = 2 * (_variance(means) + mean_known(spread, 1))
         return cls(across, 2 * mean_known(_variance(runs), 1))
 
     def excess(self, points: Floats) -> Estimate | None:
-        """What the configurations add to the noise. None if nothing was run twice."""
+        """Return what the configurations add to the noise. None if nothing was run twice."""
         excess = self.across - self.within
         known = ~np.isnan(excess)
         return Estimate.of_changes(excess[known], points[known]) if known.any() else None
 
 
 def fragile_by_noise(disagreement: float, configurations: int) -> float:
-    """The share of items that noise makes fragile if it is spread evenly, which is the worst case.
+    """Return the share of items that evenly spread noise makes fragile: the worst case.
 
     Two runs that each err with the chance q disagree with the chance 2q(1 - q).
     """
@@ -110,7 +110,7 @@ def fragile_by_noise(disagreement: float, configurations: int) -> float:
 
 
 def _variance(values: Floats) -> Floats:
-    """Unbiased, over the last axis."""
+    """Return the unbiased variance over the last axis."""
     size = (~np.isnan(values)).sum(-1)
     biased = mean_known((values - mean_known(values, -1)[..., None]) ** 2, -1)
     return np.where(size > 1, biased * size / np.maximum(size - 1, 1), np.nan)

@@ -19,7 +19,7 @@ MAX_CELLS = 5_000_000  # over all redraws
 
 
 def codes(labels: Iterable[Hashable]) -> Codes:
-    """0, 1, 2, … in the order of first appearance."""
+    """Return 0, 1, 2, … in the order of first appearance."""
     seen: dict[Hashable, int] = {}
     return np.array([seen.setdefault(label, len(seen)) for label in labels], dtype=np.intp)
 
@@ -29,7 +29,7 @@ def means_by(group: Codes, values: Floats) -> Floats:
 
 
 def centre(values: Floats, groups: Sequence[Codes]) -> Floats:
-    """One sweep is exact for a full table. One with holes takes a few."""
+    """Take out the groups' means. One sweep is exact for a full table, and holes take a few."""
     for _ in range(MAX_SWEEPS):
         for group in groups:
             means = means_by(group, values)
@@ -47,7 +47,7 @@ def slope(
     given: Floats | None = None,
     padding: float = 0,
 ) -> Estimate | None:
-    """None if the groups, and the `given` variable, leave x no variation of its own.
+    """Fit a slope. None if the groups and the `given` variable leave x no variation.
 
     `padding` is added to the residual sum of squares, so that rare flips do not look certain.
     """
@@ -69,7 +69,7 @@ def slope(
 def jackknifed_slope(
     y: Floats, x: Floats, groups: Sequence[Codes], blocks: Codes, *, given: Floats | None = None
 ) -> Estimate | None:
-    """For values that are correlated within a block, as the timings of one pass are.
+    """Fit a slope to values that are correlated within a block, as one pass's timings are.
 
     The error comes from leaving out one block at a time, and is never below the plain one, which
     a few blocks can undercut by luck.
@@ -90,7 +90,7 @@ def jackknifed_slope(
 
 
 def after_each(residuals: Floats, successors: Codes) -> tuple[Floats, NDArray[np.int_]]:
-    """For each test, the sum and the number of the residuals that came straight after it.
+    """Return for each test, the sum and the number of the residuals that came straight after it.
 
     Both tables are passes by tests. A residual may be NaN, and a successor -1, for none.
     """
@@ -104,7 +104,7 @@ def carry_over_statistic(residuals: Floats, successors: Codes) -> Floats:
 
 
 def permutation_p(residuals: Floats, successors: Codes) -> float:
-    """Of the test that stands out most.
+    """Return the permutation p-value of the test that stands out most.
 
     Whole schedules are exchangeable, and cells are not. A redraw relabels the tests and shuffles
     the passes, as the scheduler does.

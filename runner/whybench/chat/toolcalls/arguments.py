@@ -23,7 +23,7 @@ _AS_JSON = {"True": "true", "False": "false", "None": "null", "=": ":", "(": "["
 
 
 def read_arguments(raw: object) -> JsonValue:
-    """An object, whether it came as one or as a JSON string; else the raw text."""
+    """Return an object, whether it came as one or as a JSON string; else the raw text."""
     if raw is None or (isinstance(raw, str) and not raw.strip()):
         return {}
     value = raw
@@ -39,7 +39,7 @@ def read_arguments(raw: object) -> JsonValue:
 
 
 def json_at(text: str, start: int) -> tuple[Any, int] | None:
-    """The JSON value that starts here, and where it ends."""
+    """Return the JSON value that starts here, and where it ends."""
     try:
         value, end = _DECODER.raw_decode(text, start)
     except (ValueError, RecursionError):
@@ -48,7 +48,7 @@ def json_at(text: str, start: int) -> tuple[Any, int] | None:
 
 
 def json_of(text: str) -> tuple[Any] | None:
-    """The value of a text that is all JSON, in a tuple because null is a value too."""
+    """Return the value of a text that is all JSON, in a tuple because null is a value too."""
     text = text.strip()
     found = json_at(text, 0)
     return (found[0],) if found and found[1] == len(text) else None

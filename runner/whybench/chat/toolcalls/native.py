@@ -89,7 +89,7 @@ def _known_syntaxes() -> list[CallSyntax]:
 def _parse_harmony(
     text: str, form: re.Pattern[str], empty_answer: str
 ) -> tuple[str, tuple[ToolCall, ...]]:
-    """A call ends the turn. An empty answer takes its place, to show that reasoning is over."""
+    """Read gpt-oss's calls. An empty answer takes a call's place, to show that reasoning ended."""
     found = list(form.finditer(text))[:MAX_CALLS]
     if not found:
         return text, ()

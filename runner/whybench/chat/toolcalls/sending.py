@@ -35,7 +35,7 @@ _EMPTY_FENCE = re.compile(r"^```\w*+\s*+```$", re.MULTILINE)
 def as_sent(
     messages: Sequence[Message], tools: Sequence[Tool], style: Literal["native", "prompted"]
 ) -> tuple[list[Sent], list[Sent]]:
-    """The request's messages and tools. Reasoning is never sent back."""
+    """Return the request's messages and tools. Reasoning is never sent back."""
     if tools and style == "native":
         names = _legal_names(tools)
         return list(_native(messages, names)), [_declare_tool(tool, names) for tool in tools]
@@ -45,7 +45,7 @@ def as_sent(
 
 
 def with_own_names(calls: Sequence[ToolCall], tools: Sequence[Tool]) -> tuple[ToolCall, ...]:
-    """The calls under the names that the test gave its tools."""
+    """Return the calls under the names that the test gave its tools."""
     own = {legal: name for name, legal in _legal_names(tools).items()}
     return tuple(call.model_copy(update={"name": own.get(call.name, call.name)}) for call in calls)
 
@@ -55,7 +55,7 @@ def _legal(name: str) -> str:
 
 
 def _legal_names(tools: Sequence[Tool]) -> dict[str, str]:
-    """A distinct name for each tool. One that is legal already keeps it."""
+    """Return a distinct name for each tool. One that is legal already keeps it."""
     given = [str(tool["name"]) for tool in tools]
     names = {name: name for name in given if _legal(name) == name}
     for name in given:
@@ -142,7 +142,8 @@ def write_result(name: str, content: str) -> str:
 
 
 def parse_prompted(answer: str) -> tuple[str, tuple[ToolCall, ...]]:
-    """The answer without its calls, and the calls. Those after an invented result do not count."""
+    """Return the answer without its calls, and the calls."""
+    # Those after an invented result do not count.
     rest: list[str] = []
     calls: list[ToolCall] = []
     position = 0

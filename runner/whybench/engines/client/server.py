@@ -70,7 +70,7 @@ def connect(url: str, api_key: str | None = None) -> httpx.Client:
 
 
 def query(http: httpx.Client, route: str, body: object = None) -> Any:
-    """The JSON at an optional route, or None if the server does not give it."""
+    """Return the JSON at an optional route, or None if the server does not give it."""
     with suppress(httpx.HTTPError, ValueError):
         response = http.request("GET" if body is None else "POST", route, json=body)
         if response.is_success:
@@ -79,7 +79,7 @@ def query(http: httpx.Client, route: str, body: object = None) -> Any:
 
 
 def dig(value: Any, *path: str | int) -> Any:
-    """A value deep in a server's JSON, or None if it has another shape."""
+    """Return a value deep in a server's JSON, or None if it has another shape."""
     with suppress(LookupError, TypeError):
         for step in path:
             value = value[step]
@@ -128,7 +128,7 @@ class Server:
         return query(self.http, "/v1/models") is not None
 
     def is_busy(self) -> bool:
-        """Whether it says that it is still at work on some request."""
+        """Say whether it says that it is still at work on some request."""
         slots = query(self.http, "/slots")
         return isinstance(slots, list) and any(dig(slot, "is_processing") for slot in slots)
 
@@ -136,7 +136,7 @@ class Server:
         return {"model": self.model, **STREAMING, **request_body(prompt, settings, self.spelling)}
 
     def render(self, body: dict[str, Any]) -> str | None:
-        """The prompt as the model will see it."""
+        """Return the prompt as the model will see it."""
         rendered = self.renders and dig(query(self.http, "/apply-template", body), "prompt")
         return rendered if isinstance(rendered, str) else None
 
@@ -148,7 +148,7 @@ class Server:
         return tokens if isinstance(tokens, list) else None
 
     def count_tokens(self, body: dict[str, Any]) -> int:
-        """Of a request's prompt. An estimate, where the server cannot count for us."""
+        """Count a request's prompt tokens, or estimate them where the server cannot count."""
         return len(self.tokenize(self.render(body)) or ()) or estimate_tokens(body)
 
     def prepare(self, body: dict[str, Any]) -> ChatCall:
@@ -173,7 +173,7 @@ class Server:
         return call.translate(self.fetch(call.route, call.request, tokens))
 
     def ask(self, body: dict[str, Any], watcher: Watcher = lambda _: True) -> Reply:
-        """Never raises for what the server does: a failure is part of the reply."""
+        """Send a request. Nothing that the server does raises: a failure is part of the reply."""
         if self.requests is not None:
             self.requests += 1
         stream, cancelled, heard = Stream(), False, 0
@@ -259,7 +259,7 @@ class ApiKey:
         return text.replace(self.value, "*" * len(self.value)) if self._is_secret else text
 
     def mask_file(self, path: Path) -> None:
-        """In place and at the same length, since a server may still be appending to it."""
+        """Mask the key in a file, keeping its length, as a server may still be appending."""
         if not (self._is_secret and path.is_file() and path.stat().st_size):
             return
         secret = self.value.encode()

@@ -42,7 +42,7 @@ class Failure:
 
     @property
     def is_refusal(self) -> bool:
-        """The request is at fault, so neither a restart nor a second try would help."""
+        """Say whether the request is at fault, so neither a restart nor a second try would help."""
         return self.status is not None and self.status < 500 and self.status not in (408, 429)
 
 
@@ -84,7 +84,7 @@ class Reply:
 
     @property
     def text(self) -> str:
-        """All that was generated."""
+        """Return all that was generated."""
         return self.reasoning + self.content
 
 
@@ -96,7 +96,7 @@ class ParseFailure(Failure):
 
 
 def refusal(error: object, status: int | None = None) -> Failure:
-    """A failure from an error as servers send it: text, or an object with a message."""
+    """Return a failure from an error as servers send it: text, or an object with a message."""
     too_long = TOO_LONG.search(str(error))
     while isinstance(error, dict) and (inner := error.get("error") or error.get("message")):
         error = inner
@@ -134,7 +134,7 @@ class Stream:
         return whole_characters("".join(self._reasoning))
 
     def feed(self, chunk: bytes, elapsed_s: float) -> None:
-        """Frames that arrive together share a time, so a buffered reply shows no speed."""
+        """Read frames. Those that arrive together share a time so a buffered reply has no speed."""
         for line in self._lines(chunk):
             field, _, data = line.partition(":")
             if field == "error":
@@ -143,7 +143,7 @@ class Stream:
                 self.take(_parse_frame(data), elapsed_s)
 
     def take(self, frame: object, elapsed_s: float) -> None:
-        """One frame, or the whole answer of a server that does not stream."""
+        """Read one frame, or the whole answer of a server that does not stream."""
         if not isinstance(frame, dict):
             self.failure = refusal(f"the server sent something that is not JSON: {frame!s:.80}")
         elif frame.get("error") or frame.get("object") == "error":
@@ -227,7 +227,7 @@ class Stream:
             self._finish_reason, self._finish_s = reason, elapsed_s
 
     def _take_calls(self, pieces: object) -> str:
-        """Calls come whole or in pieces, and their arguments as text or as an object."""
+        """Read calls, which come whole or in pieces, with arguments as text or as an object."""
         taken = ""
         for piece in map(_object, pieces if isinstance(pieces, list) else ()):
             function = _object(piece.get("function"))
@@ -306,7 +306,7 @@ def _is_ordinary(finish_reason: str) -> bool:
 
 
 def _engine_speeds(timings: dict[str, Any]) -> dict[str, Any]:
-    """From counts and times, since llama-server's own rate credits the first token to no time."""
+    """Work out speeds from counts and times, as llama-server's rate gives the first token none."""
     if (predicted := _count(timings.get("predicted_n"))) is None:
         return {}
     return {

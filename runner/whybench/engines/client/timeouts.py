@@ -46,7 +46,7 @@ class Timeouts:
         return cls(gap_s=120 + 6e-9 * (size_bytes or ASSUMED_BYTES), prompt_token_s=1)
 
     def paced_by(self, reply: Reply) -> Self:
-        """Fitted to how fast this engine read a prompt."""
+        """Return these timeouts, fitted to how fast this engine read a prompt."""
         seconds = reply.timing.first_token_s
         if not (self.prompt_token_s and seconds and reply.prompt_tokens):
             return self
@@ -112,7 +112,7 @@ WATCHDOG = Watchdog()
 
 @contextmanager
 def post(http: httpx.Client, route: str, body: object, watch: Watch) -> Iterator[HTTPResponse]:
-    """To the client's server, with the client's key."""
+    """Post to the client's server, with the client's key."""
     url = http.base_url
     kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
     headers = {"Content-Type": "application/json"}
@@ -129,7 +129,7 @@ def post(http: httpx.Client, route: str, body: object, watch: Watch) -> Iterator
 
 
 def timed_blocks(response: HTTPResponse, began: float) -> Iterator[tuple[bytes, float]]:
-    """The body as it arrives, with the seconds since `began` by the performance counter."""
+    """Yield the body as it arrives, with the seconds since `began` by the performance counter."""
     while block := response.read1(BLOCK_BYTES):
         yield block, time.perf_counter() - began
 

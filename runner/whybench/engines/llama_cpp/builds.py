@@ -56,7 +56,7 @@ def install_server(
         server, build = _from_conda(name, host, packages, progress)
     elif re.fullmatch(r"b\d+", name):
         release = Build(engine=NAME, origin="release", version=name)
-        server, build = _install_environment(
+        server, build = _locate_server(
             release_environment(name, host, packages, progress), release, host
         )
     elif name.partition(":")[0] == "source":
@@ -94,7 +94,7 @@ def _from_conda(
     environment = conda_environment(
         f"{NAME}-{version}-{host.accelerator}", [spec], progress, pinned
     )
-    return _install_environment(
+    return _locate_server(
         environment, Build(engine=NAME, origin="conda-forge", version=version), host
     )
 
@@ -109,12 +109,10 @@ def _from_source(
         )
     source = tagged_source(named[1]) if named[1] else VENDORED
     environment = compiled_environment(source, host, pinned, progress)
-    return _install_environment(
-        environment, Build(engine=NAME, origin="source", version=name), host
-    )
+    return _locate_server(environment, Build(engine=NAME, origin="source", version=name), host)
 
 
-def _install_environment(environment: Environment, build: Build, host: Host) -> tuple[Path, Build]:
+def _locate_server(environment: Environment, build: Build, host: Host) -> tuple[Path, Build]:
     complete = build.but(variant=host.accelerator, packages=environment.packages)
     return environment.program(SERVER), complete
 
@@ -132,7 +130,7 @@ def _own_server(name: str) -> Path:
 
 
 def _file_hashes(server: Path, progress: Progress) -> dict[str, str]:
-    """Most of the code is in the libraries, so the executable alone identifies nothing."""
+    """Hash the executable and its libraries, which hold most of the code."""
     folders = (server.parent, server.parent.parent / "lib")
     libraries = [path for folder in folders for path in sorted(folder.glob("lib*"))]
     files = [server, *(path for path in libraries if LIBRARY.fullmatch(path.name))]

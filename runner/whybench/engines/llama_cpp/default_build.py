@@ -187,7 +187,7 @@ def _row(axis: int | None, one: bytes) -> bytes:
 def _write(
     path: Path, metadata: Mapping[str, MetadataValue], tensors: Mapping[str, ProbeTensor]
 ) -> Path:
-    """Not by the gguf package, which would bring NumPy into the runner before the trials."""
+    """Write a GGUF, without the gguf package, which would load NumPy before the trials."""
     header = b"GGUF" + struct.pack("<IQQ", 3, len(tensors), len(metadata))
     header += b"".join(_text(key) + _value(value) for key, value in metadata.items())
     data = b""

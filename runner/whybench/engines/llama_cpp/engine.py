@@ -185,7 +185,7 @@ class LlamaCpp:
 
     @cached_property
     def _logs_little(self) -> bool:
-        """Newer builds log how a model was loaded only at level 4, where older ones log each token.
+        """Say whether the build logs a model's loading only at level 4, as newer ones do.
 
         Their help does not tell them apart, but the newer announce their level as they start.
         A start that fails at once saves loading twice, though it may end before it has logged that.
@@ -195,12 +195,12 @@ class LlamaCpp:
 
 
 def _environment() -> dict[str, str]:
-    """llama-server reads most of its flags from LLAMA_* variables too, which nothing records."""
+    """Return the environment without LLAMA_*, which would set flags that nothing records."""
     return {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
 
 
 def _output_of(command: list[str | Path]) -> str:
-    """Whatever its exit status."""
+    """Return a command's output, whatever its exit status."""
     with (
         tempfile.NamedTemporaryFile() as log,
         Child(command, Path(log.name), _environment()) as run,
@@ -210,7 +210,7 @@ def _output_of(command: list[str | Path]) -> str:
 
 
 def read_log(log: str) -> dict[str, JsonValue]:
-    """Only what the log states. The last statement counts, since fitting loads a model too."""
+    """Give only what the log states. The last statement counts since fitting loads a model too."""
     log = re.split(r"loading draft model", log)[0]
 
     def last(pattern: str) -> Any:
@@ -242,7 +242,7 @@ def _is_host_buffer(name: str) -> bool:
 
 
 def read_props(props: Any) -> dict[str, JsonValue]:
-    """The context is one slot's, which is all that a test can use."""
+    """Read /props. The context is one slot's, which is all that a test can use."""
     facts = {
         "context": dig(props, "default_generation_settings", "n_ctx"),
         "slots": dig(props, "total_slots"),
@@ -251,7 +251,7 @@ def read_props(props: Any) -> dict[str, JsonValue]:
 
 
 def read_sampler(http: httpx.Client) -> dict[str, JsonValue]:
-    """The parameters of the last request as the engine took them, its own defaults included."""
+    """Read the last request's parameters as the engine took them, with its own defaults."""
     slots = query(http, "/slots")
     used = [slot for slot in slots if dig(slot, "params")] if isinstance(slots, list) else []
     latest: Any = max(used, key=lambda slot: slot.get("id_task", 0), default={})

@@ -22,7 +22,7 @@ WITHHELD = {"chat_template", "engine_args", "extra_body", "system_prompt"}
 
 
 def write_eee(shared: SharedRound, folder: Path) -> list[Path]:
-    """Nothing is written for an arm without a score."""
+    """Write each arm that has a score in Every Eval Ever's format."""
     written = []
     for arm in shared.arms:
         trials = [trial for trial in shared.trials if trial.arm == arm.name]
@@ -184,7 +184,7 @@ def _sample(record: dict[str, Any], row: ExportRow) -> dict[str, Any]:
 
 
 def _texts(details: dict[str, Any]) -> dict[str, str]:
-    """The schema takes only text where it has no field of its own."""
+    """Return the schema takes only text where it has no field of its own."""
     return {
         key: scrub(value) if isinstance(value, str) else json.dumps(scrub_all(value))
         for key, value in details.items()

@@ -46,7 +46,7 @@ def _case(row: ExportRow, label: str, *, repeated: bool) -> Element:
 
 
 def _add_what_is_missing(root: Element, shared: SharedRound, arm: Arm) -> None:
-    """A round that was cut short must not look green."""
+    """Add the trials that did not run, since a round that was cut short must not look green."""
     planned = sum(len(each.tests) for each in shared.record.passes if each.arm == arm.name)
     missing = planned - sum(trial.arm == arm.name for trial in shared.trials)
     if missing > 0 or arm.failure:

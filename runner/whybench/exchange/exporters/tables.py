@@ -19,23 +19,25 @@ ExportRow = dict[str, Any]
 FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 
-def _cast_value(**names: str) -> dict[str, str]:
+def _type_by_column(**names: str) -> dict[str, str]:
     return {name: kind for kind, listed in names.items() for name in listed.split()}
 
 
 # Only what is listed here is exported. The types are Parquet's.
-_PLACE = _cast_value(VARCHAR="round arm model quant engine suite test dimension", DOUBLE="points")
-_FROM_TRIAL = _cast_value(
+_PLACE = _type_by_column(
+    VARCHAR="round arm model quant engine suite test dimension", DOUBLE="points"
+)
+_FROM_TRIAL = _type_by_column(
     VARCHAR="order outcome stop_reason",
     BIGINT="""repeat position requests_since_start sampler_seed prompt_tokens cached_tokens
         completion_tokens reasoning_tokens""",
     DOUBLE="score total_s first_token_s prompt_tokens_per_s decode_tokens_per_s",
 )
-_FROM_TELEMETRY = _cast_value(
+_FROM_TELEMETRY = _type_by_column(
     BIGINT="peak_rss_bytes peak_memory_bytes", DOUBLE="temperature_c energy_j background_cpu_cores"
 )
-_TEXTS = _cast_value(VARCHAR="prompt choices target reply reasoning answer why")
-_OTHERS = _cast_value(BOOLEAN="counts private", BIGINT="pass", VARCHAR="started")
+_TEXTS = _type_by_column(VARCHAR="prompt choices target reply reasoning answer why")
+_OTHERS = _type_by_column(BOOLEAN="counts private", BIGINT="pass", VARCHAR="started")
 COLUMNS = _PLACE | _OTHERS | _FROM_TRIAL | _FROM_TELEMETRY | _TEXTS
 
 
@@ -87,7 +89,7 @@ class SharedRound:
         return rows
 
     def rows_of(self, arm: Arm) -> list[ExportRow]:
-        """Those that count towards its score."""
+        """Return the rows that count towards an arm's score."""
         name = self.names[arm.name]
         return [row for row in self.rows if row["arm"] == name and row["counts"]]
 

@@ -81,7 +81,7 @@ class _ImportRun:
         self.drafts.append(draft)
 
     def _read(self, path: Path) -> Draft | None:
-        """None for what waits to be joined by other files."""
+        """Read one file. None if it waits to be joined by others."""
         if is_zip(path):
             return read_log(path, inspect_format.read_archive(path), self.progress)
         rows = _rows(path)

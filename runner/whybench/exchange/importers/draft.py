@@ -79,7 +79,7 @@ def read_as(kind: type[F], content: object, place: Path | str) -> F:
 
 
 def as_share(value: object) -> float | None:
-    """A grade from 0 to 1, or None if it is not one."""
+    """Read a grade from 0 to 1. None if it is not one."""
     if isinstance(value, str):
         text = value.strip().lower()
         if text in GRADE_WORDS:
@@ -119,7 +119,7 @@ class Draft:
     _passes: dict[tuple[str, int], int] = field(default_factory=dict)
 
     def add(self, arm: Arm, suite: str, test: Test, **recorded: Any) -> None:
-        """One trial. A test that the arm already has goes into its next pass."""
+        """Add one trial. A test that the arm already has goes into its next pass."""
         self.arms.setdefault(arm.name, arm)
         self.tests.setdefault(suite, {}).setdefault(test.id, test)
         if len(self.arms) > MAX_ARMS or len(self.trials) >= MAX_TRIALS:
@@ -172,7 +172,7 @@ def imported_arm(
     protocol: Protocol | None = None,
     **build: str | None,
 ) -> Arm:
-    """A setting that we have no word or no such value for is kept among what was reported."""
+    """Make an arm. A setting that we have no word or value for is kept as reported."""
     known: dict[str, Any] = {}
     for key, value in (settings or {}).items():
         try:
@@ -198,6 +198,6 @@ def imported_arm(
 
 
 def whole_benchmark(benchmark: str, points: float = 1) -> Test:
-    """Stands for all of a benchmark's tests, where only their score is known."""
+    """Stand for all of a benchmark's tests, where only their score is known."""
     prompt = stand_in_prompt(benchmark, "all")
     return Test(id="all", input=prompt, target="", scorer=WHOLE_BENCHMARK, points=points)

@@ -157,7 +157,7 @@ def is_log(content: dict[str, object]) -> bool:
 
 
 def read_archive(path: Path) -> Log:
-    """A run that was killed has no header, only what it wrote at its start."""
+    """Read a .eval log. A run that was killed has no header, only what it wrote at its start."""
     heads, samples, reductions = {}, [], []
     for name, content in members(path, (HEADER, START, REDUCTIONS, "samples/")):
         place = f"{path}, member {name},"
@@ -183,7 +183,7 @@ def is_zip(path: Path) -> bool:
 
 
 def members(path: Path, prefixes: tuple[str, ...]) -> Iterator[tuple[str, bytes]]:
-    """Names and contents. Where a name is there twice, the later one replaces the earlier."""
+    """Return an archive's names and contents. Of two with one name, the later counts."""
     packed = path.stat().st_size
     _check(path, packed <= MAX_PACKED_BYTES, f"it is over {format_bytes(MAX_PACKED_BYTES)}")
     try:
@@ -208,7 +208,7 @@ def members(path: Path, prefixes: tuple[str, ...]) -> Iterator[tuple[str, bytes]
 
 
 def _unpack(archive: ZipFile, member: ZipInfo) -> bytes:
-    """Never more than the member admits to."""
+    """Unpack a member, and never more than the size that it states."""
     if member.compress_type in (ZIP_STORED, ZIP_DEFLATED):
         with archive.open(member) as file:
             return file.read(member.file_size + 1)

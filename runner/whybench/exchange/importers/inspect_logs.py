@@ -98,8 +98,8 @@ def _add_samples(
     for grading in gradings:
         arm = _arm(log, grading, alone=len(gradings) == 1)
         grades = defaultdict(list)
-        for sample, score in _read_scores(log, grading, epochs):
-            recorded = _read_arm(sample, grading, score)
+        for sample, score in _read_trials(log, grading, epochs):
+            recorded = _trial_fields(sample, grading, score)
             draft.add(arm, task, tests[sample.id], **recorded)
             if recorded["score"] is not None:
                 grades[sample.id].append(recorded["score"])
@@ -134,10 +134,10 @@ def _reductions(log: Log, scorer: str) -> dict[str | None, list[InspectScore]]:
     return {each.reducer: each.samples for each in reductions if each.scorer == scorer}
 
 
-def _read_scores(
+def _read_trials(
     log: Log, grading: Grading, epochs: dict[str, list[InspectSample]]
 ) -> Iterator[tuple[InspectSample, InspectScore | None]]:
-    """Under a reducer such as `max`, a sample has one trial: an epoch with the reduced score."""
+    """Read a sample's scores. Under a reducer such as `max`, one epoch gets the reduced score."""
     if grading.reducer == "mean":
         yield from ((s, s.scores.get(grading.scorer)) for own in epochs.values() for s in own)
         return
@@ -163,7 +163,7 @@ def _test(task: str, sample: InspectSample, definition: str) -> Test:
     )
 
 
-def _read_arm(
+def _trial_fields(
     sample: InspectSample, grading: Grading, score: InspectScore | None
 ) -> dict[str, Any]:
     (choice, *_), usage = sample.output.choices or [InspectChoice()], sample.output.usage

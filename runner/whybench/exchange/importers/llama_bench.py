@@ -33,7 +33,7 @@ class BenchRow(Foreign):
 
     @property
     def parameters(self) -> dict[str, str]:
-        """As the CSV spells them, so that every format gives the same arm."""
+        """Return the parameters as the CSV spells them, so that every format gives the same arm."""
         found = {k: v for k, v in (self.model_extra or {}).items() if k not in MEASURED}
         found["model_filename"] = PureWindowsPath(str(found.get("model_filename", ""))).name
         return {k: str(int(v) if isinstance(v, bool) else v) for k, v in found.items()}
@@ -57,7 +57,7 @@ def read_rows(path: Path, content: list[object]) -> Draft:
         name = ",".join(f"{key}={setup.get(key)}" for key in varied) or ONLY_ARM
         arm, test = draft.arms.get(name) or _arm(name, setup), _test(row)
         for rate in row.samples_ts or [row.avg_ts]:
-            draft.add(arm, TOOL, test, **_read_arm(row, rate))
+            draft.add(arm, TOOL, test, **_trial_fields(row, rate))
     return draft
 
 
@@ -68,8 +68,8 @@ def _test(row: BenchRow) -> Test:
     return Test(id=id, input=prompt, target="", scorer=TOOL, measure="speed", max_tokens=row.n_gen)
 
 
-def _read_arm(row: BenchRow, rate: float) -> dict[str, Any]:
-    """A row with a prompt and a generation has one rate for both, which is neither of ours."""
+def _trial_fields(row: BenchRow, rate: float) -> dict[str, Any]:
+    """Return a row's trial fields. A prompt with a generation has one rate, neither of ours."""
     return {
         "outcome": "scored",
         "why": f"timed by {TOOL}, {CAVEAT}",

@@ -170,7 +170,7 @@ def _by_sample(task: str, run: LmEvalResults, path: Path, progress: Progress) ->
             shares = [as_share(value) or 0 for _, value in own]
             check_against(run.results[task].get(key), fmean(shares), f"{task}'s {key}", progress)
             graded += [
-                (key.removesuffix(",none"), tests[sample.doc_id], _read_arm(sample, share))
+                (key.removesuffix(",none"), tests[sample.doc_id], _trial_fields(sample, share))
                 for (sample, _), share in zip(own, shares, strict=True)
             ]
     return graded
@@ -211,7 +211,7 @@ def _tests(task: str, config: LmEvalTask, samples: list[LmEvalSample]) -> dict[s
 
 
 def _question(prompt: object) -> str:
-    """A chat is logged as JSON in a text. The turns before its last question are the examples."""
+    """Return the last question. A chat is logged as JSON, with the examples as earlier turns."""
     text = _first_text(prompt) or ""
     with suppress(ValueError, TypeError, LookupError, RecursionError):
         asked = [turn["content"] for turn in json.loads(text) if turn["role"] == "user"][-1]
@@ -219,7 +219,7 @@ def _question(prompt: object) -> str:
     return text
 
 
-def _read_arm(sample: LmEvalSample, score: float) -> dict[str, Any]:
+def _trial_fields(sample: LmEvalSample, score: float) -> dict[str, Any]:
     recorded: dict[str, Any] = {"score": score, "request_sha256": sample.prompt_hash}
     # A request for a likelihood has a continuation in the place of the settings, and no reply.
     if all(isinstance(request[-1], dict) for request in sample.requests):
@@ -238,7 +238,7 @@ def _first_text(value: object) -> str | None:
 
 
 def _arm(run: LmEvalResults, grading: str, *, alone: bool) -> Arm:
-    """Settings are those on which all the tasks agree."""
+    """Make the arm, with the settings on which all the tasks agree."""
     tasks = list(run.configs.values()) or [LmEvalTask()]
     first, *others = [task.generation_kwargs for task in tasks if task.generation_kwargs] or [{}]
     shared = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
@@ -273,7 +273,7 @@ def _arm(run: LmEvalResults, grading: str, *, alone: bool) -> Arm:
 
 
 def _pairs(arguments: dict[str, Any] | str) -> dict[str, Any]:
-    """Older versions keep them as they were typed: `a=1,b=2`."""
+    """Read arguments, which older versions keep as they were typed: `a=1,b=2`."""
     if isinstance(arguments, dict):
         return arguments
     return dict(re.findall(r"(?:^|,)\s*(\w+)=([^,]*)", arguments))

@@ -67,7 +67,7 @@ def is_record(content: dict[str, object]) -> bool:
 
 
 def is_sample(content: dict[str, object]) -> bool:
-    """A record's samples, whose score the record has."""
+    """Say whether this is one of a record's samples, whose score the record has."""
     return "answer_attribution" in content
 
 
@@ -98,7 +98,7 @@ def record_figures(path: Path, content: object, progress: Progress) -> list[Figu
 
 
 def join_figures(records: Sequence[list[Figure]]) -> Iterator[Figure]:
-    """A source may have run a model in several ways, and then its further records are numbered."""
+    """Join a source's records. If it ran a model in several ways, further ones are numbered."""
     seen: Counter[tuple[str, str, str]] = Counter()
     for figures in filter(None, records):
         seen.update(figure[:3] for figure in figures)
@@ -109,7 +109,7 @@ def join_figures(records: Sequence[list[Figure]]) -> Iterator[Figure]:
 
 
 def table_figures(table: ResultsTable, progress: Progress) -> list[Figure]:
-    """A source whose scores are all within 1, with no % sign, gives shares and not percentages."""
+    """Read a table's figures. Scores all within 1, with no % sign, are shares."""
     rows = [row for row in table.rows if row.get("score", "").lower() not in NO_GRADE]
     figures, in_percent = [], set()
     for row in rows:
@@ -129,7 +129,7 @@ def table_figures(table: ResultsTable, progress: Progress) -> list[Figure]:
 
 
 def published_draft(name: str, figures: Sequence[Figure]) -> Draft:
-    """An arm for each model in each source, and a suite of one stand-in for each benchmark."""
+    """Make a round with an arm for each model and source, and a suite for each benchmark."""
     draft = Draft(name, source=PUBLISHED)
     benchmarks = {figure.benchmark for figure in figures}
     wholes = tuple(OVERALL.sub(" (", each) for each in benchmarks if OVERALL.search(each))

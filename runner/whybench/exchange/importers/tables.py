@@ -59,7 +59,7 @@ ResultsRow = dict[str, str]
 
 
 def columns_of(names: Iterable[str]) -> dict[str, str]:
-    """For each of our columns that is there, its name in the table."""
+    """Return for each of our columns that is there, its name in the table."""
     left = {plain_key(name): name for name in names}
     found = {}
     for column, synonyms in NAMES.items():
@@ -86,7 +86,7 @@ class ResultsTable:
 
 
 def as_table(path: Path, content: list[object]) -> ResultsTable | None:
-    """None if it has neither scores nor replies."""
+    """Read rows as a table of results. None if it has neither scores nor replies."""
     columns = columns_of(key for row in content if isinstance(row, dict) for key in row)
     if not {"score", "reply"} & {*columns}:
         return None
@@ -111,7 +111,7 @@ def as_table(path: Path, content: list[object]) -> ResultsTable | None:
 
 
 def read_tables(tables: Sequence[ResultsTable], progress: Progress) -> Draft:
-    """Tables that are given together make one round."""
+    """Make one round of the tables that are given together."""
     draft = Draft(tables[0].name)
     rows = _identify(tables)
     _tell_apart(rows, progress)
@@ -123,7 +123,7 @@ def read_tables(tables: Sequence[ResultsTable], progress: Progress) -> Draft:
             "scorer: whybench rescore ROUND --scorer NAME"
         )
     for row in rows:
-        suite, recorded = row.get("suite", TOOL), _read_arm(row)
+        suite, recorded = row.get("suite", TOOL), _trial_fields(row)
         test = draft.tests.get(suite, {}).get(row["test"]) or _test(suite, row)
         _check_same(test, row)
         if graded_here and test.target and "outcome" not in recorded:
@@ -134,7 +134,7 @@ def read_tables(tables: Sequence[ResultsTable], progress: Progress) -> Draft:
 
 
 def _identify(tables: Sequence[ResultsTable]) -> list[ResultsRow]:
-    """An item without an id is numbered: by its prompt if it has one, or else by its place."""
+    """Give each item an id. One without is numbered by its prompt, or else by its place."""
     for table in tables:
         for column, word in (("test", "item"), ("model", "model")):
             if column in table.columns:
@@ -152,7 +152,7 @@ def _identify(tables: Sequence[ResultsTable]) -> list[ResultsRow]:
 
 
 def _tell_apart(rows: list[ResultsRow], progress: Progress) -> None:
-    """Where a model is in several files or benchmarks, they are configurations or suites."""
+    """Tell apart a model's several files or benchmarks, as configurations or as suites."""
     column = "suite" if len({row.get("suite") for row in rows}) > 1 else "file"
     items, arms = defaultdict(set), defaultdict(set)
     for row in rows:
@@ -216,7 +216,7 @@ def _test(suite: str, row: ResultsRow) -> Test:
 
 
 def _check_same(test: Test, row: ResultsRow) -> None:
-    """Configurations may word an item differently. Without them, it would be another item."""
+    """Refuse an item that is worded in two ways, unless under different configurations."""
     same_prompt = not has_prompt(test) or row.get("input", test.input) == test.input
     same_target = row.get("target", test.target) == test.target
     if not (same_prompt and same_target) and "configuration" not in row:
@@ -226,7 +226,7 @@ def _check_same(test: Test, row: ResultsRow) -> None:
         )
 
 
-def _read_arm(row: ResultsRow) -> dict[str, Any]:
+def _trial_fields(row: ResultsRow) -> dict[str, Any]:
     written, outcome = row.get("score", ""), row.get("outcome", "").lower()
     score = as_share(written)
     if score is None and written.lower() not in NO_GRADE:

@@ -66,7 +66,7 @@ class Habits(Record):
 def verify_arms(
     rigs: Sequence[RunnableArm], log: Path, progress: Progress, *, probe: bool = True
 ) -> list[RunnableArm]:
-    """The same rigs, with each arm's findings and the spelling that works."""
+    """Return the same rigs, with each arm's findings and the spelling that works."""
     memory, verified = ProofCache(), []
     with Resident(log) as resident:
         for rig in rigs:
@@ -153,7 +153,7 @@ class Examination:
                 return unverified(str(why))
 
     def _prove_sampling(self) -> Proof:
-        """It stands for a temperature, and for whichever other values are not neutral."""
+        """Prove `sampling`, which stands for a temperature and any values that are not neutral."""
         sent = self.rig.arm.sent.given()
         names = [name for name in GREEDY if name == "temperature" or sent[name] != GREEDY[name]]
         parts = {name: self._prove(Knob(name, sent[name])) for name in names}
@@ -254,7 +254,7 @@ def default_findings(arm: Arm, proofs: Mapping[str, Proof]) -> list[Finding]:
 
 
 def announce(arms: Sequence[Arm], progress: Progress) -> None:
-    """Each message once, however many arms it is true of."""
+    """Tell the user each message once, however many arms it is true of."""
     messages = {}
     for arm in arms:
         for found in arm.knobs:

@@ -144,7 +144,7 @@ def run_triples(bench: ProbeClient, contrast: Contrast) -> ProbeTally:
 
 
 def first_to_part(texts: Sequence[str]) -> list[int]:
-    """Which texts stand alone at the first place where they are not all alike.
+    """Say which texts stand alone at the first place where they are not all alike.
 
     This treats all three the same, so on any server a knob that does nothing makes B the odd one
     a third of the time. And it needs no reply beyond that place.
@@ -156,14 +156,14 @@ def first_to_part(texts: Sequence[str]) -> list[int]:
 
 
 def _orders() -> Iterator[list[int]]:
-    """B takes each place once in three triples, so that a cache cannot pose as the knob."""
+    """Yield orders in which B takes each place in turn, so that a cache cannot pose as the knob."""
     shuffler = random.Random(0)
     while True:
         yield from shuffler.sample([[2, 0, 1], [0, 2, 1], [0, 1, 2]], 3)
 
 
 def prompt_lengths(bench: ProbeClient, contrast: Contrast) -> tuple[int, int] | None:
-    """The server's counts of the prompt's tokens under A and B, if they differ and repeat."""
+    """Give the server's counts of the prompt's tokens under A and B, if they differ and repeat."""
 
     def lengths() -> list[int | None]:
         return [bench.ask(PROMPTS[0], side, 1).prompt_tokens for side in (contrast.a, contrast.b)]
@@ -180,7 +180,7 @@ def by_prompt_length(bench: ProbeClient, contrast: Contrast) -> Proof | None:
 
 
 def by_reply_length(bench: ProbeClient, contrast: Contrast) -> Proof | None:
-    """For a knob whose B should reason for longer than its A, where replies do not repeat."""
+    """Prove a knob by B's longer reasoning, for a server whose replies do not repeat."""
     triples = []
     for number, order in zip(range(LENGTH_PROBES), _orders(), strict=False):
         prompt, sides = contrast.prompt(number), contrast.sides(number)
@@ -201,7 +201,7 @@ def by_reply_length(bench: ProbeClient, contrast: Contrast) -> Proof | None:
 
 
 def binomial_tail(hits: int, tries: int) -> float:
-    """The chance that one given reply of three is the odd one at least this often."""
+    """Return the chance that one given reply of three is the odd one at least this often."""
     ways = sum(math.comb(tries, k) << (tries - k) for k in range(hits, tries + 1))
     return ways / math.pow(3, tries)
 
@@ -215,7 +215,7 @@ def is_hopeless(misses: int) -> bool:
 
 
 def is_positive(differences: Sequence[float]) -> bool:
-    """Whether the mean of LENGTH_PROBES differences is above zero."""
+    """Say whether the mean of LENGTH_PROBES differences is above zero."""
     error = statistics.stdev(differences) / math.sqrt(len(differences))
     return statistics.fmean(differences) > T_BOUND * error
 
@@ -223,7 +223,7 @@ def is_positive(differences: Sequence[float]) -> bool:
 def narrow_to_working_fields(
     proof: Proof, bench: ProbeClient, setting: str, *checks: Callable[[ProbeClient], bool]
 ) -> Proof:
-    """Each check is given one field at a time. The first that some field passes decides."""
+    """Find the fields that work, by trying each alone. The first check that one passes decides."""
     fields = bench.server.spelling.get(setting, ())
     if proof.verdict != "applied" or len(fields) < 2:
         return proof
@@ -235,7 +235,7 @@ def narrow_to_working_fields(
 
 
 def proof_of(tally: ProbeTally, bench: ProbeClient) -> Proof:
-    """The tally's verdict, and the spelling where replies repeat well enough to tell."""
+    """Return the tally's verdict, and the spelling where replies repeat well enough to tell."""
     contrast = tally.contrast
 
     def shows_again(witness: Witness, alone: ProbeClient) -> bool:

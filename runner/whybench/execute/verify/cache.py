@@ -27,7 +27,7 @@ PROMPT_SETTINGS = (
 
 
 def engine_identity(arm: Arm) -> str:
-    """Of the engine, the weights and the template."""
+    """Hash the engine, the weights and the template."""
     if not (arm.weights and arm.is_managed):
         return digest([arm.requested.url, arm.requested.launch, arm.model, arm.template_sha256])
     build = arm.engine.model_dump(mode="json", exclude={"path"})
@@ -68,7 +68,7 @@ class Resident(ExitStack):
         self._running: tuple[object, ProbeClient] | None = None
 
     def bench(self, rig: RunnableArm) -> ProbeClient:
-        """Starts the arm's engine, unless the one that is running was started alike."""
+        """Start the arm's engine, unless the one that is running was started alike."""
         arm = rig.arm
         fixed = arm.sent.model_dump(include={*LAUNCH_SETTINGS, "prompt_cache"})
         launch = engine_identity(arm), rig.load, fixed

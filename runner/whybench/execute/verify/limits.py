@@ -58,7 +58,7 @@ def stop(bench: ProbeClient, _: Knob) -> Proof:
 
 
 def _new_word(text: str) -> str | None:
-    """The first appearance of a word, with others before and after it."""
+    """Return the first appearance of a word, with others before and after it."""
     words = list(re.finditer(r"\w+", text))[1:-1]
     return next((word[0] for word in words if text.find(word[0]) == word.start()), None)
 

@@ -89,12 +89,12 @@ class ProbeClient:
 
     @property
     def plain(self) -> Settings:
-        """The arm's settings, less whatever would blur a probe."""
+        """Return the arm's settings, less whatever would blur a probe."""
         quiet = {"stop": None, "max_tokens": None, "sampler_seed": None, "prompt_cache": False}
         return self.arm.sent.but(**GREEDY, **quiet)
 
     def spelt(self, setting: str, fields: Sequence[str]) -> "ProbeClient":
-        """The same engine, with this setting sent in these fields alone."""
+        """Return the same engine, with this setting sent in these fields alone."""
         spelling = {**self.server.spelling, setting: tuple(fields)}
         return replace(self, server=replace(self.server, spelling=spelling))
 
@@ -123,7 +123,7 @@ class ProbeClient:
         return ProbeReply(**vars(reply), thought=thought.strip())
 
     def say(self, prompt: str, settings: Settings, tokens: int, earlier: Sequence[str] = ()) -> str:
-        """A reply's text, up to where it parts from one of the earlier ones."""
+        """Return a reply's text, up to where it parts from one of the earlier ones."""
 
         def parted(text: str) -> bool:
             return any(not other.startswith(text) for other in earlier)
@@ -132,7 +132,7 @@ class ProbeClient:
 
 
 def with_value(settings: Settings, name: str, value: Any) -> Settings:
-    """A value of None unsets it."""
+    """Return the settings with one value changed. None unsets it."""
     setting, _, key = name.partition(".")
     if key:
         entries = {**(getattr(settings, setting) or {}), key: value}
@@ -141,10 +141,10 @@ def with_value(settings: Settings, name: str, value: Any) -> Settings:
 
 
 def _wording(reply: Reply | Stream) -> str:
-    """The same words as reasoning and as an answer are different replies."""
+    """Return a reply's text, in which the same words as reasoning and as an answer differ."""
     return reply.reasoning + (reply.content and ANSWER_MARK + reply.content)
 
 
 def _most_characters(tokens: int) -> int:
-    """Where we hang up on a server that does not keep to max_tokens."""
+    """Return where we hang up on a server that does not keep to max_tokens."""
     return 64 + 8 * tokens

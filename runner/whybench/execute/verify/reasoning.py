@@ -86,7 +86,7 @@ def thinking(bench: ProbeClient, knob: Knob) -> Proof:
 
 
 def budget(bench: ProbeClient, knob: Knob) -> Proof:
-    """A template may tell the model its budget, or the server may cut the reasoning short."""
+    """Probe the budget, which a template may tell the model, or the server may enforce."""
     if bench.render(bench.plain) is not None:
         proof = by_rendering(bench, knob, [*knob.rivals, None, 0, LARGE_BUDGET])
         if proof.verdict == "applied":
@@ -103,7 +103,7 @@ def budget(bench: ProbeClient, knob: Knob) -> Proof:
 
 
 def _unseen(bench: ProbeClient, knob: Knob, less: object, more: object) -> Proof:
-    """For a server that keeps its prompt to itself. `more` should lead to more reasoning."""
+    """Probe a server that hides its prompt. `more` should lead to more reasoning."""
     a, b = (with_value(bench.plain, knob.name, value) for value in (less, more))
     contrast = Contrast(knob.name, a, b, contrast_words(less, more))
     if (key := repr(contrast)) not in bench.settled:

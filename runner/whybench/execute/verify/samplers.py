@@ -77,7 +77,7 @@ def seed(bench: ProbeClient, knob: Knob) -> Proof:
 
 
 def _while_sampling(bench: ProbeClient, contrast: Contrast, failing: str) -> Proof:
-    """Such a knob is ignored only on a server that does sample, and that repeats when greedy."""
+    """Probe a sampler. It is ignored only on a server that samples, and repeats when greedy."""
     tally = run_triples(bench, contrast)
     proof = proof_of(tally, bench)
     if proof.verdict == "applied":
@@ -128,7 +128,7 @@ def prove_defaults(bench: ProbeClient) -> Defaults:
 
 
 def _cache_is_off(bench: ProbeClient) -> Proof:
-    """Most servers cannot turn their cache off. That is worth a word, but spoils no round."""
+    """Probe that the cache is off. Most servers cannot do that, and it spoils no round."""
     proof = prompt_cache(bench, Knob("prompt_cache", False))
     if proof.verdict != "ignored":
         return proof

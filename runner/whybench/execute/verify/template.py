@@ -48,7 +48,7 @@ MAX_NAMED = 16
 
 
 def by_rendering(bench: ProbeClient, knob: Knob, others: Iterable[object]) -> Proof:
-    """Applied if any of the other values renders differently. Those rejected are passed over."""
+    """Prove a knob applied if another value renders differently. Rejected values are skipped."""
     own = bench.render(bench.plain)
     for other in others:
         settings = with_value(bench.plain, knob.name, other)
@@ -101,7 +101,7 @@ def _is_same_template(loaded: str, given: str) -> bool:
 
 
 def passed_through(bench: ProbeClient, knob: Knob) -> Proof:
-    """We do not know when such a value must show, so replies that stay the same prove nothing."""
+    """Probe a passed-through value. Unchanged replies prove nothing, as it may show elsewhere."""
     flipped = [not knob.value] if isinstance(knob.value, bool) else []
     others = [*knob.rivals, *flipped, None]
     if bench.render(bench.plain) is not None:
@@ -164,7 +164,7 @@ def _doubled_bos(bench: ProbeClient, rendered: str) -> Iterator[Finding]:
 
 
 def _date(bench: ProbeClient, rendered: str) -> Iterator[Finding]:
-    """A date that the template spells out is the same on every day."""
+    """Warn if the template prints today's date. One that it spells out never changes."""
     written = f"{bench.server.template} {bench.plain.system_prompt} {bench.plain.template_args}"
     if printed := [date for date in DATE.findall(rendered) if date not in written]:
         summary = (
@@ -210,13 +210,13 @@ class Levels:
         return len({self.prompts[level] for level in self.taken}) > 1
 
     def alike(self, level: str | None) -> list[str]:
-        """The other levels that give the same prompt."""
+        """Return the other levels that give the same prompt."""
         others = (other for other in self.taken if other not in (level, NO_LEVEL))
         return [other for other in others if self.prompts[other] == self.prompts[level]]
 
     @property
     def default(self) -> str | None:
-        """None also where many levels give the prompt of no level, and none stands out."""
+        """Return the default level. None also if many give the unset prompt and none stands out."""
         alike = self.alike(None)
         named = [level for level in alike if level in self.named and level in LADDER]
         if not named and {"low", "medium", "high"}.intersection(alike) == {"medium"}:
@@ -225,7 +225,7 @@ class Levels:
 
 
 def refuse_rejected_level(server: Server, settings: Settings) -> None:
-    """To be called before the first request, which would fail with a less useful message."""
+    """Refuse a level that the template rejects, before a request fails less helpfully."""
     level, body = settings.reasoning_effort, server.body(PROMPTS[0], settings)
     if level is None or not server.renders or server.render(body) is not None:
         return

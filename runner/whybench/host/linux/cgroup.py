@@ -13,7 +13,7 @@ class MemoryLimit(NamedTuple):
     folder: Path
 
     def used_bytes(self) -> int:
-        """Without the page cache, which fills any limit and is given back on demand."""
+        """Return the memory used, less the page cache, which is given back on demand."""
         version_2 = (self.folder / "memory.current").exists()
         usage = self.folder / ("memory.current" if version_2 else "memory.usage_in_bytes")
         stat, prefix = (self.folder / "memory.stat").read_bytes(), b"" if version_2 else b"total_"
@@ -22,7 +22,7 @@ class MemoryLimit(NamedTuple):
 
 
 def memory_limit(root: Path, host_bytes: int) -> MemoryLimit | None:
-    """The tightest, if it is below the host's memory."""
+    """Return the tightest, if it is below the host's memory."""
     limits = [
         MemoryLimit(int(text), folder)
         for folder in _folders(root, "memory")
@@ -33,7 +33,7 @@ def memory_limit(root: Path, host_bytes: int) -> MemoryLimit | None:
 
 
 def cpu_quotas(root: Path) -> Iterator[tuple[float, Path]]:
-    """In cores, each with the cgroup that sets it."""
+    """Return the CPU quotas in cores, each with the cgroup that sets it."""
     for folder in _folders(root, "cpu"):
         files = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
         words = " ".join(text_of(folder / file) for file in files).split()
@@ -63,7 +63,7 @@ def throttling(root: Path) -> Source:
 
 
 def _folders(root: Path, controller: str) -> Iterator[Path]:
-    """Our cgroup, and each of its ancestors."""
+    """Return our cgroup, and each of its ancestors."""
     for line in text_of(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):

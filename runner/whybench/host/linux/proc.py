@@ -42,7 +42,7 @@ def number_after(key: bytes, text: bytes) -> int:
 
 
 def text_of(file: Path) -> str:
-    """Empty if it cannot be read."""
+    """Return empty if it cannot be read."""
     with contextlib.suppress(OSError):
         return file.read_text(errors="replace").strip()
     return ""
@@ -97,7 +97,7 @@ def cpu_time(root: Path) -> Source:
 
 
 def stalls(root: Path) -> Source:
-    """`some` is when any task waited, `full` when all did. The CPU has no `full`."""
+    """Read the time stalled: `some` is when any task waited, `full` when all did (not for CPU)."""
     lines = {
         f"{resource}_stall_s": (KeptFile(root / "proc/pressure" / resource), line)
         for resource, line in (("cpu", 0), ("memory", 1), ("io", 1))
@@ -121,7 +121,7 @@ class Procfs:
         self._lists_children = (self._proc / "thread-self/children").exists()
 
     def children(self, pid: int, *, thorough: bool) -> list[int]:
-        """Each thread lists its own children, and a server may have hundreds of threads."""
+        """List a process's children. Each thread has its own, and a server may have hundreds."""
         try:
             if not self._lists_children:
                 return [child.pid for child in psutil.Process(pid).children()] if thorough else []
@@ -174,7 +174,7 @@ def _resident(line: re.Pattern[bytes], status: bytes) -> dict[str, int]:
 
 
 def _uptime_s() -> float:
-    """The clock that start times are on."""
+    """Return the clock that start times are on."""
     if sys.platform == "linux":
         return time.clock_gettime(time.CLOCK_BOOTTIME)
     return time.monotonic()

@@ -28,7 +28,7 @@ def cpu_temperature(root: Path) -> Source:
 
 
 def cpu_throttling(root: Path) -> Source:
-    """A package's count is repeated for each of its CPUs, so one of them is read."""
+    """Count throttling, from one CPU of each package, since the others repeat its count."""
     counts = root.glob("sys/devices/system/cpu/cpu*/thermal_throttle/package_throttle_count")
     packages = {text_of(each.parents[1] / "topology/physical_package_id"): each for each in counts}
     if not (files := [KeptFile(path) for path in packages.values()]):
@@ -65,7 +65,7 @@ def power_profile(root: Path) -> Source:
 
 
 def _hottest(name: str, files: list[Path]) -> Source:
-    """There is a file for each socket or cluster."""
+    """Read the hottest of these files, of which there is one for each socket or cluster."""
 
     def probe(_: Pids) -> Readings:
         if (millidegrees := max(int(file.read_bytes()) for file in files)) <= 0:
@@ -94,7 +94,7 @@ class _RaplPackage:
 
 
 def rapl(root: Path) -> Source:
-    """Whole packages only: their other zones are parts of them."""
+    """Read the energy of whole packages, since their other zones are parts of them."""
     zones = sorted(root.glob("sys/class/powercap/intel-rapl:*"))
     packages = [
         _RaplPackage(zone) for zone in zones if text_of(zone / "name").startswith("package")

@@ -95,11 +95,11 @@ class LibSystem:
         return Source("notifyd", ("thermal_pressure",), probe, may_hang=True)
 
     def sysctl_text(self, name: str) -> str:
-        """Empty if this Mac has no such key."""
+        """Read a sysctl as text. Empty if this Mac has no such key."""
         return self._sysctl(name).rstrip(b"\0").decode(errors="replace")
 
     def sysctl_number(self, name: str) -> int:
-        """0 if this Mac has no such key."""
+        """Read a sysctl as a number. 0 if this Mac has no such key."""
         return int.from_bytes(self._sysctl(name), sys.byteorder)
 
     def _sysctl(self, name: str) -> bytes:

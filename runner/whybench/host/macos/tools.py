@@ -66,7 +66,7 @@ def parse_battery(text: str) -> Readings:
 
 
 def parse_power_mode(text: str) -> Readings:
-    """Macs that also have a high-power mode print `powermode`, where 2 is that."""
+    """Read low-power mode. Macs that also have a high-power mode print `powermode`, 2 for that."""
     if not (mode := re.search(r"^ *(?:low)?powermode +(\d)", text, re.MULTILINE)):
         return {"low_power_mode": Missing("this Mac has no low-power mode", lasting=True)}
     return {"low_power_mode": int(mode[1] == "1")}
@@ -170,7 +170,7 @@ class Macmon:
 
 
 def parse_sample(sample: dict[str, Any]) -> Readings:
-    """Every key is optional, since they differ between macmon's versions."""
+    """Read a macmon sample. Every key is optional, since they differ between versions."""
 
     def reading(value: float | None, *, may_be_zero: bool = False) -> Reading:
         # A sensor that is not there reads 0.0 up to macmon 0.8, and null after.

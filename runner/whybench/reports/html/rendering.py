@@ -27,7 +27,7 @@ GLYPHS = {"good": "✓", "open": "?", "warn": "!", "bad": "✕"}
 
 
 def render(template: str, script: str | None = None, **context: object) -> str:
-    """Only our own style and script may run, and nothing may be fetched."""
+    """Render a page on which only our own style and script may run, and nothing is fetched."""
     style, code = _asset("style.css"), script and _asset(script)
     policy = ["default-src 'none'", "base-uri 'none'", "form-action 'none'", "img-src data:"]
     policy += [f"style-src {_hash(style)}", *([f"script-src {_hash(code)}"] if code else [])]
@@ -54,12 +54,12 @@ def _environment() -> Environment:
 
 
 def _scrub_output(value: object) -> object:
-    """Every text that a template prints is scrubbed here, so that no view can forget to."""
+    """Scrub every text that a template prints, so that no view can forget to."""
     return scrubbed(value) if type(value) is str else value
 
 
 def _embed_json(data: object) -> Markup:
-    """JSON that cannot end its script element, nor open a comment in it."""
+    """Return JSON that cannot end its script element, nor open a comment in it."""
     text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
     return Markup(text.replace("<", "\\u003c"))
 
@@ -69,7 +69,7 @@ def _typeset(figures: str) -> str:
 
 
 def _letters(number: int) -> str:
-    """A, B, … Z, AA, as a spreadsheet counts its columns."""
+    """Count A, B, … Z, AA, as a spreadsheet counts its columns."""
     before, last = divmod(number - 1, 26)
     return (_letters(before) if before else "") + ascii_uppercase[last]
 

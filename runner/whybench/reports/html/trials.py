@@ -29,7 +29,7 @@ class _Index(Generic[T]):
 
 
 def trial_data(arms: Sequence[ShownArm], budget: int = TEXT_BUDGET) -> dict[str, Any]:
-    """A trial's `prompt`, `reply` and `grade` are passages: headings and texts, in turn."""
+    """Pack the trials. `prompt`, `reply` and `grade` are passages: headings and texts, in turn."""
     words, texts = _Index[str](), _Index[str]()
     passages, tests = _Index[tuple[int, ...]](), _Index[tuple[str, str]]()
 
@@ -140,7 +140,7 @@ def _grade(arm: ShownArm, test: Test, trial: Trial) -> Iterator[HeadedText]:
 
 
 def _longest_within(budget: int, lengths: list[int]) -> int | None:
-    """The length to which the longest texts must be cut, if any must."""
+    """Return the length to which the longest texts must be cut, if any must."""
     for done, length in enumerate(sorted(lengths)):
         if length > (share := budget // (len(lengths) - done)):
             return max(share, SHORTEST_CUT)

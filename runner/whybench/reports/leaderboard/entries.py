@@ -63,7 +63,8 @@ class BoardEntry:
 
     @cached_property
     def setup(self) -> str:
-        """What a row stands for. An engine's upgrade goes into its history, not into a new row."""
+        """Identify what a row stands for."""
+        # An engine's upgrade goes into its history, not a new row.
         weights, asked = self.arm.weights, self.figures.settings.requested
         # Arms of another tool's log may differ in what it did not record.
         unrecorded = self.arm.name if self.is_imported else None
@@ -82,7 +83,7 @@ class BoardEntry:
 
     @property
     def is_sound(self) -> bool:
-        """It ran all its tests, under a known protocol, and its record is as it was written."""
+        """Say whether it ran all its tests, under a known protocol, and was not altered."""
         status, figures = self.round.status, self.figures
         if self.is_imported or self.round.altered or self.arm.failure:
             return False

@@ -51,7 +51,7 @@ class Board:
 
 
 def current(entries: Iterable[BoardEntry]) -> list[BoardEntry]:
-    """Each setup's latest sound round, never its best; and a later one that is not sound."""
+    """Return each setup's latest sound round, never its best; and a later one that is not sound."""
     chosen: list[BoardEntry] = []
     for own in map_reduce(entries, lambda entry: entry.setup).values():
         by_age = sorted(own, key=lambda entry: entry.created)
@@ -61,7 +61,7 @@ def current(entries: Iterable[BoardEntry]) -> list[BoardEntry]:
 
 
 def boards_of(entries: Sequence[BoardEntry], weights: DimensionWeights) -> list[Board]:
-    """Those with a contest come first and those that rank nothing last, each by their newest."""
+    """Make the boards: first those with a contest, last those that rank nothing, newest first."""
     scored = (entry for entry in entries if entry.test_count and entry.is_a_result)
     alike = map_reduce(scored, lambda entry: (entry.prompts, entry.scoring))
     boards = [_board(own, weights) for own in alike.values()]
@@ -97,7 +97,7 @@ def _board(entries: Sequence[BoardEntry], weights: DimensionWeights) -> Board:
 
 
 def _points(tests: Mapping[ItemKey, ScoredTest], weights: DimensionWeights) -> dict[ItemKey, float]:
-    """A dimension's weight is shared among its tests by their points."""
+    """Share each dimension's weight among its tests, by their points."""
     if not weights:
         return {key: item.points for key, item in tests.items() if item.points}
     totals: defaultdict[str, float] = defaultdict(float)
@@ -130,7 +130,7 @@ def _mean(weighed: Sequence[tuple[float, float]]) -> float:
 
 
 def _machinery(entry: BoardEntry) -> tuple[str, str | None]:
-    """A band is the harness's doing only if the engine's build stayed the same."""
+    """Identify a setup with its build, which must stay the same for a band to be the harness's."""
     return entry.setup, entry.figures.factors.get("engine")
 
 
@@ -179,7 +179,7 @@ def speeds_of(entries: Sequence[BoardEntry]) -> list[HostSpeeds]:
 
 
 def _machine(entry: BoardEntry) -> tuple[object, ...]:
-    """It stays the same machine through an update of its system."""
+    """Identify a machine in a way that survives an update of its system."""
     host = entry.arm.host
     assert host
     return host.platform, host.cpu, host.cores, host.gpus, round(host.memory_bytes / GIB)
@@ -203,7 +203,7 @@ def _on_one_host(entries: Sequence[BoardEntry]) -> HostSpeeds:
 
 
 def _group_matched(entries: Sequence[BoardEntry]) -> list[list[BoardEntry]]:
-    """Matching is not transitive, so each must match all the others in its set."""
+    """Group matched entries. Matching is not transitive, so each must match all in its set."""
     sets: list[list[BoardEntry]] = []
     for entry in sorted(entries, key=lambda entry: -(entry.figures.decode_tokens_per_s or 0)):
         fitting = (own for own in sets if all(_are_comparable(entry, other) for other in own))

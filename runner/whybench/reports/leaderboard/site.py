@@ -33,7 +33,7 @@ class Damaged:
 
 
 def page_of(folder: str, name: str) -> Markup:
-    """Within the site. The hash keeps apart names that differ only in what a file's name drops."""
+    """Give a page's place in the site. A hash keeps apart names that a file's name would merge."""
     words = "-".join(re.findall(r"[a-z0-9]+", scrubbed(name).lower()))[:LONGEST_NAME]
     suffix = "" if words == name else f"-{digest(name)[:6]}"
     return Markup(f"{folder}/{words}{suffix}.html")
@@ -51,7 +51,7 @@ def overall_pages(
     sides: SideBySide,
     damaged: Sequence[Damaged],
 ) -> Iterator[tuple[str, str]]:
-    """Each one's place and text."""
+    """Yield each one's place and text."""
     by_model = map_reduce(entries, lambda entry: entry.model)
     for model, own in by_model.items():
         others = [entry for entry in reversed(own) if not entry.is_a_run]
@@ -110,7 +110,7 @@ class HistoryStep:
 
 
 def histories_of(entries: Sequence[BoardEntry]) -> list[list[HistoryStep]]:
-    """One for each setup, protocol and set of suites. The one that was run last comes first."""
+    """Return a history for each setup, protocol and set of suites, the last one run first."""
     runs = sorted((e for e in entries if e.is_a_run), key=lambda entry: entry.created)
     lines = map_reduce(runs, lambda entry: (entry.setup, entry.protocol, entry.suite_names))
     return [_steps(own) for own in sorted(lines.values(), key=lambda own: own[-1].created)][::-1]

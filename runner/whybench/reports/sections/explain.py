@@ -303,7 +303,7 @@ def change_of(comparisons: Sequence[ComparedSides], arms: int) -> ChangeAnswer:
 
 
 def change_section(comparisons: Sequence[ComparedSides]) -> Section | None:
-    """Every arm's change, and the evidence for the largest."""
+    """Return every arm's change, and the evidence for the largest."""
     if not comparisons:
         return None
     rows = [

@@ -107,12 +107,12 @@ def _extremes(grid: Grid) -> Iterator[str]:
             clear = sum(each.ranks == (1, 1) for each in first)
             yield (
                 f"{band.model} is first, or tied for it, in {len(first)} of {len(band.standings)} "
-                f"({clear} beyond doubt): {_list_configurations(each.configuration for each in first)}."
+                f"({clear} beyond doubt): {_list_names(each.configuration for each in first)}."
             )
         elif not grid.bands[1:] and band.low < band.high:
             for word, end in (("Lowest", band.low), ("Highest", band.high)):
                 under = (each.configuration for each in band.standings if each.score == end)
-                yield f"{word} under {_list_configurations(under)}."
+                yield f"{word} under {_list_names(under)}."
 
 
 def _items(grid: Grid) -> Iterator[str]:
@@ -128,5 +128,5 @@ def _items(grid: Grid) -> Iterator[str]:
         yield "How well a test discriminates takes three models or more, whose scores differ."
 
 
-def _list_configurations(configurations: Iterable[str]) -> str:
+def _list_names(configurations: Iterable[str]) -> str:
     return listed([f"[{name}]" for name in configurations], most=3)

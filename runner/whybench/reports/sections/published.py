@@ -16,7 +16,7 @@ MARK = "†"
 def published_section(
     sides: SideBySide, marks: Mapping[tuple[str, str], Sequence[str]]
 ) -> Section | None:
-    """`marks` are by round and arm: what must be said wherever one of ours is shown."""
+    """Tabulate published scores. `marks` must be shown with our own, by round and arm."""
     rows: defaultdict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for cell in sides.cells:
         tests = f" ({count(cell.tests, 'test')})" if cell.tests else ""

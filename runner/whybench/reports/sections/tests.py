@@ -105,7 +105,7 @@ def _points(trial: Trial) -> float | None:
 
 
 def _percent(trial: Trial) -> float | None:
-    """Small differences of 100 times the logarithm are percentages."""
+    """Return 100 times the log of the speed, whose small differences are percentages."""
     return 100 * math.log(trial.decode_tokens_per_s) if trial.decode_tokens_per_s else None
 
 
@@ -146,7 +146,7 @@ def _series(arms: Sequence[ShownArm]) -> Iterator[tuple[str, list[Trial]]]:
 
 
 def _residuals(trials: Sequence[Trial], measure: TrialValue) -> dict[int, list[float]]:
-    """By position. A test that never moved says nothing of position."""
+    """Group residuals by position. A test that never moved says nothing of position."""
     by_test: defaultdict[tuple[str, str], list[tuple[int, float]]] = defaultdict(list)
     for trial in trials:
         if (value := measure(trial)) is not None and trial.position:

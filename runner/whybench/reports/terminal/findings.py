@@ -20,7 +20,7 @@ MAX_TESTS = 3  # of one topic that get a sentence each
 
 
 def findings_lines(findings: Sequence[Finding]) -> list[str]:
-    """Those of one arm."""
+    """Put one arm's findings into lines."""
     ranked = sorted(findings, key=_rank)
     told, untold = _at_most_a_few_tests(filter(_is_told, ranked))
     sentences = dict.fromkeys(finding.summary for finding in told)
@@ -42,12 +42,12 @@ def findings_lines(findings: Sequence[Finding]) -> list[str]:
 
 
 def _rank(finding: Finding) -> tuple[bool, bool]:
-    """The answer that a study of a suspect was run for comes first, whatever it is."""
+    """Rank a finding. The answer that a suspect's study was run for comes first."""
     return "answer" not in finding.evidence, finding.verdict not in ALARMS
 
 
 def _is_told(finding: Finding) -> bool:
-    """A finding is folded if nothing was seen, whether or not that rules anything out."""
+    """Say whether a finding gets its own sentence. It does not if nothing was seen."""
     if finding.topic not in FOLDED_TOPICS or finding.verdict in ALARMS:
         return True
     is_headline = (finding.topic, finding.subject) == ("position", "reply")

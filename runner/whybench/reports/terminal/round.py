@@ -75,7 +75,7 @@ def _side_by_side(summary: RoundSummary) -> str:
 
 
 def _group_lines(summary: RoundSummary, most_groups: int) -> Iterator[str]:
-    """Each line once, under the arms that it holds for."""
+    """Yield each line once, under the arms that it holds for."""
     holders: defaultdict[str, dict[str, None]] = defaultdict(dict)
     yield from dict.fromkeys(
         line for arm in summary.arms for line in _hidden_samplers(arm, summary)
@@ -242,7 +242,7 @@ def _status(summary: RoundSummary) -> str:
 
 
 def bench_text(trials: Iterable[Trial]) -> str:
-    """The mean rate of each row, as llama-bench itself gives it."""
+    """Return the mean rate of each row, as llama-bench itself gives it."""
     rates: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
     for trial in trials:
         tokens = (trial.prompt_tokens or 0) - (trial.cached_tokens or 0)

@@ -17,7 +17,7 @@ MAX_PROMPT_LINES = 20
 
 
 def suite_facts(suite: Suite) -> dict[str, object]:
-    """All but the tests and examples themselves."""
+    """Return all but the tests and examples themselves."""
     facts = suite.model_dump(mode="json", exclude={"tests", "examples"})
     return facts | {"test_count": len(suite.tests), "dimensions": _dimensions(suite)}
 

@@ -68,13 +68,13 @@ class _Mention(NamedTuple):
 
 
 def choice(test: Test, reply: ScoredReply) -> Grade:
-    """The reply picks the option that the target names."""
+    """Say whether the reply picks the option that the target names."""
     target = right_letter(test)
     if not reply.text:  # spares the check of a large suite from compiling each test's options
         raise NoAnswer("no option is picked")
     text = _BRACKETED.sub(r"(\1)", reply.text)
     if test.options.get("labels") == "digits":
-        text = _find_letters(text, test.choices)
+        text = _add_letters(text, test.choices)
     options = zip(ascii_uppercase, test.choices, strict=False)
     abstaining = [letter for letter, option in options if ABSTENTION.search(option)]
     reader = _ChoiceReader(test.choices)
@@ -85,8 +85,8 @@ def choice(test: Test, reply: ScoredReply) -> Grade:
     )
 
 
-def _find_letters(text: str, choices: tuple[str, ...]) -> str:
-    """The text as if its options had had letters. A number in an option's own text is no label."""
+def _add_letters(text: str, choices: tuple[str, ...]) -> str:
+    """Rewrite text as if its options had letters. A number in an option's text is no label."""
     worded = [re.escape(option) for option in choices if re.search(r"\d", option)]
     quoted = re.compile("|".join(option for option in worded if not option.isdigit()) or "(?!)")
     spans = [found.span() for found in quoted.finditer(text)][-100:]
@@ -171,7 +171,7 @@ class _ChoiceReader:
         return letters.pop() if len(letters) == 1 else None
 
     def _mentions(self, text: str) -> list[_Mention]:
-        """The options that the text names without ruling them out."""
+        """Return the options that the text names without ruling them out."""
         mentions = []
         for found in self._mention.finditer(text):
             by_letter = found.lastgroup == "letter"
@@ -194,7 +194,7 @@ def _is_beside(
 
 
 def _pick_mention(mentions: list[_Mention], text: str, answer: _Mention | None = None) -> str:
-    """The answer's letter, unless another option is offered in the same breath."""
+    """Return the answer's letter, unless another option is offered in the same breath."""
     answer = answer or mentions[0]
     for left, right in pairwise(mentions):
         if left.letter == right.letter or answer.letter not in (left.letter, right.letter):

@@ -35,7 +35,7 @@ class _CodeOptions(BaseModel):
 
 
 def code(test: Test, reply: ScoredReply, sandbox: Sandbox | None = None) -> Grade:
-    """The tests run to their end after the reply's code."""
+    """Say whether the tests run to their end after the reply's code."""
     options = read_options(test, _CodeOptions)
     if (tests := _tree(options.tests)) is None or not tests.body:
         raise BadTarget(
@@ -55,7 +55,7 @@ def code(test: Test, reply: ScoredReply, sandbox: Sandbox | None = None) -> Grad
 
 
 def _complete(preamble: str) -> str:
-    """The stub as a program, for the imports and helpers that a full function may rely on."""
+    """Complete the stub, for the imports and helpers that a full function may rely on."""
     for program in (preamble, _continue_stub(preamble, "pass")):
         if _tree(program):
             return program
@@ -98,7 +98,7 @@ def _source(reply: ScoredReply, options: _CodeOptions) -> str:
 
 
 def _solution(blocks: list[str], options: _CodeOptions) -> str:
-    """The last block that defines what is tested, after what the others declare."""
+    """Return the last block that defines what is tested, after what the others declare."""
     tested = set(_DEFINED.findall(options.preamble)[-1:] or re.findall(r"\w+", options.tests))
     defining = [i for i, b in enumerate(blocks) if tested & {*_DEFINED.findall(textwrap.dedent(b))}]
     if not defining:
@@ -109,7 +109,7 @@ def _solution(blocks: list[str], options: _CodeOptions) -> str:
 
 
 def _declarations(block: str) -> str:
-    """What a block declares. One that only shows how to call the solution declares nothing."""
+    """Give what a block declares. One that only shows how to call the solution declares nothing."""
     tree = _tree(block)
     nodes = tree.body if tree else []
     kept = [node for node in nodes if isinstance(node, _DECLARATIONS)]
@@ -118,7 +118,7 @@ def _declarations(block: str) -> str:
 
 
 def _without_examples(block: str) -> str:
-    """A reply's own prints and assertions at its end are no part of its solution."""
+    """Drop the prints and assertions at a reply's end, which are no part of its solution."""
     tree = _tree(block)
     end = None
     for node in reversed(tree.body if tree else ()):
@@ -129,7 +129,7 @@ def _without_examples(block: str) -> str:
 
 
 def _find_unfenced(reply: ScoredReply, preamble: str) -> str | None:
-    """The whole reply, or else the code between its prose."""
+    """Return the whole reply, or else the code between its prose."""
     text = reply.text.rstrip()
     start = _START.search(text)
     texts = [text] if reply.strict or not start else [text, text[start.start() :]]
@@ -144,7 +144,7 @@ def _find_unfenced(reply: ScoredReply, preamble: str) -> str | None:
 
 
 def _tree(source: str) -> ast.Module | None:
-    """Parsing runs nothing."""
+    """Parse code, which runs none of it."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source)

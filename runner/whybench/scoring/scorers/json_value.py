@@ -32,7 +32,7 @@ class _JsonOptions(BaseModel):
 
 
 def json_value(test: Test, reply: ScoredReply) -> Grade:
-    """The one JSON value in the reply meets the schema and equals the target, where given."""
+    """Say if the one JSON value in the reply meets the schema and equals the target where given."""
     schema = read_options(test, _JsonOptions).json_schema
     if schema is None and not test.target:
         raise BadTarget(
@@ -62,7 +62,7 @@ def read_target(target: str) -> JsonValue:
 
 
 def same_json(left: JsonValue, right: JsonValue) -> bool:
-    """As ==, but true is not 1."""
+    """Compare as == does, except that true is not 1."""
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(same_json(left[key], right[key]) for key in left)
     if isinstance(left, list) and isinstance(right, list):
@@ -128,7 +128,7 @@ def _readable(texts: list[str]) -> list[JsonValue]:
 
 
 def _find_bracketed(text: str) -> Iterator[str]:
-    """Outermost brackets only: a sound part of a broken value is no answer."""
+    """Find the outermost brackets only: a sound part of a broken value is no answer."""
     position = 0
     while opening := _OPENING.search(text, position):
         ends = (end for depth, end in _depths(text, opening.start()) if not depth)
@@ -137,7 +137,7 @@ def _find_bracketed(text: str) -> Iterator[str]:
 
 
 def _depths(text: str, start: int = 0) -> Iterator[tuple[int, int]]:
-    """After each bracket or string: how deep the nesting is, and the position."""
+    """Yield the depth of nesting, and the position, after each bracket or string."""
     depth = 0
     for token in _TOKEN.finditer(text, start):
         depth += (token[0] in "[{") - (token[0] in "]}")

@@ -45,7 +45,7 @@ class _JudgeOptions(BaseModel):
 
 
 def judge_reply(test: Test, reply: ScoredReply, judge: Judge | None = None) -> Grade:
-    """The share of the scale that the judge awards."""
+    """Return the share of the scale that the judge awards."""
     options = read_options(test, _JudgeOptions)
     if not reply.finished or not reply.text.strip():
         raise NoAnswer("only a whole answer is judged")
@@ -70,7 +70,7 @@ def judge_reply(test: Test, reply: ScoredReply, judge: Judge | None = None) -> G
 
 
 def _quote(text: str) -> str:
-    """One line that the text cannot end, neither by a quote nor by a chat template's token."""
+    """Give one line that the text cannot end, neither by a quote nor by a chat template's token."""
     line = json.dumps(whole_characters(text), ensure_ascii=False)
     return _ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 
@@ -89,7 +89,7 @@ def _schema(scale: int) -> dict[str, Any]:
 
 
 def _verdict(text: str, scale: int) -> tuple[str, int]:
-    """A server may ignore the schema, so nothing is taken on trust."""
+    """Read the judge's verdict. A server may ignore the schema, so nothing is taken on trust."""
     try:
         verdict = json.loads(
             text.strip().removeprefix("```json").strip("`"), object_pairs_hook=list, strict=False

@@ -32,7 +32,7 @@ _JOINED = re.compile(r"[\s$,\\()]*(?:(?:\\text\{ ?)?(?:and|or)[ }]*)?[\s$\\(]*(?
 
 
 def maths(test: Test, reply: ScoredReply) -> Grade:
-    """The expression that the reply gives as its answer is equivalent to the target."""
+    """Say whether the expression that the reply gives as its answer is equivalent to the target."""
     if find_spec("math_verify") is None:
         raise BadTarget(
             "the scorer 'math' needs math-verify, which is not installed.",
@@ -82,7 +82,7 @@ def _unless_retracted(answer: str, rest: str) -> str:
 
 
 def _find_boxed(text: str) -> str | None:
-    """The last box. Boxes side by side are one answer, as the roots of an equation are."""
+    """Return the last box. Boxes side by side are one answer, as the roots of an equation are."""
     contents: list[str] = []
     following = None
     for box in list(_BOX.finditer(text))[:-11:-1]:
@@ -106,7 +106,7 @@ def _closing_brace(text: str, start: int) -> int | None:
 
 
 def _expression(sentence: str) -> str | None:
-    """The one formula in a sentence, or the sentence itself if it has no prose."""
+    """Return the one formula in a sentence, or the sentence itself if it has no prose."""
     formulas = list(_FORMULA.finditer(sentence))
     if not formulas:
         bare = sentence.strip("*`. \n")
@@ -122,7 +122,7 @@ def _content(formula: re.Match[str]) -> str:
 
 
 def _as_latex(text: str) -> str:
-    """Plain notation, which LaTeX would misread: sqrt(2) as a product, and 2^10 as 2 times 0."""
+    """Rewrite plain notation which LaTeX would misread: sqrt(2) as a product, 2^10 as 2 times 0."""
     text = text.strip().replace("**", "^").replace("π", r"\pi ").replace("−", "-")
     text = text.replace("²", "^2").replace("³", "^3")
     text = re.sub(r"(?:(?<!\\)sqrt|√)(?:\(([^()]*)\)|([\d.]+|[a-z]))", r"\\sqrt{\1\2}", text)

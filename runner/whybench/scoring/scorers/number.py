@@ -66,7 +66,7 @@ class Numeral(NamedTuple):
     is_percentage: bool
 
     def equals(self, other: "Numeral") -> bool:
-        """25% is both 25 and 0.25, since a question may ask for either."""
+        """Compare with a target. 25% is both 25 and 0.25, since a question may ask for either."""
         if self.value is None or other.value is None:
             return False
         return self.value == other.value or (
@@ -182,7 +182,7 @@ _NO_RESULT = _pattern(
 
 
 def number(test: Test, reply: ScoredReply) -> Grade:
-    """The number that the reply gives as its answer equals the target."""
+    """Say whether the number that the reply gives as its answer equals the target."""
     target = _read_target(test.target)
     answer, how = read_number(reply)
     right = answer.equals(target)
@@ -191,7 +191,7 @@ def number(test: Test, reply: ScoredReply) -> Grade:
 
 
 def read_number(reply: ScoredReply) -> tuple[Numeral, str]:
-    """The reply's answer, and how it was given."""
+    """Return the reply's answer, and how it was given."""
     return read_answer(reply, _NumberReader())
 
 
@@ -244,12 +244,12 @@ class _NumberReader:
 
 
 def _strip_numbering(text: str) -> str:
-    """Without the numbers of steps and list items. A lone "18. " is no list, but an answer."""
+    """Drop the numbers of steps and list items. A lone "18. " is no list, but an answer."""
     return _STEP_NUMBER.sub("", text) if len(_STEP_NUMBER.findall(text)) > 1 else text
 
 
 def _main_clause(sentence: str) -> str:
-    """Without asides, and without the explanation that follows a number."""
+    """Drop asides, and the explanation that follows a number."""
     sentence = _ASIDE.sub("", sentence)
     digit = re.search(r"\d", sentence)
     explanation = digit and _EXPLANATION.search(sentence, digit.end())
@@ -273,7 +273,7 @@ def _candidates(clause: str) -> list[Numeral]:
 
 
 def _result_of(sentence: str) -> Numeral | None:
-    """The number that a sentence is about, rather than those that it mentions in passing."""
+    """Return the number that a sentence is about, rather than those that it mentions in passing."""
     sentence = sentence[-_LONGEST_SENTENCE:]
     clause = _ASIDE.sub("", sentence)
     main = _main_clause(sentence)
@@ -297,7 +297,7 @@ def _result_of(sentence: str) -> Numeral | None:
 
 
 def _pick_number(answer: Numeral, numerals: list[Numeral], clause: str) -> Numeral:
-    """The answer, unless it is one of several on offer or part of a sum that was not worked out."""
+    """Return the answer, unless it is one of several on offer or part of an unfinished sum."""
     for left, right in pairwise(numerals):
         if answer not in (left, right):
             continue

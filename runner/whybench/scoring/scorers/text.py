@@ -18,7 +18,7 @@ SEARCH_LIMIT_S = 2.0
 
 
 def exact(test: Test, reply: ScoredReply) -> Grade:
-    """The whole answer is the target, but for case, spacing, emphasis and a final full stop."""
+    """Say whether the answer is the target, but for case, spacing, emphasis and a full stop."""
     if not reply.finished or not reply.text.strip():
         raise NoAnswer("only a whole answer can equal the target")
     answer, target = _fold(reply.text), _bare(_fold(test.target))
@@ -29,7 +29,7 @@ def exact(test: Test, reply: ScoredReply) -> Grade:
 
 
 def contains(test: Test, reply: ScoredReply) -> Grade:
-    """The target stands somewhere in the answer, as whole words or a whole number."""
+    """Say whether the target stands somewhere in the answer, as whole words or a whole number."""
     target, text = _fold(test.target), _fold(settled_text(reply))
     if target in text and re.search(whole_words(target), text):
         return make_grade(True, test.target, "contains the target")
@@ -39,7 +39,7 @@ def contains(test: Test, reply: ScoredReply) -> Grade:
 
 
 def settled_text(reply: ScoredReply) -> str:
-    """The text without a last word that more tokens might have lengthened: 18 into 18.5."""
+    """Return the text without a last word that more tokens might have lengthened: 18 into 18.5."""
     if reply.finished:
         return reply.text
     last_word = re.match(rf"(?:[.,](?=\d)|{_WORD_CHARACTER})*", reply.text[::-1])
@@ -47,7 +47,7 @@ def settled_text(reply: ScoredReply) -> str:
 
 
 def whole_words(text: str) -> str:
-    """A pattern for the text that finds 18 in neither 318, 18.5 nor -18, and 'no' not in 'know'."""
+    """Return a pattern that finds 18 in neither 318, 18.5 nor -18, and 'no' not in 'know'."""
     pattern = re.escape(text)
     if re.match(_WORD_CHARACTER, text):
         pattern = f"(?<!{_WORD_CHARACTER}){pattern}"
@@ -70,7 +70,7 @@ def _bare(text: str) -> str:
 
 
 def regex(test: Test, reply: ScoredReply) -> Grade:
-    """The target, a Python regular expression, matches somewhere in the answer."""
+    """Say whether the target, a Python regular expression, matches somewhere in the answer."""
     try:
         re.compile(test.target)
     except (re.error, OverflowError, RecursionError) as error:
@@ -102,7 +102,8 @@ def _search(pattern: str, text: str) -> list[int] | None:
 
 
 def recall(test: Test, reply: ScoredReply) -> Grade:
-    """The share of the target's runs of three words in the reply. A shorter target is one run."""
+    """Return the share of the target's runs of three words in the reply."""
+    # A shorter target is one run.
     if not (words := words_of(test.target)):
         raise BadTarget("the scorer 'recall' needs words to look for.", "Give them as the target.")
     if not reply.text.strip():

@@ -40,7 +40,7 @@ class _Wanted(NamedTuple):
 
 
 def tool_call(test: Test, reply: ScoredReply) -> Grade:
-    """The reply makes the wanted calls and no others, in any order."""
+    """Say whether the reply makes the wanted calls and no others, in any order."""
     wanted, calls = _read_wanted(test), reply.calls
     if not calls:
         if _has_call_in_text(test, reply.text, wanted):
@@ -91,7 +91,7 @@ def _has_call_in_text(test: Test, text: str, wanted: list[_Wanted]) -> bool:
 
 
 def _find_unmatched(wanted: list[_Wanted], calls: Sequence[ToolCall]) -> str | None:
-    """Why the calls cannot be paired off with the wanted ones, by augmenting paths."""
+    """Say why the calls cannot be paired off with the wanted ones, by augmenting paths."""
     partner: dict[int, _Wanted] = {}
 
     def pair(one: _Wanted, tried: set[int]) -> bool:

@@ -46,7 +46,7 @@ def building(name: str, progress: Progress) -> Iterator[None]:
 
 
 def file_sha256(path: Path, progress: Progress) -> str:
-    """A file's hash. It is read again only when its size, times or inode change."""
+    """Return a file's hash. It is read again only when its size, times or inode change."""
     status = path.stat()
     # The change time catches an edit whose modification time was put back, as `cp -p` does.
     stamp = [status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]

@@ -135,7 +135,7 @@ def _write(member: _ArchiveMember, path: Path) -> None:
 
 
 def _link(links: list[tuple[str, str]], root: Path, archive: Path) -> None:
-    """Links are made after all files, and checked together: one can redirect another."""
+    """Make the links after all files, and check them together: one can redirect another."""
     made = []
     try:
         for name, target in links:

@@ -66,7 +66,7 @@ def ensure_environment(
     progress: Progress,
     is_intact: Callable[[Path], bool] = lambda _: True,
 ) -> Environment:
-    """The environment that holds exactly `pinned`, or with no pin, the one made for `wanted`."""
+    """Return the environment that holds exactly `pinned`, or else the one made for `wanted`."""
     root = cache_folder("environments")
     with building(name, progress):
         for path in sorted(root.glob(f"{name}-*/{MANIFEST}"), key=lambda p: p.stat().st_mtime):
@@ -93,7 +93,7 @@ def python_environment(
     requirements: Sequence[str],
     progress: Progress,
     pinned: tuple[Package, ...] = (),
-    compilation: Compilation | None = None,
+    compilation: "Compilation" | None = None,
 ) -> Environment:
     # As settings and not as CMAKE_ARGS, which uv's cache of built wheels takes no account of.
     definitions = compilation.definitions if compilation else {}
@@ -118,7 +118,7 @@ def python_environment(
 
 
 def source_url(package: Package) -> str:
-    """Of its source package, on whichever index uv is set to use."""
+    """Return the URL of a source package, on whichever index uv is set to use."""
     job = f"find {package.name} {package.version}"
     (found,) = _resolve(job, [f"{package.name}=={package.version}"], "--no-deps")
     return str(found["sdist"]["url"])
@@ -156,7 +156,7 @@ def _uv(job: str, env: Mapping[str, str], *arguments: str | Path) -> str:
 
 
 def _has_python(prefix: Path) -> bool:
-    """It is a link to the Python that made the environment, which an upgrade may have removed."""
+    """Say whether its link to Python still leads somewhere, which an upgrade may have ended."""
     return (prefix / "bin" / "python").exists()
 
 
@@ -168,7 +168,7 @@ class Compilation:
 
     @property
     def hardware(self) -> str:
-        """Keeps native builds apart where unlike hosts share a cache folder."""
+        """Keep native builds apart where unlike hosts share a cache folder."""
         host = self.host
         return f"{host.accelerator}-{digest([host.cpu, host.cpu_features, host.gpus])[:6]}"
 
@@ -188,7 +188,7 @@ class Compilation:
 
     @property
     def env(self) -> dict[str, str]:
-        """Without CMAKE_ARGS, which would change the build and be recorded nowhere."""
+        """Return the environment without CMAKE_ARGS, which would change the build unrecorded."""
         jobs = max(1, min(self.host.cores, self.host.memory_bytes // BYTES_PER_JOB))
         inherited = {name: value for name, value in os.environ.items() if name != "CMAKE_ARGS"}
         return {"CMAKE_BUILD_PARALLEL_LEVEL": str(jobs), **inherited}
@@ -211,7 +211,7 @@ class Compilation:
 
 
 def _runs(variable: str, default: str) -> bool:
-    """A Mac without the tools has a `c++` too, which only offers to install them."""
+    """Say whether a compiler works. A Mac without the tools has a `c++` that only offers them."""
     try:
         command = shlex.split(os.environ.get(variable, "")) or [default]
         run_tool([*command, "--version"], job="run the compiler", remedy="")
