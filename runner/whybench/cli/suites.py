@@ -16,15 +16,12 @@ SuiteArgument = Annotated[
         help="A file, a bundled suite, NAME@VERSION, or hf:OWNER/NAME/FILE@REVISION on the hub.",
     ),
 ]
-ScorerOption = Annotated[
-    str | None, options.option("--scorer", "NAME", "For tests that name none.")
-]
 
 
 @app.command("check")
 def check_command(
     name: SuiteArgument,
-    scorer: ScorerOption = None,
+    scorer: options.ScorerOption = None,
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
@@ -56,7 +53,7 @@ def list_command(results: options.ResultsOption = None, json: options.Json = Fal
 @app.command("freeze")
 def freeze_command(
     name: SuiteArgument,
-    scorer: ScorerOption = None,
+    scorer: options.ScorerOption = None,
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:

@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -71,7 +72,7 @@ def test_a_recorded_amd_gpu_is_read_and_its_power_becomes_energy(
     power = {"sys/class/drm/card0/device/hwmon/hwmon4/power1_average": "150000000\n"}
     source = amd_gpus(write_files(files | power))
     for clock_s in (10, 12):
-        monkeypatch.setattr(energy.time, "monotonic", lambda now=clock_s: now)
+        monkeypatch.setattr(time, "monotonic", lambda now=clock_s: now)
         readings = source.read()
     names = ("gpu_memory_bytes@card0", "gpu_busy_share", "gpu_power_w", "gpu_energy_j")
     assert tuple(map(readings.get, names)) == (1490378752, 0.04, 150, 300)

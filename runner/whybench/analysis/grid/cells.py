@@ -10,7 +10,7 @@ import numpy as np
 from more_itertools import map_reduce
 
 from whybench.analysis.core.replies import is_deterministic, is_greedy, reply_of
-from whybench.analysis.stats.fragility import Floats
+from whybench.analysis.stats.regression import Floats
 from whybench.plan.arms import ONLY_ARM, choices_of, name_arms
 from whybench.records.finding import Command
 from whybench.records.round import Arm, Round, Trial

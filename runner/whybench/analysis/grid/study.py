@@ -23,7 +23,6 @@ from whybench.analysis.stats.estimates import ALPHA, Estimate, holm, rank_interv
 from whybench.analysis.stats.fragility import (
     TIE,
     Disagreement,
-    Floats,
     Mask,
     configuration_scores,
     correlation,
@@ -33,6 +32,7 @@ from whybench.analysis.stats.fragility import (
     mean_known,
     split_gap,
 )
+from whybench.analysis.stats.regression import Floats
 from whybench.records.finding import Finding, Verdict
 from whybench.units import count
 

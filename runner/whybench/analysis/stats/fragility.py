@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whybench.analysis.stats.estimates import Estimate
+from whybench.analysis.stats.regression import Floats
 
-Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 TIE = 1e-9  # scores closer than this differ only by rounding

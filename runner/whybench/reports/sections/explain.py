@@ -36,10 +36,10 @@ ANSWERS = ("cause", "volatile", "knob", "contamination")
 SAMPLES = {"with tools": "question with a tool"}
 RULE = "\n\n" + "─" * 40 + "\n\n"
 PARTS: dict[ChangePart, str] = {
-    "behaviour": "behaviour",
-    "scorer": "scoring",
     "added": "tests added",
     "removed": "tests removed",
+    "scorer": "scoring",
+    "behaviour": "behaviour",
 }
 PATTERNS = {
     "noise": "no larger than noise could make it",
