@@ -167,7 +167,8 @@ def _engine_run_by(python: list[str]) -> str | None:
 
 
 def _is_guardian(words: list[str]) -> bool:
-    return any(word.endswith(f"/children/{GUARDIAN.name}") for word in words)
+    # Another whybench on this host may be a release that kept its guardian in children/.
+    return any(word.endswith(("/system/guardian.py", "/children/guardian.py")) for word in words)
 
 
 def _is_guarded(pid: int) -> bool:
