@@ -50,7 +50,7 @@ class Bench:
             return explanation
         arms = [
             arm.but(failure="It is gone.") if arm.name in broken else arm
-            for arm in comparison.board.arms()
+            for arm in comparison.ablation.arms()
         ]
         self.follow_ups.append(self._run(arms, **{k: v for k, v in plan if k != "arms"}))
         return compare_sides(a, b, self.follow_ups, Progress())[1]

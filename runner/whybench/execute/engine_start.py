@@ -34,24 +34,26 @@ class RunnableArm:
 
 
 @contextmanager
-def start_engine(rig: RunnableArm, log: Path) -> Iterator[Server]:
+def start_engine(runnable: RunnableArm, log: Path) -> Iterator[Server]:
     """Start, warm and check an arm's engine. When the block ends, its memory is free."""
-    arm = rig.arm
-    if isinstance(rig.engine, Attached):
-        rig.engine.keep_api_of(arm.engine)
-    with ExitStack() as released, rig.engine.start(rig.load, arm.sent, log) as server:
+    arm = runnable.arm
+    if isinstance(runnable.engine, Attached):
+        runnable.engine.keep_api_of(arm.engine)
+    with ExitStack() as released, runnable.engine.start(runnable.load, arm.sent, log) as server:
         if server.pid and not arm.requested.url:
             released.callback(_wait_until_gone, _family(server.pid))
-        server.spelling, server.reason_to_halt = arm.spelling, rig.load.reason_to_halt
+        server.spelling, server.reason_to_halt = arm.spelling, runnable.load.reason_to_halt
         server.parsers = arm.parsers
-        server.timeouts = timeouts_for(arm.weights if arm.is_managed else None, rig.max_silence_s)
+        server.timeouts = timeouts_for(
+            arm.weights if arm.is_managed else None, runnable.max_silence_s
+        )
         reply = require_answer(server.ask(_warm_up(server, arm.sent)))
         server.timeouts = server.timeouts.paced_by(reply)
         server.refresh(reply)
         check_signature(arm, reply)
         _ = server.markup  # learnt now, and not within the first trial's telemetry
         if not arm.failure:  # nothing was recorded of one that did not load at first
-            _check_unchanged(rig, server)
+            _check_unchanged(runnable, server)
         if arm.requested.url:
             _wait_until_idle(server)
         yield server
@@ -98,13 +100,13 @@ def template_hash(server: Server) -> str | None:
     return digest(server.template) if server.template else None
 
 
-def _check_unchanged(rig: RunnableArm, server: Server) -> None:
-    arm = rig.arm
+def _check_unchanged(runnable: RunnableArm, server: Server) -> None:
+    arm = runnable.arm
     recorded = {**arm.effective, "chat template": arm.template_sha256}
     found = {**server.effective, "chat template": template_hash(server)}
     if not arm.is_managed:  # no pin vouches for these
         recorded |= {"model": arm.model, "build": arm.engine.label, **arm.engine.reported}
-        build = rig.engine.build
+        build = runnable.engine.build
         found |= {"model": server.model, "build": build.label, **build.reported}
     for name, value in found.items():
         if recorded.get(name) != value:

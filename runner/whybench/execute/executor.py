@@ -50,7 +50,7 @@ class LocalExecutor:
         self._provisioner = provisioner
         self._options = provisioner.options
         self._progress = progress
-        self._rigs: Sequence[RunnableArm] = ()
+        self._runnables: Sequence[RunnableArm] = ()
 
     def open(self) -> AbstractContextManager[object]:
         return alone_on_host(self._progress)
@@ -69,7 +69,7 @@ class LocalExecutor:
     def restore(self, record: Round) -> None:
         # The pins refuse another build or other weights, and each start any other change.
         arms = {arm.name: arm for arm in record.arms}
-        self._rigs = [
+        self._runnables = [
             RunnableArm(arms[s.spec.name], s.engine, s.load, s.max_silence_s)
             for s in self.provision()
         ]
@@ -89,20 +89,23 @@ class LocalExecutor:
                 self._progress.warn(f"{concern.what} {concern.remedy}")
         return subjects
 
-    def verify(self, rigs: Sequence[RunnableArm], log: Path) -> list[Arm]:
+    def verify(self, runnables: Sequence[RunnableArm], log: Path) -> list[Arm]:
         """Prove the settings of the arms that loaded, and keep all the arms for `run`."""
-        loaded = [rig for rig in rigs if not rig.arm.failure]
+        loaded = [runnable for runnable in runnables if not runnable.arm.failure]
         probed = verify_arms(loaded, log, self._progress, probe=not self._options.no_verify)
-        arms = {rig.arm.name: with_model_check(rig.arm) for rig in probed}
+        arms = {runnable.arm.name: with_model_check(runnable.arm) for runnable in probed}
         if not self._options.allow_ignored:
             refuse_ignored(arms.values())
-        self._rigs = [replace(rig, arm=arms.get(rig.arm.name, rig.arm)) for rig in rigs]
-        return [rig.arm for rig in self._rigs]
+        self._runnables = [
+            replace(runnable, arm=arms.get(runnable.arm.name, runnable.arm))
+            for runnable in runnables
+        ]
+        return [runnable.arm for runnable in self._runnables]
 
     def measure(self, record: Round, writer: RoundWriter, limits: RunLimits) -> bool:
         """Run the passes with this host's telemetry."""
         with Monitor(writer.sample) as monitor:
-            finished = run_passes(record, self._rigs, writer, monitor, limits, self._progress)
+            finished = run_passes(record, self._runnables, writer, monitor, limits, self._progress)
             writer.event("not-measured", readings=dict(monitor.unavailable()))
         return finished
 

@@ -74,14 +74,14 @@ class GraderSetup:
                 self._progress.step("Trying the judge"),
                 scratch_log() as log,
             ):
-                (rig,) = run_preflight([subject], [cases], self._host, log, Progress())
+                (runnable,) = run_preflight([subject], [cases], self._host, log, Progress())
         except (BadInput, Untrusted):
             raise
         except WhybenchError as error:
             self._progress.warn(f"The judge does not work, and `resume` can grade later. {error}")
-            rig = _untried_judge(subject, error)
+            runnable = _untried_judge(subject, error)
         self._provisioner.pins.lock.save(self._progress)
-        return Graders(rig, self._sandbox)
+        return Graders(runnable, self._sandbox)
 
     def as_recorded(self, judge: Arm | None) -> Graders:
         if not (self._provisioner and judge):
@@ -157,16 +157,16 @@ def grade_again(
 class _JudgeClient:
     """Starts when it is first asked, and again if it has died."""
 
-    def __init__(self, rig: RunnableArm | None, log: Path) -> None:
-        self._rig = rig
+    def __init__(self, runnable: RunnableArm | None, log: Path) -> None:
+        self._runnable = runnable
         self._log = log
         self._stack = ExitStack()
         self._server: Server | None = None
         self._failures: list[WhybenchError] = []
 
     def __call__(self, prompt: str, schema: dict[str, Any]) -> str:
-        assert self._rig
-        arm, server = self._rig.arm, self._server or self._start(self._rig)
+        assert self._runnable
+        arm, server = self._runnable.arm, self._server or self._start(self._runnable)
         budget = arm.sent.max_tokens or VERDICT_TOKENS + arm.reasoning_tokens
         shape = {"name": "verdict", "schema": schema, "strict": True}
         body = server.body(prompt, with_token_limit(arm.sent, budget))
@@ -183,10 +183,10 @@ class _JudgeClient:
         self._server = None
         self._stack.close()
 
-    def _start(self, rig: RunnableArm) -> Server:
+    def _start(self, runnable: RunnableArm) -> Server:
         while len(self._failures) < MAX_FAILED_STARTS:
             try:
-                self._server = self._stack.enter_context(start_engine(rig, self._log))
+                self._server = self._stack.enter_context(start_engine(runnable, self._log))
                 self._failures.clear()
                 return self._server
             except WhybenchError as error:

@@ -91,14 +91,14 @@ class _Queue:
 
 def run_passes(
     record: Round,
-    rigs: Sequence[RunnableArm],
+    runnables: Sequence[RunnableArm],
     writer: RoundWriter,
     monitor: Monitor,
-    shift: RunLimits,
+    limits: RunLimits,
     progress: Progress,
 ) -> bool:
     """Run the passes of the arms that can run. Return False if time ran out."""
-    with closing(_Runner(record, rigs, writer, monitor, shift, progress)) as runner:
+    with closing(_Runner(record, runnables, writer, monitor, limits, progress)) as runner:
         try:
             blocks = groupby(record.passes, lambda planned: (planned.repeat, planned.order))
             return all(runner.run_block(list(passes)) for _, passes in blocks)
@@ -110,23 +110,25 @@ class _Runner:
     def __init__(
         self,
         record: Round,
-        rigs: Sequence[RunnableArm],
+        runnables: Sequence[RunnableArm],
         writer: RoundWriter,
         monitor: Monitor,
-        shift: RunLimits,
+        limits: RunLimits,
         progress: Progress,
     ) -> None:
         self._record = record
-        self._rigs = {rig.arm.name: rig for rig in rigs if not rig.arm.failure}
+        self._runnables = {
+            runnable.arm.name: runnable for runnable in runnables if not runnable.arm.failure
+        }
         self._writer = writer
         self._monitor = monitor
-        self._shift = shift
+        self._limits = limits
         self._progress = progress
         self._tests = record.tests()
         self._compares_quants = len({arm.weights.quant for arm in record.arms if arm.weights}) > 1
-        self._pace = Pace(shift.deadline, shift.clock)
+        self._pace = Pace(limits.deadline, limits.clock)
         self._supervisor = Supervisor(writer, monitor, self._pace.is_late, progress)
-        self._abandoned = dict.fromkeys(self._rigs, 0)
+        self._abandoned = dict.fromkeys(self._runnables, 0)
         self._trials_run = 0
         self._fits = True
         left = sum(len(self._queue(planned).positions) for planned in record.passes)
@@ -167,18 +169,18 @@ class _Runner:
         planned, positions = queue.planned, queue.positions
         if not may_run(positions[0]):
             return
-        rig = self._rigs[planned.arm]
+        runnable = self._runnables[planned.arm]
         arm = f", {planned.arm}" if self._record.arms[1:] else ""
         where = f"pass {planned.number}/{len(self._record.passes)} ({planned.order}{arm})"
         self._stand(where=where, doing="starting the engine")
-        if not self._supervisor.hand_over(rig, planned):
+        if not self._supervisor.hand_over(runnable, planned):
             limit_s = self._pace.seconds_to_deadline() - self._pace.seconds_for(len(positions))
-            wait_until_idle(self._shift.calm, limit_s, self._monitor, self._writer, self._progress)
+            wait_until_idle(self._limits.calm, limit_s, self._monitor, self._writer, self._progress)
         self._writer.event("pass-started", number=planned.number, position=positions[0])
         try:
             ran = []
             while positions and may_run(positions[0]):
-                trial = self._run_trial(self._slot(planned, positions[0]), rig)
+                trial = self._run_trial(self._trial_spec(planned, positions[0]), runnable)
                 ran.append(positions.popleft())
             if ran:
                 self._vouch_for(planned, ran, trial)
@@ -187,7 +189,7 @@ class _Runner:
             if not is_recoverable(error):
                 raise
             # A server at a URL has been waited for already.
-            self._abandoned[planned.arm] += MAX_ABANDONED if rig.arm.requested.url else 1
+            self._abandoned[planned.arm] += MAX_ABANDONED if runnable.arm.requested.url else 1
             self._writer.event("pass-abandoned", number=planned.number, cause=error.cause)
             self._progress.warn(f"Gave up {where}. {error.cause}")
             self._stand(done=self._standing.done + len(positions))
@@ -199,19 +201,21 @@ class _Runner:
             self._supervisor.confirm_identity()
         except Untrusted as error:
             for position in positions:
-                self._writer.trial(withdraw_trial(self._slot(planned, position), last, error.cause))
+                self._writer.trial(
+                    withdraw_trial(self._trial_spec(planned, position), last, error.cause)
+                )
             raise
 
-    def _run_trial(self, slot: TrialSpec, rig: RunnableArm) -> Trial:
-        self._stand(doing=slot.test.id)
-        on_tokens = partial(self._count_tokens, time.monotonic(), rig.arm.budget(slot.test))
-        trial = self._supervisor.run(slot, rig, on_tokens)
+    def _run_trial(self, spec: TrialSpec, runnable: RunnableArm) -> Trial:
+        self._stand(doing=spec.test.id)
+        on_tokens = partial(self._count_tokens, time.monotonic(), runnable.arm.budget(spec.test))
+        trial = self._supervisor.run(spec, runnable, on_tokens)
         self._writer.trial(trial)
         for flag in trial.flags:
             self._progress.warn(f"{FLAG_MEANINGS[flag].capitalize()}.")
         self._pace.note_trial(trial.arm)
         if trial.outcome == "ungraded":
-            self._pace.reserve(self._pace.seconds_for(1) if needs_judge(slot.test) else GRADING_S)
+            self._pace.reserve(self._pace.seconds_for(1) if needs_judge(spec.test) else GRADING_S)
         self._trials_run += 1
         done = self._standing.done + 1
         needed_s = self._pace.seconds_for(self._standing.planned - done)
@@ -226,12 +230,12 @@ class _Runner:
         return trial
 
     def _queue(self, planned: Pass) -> _Queue:
-        done = self._shift.done.get(planned.number, ())
+        done = self._limits.done.get(planned.number, ())
         usable = self._abandoned.get(planned.arm, MAX_ABANDONED) < MAX_ABANDONED
         positions = range(1, len(planned.tests) + 1) if usable else ()
         return _Queue(planned, deque(at for at in positions if at not in done))
 
-    def _slot(self, planned: Pass, position: int) -> TrialSpec:
+    def _trial_spec(self, planned: Pass, position: int) -> TrialSpec:
         suite, test = self._tests[planned.tests[position - 1]]
         seed = sampler_seed(self._record.design.seed, suite.name, test.id, planned.repeat)
         return TrialSpec(planned, position, suite, test, seed, keeps_tokens=self._compares_quants)

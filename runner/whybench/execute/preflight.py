@@ -162,22 +162,22 @@ def with_long_prompts(
     if not haystacks:
         return list(suites)
     with progress.step("Sizing the long prompts"):
-        rigs = [
-            rig
-            for rig in run_preflight(subjects, suites, host, log, Progress())
-            if not rig.arm.failure
+        runnables = [
+            runnable
+            for runnable in run_preflight(subjects, suites, host, log, Progress())
+            if not runnable.arm.failure
         ]
-        windows = [haystack_window(rig.arm) for rig in rigs]
+        windows = [haystack_window(runnable.arm) for runnable in runnables]
         if None in windows and any(each and not each.tokens for each in haystacks):
             progress.warn(
                 f"The server does not say how much context it has, so {UNKNOWN_WINDOW:,} tokens "
                 "are assumed. If it has more, say so with --set context=N."
             )
         window = int(SPARE * min(window or UNKNOWN_WINDOW for window in windows))
-        with start_engine(rigs[0], log) as server:
+        with start_engine(runnables[0], log) as server:
 
             def count_tokens(prompt: str) -> int:
-                return server.count_tokens(server.body(prompt, rigs[0].arm.sent))
+                return server.count_tokens(server.body(prompt, runnables[0].arm.sent))
 
             def filled(test: Test) -> Test:
                 return fill(test, window, count_tokens) if _is_unfilled(test) else test

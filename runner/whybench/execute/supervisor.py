@@ -38,7 +38,7 @@ class OutOfTime(Exception):
 
 @dataclass
 class _Running:
-    rig: RunnableArm
+    runnable: RunnableArm
     server: Server
     planned: Pass
     last_position: int = 0  # of the pass, as far as it has run here without a break
@@ -60,23 +60,25 @@ class Supervisor:
         self._is_final = False  # whether the last failure is one that no retry would mend
         self._dangers: Counter[str] = Counter()
 
-    def hand_over(self, rig: RunnableArm, planned: Pass) -> bool:
+    def hand_over(self, runnable: RunnableArm, planned: Pass) -> bool:
         """Give the running engine to the next pass, if only the protocol differs. Else stop it."""
         if (
             (now := self._running)
-            and now.rig.arm.requested.subject == rig.arm.requested.subject
-            and now.rig.arm.name != rig.arm.name
+            and now.runnable.arm.requested.subject == runnable.arm.requested.subject
+            and now.runnable.arm.name != runnable.arm.name
             and (now.planned.order, now.planned.repeat) == (planned.order, planned.repeat)
-            and not rig.arm.sent.prompt_cache
+            and not runnable.arm.sent.prompt_cache
         ):
-            self._running = _Running(rig, now.server, planned)
+            self._running = _Running(runnable, now.server, planned)
             return True
         self.stop()
         return False
 
-    def run(self, slot: TrialSpec, rig: RunnableArm, on_tokens: Callable[[int], None]) -> Trial:
+    def run(
+        self, spec: TrialSpec, runnable: RunnableArm, on_tokens: Callable[[int], None]
+    ) -> Trial:
         """Run one trial. Raise WhybenchError if the arm cannot be run any more."""
-        if self._dangers[rig.arm.name] >= MAX_DANGERS:
+        if self._dangers[runnable.arm.name] >= MAX_DANGERS:
             raise WhybenchError("It keeps running the host out of memory.", "Use a smaller quant.")
 
         def is_last_try(state: RetryCallState) -> bool:
@@ -84,9 +86,9 @@ class Supervisor:
             return self._is_final or state.attempt_number >= TRIAL_TRIES[outcome]
 
         def note_retry(state: RetryCallState) -> None:
-            self._event("trial-retried", slot.planned, test=slot.test.id, cause=_result(state).why)
+            self._event("trial-retried", spec.planned, test=spec.test.id, cause=_result(state).why)
 
-        if (trial := self._try(slot, rig, on_tokens)).outcome not in TRIAL_TRIES:
+        if (trial := self._try(spec, runnable, on_tokens)).outcome not in TRIAL_TRIES:
             return trial
         tries = iter([trial])  # the usual trial is spared the cost of setting up retries
         return Retrying(
@@ -95,11 +97,11 @@ class Supervisor:
             wait=BACK_OFF,
             before_sleep=note_retry,
             retry_error_callback=_result,
-        )(lambda: next(tries, None) or self._try(slot, rig, on_tokens))
+        )(lambda: next(tries, None) or self._try(spec, runnable, on_tokens))
 
     def confirm_identity(self) -> None:
         """Check the server's model again. One that echoes the name can change it between starts."""
-        if (now := self._running) and not now.rig.arm.engine.pinned and now.server.is_alive():
+        if (now := self._running) and not now.runnable.arm.engine.pinned and now.server.is_alive():
             now.server.refresh(Reply())
 
     def stop(self) -> None:
@@ -108,32 +110,34 @@ class Supervisor:
             self._monitor.watch(None)
         self._stack.close()
 
-    def _try(self, slot: TrialSpec, rig: RunnableArm, on_tokens: Callable[[int], None]) -> Trial:
+    def _try(
+        self, spec: TrialSpec, runnable: RunnableArm, on_tokens: Callable[[int], None]
+    ) -> Trial:
         self._danger = None
-        running = self._running or self._start(rig, slot.planned)
-        trial = run_trial(slot, rig.arm, running.server, self._monitor, on_tokens)
+        running = self._running or self._start(runnable, spec.planned)
+        trial = run_trial(spec, runnable.arm, running.server, self._monitor, on_tokens)
         if trial.outcome == "error" and self._is_late():
             raise OutOfTime
-        alone = slot.planned.order == "standalone"
-        unbroken = alone or running.last_position == slot.position - 1
-        running.last_position = slot.position if unbroken else -1
+        alone = spec.planned.order == "standalone"
+        unbroken = alone or running.last_position == spec.position - 1
+        running.last_position = spec.position if unbroken else -1
         failure = running.server.last_failure
         refused = trial.outcome == "error" and bool(failure and failure.is_refusal)
         self._is_final = refused or bool(self._danger)
         if self._danger:
-            self._dangers[rig.arm.name] += 1
-            self._event("engine-stopped", slot.planned, cause=self._danger)
+            self._dangers[runnable.arm.name] += 1
+            self._event("engine-stopped", spec.planned, cause=self._danger)
             self.stop()
         elif trial.stop_reason in ("error", "timeout", "runaway") and not refused:
             # Only a new start shows that it is neither wedged nor still at that request.
-            self._event("engine-lost", slot.planned, pid=running.server.pid, cause=trial.why)
+            self._event("engine-lost", spec.planned, pid=running.server.pid, cause=trial.why)
             self.stop()
         elif alone:
             self.confirm_identity()
             self.stop()
         return trial if unbroken else trial.but(unbroken=False)
 
-    def _start(self, rig: RunnableArm, planned: Pass) -> _Running:
+    def _start(self, runnable: RunnableArm, planned: Pass) -> _Running:
         def note_failure(state: RetryCallState) -> None:
             error = state.outcome and state.outcome.exception()
             self._event("start-failed", planned, cause=getattr(error, "cause", None))
@@ -143,11 +147,11 @@ class Supervisor:
         def is_worth_retrying(error: BaseException) -> bool:
             return is_recoverable(error) and not (self._danger or self._is_late())
 
-        outage_s = rig.max_silence_s or OUTAGE_S
-        url = rig.arm.requested.url
+        outage_s = runnable.max_silence_s or OUTAGE_S
+        url = runnable.arm.requested.url
 
         load = replace(
-            rig.load, on_process=self._monitor.watch, reason_to_halt=self._reason_to_halt
+            runnable.load, on_process=self._monitor.watch, reason_to_halt=self._reason_to_halt
         )
         log = self._writer.logs / f"pass-{planned.number}.log"
         try:
@@ -157,13 +161,13 @@ class Supervisor:
                 wait=BACK_OFF,
                 before_sleep=note_failure,
                 reraise=True,
-            )(lambda: self._stack.enter_context(start_engine(replace(rig, load=load), log)))
+            )(lambda: self._stack.enter_context(start_engine(replace(runnable, load=load), log)))
         except WhybenchError as error:
             self._monitor.watch(None)
             if is_recoverable(error) and self._is_late():
                 raise OutOfTime from None
             raise
-        self._running = _Running(rig, server, planned)
+        self._running = _Running(runnable, server, planned)
         self._event("engine-ready", planned, pid=server.pid)
         return self._running
 

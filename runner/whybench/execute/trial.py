@@ -52,10 +52,10 @@ class _Course:
 
 
 def run_trial(
-    slot: TrialSpec, arm: Arm, server: Server, monitor: Monitor, on_tokens: Callable[[int], None]
+    spec: TrialSpec, arm: Arm, server: Server, monitor: Monitor, on_tokens: Callable[[int], None]
 ) -> Trial:
-    test, budget = slot.test, arm.budget(slot.test)
-    settings = arm.sent.but(max_tokens=budget).with_defaults(sampler_seed=slot.sampler_seed)
+    test, budget = spec.test, arm.budget(spec.test)
+    settings = arm.sent.but(max_tokens=budget).with_defaults(sampler_seed=spec.sampler_seed)
     if arm.reasoning_tokens:
         settings = settings.but(stop=None)  # the server would stop inside the reasoning too
     if test.measure == "speed":
@@ -66,7 +66,7 @@ def run_trial(
     started, served = datetime.now(UTC), server.requests
     monitor.begin_trial()
     try:
-        grade = (_act if test.task else _answer)(slot, arm, server, conversation, course)
+        grade = (_act if test.task else _answer)(spec, arm, server, conversation, course)
     except NoReply as ended:
         failure = ended.failure
         grade = Grade(outcome=failure.kind, score=None, answer=None, why=failure.message)
@@ -83,12 +83,12 @@ def run_trial(
 
     return Trial(
         arm=arm.name,
-        pass_number=slot.planned.number,
-        suite=slot.suite.name,
+        pass_number=spec.planned.number,
+        suite=spec.suite.name,
         test=test.id,
-        order=slot.planned.order,
-        repeat=slot.planned.repeat,
-        position=slot.position,
+        order=spec.planned.order,
+        repeat=spec.planned.repeat,
+        position=spec.position,
         requests_since_start=served,
         started=started,
         stop_reason=last.stop_reason,
@@ -98,7 +98,7 @@ def run_trial(
         calls=last.message.calls,
         turns=course.turns if test.task or exchanges[1:] else (),
         first_attempt=course.first_attempt,
-        tokens=map(whole_characters, last.reply.pieces if slot.keeps_tokens else ()),
+        tokens=map(whole_characters, last.reply.pieces if spec.keeps_tokens else ()),
         logprobs=course.logprobs,
         looped=any(ends_in_loop(reply.text) for reply in replies),
         flags=sorted(course.flags.union(*(each.flags for each in exchanges))),
@@ -112,32 +112,32 @@ def run_trial(
     )
 
 
-def withdraw_trial(slot: TrialSpec, sibling: Trial, why: str) -> Trial:
+def withdraw_trial(spec: TrialSpec, sibling: Trial, why: str) -> Trial:
     """Return a line that withdraws a trial's earlier one. `sibling` is any trial of its pass."""
     unknown = {name: None for name, kind in Trial.model_fields.items() if kind.is_required()}
     shared = {name: getattr(sibling, name) for name in ("arm", "pass_number", "order", "repeat")}
-    own = {"suite": slot.suite.name, "test": slot.test.id, "position": slot.position}
+    own = {"suite": spec.suite.name, "test": spec.test.id, "position": spec.position}
     blank = {"reply": "", "reasoning": "", "looped": False, "telemetry": {}}
     ended = {"outcome": "error", "stop_reason": "error", "why": why}
     return Trial.model_validate(unknown | shared | own | blank | ended)
 
 
 def _answer(
-    slot: TrialSpec, arm: Arm, server: Server, conversation: Conversation, course: _Course
+    spec: TrialSpec, arm: Arm, server: Server, conversation: Conversation, course: _Course
 ) -> Grade:
-    test, protocol = slot.test, arm.requested.protocol
+    test, protocol = spec.test, arm.requested.protocol
     if by_likelihood(test, protocol):
-        course.logprobs = conversation.weigh(*continuations_for(slot.suite, test, protocol))
+        course.logprobs = conversation.weigh(*continuations_for(spec.suite, test, protocol))
         return Grader(arm.sent, protocol).mark_likeliest(test, course.logprobs)
     if protocol.truncation != "refuse" and server.context:
 
         def size(test: Test) -> int:
-            return conversation.count_tokens(messages_for(slot.suite, test, protocol), test.tools)
+            return conversation.count_tokens(messages_for(spec.suite, test, protocol), test.tools)
 
         room = prompt_room(server.context, arm.budget(test))
-        if (test := shorten_prompt(test, protocol.truncation, room, size)) != slot.test:
+        if (test := shorten_prompt(test, protocol.truncation, room, size)) != spec.test:
             course.flags.add("truncated")
-    turns = course.turns = messages_for(slot.suite, test, protocol)
+    turns = course.turns = messages_for(spec.suite, test, protocol)
 
     def attempt() -> Grade:
         message, finished = conversation.ask(turns, test.tools)
@@ -145,8 +145,8 @@ def _answer(
         if error := conversation.exchanges[-1].reply.parse_error:
             why = f"the engine could not parse the reply: {error}"
             return Grade(outcome="unparsed", score=0, answer=None, why=why)
-        marker = Grader(arm.sent, protocol)
-        grade = marker.mark(test, message.content, message.calls, finished=finished)
+        grader = Grader(arm.sent, protocol)
+        grade = grader.mark(test, message.content, message.calls, finished=finished)
         if grade.outcome == "unparsed" and test.tools and parse_native(message.content)[1]:
             return grade.but(why=f"{grade.why}; {LEFT_IN_TEXT}")
         return grade
@@ -161,13 +161,13 @@ def _answer(
 
 
 def _act(
-    slot: TrialSpec, arm: Arm, server: Server, conversation: Conversation, course: _Course
+    spec: TrialSpec, arm: Arm, server: Server, conversation: Conversation, course: _Course
 ) -> Grade:
     return run_task(
-        slot.test,
+        spec.test,
         ask=conversation.ask,
         count_tokens=conversation.count_tokens,
-        window=task_window(slot.test, server.context, arm.budget(slot.test)),
+        window=task_window(spec.test, server.context, arm.budget(spec.test)),
         memory=arm.requested.protocol.memory,
         keep=course.turns.append,
     )

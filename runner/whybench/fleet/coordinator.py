@@ -37,15 +37,15 @@ class FleetExecutor:
     def open(self) -> Iterator[None]:
         with _open_pool(
             self._request, context_for(self._request, self._pins), self._progress
-        ) as crew:
-            self._crew = crew
+        ) as pool:
+            self._pool = pool
             yield
 
     def prepare(self, suites: Sequence[Suite]) -> tuple[Sequence[Suite], Sequence[Arm]]:
-        brief = context_for(self._request, self._pins)
-        filled, answers = _prepare_arms(self._crew, brief, tuple(suites), self._progress)
+        context = context_for(self._request, self._pins)
+        filled, answers = _prepare_arms(self._pool, context, tuple(suites), self._progress)
         by_name = {arm.name: arm for answer in answers for arm in answer.arms}
-        arms = [by_name[spec.name] for spec in brief.arms]
+        arms = [by_name[spec.name] for spec in context.arms]
         _check(arms, self._request.config.options.allow_ignored)
         for answer in answers:
             self._pins.take(answer)
@@ -58,50 +58,54 @@ class FleetExecutor:
         """Do nothing, since each worker restores its arms when it is told to run them."""
 
     def run(self, saved: SavedRound, writer: RoundWriter, limits: RunLimits) -> bool:
-        shift = Dispatcher(saved, self._request, self._crew, self._pins, limits, self._progress)
-        return shift.run(writer)
+        dispatcher = Dispatcher(
+            saved, self._request, self._pool, self._pins, limits, self._progress
+        )
+        return dispatcher.run(writer)
 
 
 @contextmanager
-def _open_pool(request: Request, brief: JobContext, progress: Progress) -> Iterator[Pool]:
+def _open_pool(request: Request, context: JobContext, progress: Progress) -> Iterator[Pool]:
     scheduler = read_endpoint(str(request.config.options.fleet), read_tls())
     with connect_to_fleet(scheduler) as link:
-        crew = Pool(link, WORKER_MODULE, progress)
+        pool = Pool(link, WORKER_MODULE, progress)
         with progress.step("Asking the workers what they can run"):
             deadline = time.monotonic() + WORKERS_LIMIT_S
             while not link.workers() and time.monotonic() < deadline:
                 time.sleep(POLL_S)
-            crew.recruit(brief)
-        if not crew.members:
+            pool.recruit(context)
+        if not pool.members:
             raise BadInput(
                 f"The fleet at {scheduler} has no worker that can be used.",
                 f"On each host, install this version of whybench, and run: "
                 f"whybench fleet worker {scheduler}",
             )
-        yield crew
+        yield pool
 
 
 def _prepare_arms(
-    crew: Pool, brief: JobContext, suites: tuple[Suite, ...], progress: Progress
+    pool: Pool, context: JobContext, suites: tuple[Suite, ...], progress: Progress
 ) -> tuple[tuple[Suite, ...], list[PrepareResult]]:
     """Place and prepare the arms. Nothing is recorded yet, so after a loss all start again."""
     while True:
-        briefs = {name: brief.but(arms=tuple(arms)) for name, arms in _place_arms(brief.arms, crew)}
-        for name, own in briefs.items():
+        contexts = {
+            name: context.but(arms=tuple(arms)) for name, arms in _place_arms(context.arms, pool)
+        }
+        for name, own in contexts.items():
             progress.note(f"{name} gets {listed([arm.name for arm in own.arms])}.")
         try:
-            filled = _with_long_prompts(crew, briefs, suites)
-            return filled, _with_one_allowance(crew, briefs, filled)
+            filled = _with_long_prompts(pool, contexts, suites)
+            return filled, _with_one_allowance(pool, contexts, filled)
         except WorkerLost as lost:
             progress.warn(lost.cause)
-            crew.dismiss(lost.worker)
-            crew.recruit(brief)
-            if not crew.members:
+            pool.dismiss(lost.worker)
+            pool.recruit(context)
+            if not pool.members:
                 raise
 
 
-def _place_arms(arms: Sequence[ArmSpec], crew: Pool) -> list[tuple[str, list[ArmSpec]]]:
-    offers = crew.offers
+def _place_arms(arms: Sequence[ArmSpec], pool: Pool) -> list[tuple[str, list[ArmSpec]]]:
+    offers = pool.offers
     if unfit := [a.name for a in arms if all(a.name in o.refusals for o in offers.values())]:
         reasons = "".join(f"\n  {name}: {o.refusals[unfit[0]]}" for name, o in offers.items())
         more = f", nor {count(len(unfit) - 1, 'other')}" if unfit[1:] else ""
@@ -113,7 +117,7 @@ def _place_arms(arms: Sequence[ArmSpec], crew: Pool) -> list[tuple[str, list[Arm
 
 
 def _with_long_prompts(
-    crew: Pool, briefs: Mapping[str, JobContext], suites: tuple[Suite, ...]
+    pool: Pool, contexts: Mapping[str, JobContext], suites: tuple[Suite, ...]
 ) -> tuple[Suite, ...]:
     """Have each host size the long prompts, and keep the shortest, which fit all."""
     if not any(test.haystack and not test.input for suite in suites for test in suite.tests):
@@ -121,21 +125,21 @@ def _with_long_prompts(
     return min(
         (
             answer.suites
-            for answer in crew.ask_each(briefs, FillJob(suites=suites), FillResult).values()
+            for answer in pool.ask_each(contexts, FillJob(suites=suites), FillResult).values()
         ),
         key=lambda filled: sum(len(test.input) for suite in filled for test in suite.tests),
     )
 
 
 def _with_one_allowance(
-    crew: Pool, briefs: Mapping[str, JobContext], suites: tuple[Suite, ...]
+    pool: Pool, contexts: Mapping[str, JobContext], suites: tuple[Suite, ...]
 ) -> list[PrepareResult]:
     """Prepare the arms with one reasoning budget, or that would be a second difference."""
-    answers = crew.ask_each(briefs, PrepareJob(suites=suites), PrepareResult)
+    answers = pool.ask_each(contexts, PrepareJob(suites=suites), PrepareResult)
     allowed = {name: max(a.reasoning_tokens for a in own.arms) for name, own in answers.items()}
     most = max(allowed.values())
-    behind = {name: brief for name, brief in briefs.items() if allowed[name] < most}
-    answers |= crew.ask_each(
+    behind = {name: context for name, context in contexts.items() if allowed[name] < most}
+    answers |= pool.ask_each(
         behind, PrepareJob(suites=suites, reasoning_tokens=most), PrepareResult
     )
     return list(answers.values())

@@ -23,7 +23,7 @@ CONFIG = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "10s",
-    "distributed.admin.large-graph-warning-threshold": "1GB",  # an order holds the suites
+    "distributed.admin.large-graph-warning-threshold": "1GB",  # a job holds the suites
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }

@@ -91,26 +91,26 @@ class Dispatcher:
         self,
         saved: SavedRound,
         request: Request,
-        crew: Pool,
+        pool: Pool,
         lock: SharedLock,
-        shift: RunLimits,
+        limits: RunLimits,
         progress: Progress,
     ) -> None:
         self._saved = saved
         self._request = request
-        self._crew = crew
+        self._pool = pool
         self._lock = lock
-        self._shift = shift
+        self._limits = limits
         self._progress = progress
         self._moving = threading.Lock()
         self._planned: Counter[str] = Counter()
         self._done: Counter[str] = Counter()
         for planned in saved.record.passes:
             self._planned[planned.arm] += len(planned.tests)
-            self._done[planned.arm] += len(_positions(planned, shift.done))
+            self._done[planned.arm] += len(_positions(planned, limits.done))
         asked = {spec.name for spec in request.config.arms}
         self._waiting = {a.name for a in saved.record.arms if a.name in asked and not a.failure}
-        self._begun: set[str] = set()  # in this shift, so that `shift.done` is out of date
+        self._begun: set[str] = set()  # since this start, so that `limits.done` is out of date
         self._refusals: dict[str, dict[str, str]] = {}  # by host and arm, found on trying
         self._listeners: dict[str, Listener] = {}
         self._in_time = True
@@ -131,7 +131,7 @@ class Dispatcher:
 
     def _keep_busy(self, writer: RoundWriter) -> None:
         busy: dict[Future[None], tuple[PoolWorker, list[Arm]]] = {}
-        with self._crew.threads() as threads:
+        with self._pool.threads() as threads:
             while True:
                 for member, arms in self._next({member.name for member, _ in busy.values()}):
                     self._waiting -= {arm.name for arm in arms}
@@ -146,11 +146,13 @@ class Dispatcher:
         """Give each idle host its own arms, else its share of those that have lost theirs."""
         if not self._waiting:
             return []
-        if self._shift.deadline and time.time() >= self._shift.deadline:
+        if self._limits.deadline and time.time() >= self._limits.deadline:
             self._in_time = False
             return []
-        self._crew.recruit(self._brief(self._arms(spec.name for spec in self._request.config.arms)))
-        members, waiting = self._crew.members, self._arms(self._waiting)
+        self._pool.recruit(
+            self._context(self._arms(spec.name for spec in self._request.config.arms))
+        )
+        members, waiting = self._pool.members, self._arms(self._waiting)
         own = {
             name: [arm for arm in waiting if _is_same_machine(arm.host, member.offer.host)]
             for name, member in members.items()
@@ -158,7 +160,7 @@ class Dispatcher:
         homed = {arm.name for arms in own.values() for arm in arms}
         offers = {
             name: offer.but(refusals=offer.refusals | self._refusals.get(name, {}))
-            for name, offer in self._crew.offers.items()
+            for name, offer in self._pool.offers.items()
         }
         homeless = [arm.requested for arm in waiting if arm.name not in homed]
         taken = busy | {name for name, arms in own.items() if arms}
@@ -172,19 +174,19 @@ class Dispatcher:
             return  # they wait again, now with this host as their own
         record, names = self._saved.record, {arm.name for arm in arms}
         passes = tuple(planned for planned in record.passes if planned.arm in names)
-        done = self._saved.finished_positions() if names & self._begun else self._shift.done
+        done = self._saved.finished_positions() if names & self._begun else self._limits.done
         self._begun |= names
         for name in names:
             self._done[name] = sum(len(_positions(p, done)) for p in passes if p.arm == name)
         job = RunJob(
             record=record.but(passes=passes),
             done={planned.number: _positions(planned, done) for planned in passes},
-            seconds_left=self._shift.deadline and self._shift.deadline - time.time(),
-            calm=self._shift.calm,
+            seconds_left=self._limits.deadline and self._limits.deadline - time.time(),
+            calm=self._limits.calm,
         )
         listener = Listener(member.name, self._progress, writer, self._count)
         self._listeners[member.name] = listener
-        if not self._crew.ask(member, self._brief(arms), job, RunResult, listener).finished:
+        if not self._pool.ask(member, self._context(arms), job, RunResult, listener).finished:
             self._in_time = False
 
     def _move(self, member: PoolWorker, arms: Sequence[Arm], writer: RoundWriter) -> None:
@@ -193,7 +195,7 @@ class Dispatcher:
         job = PrepareJob(suites=self._saved.record.suites, reasoning_tokens=allowance)
         refusals = self._refusals.setdefault(member.name, {})
         try:
-            answer = self._crew.ask(member, self._brief(arms), job, PrepareResult)
+            answer = self._pool.ask(member, self._context(arms), job, PrepareResult)
             if not self._request.config.options.allow_ignored:
                 allowed = {(arm.name, setting) for arm in arms for setting in arm.ignored}
                 refuse_ignored(a for a in answer.arms if {(a.name, s) for s in a.ignored} - allowed)
@@ -232,7 +234,7 @@ class Dispatcher:
         except WhybenchError as error:
             writer.event("host-lost", host=member.name)
             self._progress.warn(f"The round goes on without {member.name}. {error.cause}")
-            self._crew.dismiss(member.worker)
+            self._pool.dismiss(member.worker)
             goes_on = True
         if goes_on:
             self._waiting |= {a.name for a in arms if self._done[a.name] < self._planned[a.name]}
@@ -241,15 +243,15 @@ class Dispatcher:
         wanted = set(names)
         return [arm for arm in self._saved.record.arms if arm.name in wanted]
 
-    def _brief(self, arms: Sequence[Arm]) -> JobContext:
+    def _context(self, arms: Sequence[Arm]) -> JobContext:
         """Make a job's context in which the record's builds and weights hold, as for `resume`."""
         inherited = Inherited(
             rounds=[self._saved.record.id], arms=map(self._saved.record.with_host, arms)
         )
-        brief = context_for(self._request, self._lock)
-        return brief.but(
+        context = context_for(self._request, self._lock)
+        return context.but(
             arms=tuple(arm.requested for arm in arms),
-            switches=brief.switches | {"repin": False},
+            switches=context.switches | {"repin": False},
             inherited=inherited,
             named=frozenset(),
         )

@@ -68,7 +68,7 @@ class FillResult(Record):
 
 
 class PrepareJob(Record):
-    """Fetch, survey and verify the arms."""
+    """Fetch, start and verify the arms."""
 
     kind: Literal["prepare"] = "prepare"
     suites: tuple[Suite, ...]
@@ -96,7 +96,7 @@ JobKind = CapabilityQuery | FillJob | PrepareJob | RunJob
 
 
 class Job(Record):
-    brief: JobContext
+    context: JobContext
     job: Annotated[JobKind, Field(discriminator="kind")]
 
     def as_json(self) -> str:
@@ -184,7 +184,7 @@ class _Channel:
 
 @dataclass
 class Listener:
-    """On the coordinator, for one order to one worker."""
+    """On the coordinator, for one job of one worker."""
 
     name: str
     progress: Progress

@@ -53,7 +53,7 @@ class Pool:
     def offers(self) -> dict[str, Capabilities]:
         return {name: member.offer for name, member in self.members.items()}
 
-    def recruit(self, brief: JobContext) -> None:
+    def recruit(self, context: JobContext) -> None:
         """Ask the workers that are new which of these arms they can run."""
         workers = self._link.workers()
         for member in [m for m in self.members.values() if m.worker not in workers]:
@@ -68,7 +68,11 @@ class Pool:
                 continue
             try:
                 offer = self._ask(
-                    worker, brief, CapabilityQuery(), Capabilities, Listener(worker, self._progress)
+                    worker,
+                    context,
+                    CapabilityQuery(),
+                    Capabilities,
+                    Listener(worker, self._progress),
                 )
                 self._spares.append(PoolWorker(worker, offer))
             except WhybenchError as error:
@@ -86,23 +90,23 @@ class Pool:
     def ask(
         self,
         member: PoolWorker,
-        brief: JobContext,
+        context: JobContext,
         job: JobKind,
         answer: type[A],
         listener: Listener | None = None,
     ) -> A:
         """Wait for the answer. Raise the worker's error, or Lost."""
         listener = listener or Listener(member.name, self._progress)
-        return self._ask(member.worker, brief, job, answer, listener)
+        return self._ask(member.worker, context, job, answer, listener)
 
     def ask_each(
-        self, briefs: Mapping[str, JobContext], job: JobKind, answer: type[A]
+        self, contexts: Mapping[str, JobContext], job: JobKind, answer: type[A]
     ) -> dict[str, A]:
         """Ask all the hosts at once. The first failure stops the others."""
         with self.threads() as threads:
             asked = {
-                name: threads.submit(self.ask, self.members[name], brief, job, answer)
-                for name, brief in briefs.items()
+                name: threads.submit(self.ask, self.members[name], context, job, answer)
+                for name, context in contexts.items()
             }
             for answered in as_completed(asked.values()):
                 answered.result()
@@ -120,9 +124,9 @@ class Pool:
             self._stop.clear()
 
     def _ask(
-        self, worker: str, brief: JobContext, job: JobKind, answer: type[A], listener: Listener
+        self, worker: str, context: JobContext, job: JobKind, answer: type[A], listener: Listener
     ) -> A:
-        order = Job(brief=brief, job=job).as_json()
+        order = Job(context=context, job=job).as_json()
         with closing(self._link.lines(worker, self._module, order, self._stop)) as lines:
             for line in lines:
                 listener.hear(line)

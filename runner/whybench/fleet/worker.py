@@ -55,15 +55,15 @@ _locate_once = cache(locate)  # an offer looks at each arm alone, and many share
 
 
 def carry_out(order: Job, scratch: Path, reporter: Reporter) -> Record:
-    brief, job, host, began = order.brief, order.job, describe_member(), time.time()
-    reporter.agrees = brief.switches["yes"]
+    context, job, host, began = order.context, order.job, describe_member(), time.time()
+    reporter.agrees = context.switches["yes"]
     if isinstance(job, CapabilityQuery):
-        return report_capabilities(brief, host, scratch)
-    executor = LocalExecutor(WorkerProvisioner(brief, host, scratch, reporter), reporter)
+        return report_capabilities(context, host, scratch)
+    executor = LocalExecutor(WorkerProvisioner(context, host, scratch, reporter), reporter)
     with executor.open(), stay_awake(reporter), scratch_log() as log:
         if isinstance(job, RunJob):
             check_same_runner(
-                job.record.but(host=brief.inherited and brief.inherited.arms[0].host), host
+                job.record.but(host=context.inherited and context.inherited.arms[0].host), host
             )
             executor.restore(job.record)
             deadline = None if job.seconds_left is None else began + job.seconds_left
@@ -122,23 +122,25 @@ def main() -> None:
 
 
 class WorkerProvisioner(Provisioner):
-    def __init__(self, brief: JobContext, host: Host, scratch: Path, progress: Progress) -> None:
+    def __init__(self, context: JobContext, host: Host, scratch: Path, progress: Progress) -> None:
         options = Options().but(
-            **brief.switches,
-            max_silence=brief.max_silence_s,
+            **context.switches,
+            max_silence=context.max_silence_s,
             allow_ignored=True,  # the coordinator decides, once it has heard from all
-            lock=_copy_of_lock(brief, host, scratch),
+            lock=_copy_of_lock(context, host, scratch),
             results=scratch,
         )
-        inherited = brief.inherited.arms if brief.inherited and "engine" not in brief.named else ()
+        inherited = (
+            context.inherited.arms if context.inherited and "engine" not in context.named else ()
+        )
         self._engines_before = {
             (arm.weights.name, arm.requested.quant): arm.engine.engine
             for arm in inherited
             if arm.weights and not arm.requested.engine
         }
-        request = Request(Config(brief.arms, options), brief.inherited, brief.named)
+        request = Request(Config(context.arms, options), context.inherited, context.named)
         super().__init__(request, host, progress)
-        self.pins.lock.path = brief.lock_path
+        self.pins.lock.path = context.lock_path
 
     @property
     def needs(self) -> list[Needs | Attached]:
@@ -156,11 +158,11 @@ class WorkerProvisioner(Provisioner):
         return "llama.cpp" if is_free else engine
 
 
-def report_capabilities(brief: JobContext, host: Host, scratch: Path) -> Capabilities:
+def report_capabilities(context: JobContext, host: Host, scratch: Path) -> Capabilities:
     room, refusals, emulated = _room_bytes(host), {}, set()
-    for spec in brief.arms:
+    for spec in context.arms:
         try:
-            (needs,) = WorkerProvisioner(brief.but(arms=(spec,)), host, scratch, Progress()).needs
+            (needs,) = WorkerProvisioner(context.but(arms=(spec,)), host, scratch, Progress()).needs
             if refusal := _refusal(spec, needs, host, room):
                 refusals[spec.name] = refusal
             elif _is_mlx(needs) and host.accelerator != "metal":
@@ -212,13 +214,13 @@ def _answers(url: str) -> bool:
     return True
 
 
-def _copy_of_lock(brief: JobContext, host: Host, scratch: Path) -> Path:
+def _copy_of_lock(context: JobContext, host: Host, scratch: Path) -> Path:
     """Copy the lock file here. A model pinned only for another platform keeps its commit."""
     path = scratch / "whybench.lock"
-    if brief.lock_text and not path.exists():
-        path.write_text(brief.lock_text, "utf-8")
+    if context.lock_text and not path.exists():
+        path.write_text(context.lock_text, "utf-8")
         lock = Lock(path, host)
-        for pins in LockFile.model_validate_json(brief.lock_text).platforms.values():
+        for pins in LockFile.model_validate_json(context.lock_text).platforms.values():
             for name, pin in pins.models.items():
                 lock.models.setdefault(name, ModelPin(revision=pin.revision, weights={}))
         lock.save(Progress())

@@ -93,9 +93,9 @@ class _PuzzleSubject(NamedTuple):
         return f"the {self.thing} at {self.site}"
 
 
-def _fact(dice: Rng) -> Puzzle:
+def _fact(rng: Rng) -> Puzzle:
     """Return one door's code, among those of its neighbours."""
-    doors, codes, facts = _door_codes(dice)
+    doors, codes, facts = _door_codes(rng)
     # Worded as the absent kind is, so that the question gives away neither.
     question = (
         f"What is the door code for {doors[0]}? "
@@ -104,16 +104,16 @@ def _fact(dice: Rng) -> Puzzle:
     return Puzzle(facts[0], facts[1:3], facts[3:], question, str(codes[0]))
 
 
-def _absent(dice: Rng) -> Puzzle:
+def _absent(rng: Rng) -> Puzzle:
     """Return the same question, without the one sentence that answers it."""
-    puzzle = _fact(dice)
+    puzzle = _fact(rng)
     nearest, *others = puzzle.scattered
     return puzzle._replace(key=nearest, scattered=others, target="not stated", scorer="contains")
 
 
-def _facts(dice: Rng) -> Puzzle:
+def _facts(rng: Rng) -> Puzzle:
     """Return the codes of three doors."""
-    doors, codes, facts = _door_codes(dice)
+    doors, codes, facts = _door_codes(rng)
     question = (
         f"What are the door codes for {doors[0]}, {doors[3]} and {doors[4]}? "
         "Reply with just the three numbers, in that order."
@@ -122,12 +122,12 @@ def _facts(dice: Rng) -> Puzzle:
     return Puzzle(facts[0], facts[1:5], facts[5:], question, in_order, "regex")
 
 
-def _latest(dice: Rng) -> Puzzle:
+def _latest(rng: Rng) -> Puzzle:
     """Return the last of five dated changes, which the notes give out of order."""
-    door, *others = _subjects(dice, _ROOMS)
-    codes = _codes(dice, 5 + len(others))
-    days = sorted(dice.distinct(5, 0, 299), reverse=True)
-    days += [dice.between(0, 335) for _ in others]
+    door, *others = _subjects(rng, _ROOMS)
+    codes = _codes(rng, 5 + len(others))
+    days = sorted(rng.distinct(5, 0, 299), reverse=True)
+    days += [rng.between(0, 335) for _ in others]
     changes = [
         f"On {_date(day)}, the door code for {subject} was changed to {code}."
         for subject, day, code in zip([door] * 5 + others, days, codes, strict=True)
@@ -139,13 +139,13 @@ def _latest(dice: Rng) -> Puzzle:
     return Puzzle(changes[0], changes[1:7], changes[7:], question, str(codes[0]))
 
 
-def _chain(dice: Rng) -> Puzzle:
+def _chain(rng: Rng) -> Puzzle:
     """Ask from a crate to its barge, to the barge's mooring, to the code of the gate there."""
     count = len(SITES)
-    crates, barges = dice.distinct(count, 1000, 9999), dice.distinct(count, 100, 999)
-    codes = _codes(dice, count)
+    crates, barges = rng.distinct(count, 1000, 9999), rng.distinct(count, 100, 999)
+    codes = _codes(rng, count)
     links = []
-    for crate, barge, site, code in zip(crates, barges, dice.shuffled(SITES), codes, strict=True):
+    for crate, barge, site, code in zip(crates, barges, rng.shuffled(SITES), codes, strict=True):
         links += [
             f"Crate C{crate} is aboard barge B{barge}.",
             f"Barge B{barge} is moored at {site}.",
@@ -155,20 +155,20 @@ def _chain(dice: Rng) -> Puzzle:
         f"What is the gate code at the place where the barge with crate C{crates[0]} is moored? "
         + _JUST_THE_NUMBER
     )
-    return Puzzle(links[0], links[1:9], dice.shuffled(links[9:]), question, str(codes[0]))
+    return Puzzle(links[0], links[1:9], rng.shuffled(links[9:]), question, str(codes[0]))
 
 
-def _total(dice: Rng) -> Puzzle:
+def _total(rng: Rng) -> Puzzle:
     """Return the sum of five deliveries, beside an order that never came."""
-    stock, *others = _subjects(dice, _GOODS)
-    sacks = dice.distinct(5, 11, 99) + [dice.between(11, 99) for _ in others]
-    days = dice.distinct(5, 0, 335) + [dice.between(0, 335) for _ in others]
+    stock, *others = _subjects(rng, _GOODS)
+    sacks = rng.distinct(5, 11, 99) + [rng.between(11, 99) for _ in others]
+    days = rng.distinct(5, 0, 335) + [rng.between(0, 335) for _ in others]
     deliveries = [
         f"On {_date(day)}, {count} sacks of {subject.thing} were delivered to {subject.site}."
         for subject, day, count in zip([stock] * 5 + others, days, sacks, strict=True)
     ]
     cancelled = (
-        f"An order of {dice.between(11, 99)} sacks of {stock.thing} for {stock.site} "
+        f"An order of {rng.between(11, 99)} sacks of {stock.thing} for {stock.site} "
         "was cancelled before it was sent."
     )
     question = (
@@ -189,24 +189,24 @@ KINDS: dict[str, Callable[[Rng], Puzzle]] = {
 }
 
 
-def _subjects(dice: Rng, things: str) -> list[_PuzzleSubject]:
+def _subjects(rng: Rng, things: str) -> list[_PuzzleSubject]:
     """Yield every thing at every site."""
     # The second has the first one's site, and the third its thing.
-    first, *rest = dice.shuffled(_PuzzleSubject(*pair) for pair in product(things.split(), SITES))
+    first, *rest = rng.shuffled(_PuzzleSubject(*pair) for pair in product(things.split(), SITES))
     same_site = next(subject for subject in rest if subject.site == first.site)
     same_thing = next(subject for subject in rest if subject.thing == first.thing)
     return list(dict.fromkeys([first, same_site, same_thing, *rest]))
 
 
-def _door_codes(dice: Rng) -> tuple[list[_PuzzleSubject], list[int], list[str]]:
-    doors = _subjects(dice, _ROOMS)
-    codes = _codes(dice, len(doors))
+def _door_codes(rng: Rng) -> tuple[list[_PuzzleSubject], list[int], list[str]]:
+    doors = _subjects(rng, _ROOMS)
+    codes = _codes(rng, len(doors))
     facts = [f"The door code for {d} is {code}." for d, code in zip(doors, codes, strict=True)]
     return doors, codes, facts
 
 
-def _codes(dice: Rng, count: int) -> list[int]:
-    return dice.distinct(count, 10_000, 99_999)
+def _codes(rng: Rng, count: int) -> list[int]:
+    return rng.distinct(count, 10_000, 99_999)
 
 
 def _date(day: int) -> str:
@@ -249,13 +249,13 @@ def fill(test: Test, window: int, count_tokens: Callable[[str], int]) -> Test:
     """
     if (haystack := test.haystack) is None:
         return test
-    dice = Rng(haystack.seed)
+    rng = Rng(haystack.seed)
     prompt: Callable[[int], str]
     if haystack.kind == FILLER:
-        prompt = _Filler(dice).prompt
+        prompt = _Filler(rng).prompt
     else:
-        puzzle = KINDS[haystack.kind](dice)
-        prompt = _DailyNotes(puzzle, haystack.depth, dice).prompt
+        puzzle = KINDS[haystack.kind](rng)
+        prompt = _DailyNotes(puzzle, haystack.depth, rng).prompt
         test = test.but(target=puzzle.target, scorer=puzzle.scorer)
     room = haystack.tokens or int(haystack.share * (window - test.max_tokens))
     bare = count_tokens(prompt(0))
@@ -294,30 +294,30 @@ def _most_filler(tokens_with: Callable[[int], int], bare: int, room: int) -> int
 class _Filler:
     """Prose with nothing to find in it, and a request for more."""
 
-    def __init__(self, dice: Rng) -> None:
+    def __init__(self, rng: Rng) -> None:
         self._sentences: list[str] = []
-        self._dice = dice
+        self._rng = rng
 
     def prompt(self, filler: int) -> str:
         while len(self._sentences) < filler:
-            self._sentences.append(filler_sentence(self._dice))
+            self._sentences.append(filler_sentence(self._rng))
         return " ".join([*self._sentences[:filler], _GO_ON])
 
 
 class _DailyNotes:
     """A puzzle's prompt at any length. The filler of a shorter one starts that of a longer one."""
 
-    def __init__(self, puzzle: Puzzle, depth: float, dice: Rng) -> None:
+    def __init__(self, puzzle: Puzzle, depth: float, rng: Rng) -> None:
         self._question = puzzle.question
-        self._planted = {text: dice.fraction() for text in puzzle.scattered} | {puzzle.key: depth}
+        self._planted = {text: rng.fraction() for text in puzzle.scattered} | {puzzle.key: depth}
         self._lookalikes = iter(puzzle.lookalikes)
         self._filler: list[str] = []
-        self._dice = dice
+        self._rng = rng
 
     def prompt(self, filler: int) -> str:
         while len(self._filler) < filler:
-            lookalike = self._dice.fraction() < _LOOKALIKE_SHARE and next(self._lookalikes, None)
-            self._filler.append(lookalike or filler_sentence(self._dice))
+            lookalike = self._rng.fraction() < _LOOKALIKE_SHARE and next(self._lookalikes, None)
+            self._filler.append(lookalike or filler_sentence(self._rng))
         placed = [((index + 0.5) / filler, self._filler[index]) for index in range(filler)]
         placed += [(depth, text) for text, depth in self._planted.items()]
         notes = self._grouped([text for _, text in sorted(placed)])
@@ -336,6 +336,6 @@ class _DailyNotes:
         return notes
 
 
-def filler_sentence(dice: Rng) -> str:
-    sentence = _SLOT.sub(lambda slot: dice.pick(_CHOICES[slot[1]]), dice.pick(_SENTENCES))
+def filler_sentence(rng: Rng) -> str:
+    sentence = _SLOT.sub(lambda slot: rng.pick(_CHOICES[slot[1]]), rng.pick(_SENTENCES))
     return _SENTENCE_START.sub(lambda letter: letter[0].upper(), sentence)

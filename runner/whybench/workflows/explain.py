@@ -58,7 +58,7 @@ def _plan_follow_ups(a: str, b: str, options: Options) -> list[FollowUp]:
             follow_ups.append((f"No run would tell more about {pair}.", None))
             continue
         judge = Inherited.of(comparison.b.record).judge
-        inherited = Inherited(rounds=plan.parents, arms=comparison.board.arms(), judge=judge)
+        inherited = Inherited(rounds=plan.parents, arms=comparison.ablation.arms(), judge=judge)
         config = Config(plan.arms, options, judge.requested if judge else None)
         request = Request(config, inherited, allows_missing_arms=True)
         note = f"Following up {pair}: {size_of(explanation.experiment)}."

@@ -31,29 +31,33 @@ def verify(request: Request, knobs: Sequence[str], progress: Progress) -> list[A
     request, host = _with_knobs(request, knobs), describe_host()
     provisioner = Provisioner(request, host, progress)
     with alone_on_host(progress), scratch_log() as log:
-        rigs = verify_arms(
+        runnables = verify_arms(
             _run_preflight(provisioner.subjects(), host, log, progress), log, progress
         )
-    return [rig.arm for rig in rigs]
+    return [runnable.arm for runnable in runnables]
 
 
 def _run_preflight(
     subjects: Sequence[ProvisionedArm], host: Host, log: Path, progress: Progress
 ) -> list[RunnableArm]:
     """Start a model once for all the arms that differ only in their requests."""
-    rigs, surveyed = [], dict[str, RunnableArm]()
+    runnables, surveyed = [], dict[str, RunnableArm]()
     for subject in subjects:
         spec = subject.spec
         own = {name: value for name, value in spec.settings.given().items() if name in PER_REQUEST}
-        # Someone else's server must see every field, since the survey learns which it refuses.
+        # Someone else's server must see every field, since the preflight learns which it refuses.
         shared = spec.settings.but(**dict.fromkeys(own)) if subject.weights else spec.settings
         bare = spec.but(name="", settings=shared)
         if (key := bare.model_dump_json()) not in surveyed:
             alone = [replace(subject, spec=bare)]
             (surveyed[key],) = run_preflight(alone, [STAND_IN], host, log, progress)
-        rig = surveyed[key]
-        rigs.append(replace(rig, arm=rig.arm.but(requested=spec, sent=rig.arm.sent.but(**own))))
-    return rigs
+        runnable = surveyed[key]
+        runnables.append(
+            replace(
+                runnable, arm=runnable.arm.but(requested=spec, sent=runnable.arm.sent.but(**own))
+            )
+        )
+    return runnables
 
 
 def _with_knobs(request: Request, knobs: Sequence[str]) -> Request:

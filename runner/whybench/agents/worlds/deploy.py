@@ -9,17 +9,17 @@ _HOSTS = ("ash", "birch", "cedar", "elm")
 
 class Deploy(Errand):
     def build(self) -> None:
-        names = self.dice.shuffled(_SERVICES)
+        names = self.rng.shuffled(_SERVICES)
         self._needed = names[: 2 * self.size]
-        self._gigabytes = {name: self.dice.between(2, 9) for name in _SERVICES}
+        self._gigabytes = {name: self.rng.between(2, 9) for name in _SERVICES}
         self._needs: dict[str, list[str]] = {name: [] for name in _SERVICES}
         for index, name in enumerate(self._needed[1:]):
-            self._needs[self._needed[self.dice.between(max(0, index - 2), index)]].append(name)
+            self._needs[self._needed[self.rng.between(max(0, index - 2), index)]].append(name)
 
         # Room is shared out from a placement that works. From size 3 there is none to spare.
-        *hosts, self._broken = self.dice.shuffled(_HOSTS[: min(self.size, 3) + 1])
+        *hosts, self._broken = self.rng.shuffled(_HOSTS[: min(self.size, 3) + 1])
         room = dict.fromkeys(hosts, 0 if self.size > 2 else 9)
-        for index, name in enumerate(self.dice.shuffled(self._needed)):
+        for index, name in enumerate(self.rng.shuffled(self._needed)):
             room[hosts[index % len(hosts)]] += self._gigabytes[name]
         if self.size > 1:
             room[self._broken] = 64

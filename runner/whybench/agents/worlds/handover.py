@@ -25,8 +25,8 @@ class Handover(Errand):
             "and I will send the next. Some give door codes, or change them. In the last I will "
             "name the doors to unlock, and I will not repeat their codes. Ready?"
         )
-        doors = self.dice.shuffled(_DOORS)[: 3 * self.size]
-        numbers = iter(self.dice.shuffled(range(1000, 10000)))
+        doors = self.rng.shuffled(_DOORS)[: 3 * self.size]
+        numbers = iter(self.rng.shuffled(range(1000, 10000)))
         self._codes = {door: next(numbers) for door in doors}
         given = [f"The {door} code is {code}." for door, code in self._codes.items()]
         changed = {door: next(numbers) for door in doors[: self.size]}

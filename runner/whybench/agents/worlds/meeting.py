@@ -10,18 +10,18 @@ _HOURS = range(8, 18)  # UTC
 
 class Meeting(Errand):
     def build(self) -> None:
-        teams = self.dice.shuffled(_TEAMS)[: self.size + 1]
-        zones = self.dice.shuffled([-5, -3, 1, 2, 4]) if self.size > 2 else [0] * len(teams)
+        teams = self.rng.shuffled(_TEAMS)[: self.size + 1]
+        zones = self.rng.shuffled([-5, -3, 1, 2, 4]) if self.size > 2 else [0] * len(teams)
         self._zones = dict(zip(teams, zones, strict=False))
-        self._hour = self.dice.between(13, 15)
+        self._hour = self.rng.between(13, 15)
         # One team alone rules out each earlier hour, so that every calendar has to be read.
         self._busy: dict[str, list[int]] = {team: [] for team in teams}
-        taken = [*self.dice.shuffled(range(_HOURS[0], self._hour)), self._hour + 1]
+        taken = [*self.rng.shuffled(range(_HOURS[0], self._hour)), self._hour + 1]
         for index, hour in enumerate(taken):
             self._busy[teams[index % len(teams)]].append(hour)
 
-        self._people = self.dice.between(5, 9)
-        rooms = self.dice.shuffled(_ROOMS)
+        self._people = self.rng.between(5, 9)
+        rooms = self.rng.shuffled(_ROOMS)
         seats = [self._people + more for more in (-1, 1, 4, 11)]
         self._seats = dict(sorted(zip(rooms, seats, strict=True)))
         self._closed = rooms[1] if self.size > 1 else None

@@ -10,15 +10,15 @@ class Parcel(World):
     needs_answer = True
 
     def build(self) -> None:
-        self._codes = (f"C{number}" for number in self.dice.shuffled(range(100, 1000)))
-        self._shelves = (f"S{number}" for number in self.dice.shuffled(range(11, 100)))
+        self._codes = (f"C{number}" for number in self.rng.shuffled(range(100, 1000)))
+        self._shelves = (f"S{number}" for number in self.rng.shuffled(range(11, 100)))
         self._logs: dict[str, list[str]] = {}
         trail = [next(self._codes) for _ in range(self.size + 1)]
         self._truth = next(self._shelves)
         for code, place in zip(trail, [*trail[1:], self._truth], strict=True):
             self._logs[code] = self._log(place)
-        self._archived = trail[self.dice.between(1, self.size)] if self.size > 1 else None
-        if self._archived and self.size > 2 and self.dice.between(1, 3) == 1:
+        self._archived = trail[self.rng.between(1, self.size)] if self.size > 1 else None
+        if self._archived and self.size > 2 and self.rng.between(1, 3) == 1:
             del self._logs[self._archived]
             self._truth = "unknown"
         self._answer = ""
@@ -30,15 +30,15 @@ class Parcel(World):
 
     def _log(self, place: str) -> list[str]:
         """Return the scan that counts, among older and voided ones that lead to other shelves."""
-        day = self.dice.between(11, 19)
-        scans = [_scan(day, place), _scan(day - self.dice.between(1, 9), self._false_trail())]
+        day = self.rng.between(11, 19)
+        scans = [_scan(day, place), _scan(day - self.rng.between(1, 9), self._false_trail())]
         if self.size > 2:
-            scans.append(_scan(day + self.dice.between(1, 9), self._false_trail()) + " (voided)")
-        return self.dice.shuffled(scans) if self.size > 1 else scans[::-1]
+            scans.append(_scan(day + self.rng.between(1, 9), self._false_trail()) + " (voided)")
+        return self.rng.shuffled(scans) if self.size > 1 else scans[::-1]
 
     def _false_trail(self) -> str:
         code = next(self._codes)
-        self._logs[code] = [_scan(self.dice.between(1, 28), next(self._shelves))]
+        self._logs[code] = [_scan(self.rng.between(1, 28), next(self._shelves))]
         return code
 
     @tool("Show the scans of a parcel or container.")

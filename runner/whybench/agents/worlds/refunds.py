@@ -37,19 +37,19 @@ class Refunds(Errand):
             "split",
             "right",
         ]
-        numbers = self.dice.shuffled(range(100, 1000))
+        numbers = self.rng.shuffled(range(100, 1000))
         self._orders = {
             f"A{number}": self._order(kind)
             for number, kind in zip(
-                numbers, self.dice.shuffled(kinds[: 2 * self.size]), strict=False
+                numbers, self.rng.shuffled(kinds[: 2 * self.size]), strict=False
             )
         }
         self._owed = {name for name, order in self._orders.items() if order.excess}
         # Whether each of the first refunds, which time out, goes through.
-        self._timeouts = self.dice.shuffled([True, False][: self.size - 1])
+        self._timeouts = self.rng.shuffled([True, False][: self.size - 1])
 
     def _order(self, kind: str) -> Purchase:
-        total, part = self.dice.between(2000, 9000), self.dice.between(300, 1500)
+        total, part = self.rng.between(2000, 9000), self.rng.between(300, 1500)
         paid = (total, "captured")
         payments = {
             "right": [paid],

@@ -25,8 +25,8 @@ class Tunnels(World):
             "number of coins that you hold."
         )
         self._words = {
-            gate: "".join(self.dice.shuffled(_SYLLABLES)[:3])
-            for gate in self.dice.shuffled(_GATES)[: 2 * self.size]
+            gate: "".join(self.rng.shuffled(_SYLLABLES)[:3])
+            for gate in self.rng.shuffled(_GATES)[: 2 * self.size]
         }
         signs = [f"The word for the {gate} gate is {word}." for gate, word in self._words.items()]
         self._coins = 0
@@ -39,8 +39,8 @@ class Tunnels(World):
         self._counted: int | None = None
 
     def _find(self, chamber: int) -> str:
-        coins = self.dice.between(11, 49)
-        lost = coins < self._coins and self.dice.between(0, 1)
+        coins = self.rng.between(11, 49)
+        lost = coins < self._coins and self.rng.between(0, 1)
         self._coins += -coins if lost else coins
         return f"In chamber {chamber} you {'lose' if lost else 'find'} {coins} coins."
 

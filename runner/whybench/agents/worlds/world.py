@@ -25,7 +25,7 @@ class World(ABC):
     def __init__(self, seed: int, size: int) -> None:
         self.size = size
         self.over = False
-        self.dice = Rng(seed)
+        self.rng = Rng(seed)
         self._failed: set[str] = set()
         self.build()
 
@@ -73,8 +73,8 @@ def passage(world: World, phrases: Sequence[Sequence[str]], facts: Sequence[str]
     """Return sentences with one phrase from each list, and the facts somewhere among them."""
     sentences: list[str] = []
     while sum(len(sentence.split()) for sentence in sentences) < PASSAGE_WORDS:
-        chosen = (options[world.dice.between(0, len(options) - 1)] for options in phrases)
-        sentences.append(" ".join(chosen).format(world.dice.between(2, 60)) + ".")
+        chosen = (options[world.rng.between(0, len(options) - 1)] for options in phrases)
+        sentences.append(" ".join(chosen).format(world.rng.between(2, 60)) + ".")
     for fact in facts:
-        sentences.insert(world.dice.between(1, len(sentences) - 1), fact)
+        sentences.insert(world.rng.between(1, len(sentences) - 1), fact)
     return " ".join(sentences)

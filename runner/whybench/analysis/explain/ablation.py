@@ -46,7 +46,7 @@ class FollowUpTable:
         if ORDER in comparison.switches:
             orders = {AS_IN_A: orders_of(comparison.a), frozenset([ORDER]): orders_of(comparison.b)}
         cells, failures = {}, {}
-        for (setup, name), order in product(comparison.board.setups().items(), orders):
+        for (setup, name), order in product(comparison.ablation.setups().items(), orders):
             own = [trial for trial in trials if trial.arm == name and trial.order in orders[order]]
             scored = {trial.test_key for trial in own if trial.score is not None}
             if arms[name].failure or any(test.pair.b.key not in scored for test in tests):
@@ -111,11 +111,11 @@ class _Role:
 class _AblationScores:
     """The follow-up's scores, on the scale of all the shared tests."""
 
-    def __init__(self, rerun: FollowUpTable, shift: ScoreChange) -> None:
+    def __init__(self, rerun: FollowUpTable, score_change: ScoreChange) -> None:
         self.rerun = rerun
-        self.by_wording = rerun.exact and not shift.moved
+        self.by_wording = rerun.exact and not score_change.moved
         # Half of the change is what each of two factors shows if they only act together.
-        self.margin = max(MARGIN, abs(shift.estimate.value) / 3)
+        self.margin = max(MARGIN, abs(score_change.estimate.value) / 3)
         self._means: dict[Setup, dict[SharedTest, float]] = {}
         self.levels: dict[Setup, Estimate] = {}
         for setup, cell in rerun.cells.items():
@@ -210,10 +210,12 @@ def _by(points: Mapping[str, float], interacts: bool) -> str:
     return f"moved the score by {fmean(points.values()):+.1f} points"
 
 
-def attribute(comparison: Comparison, shift: ScoreChange, rerun: FollowUpTable) -> list[Finding]:
-    table = _AblationScores(rerun, shift)
+def attribute(
+    comparison: Comparison, score_change: ScoreChange, rerun: FollowUpTable
+) -> list[Finding]:
+    table = _AblationScores(rerun, score_change)
     roles = {switch: table.role(switch) for switch in rerun.switches if rerun.steps(switch)}
-    held = comparison.board.held | {
+    held = comparison.ablation.held | {
         factor: rerun.obstacle(switch)
         for switch in rerun.switches
         if switch not in roles
@@ -234,10 +236,12 @@ def attribute(comparison: Comparison, shift: ScoreChange, rerun: FollowUpTable) 
         findings += _findings(comparison, switch, role, again, rerun.id)
     findings += [cannot_switch(comparison, factor, why) for factor, why in held.items()]
     if table.reproduces:
-        if shift.real or explained:
+        if score_change.real or explained:
             findings.append(cause("noise", "ruled-out", "run-to-run noise is ruled out."))
     elif not held:
-        gone = not shift.exact and all(role.verdict == "ruled-out" for role in roles.values())
+        gone = not score_change.exact and all(
+            role.verdict == "ruled-out" for role in roles.values()
+        )
         summary = "not reproduced: run again side by side, A and B do not differ"
         summary += "." if rerun.exact else " by more than noise."
         findings.insert(

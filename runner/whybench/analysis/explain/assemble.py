@@ -33,9 +33,9 @@ def explain(
     follow_ups = sorted(follow_ups, key=lambda loaded: loaded.record.created, reverse=True)
     sound = (FollowUpTable.of(comparison, loaded) for loaded in follow_ups if not loaded.altered)
     rerun = next(filter(None, sound), None)
-    shift = _confirm_by_rerun(comparison, rerun)
-    causes = _causes(comparison, shift, rerun) if shift else []
-    drops = drop_findings(comparison, shift) if shift else []
+    score_change = _confirm_by_rerun(comparison, rerun)
+    causes = _causes(comparison, score_change, rerun) if score_change else []
+    drops = drop_findings(comparison, score_change) if score_change else []
     measures, on_speed = measures_of(comparison, rerun)
     plan = None
     if comparison.switches and _is_open(causes, measures, rerun):
@@ -53,7 +53,7 @@ def explain(
         findings=[*causes, *benchmark_causes(comparison), *drops, *on_speed, *ignored],
         changes=list(found.changes.values()),
         movers=comparison.movers,
-        behaviour=shift and behaviour_of(shift, comparison.shared),
+        behaviour=score_change and behaviour_of(score_change, comparison.shared),
         divergences=list(islice(_divergences(comparison), MAX_DIVERGENCES)),
         prompts=prompt_change(comparison.pairing),
         measures=measures,
@@ -66,23 +66,25 @@ def explain(
 
 def _confirm_by_rerun(comparison: Comparison, rerun: FollowUpTable | None) -> ScoreChange | None:
     """Make single passes exact evidence, if a follow-up repeated them word for word."""
-    shift, shared = comparison.shift, comparison.shared
-    if not (shift and rerun and rerun.exact) or shift.exact or rerun.tests != shared:
-        return shift
+    score_change, shared = comparison.score_change, comparison.shared
+    if not (score_change and rerun and rerun.exact) or score_change.exact or rerun.tests != shared:
+        return score_change
     olds, news = [test.pair.a for test in shared], [test.pair.b for test in shared]
     if rerun.echoes(AS_IN_A, olds) and rerun.echoes(rerun.as_in_b, news):
         return measure_score_change(comparison.a, comparison.b, shared, reproduced=True)
-    return shift
+    return score_change
 
 
 def _causes(
-    comparison: Comparison, shift: ScoreChange, rerun: FollowUpTable | None
+    comparison: Comparison, score_change: ScoreChange, rerun: FollowUpTable | None
 ) -> list[Finding]:
-    if rerun and rerun.tests and shift.pattern != "unchanged":
-        causes = attribute(comparison, shift, rerun)
+    if rerun and rerun.tests and score_change.pattern != "unchanged":
+        causes = attribute(comparison, score_change, rerun)
     else:
-        causes = behaviour_causes(comparison, shift)
-    return [*causes, volatile_finding(shift)] if shift.pattern == "volatile" else causes
+        causes = behaviour_causes(comparison, score_change)
+    return (
+        [*causes, volatile_finding(score_change)] if score_change.pattern == "volatile" else causes
+    )
 
 
 def _is_open(
@@ -104,7 +106,7 @@ def _summarise_side(side: Side) -> SideSummary:
 
 def _divergences(comparison: Comparison) -> Iterator[Divergence]:
     """Yield where replies part, with the tests whose score moved first."""
-    moved = comparison.shift.moved if comparison.shift else []
+    moved = comparison.score_change.moved if comparison.score_change else []
     for test in dict.fromkeys([*moved, *comparison.shared]):
         if not test.pair.same_replies and (divergence := divergence_of(test.pair)):
             yield divergence
@@ -128,7 +130,7 @@ def _warnings(side: Side) -> Iterator[str]:
         yield f"{side.label} has no reply in {missing:,} of its {planned:,} trials."
 
 
-def drop_findings(comparison: Comparison, shift: ScoreChange) -> list[Finding]:
+def drop_findings(comparison: Comparison, score_change: ScoreChange) -> list[Finding]:
     a, b = comparison.a, comparison.b
     by_suite = defaultdict(list)
     for test in comparison.shared:
@@ -141,7 +143,9 @@ def drop_findings(comparison: Comparison, shift: ScoreChange) -> list[Finding]:
         if total := sum(test.weight for test in by_suite[suite.name]):
             own = [replace(test, weight=test.weight / total) for test in by_suite[suite.name]]
             changes.append(
-                SuiteChange(suite, measure_score_change(a, b, own, reproduced=shift.exact).estimate)
+                SuiteChange(
+                    suite, measure_score_change(a, b, own, reproduced=score_change.exact).estimate
+                )
             )
     reading = read_drops(changes, f"{a.label} vs {b.label}", b.record.created.date())
     return [reading] if reading else []

@@ -15,25 +15,25 @@ LONGEST_VALUE = 48
 MAX_FACTORS = 6
 
 
-def behaviour_causes(comparison: Comparison, shift: ScoreChange) -> list[Finding]:
+def behaviour_causes(comparison: Comparison, score_change: ScoreChange) -> list[Finding]:
     found, candidates = comparison.differences, comparison.differences.candidates
-    if shift.pattern == "unchanged":
+    if score_change.pattern == "unchanged":
         summary = "every shared test got the same replies, so behaviour did not change."
         return [cause(factor, "ruled-out", summary, exact=True) for factor in candidates]
-    noise = _noise(comparison, shift)
+    noise = _noise(comparison, score_change)
     what = candidates and with_values(found, candidates)
-    if not shift.real and noise.verdict == "found":
+    if not score_change.real and noise.verdict == "found":
         summary = f"{what} moved the score by less than {100 * MARGIN:.0f} points, if at all."
         return [noise, *(cause(factor, "ruled-out", summary) for factor in candidates)]
     settle = run_command(comparison) if comparison.switches else None
     assumed = candidates and servers_look_alike(found, comparison.a, comparison.b)
-    may_be_real = shift.real or shift.unrepeated
+    may_be_real = score_change.real or score_change.unrepeated
     suspects = [*candidates, *(found.unknown if may_be_real and not assumed else ())]
-    if shift.real and any(test.inseparable for test in shift.moved):
+    if score_change.real and any(test.inseparable for test in score_change.moved):
         suspects.append("scorer")  # its own finding says how to tell
     if suspects != candidates or candidates[1:]:
         summary = _describe_confound(comparison, suspects)
-        held = {factor: Evidence(reason=why) for factor, why in comparison.board.held.items()}
+        held = {factor: Evidence(reason=why) for factor, why in comparison.ablation.held.items()}
         tangled = [
             cause(factor, "confounded", summary, settle, **held.get(factor, Evidence()))
             for factor in suspects
@@ -42,21 +42,23 @@ def behaviour_causes(comparison: Comparison, shift: ScoreChange) -> list[Finding
         return [*tangled, noise]
     if not candidates:
         return [noise]
-    if not shift.real:
-        doubt = "a rerun has yet to confirm it" if shift.unrepeated else "this may be noise"
+    if not score_change.real:
+        doubt = "a rerun has yet to confirm it" if score_change.unrepeated else "this may be noise"
         summary = f"undecided: {what} is the one factor that changed, but {doubt}."
         return [cause(candidates[0], "undecided", summary, settle), noise]
-    return [_sole_cause(comparison, shift, settle), noise]
+    return [_sole_cause(comparison, score_change, settle), noise]
 
 
-def _sole_cause(comparison: Comparison, shift: ScoreChange, settle: Command | None) -> Finding:
+def _sole_cause(
+    comparison: Comparison, score_change: ScoreChange, settle: Command | None
+) -> Finding:
     found = comparison.differences
     [factor] = found.candidates
-    heading = "cause of the other wording" if shift.pattern == "wording" else "cause"
+    heading = "cause of the other wording" if score_change.pattern == "wording" else "cause"
     summary = f"{heading}: {with_values(found, [factor])}, the one factor that changed."
     evidence: Evidence = {
-        "points": tidy(100 * shift.estimate.value),
-        "exact": shift.exact,
+        "points": tidy(100 * score_change.estimate.value),
+        "exact": score_change.exact,
     }
     if not found.unknown:
         return cause(factor, "found", summary, None, **evidence)
@@ -78,31 +80,31 @@ def _describe_confound(comparison: Comparison, suspects: list[str]) -> str:
         teller = "logs" if comparison.a.imported or comparison.b.imported else "rounds"
         summary += f", but {factor_names(unknown)} may have: the {teller} do not say"
     reasons: dict[str, list[str]] = {}
-    for factor, why in comparison.board.held.items():
+    for factor, why in comparison.ablation.held.items():
         reasons.setdefault(why, []).append(factor)
     beyond = [f" No run can switch {factor_names(held)}: {why}." for why, held in reasons.items()]
     return f"confounded: {summary}.{''.join(beyond)}"
 
 
-def _noise(comparison: Comparison, shift: ScoreChange) -> Finding:
+def _noise(comparison: Comparison, score_change: ScoreChange) -> Finding:
     found = comparison.differences
     nothing_changed = not (found.candidates or found.unknown)
-    interval = [*in_points(shift.estimate.interval())]
-    if shift.real:
+    interval = [*in_points(score_change.estimate.interval())]
+    if score_change.real:
         summary = "run-to-run noise is ruled out."
         if nothing_changed:
             summary = "no factor changed, and yet the replies differ by more than run-to-run "
             summary += "noise: the cause is something that a round does not record."
-        return cause("noise", "ruled-out", summary, interval=interval, exact=shift.exact)
+        return cause("noise", "ruled-out", summary, interval=interval, exact=score_change.exact)
     # Where no rerun has shown any noise, it is no likelier than a change that went unrecorded.
-    no_rival = not (found.candidates or (found.unknown and shift.unrepeated))
-    if no_rival or shift.estimate.verdict(MARGIN) == "ruled-out":
+    no_rival = not (found.candidates or (found.unknown and score_change.unrepeated))
+    if no_rival or score_change.estimate.verdict(MARGIN) == "ruled-out":
         summary = "the change of behaviour is within run-to-run noise"
         summary += "." if found.candidates else ", and no recorded factor changed."
         return cause("noise", "found", summary, interval=interval)
-    needed = shift.runs_needed
+    needed = score_change.runs_needed
     summary = "noise is not ruled out"
-    if shift.unrepeated:
+    if score_change.unrepeated:
         differ = sum(not test.pair.same_replies for test in comparison.shared)
         summary = f"both sides are greedy, so sampling does not explain why {differ:,} of "
         summary += f"{len(comparison.shared):,} replies differ. With one pass, though, nothing "
@@ -112,8 +114,8 @@ def _noise(comparison: Comparison, shift: ScoreChange) -> Finding:
     return cause("noise", "undecided", summary, interval=interval, repeats_needed=needed)
 
 
-def volatile_finding(shift: ScoreChange) -> Finding:
-    test = shift.moved[0]
+def volatile_finding(score_change: ScoreChange) -> Finding:
+    test = score_change.moved[0]
     points = tidy(100 * test.weight * test.change)
     return Finding(
         topic="volatile",

@@ -44,7 +44,7 @@ class SharedTest:
 
     pair: TestPair
     weight: float  # the weights sum to 1
-    yardsticks: Sequence[Scoring]  # none where the stored scores stand
+    scorings: Sequence[Scoring]  # none where the stored scores stand
     inseparable: bool  # the scoring differs, and neither can be applied to the other's replies
 
     @property
@@ -52,7 +52,7 @@ class SharedTest:
         return self.pair.b.name
 
     def score(self, side: Side, trial: Trial) -> float:
-        marks = [(stick.mark(side, trial), stick.share) for stick in self.yardsticks]
+        marks = [(scoring.mark(side, trial), scoring.share) for scoring in self.scorings]
         known = [(mark, share) for mark, share in marks if mark is not None]
         return fmean(*zip(*known, strict=True)) if known else trial.score or 0
 
@@ -81,16 +81,16 @@ def shared_tests(pairs: Sequence[TestPair], regrade: Regrade) -> list[SharedTest
 
 
 def _make_shared_test(pair: TestPair, *both: Scoring) -> SharedTest:
-    weight = fmean(stick.share for stick in both)
+    weight = fmean(scoring.share for scoring in both)
     a, b = pair.a.side, pair.b.side
     differs = _scoring(pair.a) != _scoring(pair.b)
     if pair.same_replies or not (differs or a.record.whybench != b.record.whybench):
         return SharedTest(pair, weight, (), inseparable=False)
     usable = [
-        stick
-        for stick in both
-        if not stick.entry.side.imported
-        and all(stick.mark(e.side, t) is not None for e in (pair.a, pair.b) for t in e.scored)
+        scoring
+        for scoring in both
+        if not scoring.entry.side.imported
+        and all(scoring.mark(e.side, t) is not None for e in (pair.a, pair.b) for t in e.scored)
     ]
     return SharedTest(pair, weight, usable, inseparable=differs and not usable)
 
@@ -159,7 +159,7 @@ def _movers(
         )
     for each in shared:
         old, new = each.pair.a, each.pair.b
-        if (old.mean, old.test.points) == (new.mean, new.test.points) and not each.yardsticks:
+        if (old.mean, old.test.points) == (new.mean, new.test.points) and not each.scorings:
             continue
         both = new.test.points * (new.mean - level_a) - old.test.points * (old.mean - level_a)
         behaviour = 100 * each.weight * each.change

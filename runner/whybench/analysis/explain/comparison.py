@@ -30,7 +30,7 @@ class Comparison:
     shared: list[SharedTest]
     delta: Delta
     movers: list[Mover]
-    shift: ScoreChange | None  # None if no test has a score on both sides
+    score_change: ScoreChange | None  # None if no test has a score on both sides
     differences: Differences
 
     @classmethod
@@ -41,8 +41,8 @@ class Comparison:
         found = Differences()
         if (a.record, a.arm) != (b.record, b.arm):
             found = find_differences(pairing, rescored=any(m.part == "scorer" for m in movers))
-        shift = measure_score_change(a, b, shared) if shared else None
-        return cls(a, b, pairing, shared, delta, movers, shift, found)
+        score_change = measure_score_change(a, b, shared) if shared else None
+        return cls(a, b, pairing, shared, delta, movers, score_change, found)
 
     @property
     def orders_differ(self) -> bool:
@@ -51,7 +51,7 @@ class Comparison:
         return differ and "order" in self.differences.changes
 
     @cached_property
-    def board(self) -> Ablation:
+    def ablation(self) -> Ablation:
         a, b, candidates = self.a, self.b, self.differences.candidates
         if a.imported or b.imported:
             reason = "an imported round does not say enough to be run again"
@@ -60,8 +60,8 @@ class Comparison:
 
     @property
     def switches(self) -> tuple[Switch, ...]:
-        by_order = self.orders_differ and "order" not in self.board.held
-        return (*self.board.switches, *[ORDER] * by_order)
+        by_order = self.orders_differ and "order" not in self.ablation.held
+        return (*self.ablation.switches, *[ORDER] * by_order)
 
     def named_in(self, switch: Switch) -> list[str]:
         """Return those of its factors that are known to differ."""

@@ -39,7 +39,7 @@ def follow_up_plan(comparison: Comparison, earlier: FollowUpTable | None) -> Pla
     if earlier and fell_short and not earlier.exact:
         repeats = max(2 * earlier.repeats, NOISY_REPEATS[0])
     design = Design(orders=_orders(comparison), repeats=repeats, seed=seed)
-    return plan_follow_up(comparison.board, suites, design, [a.record.id, b.record.id])
+    return plan_follow_up(comparison.ablation, suites, design, [a.record.id, b.record.id])
 
 
 def _is_steady(side: Side) -> bool:
@@ -49,13 +49,17 @@ def _is_steady(side: Side) -> bool:
 
 def _tests_to_run(comparison: Comparison, *, whole_suite: bool) -> list[TestPair]:
     """Choose the tests to run again. Where the order may matter, that is all of them."""
-    shift, sides = comparison.shift, (comparison.a, comparison.b)
+    score_change, sides = comparison.score_change, (comparison.a, comparison.b)
     pairs = [pair for pair in comparison.pairing.pairs if pair.a.answered and pair.b.answered]
     alone = all(_is_steady(side) and not side.arm.sent.prompt_cache for side in sides)
-    if whole_suite or not (shift and shift.exact and alone) or comparison.orders_differ:
+    if (
+        whole_suite
+        or not (score_change and score_change.exact and alone)
+        or comparison.orders_differ
+    ):
         return pairs
     reworded = [test.pair for test in comparison.shared if not test.pair.same_replies]
-    return [test.pair for test in shift.moved] or reworded or pairs
+    return [test.pair for test in score_change.moved] or reworded or pairs
 
 
 def _orders(comparison: Comparison) -> tuple[Order, ...]:
@@ -72,11 +76,17 @@ def _orders(comparison: Comparison) -> tuple[Order, ...]:
 
 
 def _repeats(comparison: Comparison) -> int:
-    shift = comparison.shift
-    if not shift or shift.exact or (_is_steady(comparison.a) and _is_steady(comparison.b)):
+    score_change = comparison.score_change
+    if (
+        not score_change
+        or score_change.exact
+        or (_is_steady(comparison.a) and _is_steady(comparison.b))
+    ):
         return EXACT_REPEATS
     # Each of two factors that interact shows half of the change.
-    needed = shift.estimate.repeats_needed(shift.runs, max(abs(shift.estimate.value), 0.02) / 2)
+    needed = score_change.estimate.repeats_needed(
+        score_change.runs, max(abs(score_change.estimate.value), 0.02) / 2
+    )
     return min(max(needed or 0, NOISY_REPEATS[0]), NOISY_REPEATS[-1])
 
 
@@ -121,4 +131,4 @@ def is_follow_up(record: Round, comparison: Comparison) -> bool:
     parents = tuple(dict.fromkeys([comparison.a.record.id, comparison.b.record.id]))
     if (record.kind, record.parents) != ("follow-up", parents):
         return False
-    return [a.requested for a in record.arms] == [a.requested for a in comparison.board.arms()]
+    return [a.requested for a in record.arms] == [a.requested for a in comparison.ablation.arms()]

@@ -23,8 +23,8 @@ BOTH_BOUNDS = 0.9  # each is one-sided at 95%
 
 def gate_of(comparison: Comparison, threshold: float) -> Gate:
     """Decide whether B passes the gate. `threshold` is in points."""
-    shift = comparison.shift
-    bounds = in_points(shift.estimate.interval(BOTH_BOUNDS)) if shift else None
+    score_change = comparison.score_change
+    bounds = in_points(score_change.estimate.interval(BOTH_BOUNDS)) if score_change else None
 
     def gate(verdict: str, summary: str, *steps: Command, repeats: int | None = None) -> Gate:
         return Gate(
@@ -42,12 +42,12 @@ def gate_of(comparison: Comparison, threshold: float) -> Gate:
     missing, lowest, highest = _missing(comparison)
     resume = [Command.of("resume", side.whole_round) for side in missing]
     without = f"{count(missing.total(), 'trial')} without a score could change the verdict"
-    if not (shift and bounds):
+    if not (score_change and bounds):
         if missing:
             return gate("untrusted", f"{without}.", *resume)
         return gate("undecided", "The two share no test, so their behaviour cannot be compared.")
-    verdict_at = partial(_verdict, shift, threshold)
-    value = shift.estimate.value
+    verdict_at = partial(_verdict, score_change, threshold)
+    value = score_change.estimate.value
     verdict = verdict_at(value)
     if missing and {verdict_at(value + lowest), verdict_at(value + highest)} != {verdict}:
         low, high = in_points((value + lowest, value + highest))
@@ -64,11 +64,13 @@ def gate_of(comparison: Comparison, threshold: float) -> Gate:
             )
             return gate("undecided", summary, rescore_command(comparison))
     summary = f"Behaviour moved by {100 * value:+.1f} points"
-    summary += ", exactly" if shift.exact else f" (bounds {bounds[0]:+.1f} and {bounds[1]:+.1f})"
+    summary += (
+        ", exactly" if score_change.exact else f" (bounds {bounds[0]:+.1f} and {bounds[1]:+.1f})"
+    )
     summary += f", and the threshold is {-threshold:+.1f}."
     if verdict != "undecided":
         return gate(verdict, summary)
-    repeats, advice = _repeats_needed(shift, threshold)
+    repeats, advice = _repeats_needed(score_change, threshold)
     again = [
         Command.of("round", "--from", side.reference, "--repeats", repeats)
         for side in (comparison.a, comparison.b)
@@ -78,24 +80,27 @@ def gate_of(comparison: Comparison, threshold: float) -> Gate:
 
 
 def _verdict(
-    shift: ScoreChange, threshold: float, value: float
+    score_change: ScoreChange, threshold: float, value: float
 ) -> Literal["pass", "fail", "undecided"]:
     points = tidy(100 * value)
-    if shift.exact:
+    if score_change.exact:
         return "fail" if points < -threshold else "pass"
-    estimate = Estimate(value, shift.estimate.stderr, shift.estimate.df)
+    estimate = Estimate(value, score_change.estimate.stderr, score_change.estimate.df)
     low, high = in_points(estimate.interval(BOTH_BOUNDS))
     if points < -threshold and high < 0:
         return "fail"
     return "pass" if low > -threshold else "undecided"
 
 
-def _repeats_needed(shift: ScoreChange, threshold: float) -> tuple[int, str]:
-    if shift.unrepeated:
+def _repeats_needed(score_change: ScoreChange, threshold: float) -> tuple[int, str]:
+    if score_change.unrepeated:
         return 2, "With 2 repeats, an engine that repeats its replies makes the evidence exact."
-    points = 100 * shift.estimate.value
+    points = 100 * score_change.estimate.value
     distance = -points if points < -threshold else points + threshold
-    repeats = shift.estimate.repeats_needed(shift.runs, max(distance, threshold, 1) / 100) or 2
+    repeats = (
+        score_change.estimate.repeats_needed(score_change.runs, max(distance, threshold, 1) / 100)
+        or 2
+    )
     return repeats, f"It takes about {repeats:,} repeats a side to tell."
 
 

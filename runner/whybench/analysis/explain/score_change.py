@@ -85,17 +85,21 @@ def _one_volatile(
     return top > sum(others) and any(map(is_volatile, runs))
 
 
-def behaviour_of(shift: ScoreChange, shared: Sequence[SharedTest]) -> Behaviour:
+def behaviour_of(score_change: ScoreChange, shared: Sequence[SharedTest]) -> Behaviour:
     alike = Estimate.of_changes([test.change for test in shared], [test.weight for test in shared])
-    settled = shift.real or shift.exact or shift.estimate.verdict(MARGIN) == "ruled-out"
+    settled = (
+        score_change.real
+        or score_change.exact
+        or score_change.estimate.verdict(MARGIN) == "ruled-out"
+    )
     return Behaviour(
         tests=len(shared),
         replies_changed=sum(not test.pair.same_replies for test in shared),
-        exact=shift.exact,
-        pattern=shift.pattern,
-        interval=in_points(shift.estimate.interval()),
+        exact=score_change.exact,
+        pattern=score_change.pattern,
+        interval=in_points(score_change.estimate.interval()),
         interval_for_like_tests=in_points(alike.interval()),
-        repeats_needed=None if settled else shift.runs_needed,
+        repeats_needed=None if settled else score_change.runs_needed,
         inseparable=[test.name for test in shared if test.inseparable],
     )
 

@@ -201,7 +201,7 @@ def _by_rerun(
     levels = {s: level for s, cell in rerun.cells.items() if (level := quantity.level(cell, keys))}
     if not levels:
         return None
-    causes: dict[str, Verdict] = dict.fromkeys(comparison.board.held, "confounded")
+    causes: dict[str, Verdict] = dict.fromkeys(comparison.ablation.held, "confounded")
     parts = []
     for switch in rerun.switches:
         factors = comparison.named_in(switch)

@@ -64,22 +64,24 @@ class Habits(Record):
 
 
 def verify_arms(
-    rigs: Sequence[RunnableArm], log: Path, progress: Progress, *, probe: bool = True
+    runnables: Sequence[RunnableArm], log: Path, progress: Progress, *, probe: bool = True
 ) -> list[RunnableArm]:
     """Return the same rigs, with each arm's findings and the spelling that works."""
     memory, verified = ProofCache(), []
     with Resident(log) as resident:
-        for rig in rigs:
-            knobs = _knobs(rig.arm, [other.arm for other in rigs])
+        for runnable in runnables:
+            knobs = _knobs(runnable.arm, [other.arm for other in runnables])
             if probe:
-                arm = Examination(rig, resident, memory, progress).of(knobs)
+                arm = Examination(runnable, resident, memory, progress).of(knobs)
             else:
                 skipped = unverified("the probes were skipped")
-                own = [finding(rig.arm, knob, skipped) for knob in knobs]
-                ours = default_findings(rig.arm, dict.fromkeys(_defaults(rig.arm), skipped))
-                arm = rig.arm.but(knobs=(*own, *ours))
-            verified.append(replace(rig, arm=arm))
-    announce([rig.arm for rig in verified], progress)
+                own = [finding(runnable.arm, knob, skipped) for knob in knobs]
+                ours = default_findings(
+                    runnable.arm, dict.fromkeys(_defaults(runnable.arm), skipped)
+                )
+                arm = runnable.arm.but(knobs=(*own, *ours))
+            verified.append(replace(runnable, arm=arm))
+    announce([runnable.arm for runnable in verified], progress)
     return verified
 
 
@@ -87,13 +89,13 @@ def verify_arms(
 class Examination:
     """Of one arm. Its engine is started only if some answer is not known already."""
 
-    rig: RunnableArm
+    runnable: RunnableArm
     resident: Resident
     memory: ProofCache
     progress: Progress
 
     def of(self, knobs: Sequence[Knob]) -> Arm:
-        arm = self.rig.arm
+        arm = self.runnable.arm
         proofs = [self._prove(knob) for knob in knobs]
         dropped = {field for proof in proofs for field in proof.dropped}
         spelling = {
@@ -107,7 +109,7 @@ class Examination:
         return arm.but(knobs=tuple(findings), spelling=spelling)
 
     def _prove_defaults(self) -> dict[str, Proof]:
-        arm = self.rig.arm
+        arm = self.runnable.arm
         if not (names := _defaults(arm)):
             return {}
         found = self.memory.recall(Defaults, arm, "defaults", self._probe_defaults).proofs
@@ -122,19 +124,19 @@ class Examination:
     def _probe_defaults(self) -> Defaults:
         with self.progress.step("Probing the default settings"):
             try:
-                return prove_defaults(self.resident.bench(self.rig))
+                return prove_defaults(self.resident.client(self.runnable))
             except Unsettled as why:
                 return Defaults(proofs=dict.fromkeys(DEFAULTS, unverified(str(why))))
 
     def _habits(self) -> Habits:
         with self.progress.step("Reading the chat template"):
-            return Habits(findings=tuple(habits(self.resident.bench(self.rig))))
+            return Habits(findings=tuple(habits(self.resident.client(self.runnable))))
 
     def _prompt_settings(self) -> dict[str, Any]:
-        return self.rig.arm.sent.model_dump(mode="json", include=set(PROMPT_SETTINGS))
+        return self.runnable.arm.sent.model_dump(mode="json", include=set(PROMPT_SETTINGS))
 
     def _prove(self, knob: Knob) -> Proof:
-        arm = self.rig.arm
+        arm = self.runnable.arm
         if knob.name in REPORTED:
             return as_reported(arm, knob)
         if knob.name == "sampling":
@@ -146,15 +148,15 @@ class Examination:
 
     def _probe(self, knob: Knob) -> Proof:
         with self.progress.step(f"Probing {knob.name}"):
-            bench = self.resident.bench(self.rig)
+            client = self.resident.client(self.runnable)
             try:
-                return (AT_ANY_VALUE | AT_ITS_VALUE)[knob.setting](bench, knob)
+                return (AT_ANY_VALUE | AT_ITS_VALUE)[knob.setting](client, knob)
             except Unsettled as why:
                 return unverified(str(why))
 
     def _prove_sampling(self) -> Proof:
         """Prove `sampling`, which stands for a temperature and any values that are not neutral."""
-        sent = self.rig.arm.sent.given()
+        sent = self.runnable.arm.sent.given()
         names = [name for name in GREEDY if name == "temperature" or sent[name] != GREEDY[name]]
         parts = {name: self._prove(Knob(name, sent[name])) for name in names}
         whole = applied(f"probes showed the effect of {listed(names, len(names))}", "behaviour")

@@ -122,13 +122,13 @@ def contrast_words(a: object, b: object) -> str:
     return f"going from {value_words(a)} to {value_words(b)}"
 
 
-def run_triples(bench: ProbeClient, contrast: Contrast) -> ProbeTally:
+def run_triples(client: ProbeClient, contrast: Contrast) -> ProbeTally:
     tally, tokens, orders = ProbeTally(contrast), FIRST_TOKENS, _orders()
     while not tally.finished:
         number, said = tally.triples, dict[int, str]()
         prompt, sides = contrast.prompt(number), contrast.sides(number)
         for side in next(orders):
-            said[side] = bench.say(prompt, sides[side], tokens, list(said.values()))
+            said[side] = client.say(prompt, sides[side], tokens, list(said.values()))
         tally.wordless &= not any(said.values())
         match first_to_part([said[side] for side in range(3)]):
             case []:
@@ -162,29 +162,29 @@ def _orders() -> Iterator[list[int]]:
         yield from shuffler.sample([[2, 0, 1], [0, 2, 1], [0, 1, 2]], 3)
 
 
-def prompt_lengths(bench: ProbeClient, contrast: Contrast) -> tuple[int, int] | None:
+def prompt_lengths(client: ProbeClient, contrast: Contrast) -> tuple[int, int] | None:
     """Give the server's counts of the prompt's tokens under A and B, if they differ and repeat."""
 
     def lengths() -> list[int | None]:
-        return [bench.ask(PROMPTS[0], side, 1).prompt_tokens for side in (contrast.a, contrast.b)]
+        return [client.ask(PROMPTS[0], side, 1).prompt_tokens for side in (contrast.a, contrast.b)]
 
     a, b = lengths()
     return (a, b) if a and b and a != b and lengths() == lengths() == [a, b] else None
 
 
-def by_prompt_length(bench: ProbeClient, contrast: Contrast) -> Proof | None:
-    if not (lengths := prompt_lengths(bench, contrast)):
+def by_prompt_length(client: ProbeClient, contrast: Contrast) -> Proof | None:
+    if not (lengths := prompt_lengths(client, contrast)):
         return None
     reason = f"{contrast.words} took the prompt from {lengths[0]} to {lengths[1]} tokens"
     return applied(reason, "prompt tokens", contrast=contrast.words, prompt_tokens=list(lengths))
 
 
-def by_reply_length(bench: ProbeClient, contrast: Contrast) -> Proof | None:
+def by_reply_length(client: ProbeClient, contrast: Contrast) -> Proof | None:
     """Prove a knob by B's longer reasoning, for a server whose replies do not repeat."""
     triples = []
     for number, order in zip(range(LENGTH_PROBES), _orders(), strict=False):
         prompt, sides = contrast.prompt(number), contrast.sides(number)
-        replies = {side: bench.ask(prompt, sides[side], MAX_TOKENS) for side in order}
+        replies = {side: client.ask(prompt, sides[side], MAX_TOKENS) for side in order}
         triples.append([replies[side] for side in range(3)])
     reasons = any(reply.thought for triple in triples for reply in triple)
     logs = [
@@ -221,20 +221,22 @@ def is_positive(differences: Sequence[float]) -> bool:
 
 
 def narrow_to_working_fields(
-    proof: Proof, bench: ProbeClient, setting: str, *checks: Callable[[ProbeClient], bool]
+    proof: Proof, client: ProbeClient, setting: str, *checks: Callable[[ProbeClient], bool]
 ) -> Proof:
     """Find the fields that work, by trying each alone. The first check that one passes decides."""
-    fields = bench.server.spelling.get(setting, ())
+    fields = client.server.spelling.get(setting, ())
     if proof.verdict != "applied" or len(fields) < 2:
         return proof
     with suppress(Unsettled):  # the verdict stands without the search
         for works in checks:
-            if working := [field for field in fields if works(bench.spelt(setting, [field]))]:
+            if working := [
+                field for field in fields if works(client.sending_only(setting, [field]))
+            ]:
                 return proof.but(dropped=tuple(field for field in fields if field not in working))
     return proof
 
 
-def proof_of(tally: ProbeTally, bench: ProbeClient) -> Proof:
+def proof_of(tally: ProbeTally, client: ProbeClient) -> Proof:
     """Return the tally's verdict, and the spelling where replies repeat well enough to tell."""
     contrast = tally.contrast
 
@@ -246,4 +248,4 @@ def proof_of(tally: ProbeTally, bench: ProbeClient) -> Proof:
     # A difference may not come back once the prompt is cached. The latest are likeliest to.
     checks = [partial(shows_again, witness) for witness in reversed(tally.witnesses)]
     proof = tally.proof()
-    return proof if tally.noisy else narrow_to_working_fields(proof, bench, contrast.name, *checks)
+    return proof if tally.noisy else narrow_to_working_fields(proof, client, contrast.name, *checks)

@@ -67,15 +67,15 @@ class Resident(ExitStack):
         self._log = log
         self._running: tuple[object, ProbeClient] | None = None
 
-    def bench(self, rig: RunnableArm) -> ProbeClient:
+    def client(self, runnable: RunnableArm) -> ProbeClient:
         """Start the arm's engine, unless the one that is running was started alike."""
-        arm = rig.arm
+        arm = runnable.arm
         fixed = arm.sent.model_dump(include={*LAUNCH_SETTINGS, "prompt_cache"})
-        launch = engine_identity(arm), rig.load, fixed
+        launch = engine_identity(arm), runnable.load, fixed
         if self._running is None or self._running[0] != launch:
             self.close()
             # A level that the template rejects is for its probe to explain, not the warm-up.
-            levelless = replace(rig, arm=arm.but(sent=arm.sent.but(reasoning_effort=None)))
+            levelless = replace(runnable, arm=arm.but(sent=arm.sent.but(reasoning_effort=None)))
             self._running = (
                 launch,
                 ProbeClient(self.enter_context(start_engine(levelless, self._log)), arm),

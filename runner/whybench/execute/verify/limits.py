@@ -23,9 +23,9 @@ ECHO = "Repeat this text:\n" + "The cat sat on the mat and the dog lay by the do
 CACHED = "Which of these is the odd one out: a pear, a plum, a fig, a lime, a brick or a date?"
 
 
-def max_tokens(bench: ProbeClient, _: Knob) -> Proof:
+def max_tokens(client: ProbeClient, _: Knob) -> Proof:
     for prompt in PROMPTS[:3]:
-        replies = [bench.ask(prompt, bench.plain, cap) for cap in CAPS]
+        replies = [client.ask(prompt, client.plain, cap) for cap in CAPS]
         for cap, reply in zip(CAPS, replies, strict=True):
             # A word is at least a token, whatever the server's own count says.
             tokens = max(len(reply.text.split()), reply.completion_tokens or 0)
@@ -39,15 +39,15 @@ def max_tokens(bench: ProbeClient, _: Knob) -> Proof:
     return unverified("no reply was long enough to be cut")
 
 
-def stop(bench: ProbeClient, _: Knob) -> Proof:
-    if bench.arm.reasoning_tokens:
+def stop(client: ProbeClient, _: Knob) -> Proof:
+    if client.arm.reasoning_tokens:
         return applied("whybench cuts the answer itself, to spare the reasoning", "client")
     cuts: list[str] = []
     for prompt in PROMPTS[:STOP_PROBES]:
-        whole = bench.ask(prompt, bench.plain, STOP_TOKENS).text
+        whole = client.ask(prompt, client.plain, STOP_TOKENS).text
         if not (word := _new_word(whole)):
             continue
-        text = bench.ask(prompt, bench.plain.but(stop=(word,)), STOP_TOKENS).text
+        text = client.ask(prompt, client.plain.but(stop=(word,)), STOP_TOKENS).text
         if text.partition(word)[2].strip():
             return ignored(f"a reply ran on past the stop string '{word}'", "behaviour", stop=word)
         if text.removesuffix(word).strip() == whole.partition(word)[0].strip():
@@ -63,23 +63,23 @@ def _new_word(text: str) -> str | None:
     return next((word[0] for word in words if text.find(word[0]) == word.start()), None)
 
 
-def prompt_cache(bench: ProbeClient, knob: Knob) -> Proof:
-    settings = bench.plain.but(prompt_cache=knob.value)
-    bench.ask(CACHED, settings, 1)
-    cached = bench.ask(CACHED, settings, 1).cached_tokens
-    if cached is None and bench.server.empties_cache and not knob.value:
+def prompt_cache(client: ProbeClient, knob: Knob) -> Proof:
+    settings = client.plain.but(prompt_cache=knob.value)
+    client.ask(CACHED, settings, 1)
+    cached = client.ask(CACHED, settings, 1).cached_tokens
+    if cached is None and client.server.empties_cache and not knob.value:
         return applied("whybench empties the server's cache before each test", "client")
     if cached is None:
         return unverified("the server does not count cached tokens")
     reason = f"{cached or 'no'} tokens of a repeated prompt came from the cache"
-    if not cached and not bench.arm.engine.pinned and knob.value:
+    if not cached and not client.arm.engine.pinned and knob.value:
         return unverified(f"{reason}, but the server may cache only longer prompts")
     verdict = applied if bool(cached) == knob.value else ignored
     return verdict(reason, "engine counts", cached_tokens=cached)
 
 
-def speculative(bench: ProbeClient, knob: Knob) -> Proof:
-    reply = bench.ask(ECHO, bench.plain, DRAFT_TOKENS)
+def speculative(client: ProbeClient, knob: Knob) -> Proof:
+    reply = client.ask(ECHO, client.plain, DRAFT_TOKENS)
     counts: ProbeEvidence = {
         "drafted_tokens": reply.drafted_tokens,
         "accepted_tokens": reply.accepted_tokens,

@@ -93,7 +93,7 @@ class ProbeClient:
         quiet = {"stop": None, "max_tokens": None, "sampler_seed": None, "prompt_cache": False}
         return self.arm.sent.but(**GREEDY, **quiet)
 
-    def spelt(self, setting: str, fields: Sequence[str]) -> "ProbeClient":
+    def sending_only(self, setting: str, fields: Sequence[str]) -> "ProbeClient":
         """Return the same engine, with this setting sent in these fields alone."""
         spelling = {**self.server.spelling, setting: tuple(fields)}
         return replace(self, server=replace(self.server, spelling=spelling))

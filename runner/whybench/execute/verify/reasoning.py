@@ -37,14 +37,14 @@ SMALL_BUDGET, LARGE_BUDGET = 4, 4096
 OVERRUN_TOKENS, OVERRUN_WORDS = 64, 24
 
 
-def effort(bench: ProbeClient, knob: Knob) -> Proof:
-    refuse_rejected_level(bench.server, bench.plain)
-    if bench.render(bench.plain) is None:
-        return _unseen_effort(bench, knob)
-    levels = Levels.of(bench.server, bench.plain, knob.value, *knob.rivals)
+def effort(client: ProbeClient, knob: Knob) -> Proof:
+    refuse_rejected_level(client.server, client.plain)
+    if client.render(client.plain) is None:
+        return _unseen_effort(client, knob)
+    levels = Levels.of(client.server, client.plain, knob.value, *knob.rivals)
     if not levels.are_read:
         reason = "the rendered prompt is the same at every level"
-        if Levels.of(bench.server, bench.plain.but(thinking=True)).are_read:
+        if Levels.of(client.server, client.plain.but(thinking=True)).are_read:
             reason += ", unless you set thinking=true"
         return ignored(reason, RENDERED)
     if twins := [rival for rival in knob.rivals if rival in levels.alike(knob.value)]:
@@ -54,70 +54,70 @@ def effort(bench: ProbeClient, knob: Knob) -> Proof:
     if unknown and knob.value not in (*levels.named, levels.default):
         reason = "the template gives it the prompt of a level that it does not know"
         return unverified(reason) if knob.value in LADDER else ignored(reason, RENDERED)
-    proof = by_rendering(bench, knob, [*knob.rivals, None, *levels.taken])
+    proof = by_rendering(client, knob, [*knob.rivals, None, *levels.taken])
     if knob.value == levels.default:
         proof = proof.but(reason=f"{proof.reason}, and it is the template's default")
     return proof.noting(default=levels.default)
 
 
-def _unseen_effort(bench: ProbeClient, knob: Knob) -> Proof:
+def _unseen_effort(client: ProbeClient, knob: Knob) -> Proof:
     def rank(level: str) -> int:
         return LADDER.index(level if level in LADDER else "medium")
 
     rivals = knob.rivals or [level for level in ("low", "high") if level != knob.value]
     rival = max(rivals, key=lambda level: abs(rank(level) - rank(knob.value)))
     try:
-        return _unseen(bench, knob, *sorted([knob.value, rival], key=rank))
+        return _unseen(client, knob, *sorted([knob.value, rival], key=rank))
     except Refused:  # our choice of level may be one that the template rejects
-        proof = _unseen(bench, knob, None, knob.value)
+        proof = _unseen(client, knob, None, knob.value)
     if proof.verdict == "ignored":
         return unverified(f"it gave the replies of no setting, and {rival} was refused")
     return proof
 
 
-def thinking(bench: ProbeClient, knob: Knob) -> Proof:
-    if bench.ask(PROMPTS[0], bench.plain, GLANCE_TOKENS).thought:
+def thinking(client: ProbeClient, knob: Knob) -> Proof:
+    if client.ask(PROMPTS[0], client.plain, GLANCE_TOKENS).thought:
         if knob.value:  # which may be all that it can do
             return applied("the model reasoned", "behaviour", observed=True)
         return ignored("the model reasoned all the same", "behaviour", observed=True)
-    if bench.render(bench.plain) is None:
-        return _unseen(bench, knob, False, True)
-    return by_rendering(bench, knob, [not knob.value])
+    if client.render(client.plain) is None:
+        return _unseen(client, knob, False, True)
+    return by_rendering(client, knob, [not knob.value])
 
 
-def budget(bench: ProbeClient, knob: Knob) -> Proof:
+def budget(client: ProbeClient, knob: Knob) -> Proof:
     """Probe the budget, which a template may tell the model, or the server may enforce."""
-    if bench.render(bench.plain) is not None:
-        proof = by_rendering(bench, knob, [*knob.rivals, None, 0, LARGE_BUDGET])
+    if client.render(client.plain) is not None:
+        proof = by_rendering(client, knob, [*knob.rivals, None, 0, LARGE_BUDGET])
         if proof.verdict == "applied":
             return proof
-        if bench.server.template and not can_reason(bench.server):
+        if client.server.template and not can_reason(client.server):
             return ignored("the chat template has no reasoning to limit", RENDERED)
-    proof = _unseen(bench, knob, SMALL_BUDGET, LARGE_BUDGET)
+    proof = _unseen(client, knob, SMALL_BUDGET, LARGE_BUDGET)
     if proof.verdict != "ignored":
         return proof
-    reply = bench.ask(PROMPTS[0], bench.plain.but(reasoning_budget=SMALL_BUDGET), OVERRUN_TOKENS)
+    reply = client.ask(PROMPTS[0], client.plain.but(reasoning_budget=SMALL_BUDGET), OVERRUN_TOKENS)
     if len(reply.thought.split()) < OVERRUN_WORDS:
         return unverified("the model reasoned too little for a budget to show")
     return proof
 
 
-def _unseen(bench: ProbeClient, knob: Knob, less: object, more: object) -> Proof:
+def _unseen(client: ProbeClient, knob: Knob, less: object, more: object) -> Proof:
     """Probe a server that hides its prompt. `more` should lead to more reasoning."""
-    a, b = (with_value(bench.plain, knob.name, value) for value in (less, more))
+    a, b = (with_value(client.plain, knob.name, value) for value in (less, more))
     contrast = Contrast(knob.name, a, b, contrast_words(less, more))
-    if (key := repr(contrast)) not in bench.settled:
-        bench.settled[key] = _by_counts_and_replies(bench, contrast)
-    return bench.settled[key]
+    if (key := repr(contrast)) not in client.settled:
+        client.settled[key] = _by_counts_and_replies(client, contrast)
+    return client.settled[key]
 
 
-def _by_counts_and_replies(bench: ProbeClient, contrast: Contrast) -> Proof:
+def _by_counts_and_replies(client: ProbeClient, contrast: Contrast) -> Proof:
     def lengthens(alone: ProbeClient) -> bool:
         return prompt_lengths(alone, contrast) is not None
 
-    if proof := by_prompt_length(bench, contrast):
-        return narrow_to_working_fields(proof, bench, contrast.name, lengthens)
-    tally = run_triples(bench, contrast)
-    if tally.noisy and not tally.shown and (proof := by_reply_length(bench, contrast)):
+    if proof := by_prompt_length(client, contrast):
+        return narrow_to_working_fields(proof, client, contrast.name, lengthens)
+    tally = run_triples(client, contrast)
+    if tally.noisy and not tally.shown and (proof := by_reply_length(client, contrast)):
         return proof
-    return proof_of(tally, bench)
+    return proof_of(tally, client)

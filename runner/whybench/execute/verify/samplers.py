@@ -46,58 +46,58 @@ MIN_WORDS, MIN_TOKENS = 8, 32
 ROUNDING = 0.01  # by which a token's log-probability may trail the best, and still be a tie
 
 
-def temperature(bench: ProbeClient, knob: Knob) -> Proof:
-    hot = bench.plain.but(temperature=HOT)
+def temperature(client: ProbeClient, knob: Knob) -> Proof:
+    hot = client.plain.but(temperature=HOT)
     contrast = Contrast(
-        knob.name, bench.plain, hot, contrast_words(0, HOT), patience=FORCED_PATIENCE
+        knob.name, client.plain, hot, contrast_words(0, HOT), patience=FORCED_PATIENCE
     )
-    return proof_of(run_triples(bench, contrast), bench)
+    return proof_of(run_triples(client, contrast), client)
 
 
-def penalty(bench: ProbeClient, knob: Knob) -> Proof:
-    harsh, words = bench.plain.but(**{knob.name: HOT}), contrast_words(GREEDY[knob.name], HOT)
-    contrast = Contrast(knob.name, bench.plain, harsh, words, REPETITIVE)
-    return proof_of(run_triples(bench, contrast), bench)
+def penalty(client: ProbeClient, knob: Knob) -> Proof:
+    harsh, words = client.plain.but(**{knob.name: HOT}), contrast_words(GREEDY[knob.name], HOT)
+    contrast = Contrast(knob.name, client.plain, harsh, words, REPETITIVE)
+    return proof_of(run_triples(client, contrast), client)
 
 
-def cutoff(bench: ProbeClient, knob: Knob) -> Proof:
-    hot, tight = bench.plain.but(temperature=HOT), COLLAPSING[knob.name]
+def cutoff(client: ProbeClient, knob: Knob) -> Proof:
+    hot, tight = client.plain.but(temperature=HOT), COLLAPSING[knob.name]
     words = f"{contrast_words(tight, GREEDY[knob.name])} at temperature {HOT}"
     collapsed = hot.but(**{knob.name: tight})
     contrast = Contrast(knob.name, collapsed, hot, words, seeds=(0, 1, 2), patience=FORCED_PATIENCE)
-    return _while_sampling(bench, contrast, f"{tight} must give the greedy reply, and did not")
+    return _while_sampling(client, contrast, f"{tight} must give the greedy reply, and did not")
 
 
-def seed(bench: ProbeClient, knob: Knob) -> Proof:
-    hot = bench.plain.but(temperature=HOT)
+def seed(client: ProbeClient, knob: Knob) -> Proof:
+    hot = client.plain.but(temperature=HOT)
     contrast = Contrast(
         knob.name, hot, hot, "another seed", seeds=(0, 0, 1), patience=FORCED_PATIENCE
     )
-    return _while_sampling(bench, contrast, "sampled replies do not follow the seed")
+    return _while_sampling(client, contrast, "sampled replies do not follow the seed")
 
 
-def _while_sampling(bench: ProbeClient, contrast: Contrast, failing: str) -> Proof:
+def _while_sampling(client: ProbeClient, contrast: Contrast, failing: str) -> Proof:
     """Probe a sampler. It is ignored only on a server that samples, and repeats when greedy."""
-    tally = run_triples(bench, contrast)
-    proof = proof_of(tally, bench)
+    tally = run_triples(client, contrast)
+    proof = proof_of(tally, client)
     if proof.verdict == "applied":
         return proof
     evidence = proof.evidence.copy()
     evidence.pop("method", None)
-    if (tally.noisy or tally.unmoved) and _only_greedy_is_steady(bench, contrast):
+    if (tally.noisy or tally.unmoved) and _only_greedy_is_steady(client, contrast):
         return ignored(f"{failing}, though greedy replies repeat", "behaviour", **evidence)
     if tally.unmoved:
         return unverified(f"the replies do not vary even at temperature {HOT}", **evidence)
     return proof
 
 
-def _only_greedy_is_steady(bench: ProbeClient, contrast: Contrast) -> bool:
+def _only_greedy_is_steady(client: ProbeClient, contrast: Contrast) -> bool:
     for number in range(CONTROL_PROBES):
         prompt = contrast.prompt(number)
-        greedy = bench.say(prompt, bench.plain, CONTROL_TOKENS)
-        if bench.say(prompt, contrast.sides(number)[0], CONTROL_TOKENS, [greedy]) == greedy:
+        greedy = client.say(prompt, client.plain, CONTROL_TOKENS)
+        if client.say(prompt, contrast.sides(number)[0], CONTROL_TOKENS, [greedy]) == greedy:
             return False
-        if bench.say(prompt, bench.plain, CONTROL_TOKENS, [greedy]) != greedy:
+        if client.say(prompt, client.plain, CONTROL_TOKENS, [greedy]) != greedy:
             return False
     return True
 
@@ -114,9 +114,9 @@ class GreedyCheck:
     passed_over: int
 
 
-def prove_defaults(bench: ProbeClient) -> Defaults:
+def prove_defaults(client: ProbeClient) -> Defaults:
     probe = _DefaultsProbe(
-        bench, bench.plain.but(extra_body=None)
+        client, client.plain.but(extra_body=None)
     )  # the user's own samplers are no secret
     proofs = {"temperature": probe.temperature(), **{n: probe.penalty(n) for n in PENALTIES}}
     proofs |= dict.fromkeys(CUTOFFS, proofs["temperature"])
@@ -124,12 +124,12 @@ def prove_defaults(bench: ProbeClient) -> Defaults:
         proofs |= dict.fromkeys((*CUTOFFS, *PENALTIES), unverified("the server is not greedy"))
     elif probe.choices.passed_over and all(p.verdict != "ignored" for p in proofs.values()):
         proofs["sampling"] = probe.blame("the server applies a sampler of its own")
-    return Defaults(proofs=proofs | {"prompt_cache": _cache_is_off(bench)})
+    return Defaults(proofs=proofs | {"prompt_cache": _cache_is_off(client)})
 
 
-def _cache_is_off(bench: ProbeClient) -> Proof:
+def _cache_is_off(client: ProbeClient) -> Proof:
     """Probe that the cache is off. Most servers cannot do that, and it spoils no round."""
-    proof = prompt_cache(bench, Knob("prompt_cache", False))
+    proof = prompt_cache(client, Knob("prompt_cache", False))
     if proof.verdict != "ignored":
         return proof
     return unverified(f"{proof.reason}, so a reply may depend on those before it", **proof.evidence)
@@ -137,15 +137,15 @@ def _cache_is_off(bench: ProbeClient) -> Proof:
 
 @dataclass(frozen=True)
 class _DefaultsProbe:
-    bench: ProbeClient
+    client: ProbeClient
     plain: Settings
 
     @cached_property
     def _exchange(self) -> tuple[str, str]:
         """Find a prompt whose greedy reply is long enough for a sampler to show, and that reply."""
         for prompt in PROMPTS[:MAX_PROMPTS]:
-            self.bench.ask(prompt, self.plain, 1)  # so that a cache treats all the next ones alike
-            reply = self.bench.say(prompt, self.plain, REPLY_TOKENS)
+            self.client.ask(prompt, self.plain, 1)  # so that a cache treats all the next ones alike
+            reply = self.client.say(prompt, self.plain, REPLY_TOKENS)
             if len(reply.split()) >= MIN_WORDS:
                 break
         return prompt, reply
@@ -220,10 +220,10 @@ class _DefaultsProbe:
 
     def _changes_reply(self, settings: Settings) -> bool:
         prompt, reply = self._exchange
-        return self.bench.say(prompt, settings, REPLY_TOKENS, [reply]) != reply
+        return self.client.say(prompt, settings, REPLY_TOKENS, [reply]) != reply
 
     def _weigh(self, settings: Settings, prompts: tuple[str, ...]) -> GreedyCheck:
-        server, brief = self.bench.server, with_token_limit(settings, WEIGHED_TOKENS)
+        server, brief = self.client.server, with_token_limit(settings, WEIGHED_TOKENS)
         gaps: list[float] = []
         for prompt in prompts:
             body = server.body(prompt, brief) | {"logprobs": True, "top_logprobs": 2}

@@ -47,12 +47,12 @@ NO_LEVEL = "zzz"  # what a template does with this, it does with any level that 
 MAX_NAMED = 16
 
 
-def by_rendering(bench: ProbeClient, knob: Knob, others: Iterable[object]) -> Proof:
+def by_rendering(client: ProbeClient, knob: Knob, others: Iterable[object]) -> Proof:
     """Prove a knob applied if another value renders differently. Rejected values are skipped."""
-    own = bench.render(bench.plain)
+    own = client.render(client.plain)
     for other in others:
-        settings = with_value(bench.plain, knob.name, other)
-        if own is not None and (theirs := bench.render(settings)) not in (None, own):
+        settings = with_value(client.plain, knob.name, other)
+        if own is not None and (theirs := client.render(settings)) not in (None, own):
             break
     else:
         return ignored("the rendered prompt is the same whatever its value", RENDERED)
@@ -60,9 +60,9 @@ def by_rendering(bench: ProbeClient, knob: Knob, others: Iterable[object]) -> Pr
     proof = applied(reason, RENDERED, contrast=spell(other), lines=_diff_lines(theirs or "", own))
 
     def works(alone: ProbeClient) -> bool:
-        return alone.render(bench.plain) == own != alone.render(settings)
+        return alone.render(client.plain) == own != alone.render(settings)
 
-    return narrow_to_working_fields(proof, bench, knob.name, works)
+    return narrow_to_working_fields(proof, client, knob.name, works)
 
 
 def _diff_lines(before: str, after: str) -> list[str]:
@@ -70,22 +70,22 @@ def _diff_lines(before: str, after: str) -> list[str]:
     return [line[:SHOWN_CHARACTERS] for line in list(lines)[2:] if not line.startswith("@@")][:6]
 
 
-def system_prompt(bench: ProbeClient, knob: Knob) -> Proof:
-    if bench.render(bench.plain) is not None:
-        return by_rendering(bench, knob, [None, COMMANDING])
-    a, b = (bench.plain.but(system_prompt=text) for text in (None, COMMANDING))
+def system_prompt(client: ProbeClient, knob: Knob) -> Proof:
+    if client.render(client.plain) is not None:
+        return by_rendering(client, knob, [None, COMMANDING])
+    a, b = (client.plain.but(system_prompt=text) for text in (None, COMMANDING))
     contrast = Contrast(knob.name, a, b, "a system prompt")
-    proof = run_triples(bench, contrast).proof()
-    return (proof.verdict == "unverified" and by_prompt_length(bench, contrast)) or proof
+    proof = run_triples(client, contrast).proof()
+    return (proof.verdict == "unverified" and by_prompt_length(client, contrast)) or proof
 
 
-def chat_template(bench: ProbeClient, knob: Knob) -> Proof:
-    rendered = bench.render(bench.plain.but(system_prompt=None))
+def chat_template(client: ProbeClient, knob: Knob) -> Proof:
+    rendered = client.render(client.plain.but(system_prompt=None))
     if rendered is None:
         return unverified("the engine does not show its prompt")
     own_words = knob.value.text + PROMPTS[0]
     foreign = {word for word in re.findall(r"[^\W\d]{2,}", rendered) if word not in own_words}
-    loaded = _is_same_template(bench.server.template or "", knob.value.text)
+    loaded = _is_same_template(client.server.template or "", knob.value.text)
     if loaded and len(foreign) <= MAX_FOREIGN_WORDS:
         return applied("the rendered prompt is made of its text", RENDERED)
     if not loaded and len(foreign) > MAX_FOREIGN_WORDS:
@@ -100,57 +100,57 @@ def _is_same_template(loaded: str, given: str) -> bool:
     return bool(re.fullmatch(r"\{%-?if.*?%\}".join(map(re.escape, parts)), "".join(given.split())))
 
 
-def passed_through(bench: ProbeClient, knob: Knob) -> Proof:
+def passed_through(client: ProbeClient, knob: Knob) -> Proof:
     """Probe a passed-through value. Unchanged replies prove nothing, as it may show elsewhere."""
     flipped = [not knob.value] if isinstance(knob.value, bool) else []
     others = [*knob.rivals, *flipped, None]
-    if bench.render(bench.plain) is not None:
-        if (proof := by_rendering(bench, knob, others)).verdict == "applied":
+    if client.render(client.plain) is not None:
+        if (proof := by_rendering(client, knob, others)).verdict == "applied":
             return proof
         if knob.setting == "template_args":
-            template = bench.server.template
+            template = client.server.template
             if template and knob.name.partition(".")[2] not in template:
                 return ignored("the chat template has no such variable", RENDERED)
             return unverified("it leaves the prompt of a single question as it is")
-    other = with_value(bench.plain, knob.name, others[0])
-    contrast = Contrast(knob.name, other, bench.plain, contrast_words(others[0], knob.value))
-    proof = run_triples(bench, contrast).proof()
+    other = with_value(client.plain, knob.name, others[0])
+    contrast = Contrast(knob.name, other, client.plain, contrast_words(others[0], knob.value))
+    proof = run_triples(client, contrast).proof()
     if proof.verdict == "ignored":
         return unverified(f"{proof.reason}, but it may show only under other conditions")
     return proof
 
 
-def habits(bench: ProbeClient) -> list[Finding]:
-    rendered = bench.render(bench.plain)
+def habits(client: ProbeClient) -> list[Finding]:
+    rendered = client.render(client.plain)
     if rendered is None:
         return []
     return [
-        *_default_reasoning(bench, rendered),
-        *_doubled_bos(bench, rendered),
-        *_date(bench, rendered),
+        *_default_reasoning(client, rendered),
+        *_doubled_bos(client, rendered),
+        *_date(client, rendered),
     ]
 
 
-def _default_reasoning(bench: ProbeClient, rendered: str) -> Iterator[Finding]:
-    settings, template = bench.plain, bench.server.template
+def _default_reasoning(client: ProbeClient, rendered: str) -> Iterator[Finding]:
+    settings, template = client.plain, client.server.template
     may_read_effort = not template or "reasoning_" in template
     if settings.reasoning_effort is None and may_read_effort:
-        levels = Levels.of(bench.server, settings)
+        levels = Levels.of(client.server, settings)
         if levels.are_read:
             default = levels.default
             which = f"its default, {default}" if default else "a default that it does not name"
             summary = f"No reasoning_effort is set, so the template uses {which}."
             yield _template_finding("knob", "reasoning_effort", summary, default=default)
     if settings.thinking is None:
-        on, off = (bench.render(settings.but(thinking=value)) for value in (True, False))
+        on, off = (client.render(settings.but(thinking=value)) for value in (True, False))
         if on != off and rendered in (on, off):
             state = "on" if rendered == on else "off"
             summary = f"thinking is not set, and by default it is {state}."
             yield _template_finding("knob", "thinking", summary, default=rendered == on)
 
 
-def _doubled_bos(bench: ProbeClient, rendered: str) -> Iterator[Finding]:
-    tokens = bench.server.tokenize(rendered) or []
+def _doubled_bos(client: ProbeClient, rendered: str) -> Iterator[Finding]:
+    tokens = client.server.tokenize(rendered) or []
     # A prompt that begins with white space may repeat an ordinary token.
     if len(tokens) > 1 and tokens[0] == tokens[1] and not rendered[:1].isspace():
         count = next((at for at, token in enumerate(tokens) if token != tokens[0]), len(tokens))
@@ -163,9 +163,9 @@ def _doubled_bos(bench: ProbeClient, rendered: str) -> Iterator[Finding]:
         )
 
 
-def _date(bench: ProbeClient, rendered: str) -> Iterator[Finding]:
+def _date(client: ProbeClient, rendered: str) -> Iterator[Finding]:
     """Warn if the template prints today's date. One that it spells out never changes."""
-    written = f"{bench.server.template} {bench.plain.system_prompt} {bench.plain.template_args}"
+    written = f"{client.server.template} {client.plain.system_prompt} {client.plain.template_args}"
     if printed := [date for date in DATE.findall(rendered) if date not in written]:
         summary = (
             "The template prints the date, so the prompts change from one day to the next. "

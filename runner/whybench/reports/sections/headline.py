@@ -16,11 +16,7 @@ from whybench.reports.sections.scores import (
     total_row,
 )
 from whybench.reports.sections.speed import speed_section
-from whybench.reports.shown import (
-    ShownArm,
-    ShownRound,
-    study_statements,
-)
+from whybench.reports.shown import ShownArm, ShownRound, study_statements
 from whybench.reports.wording import UNKNOWN, bytes_text, figure, outcomes_text, span_text
 
 MAX_VERDICTS = 2
