@@ -105,6 +105,10 @@ def test_a_zero_byte_is_found_by_its_line(load):
         load("a.csv", "input,target\na\0,b")
 
 
+def test_points_may_be_written_in_any_scripts_digits(load):
+    assert load("a.csv", "input,target,points\na,b,\uff12\uff10").tests[0].points == 20
+
+
 @pytest.mark.parametrize(("name", "piece"), [("a.json.gz", b"0,"), ("a.csv.gz", b"\r")])
 def test_millions_of_tiny_values_are_refused_before_parsing(load, name, piece):
     with pytest.raises(BadInput, match="over 3,000,000 times"):

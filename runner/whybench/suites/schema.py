@@ -109,12 +109,18 @@ def _text(value: object) -> str:
     return str(value)
 
 
+def _number(value: object) -> float:
+    try:
+        return float(_text(value))  # which reads the digits of any script, as pydantic does not
+    except ValueError:
+        raise Invalid(f"'{{key}}' is '{value}', not a number", "Write it like 20 or 2.5.") from None
+
+
 def _whole_number(value: object) -> float:
     # A spreadsheet may write 512.0, but 1.000 is a thousand in much of the world.
-    with suppress(ValueError):
-        if (number := float(_text(value))).is_integer() and not str(value).endswith(".000"):
-            return number
-    raise Invalid(f"'{{key}}' is '{value}', not a whole number", "Write it in digits, like 2048.")
+    if not (number := _number(value)).is_integer() or str(value).endswith(".000"):
+        raise Invalid(f"'{{key}}' is '{value}', not a whole number", "Write it like 2048.")
+    return number
 
 
 def _json_in_cell(value: object) -> object:
@@ -192,7 +198,8 @@ YesOrNo = Annotated[bool, BeforeValidator(lambda value: _text(value).strip())]
 WholeNumber = Annotated[int, BeforeValidator(_whole_number)]
 PositiveCount = Annotated[WholeNumber, Field(ge=1, le=MAX_COUNT)]
 Seed = Annotated[WholeNumber, Field(ge=0, le=2**32)]
-Weight = Annotated[float, Field(gt=0, le=1e9)]
+RealNumber = Annotated[float, BeforeValidator(_number), Field(allow_inf_nan=False)]
+Weight = Annotated[RealNumber, Field(gt=0, le=1e9)]
 TableCell = Annotated[Any, PlainValidator(_json_in_cell)]
 Dictionary = Annotated[Any, PlainValidator(_mapping)]
 OptionValues = Annotated[dict[str, Any], PlainValidator(_options)]
@@ -236,9 +243,9 @@ class ToolFields(Fields):
 class HaystackFields(Fields):
     kind: Keyword
     seed: Seed = 0
-    share: Annotated[float, Field(gt=0, le=1)] = 1
+    share: Annotated[RealNumber, Field(gt=0, le=1)] = 1
     tokens: PositiveCount | None = None
-    depth: Annotated[float, Field(ge=0, le=1)] = 0.5
+    depth: Annotated[RealNumber, Field(ge=0, le=1)] = 0.5
 
 
 class TaskFields(Fields):

@@ -45,6 +45,56 @@ class EnvironmentManifest(Record):
     packages: tuple[Package, ...]
 
 
+@dataclass(frozen=True)
+class Compilation:
+    what: str
+    host: Host
+    options: Mapping[str, str]  # for cmake, beyond those that the host decides
+
+    @property
+    def hardware(self) -> str:
+        """Keep native builds apart where unlike hosts share a cache folder."""
+        host = self.host
+        return f"{host.accelerator}-{digest([host.cpu, host.cpu_features, host.gpus])[:6]}"
+
+    @property
+    def definitions(self) -> dict[str, str]:
+        return {
+            "WHYBENCH_HARDWARE": self.hardware,  # read by nothing: it keys uv's cache
+            "GGML_NATIVE": "ON",
+            "GGML_METAL": "ON" if self.host.accelerator == "metal" else "OFF",
+            "GGML_CUDA": "ON" if self.host.accelerator == "cuda" else "OFF",
+            # Nothing is fetched, by the build or by what it builds.
+            "LLAMA_CURL": "OFF",
+            "LLAMA_OPENSSL": "OFF",
+            "LLAMA_USE_PREBUILT_UI": "OFF",
+            **self.options,
+        }
+
+    @property
+    def env(self) -> dict[str, str]:
+        """Return the environment without CMAKE_ARGS, which would change the build unrecorded."""
+        jobs = max(1, min(self.host.cores, self.host.memory_bytes // BYTES_PER_JOB))
+        inherited = {name: value for name, value in os.environ.items() if name != "CMAKE_ARGS"}
+        return {"CMAKE_BUILD_PARALLEL_LEVEL": str(jobs), **inherited}
+
+    def begin(self, progress: Progress) -> None:
+        """Say now what the build would say only after a long wait."""
+        if not _runs("CXX", "c++"):
+            raise BadInput(
+                f"{self.what} has to be compiled, and this host has no working C++ compiler.",
+                "Install Apple's with: xcode-select --install"
+                if self.host.platform.startswith("osx")
+                else "Install one, for example with: sudo apt install build-essential",
+            )
+        if self.host.accelerator == "cuda" and not _runs("CUDACXX", "nvcc"):
+            raise BadInput(
+                f"{self.what} has to be compiled for this host's GPU, and there is no nvcc.",
+                "Install the CUDA toolkit, and put its bin folder on PATH.",
+            )
+        progress.note(f"{self.what} is compiled for this host, which can take over ten minutes.")
+
+
 def note_download(name: str, size_bytes: int, progress: Progress) -> None:
     """Say how large an install is, if it is large enough to keep the user waiting."""
     if size_bytes >= LARGE_DOWNLOAD_BYTES:
@@ -93,7 +143,7 @@ def python_environment(
     requirements: Sequence[str],
     progress: Progress,
     pinned: tuple[Package, ...] = (),
-    compilation: "Compilation" | None = None,
+    compilation: Compilation | None = None,
 ) -> Environment:
     # As settings and not as CMAKE_ARGS, which uv's cache of built wheels takes no account of.
     definitions = compilation.definitions if compilation else {}
@@ -158,56 +208,6 @@ def _uv(job: str, env: Mapping[str, str], *arguments: str | Path) -> str:
 def _has_python(prefix: Path) -> bool:
     """Say whether its link to Python still leads somewhere, which an upgrade may have ended."""
     return (prefix / "bin" / "python").exists()
-
-
-@dataclass(frozen=True)
-class Compilation:
-    what: str
-    host: Host
-    options: Mapping[str, str]  # for cmake, beyond those that the host decides
-
-    @property
-    def hardware(self) -> str:
-        """Keep native builds apart where unlike hosts share a cache folder."""
-        host = self.host
-        return f"{host.accelerator}-{digest([host.cpu, host.cpu_features, host.gpus])[:6]}"
-
-    @property
-    def definitions(self) -> dict[str, str]:
-        return {
-            "WHYBENCH_HARDWARE": self.hardware,  # read by nothing: it keys uv's cache
-            "GGML_NATIVE": "ON",
-            "GGML_METAL": "ON" if self.host.accelerator == "metal" else "OFF",
-            "GGML_CUDA": "ON" if self.host.accelerator == "cuda" else "OFF",
-            # Nothing is fetched, by the build or by what it builds.
-            "LLAMA_CURL": "OFF",
-            "LLAMA_OPENSSL": "OFF",
-            "LLAMA_USE_PREBUILT_UI": "OFF",
-            **self.options,
-        }
-
-    @property
-    def env(self) -> dict[str, str]:
-        """Return the environment without CMAKE_ARGS, which would change the build unrecorded."""
-        jobs = max(1, min(self.host.cores, self.host.memory_bytes // BYTES_PER_JOB))
-        inherited = {name: value for name, value in os.environ.items() if name != "CMAKE_ARGS"}
-        return {"CMAKE_BUILD_PARALLEL_LEVEL": str(jobs), **inherited}
-
-    def begin(self, progress: Progress) -> None:
-        """Say now what the build would say only after a long wait."""
-        if not _runs("CXX", "c++"):
-            raise BadInput(
-                f"{self.what} has to be compiled, and this host has no working C++ compiler.",
-                "Install Apple's with: xcode-select --install"
-                if self.host.platform.startswith("osx")
-                else "Install one, for example with: sudo apt install build-essential",
-            )
-        if self.host.accelerator == "cuda" and not _runs("CUDACXX", "nvcc"):
-            raise BadInput(
-                f"{self.what} has to be compiled for this host's GPU, and there is no nvcc.",
-                "Install the CUDA toolkit, and put its bin folder on PATH.",
-            )
-        progress.note(f"{self.what} is compiled for this host, which can take over ten minutes.")
 
 
 def _runs(variable: str, default: str) -> bool:
