@@ -45,7 +45,12 @@ def test_what_is_no_file_is_refused(tmp_path, name, cause):
 
 
 @pytest.mark.parametrize(
-    ("content", "word"), [("Le café".encode("cp1252"), "café"), ("čaj".encode("cp1250"), "èaj")]
+    ("content", "word"),
+    [
+        (b"BMI,input\n\x1b[31m Ma\xdf", "Maß"),
+        ("Le café".encode("cp1252"), "café"),
+        ("čaj".encode("cp1250"), "èaj"),
+    ],
 )
 def test_what_is_read_as_windows_1252_gets_one_warning_with_a_word(tmp_path, content, word):
     (tmp_path / "file").write_bytes(content)

@@ -61,7 +61,7 @@ def test_a_benchmark_takes_a_template_defaults_and_a_file_of_examples(load_among
         ("fields: {target: w, target_index: x}", "second time"),
         (
             "fields: {input: text, choices: [w, x], target_index: w}",
-            "not a number number from 0",
+            "'no', not a number",
         ),
         ("template: '{{ text }}'", "the same prompt"),
         ("template: '{w} {{ text }}'", "single braces"),

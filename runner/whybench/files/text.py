@@ -5,9 +5,8 @@ import io
 import re
 import warnings
 import zlib
+from contextlib import suppress
 from pathlib import Path
-
-import chardet
 
 from whybench.errors import BadInput, WhybenchWarning
 from whybench.files.values import place
@@ -77,10 +76,17 @@ def _read_bytes(path: Path, max_bytes: int) -> bytes:
 
 
 def _decode(content: bytes, path: Path) -> str:
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in content:
+            return content.decode()
+    import chardet  # only now, since its 25 MB would stay in the runner beside the model
+
     found = chardet.detect(
         content, include_encodings=_ENCODINGS, max_bytes=len(content) or 1, compat_names=False
     )
-    encoding = found["encoding"] or "utf-8"  # text with many control characters passes for binary
+    encoding = (
+        found["encoding"] or "cp1252"
+    )  # a control character or an odd start passes for binary
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
@@ -88,7 +94,11 @@ def _decode(content: bytes, path: Path) -> str:
         cause = f"{where}: this is binary data, or text in neither Unicode nor Windows-1252."
         raise BadInput(cause, _SAVE_AS_UTF8) from None
     # No library can tell a short text in another code page from one in Windows-1252.
-    if encoding == "cp1252" and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
+    if (
+        encoding == "cp1252"
+        and "\0" not in text
+        and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text))
+    ):
         message = (
             f"{path} is not UTF-8, so it was read as Windows-1252, with words such as "
             f"'{word[0]}'. If that is wrong, save it as UTF-8."

@@ -21,7 +21,7 @@ from whybench.analysis.explain.results import (
 from whybench.analysis.explain.sides import Side
 from whybench.analysis.host import TOPICS
 from whybench.analysis.summary import knob_findings
-from whybench.records.finding import Finding
+from whybench.records.finding import Command, Finding
 from whybench.reports.blocks import Block, Plot, PlotRow, Section, Statement, Table, section
 from whybench.reports.shown import GRAVEST_FIRST, at_most_a_page, redact_finding, statement_of
 from whybench.reports.text import block_lines, blocks_text
@@ -259,6 +259,7 @@ class ComparedSides:
         found = found.with_each(
             Finding, lambda finding: redact_finding(finding, a.record, b.record)
         )
+        found = found.with_each(Command, lambda each: Command.of(*map(hide, each.arguments)))
         found = found.with_each(Measure, lambda each: each.but(summary=hide(each.summary)))
         for kind in (Consequence, Change, Passage):
             found = found.with_each(kind, hide_both)
