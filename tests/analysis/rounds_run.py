@@ -24,7 +24,7 @@ class Bench:
 
     def run(self, flags):
         """The findings of a round, by topic and subject. It takes a finding's `next` as it is."""
-        words = shlex.split(flags.removeprefix("whybench round"))
+        words = shlex.split(str(flags).removeprefix("whybench round"))
         given = {key[2:]: value for key, value in zip(words[::2], words[1::2], strict=True)}
         given["set"] = [given["set"]] if "set" in given else []
         parents = [r.record for r in self.rounds if r.record.id == given.get("from")]

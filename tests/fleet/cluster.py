@@ -8,7 +8,7 @@ import time
 
 import psutil
 
-OTHER_VERSION = "import whybench; whybench.__version__ = '0.0.1'; import whybench.__main__"
+OTHER_VERSION = "import whybench.version as v; v.__version__ = '0.0.1'; import whybench.__main__"
 
 
 class Cluster:
