@@ -44,6 +44,7 @@ _OPENING_TAG = re.compile(r"<(\w[^<>\s/]*)>\Z")
 Render = Callable[[list[dict[str, Any]], list[dict[str, Any]], bool], str | None]
 QUESTION, REASONING, ANSWER, NEXT_TURN = "wb_question", "wb_reasoning", "wb_answer", "wb_next"
 _TYPES = dict.fromkeys([KEY, "code", "word"], "string")
+_TYPES |= {"flag": "boolean", "more": "object", NEXT_KEY: "integer"}
 _PARAMETERS = {key: {"type": kind, "description": key} for key, kind in _TYPES.items()}
 TOOLS: tuple[Tool, ...] = (
     {
@@ -99,9 +100,6 @@ class Markup:
             text, calls = parse_native(text, tools, self.calls, self.turn, opened=opened)
         split = split_reasoning(text, self.turn, opened=opened, cut_off=cut_off)
         return ReadReply(split.reasoning, split.answer, calls, split.closed)
-
-
-_TYPES |= {"flag": "boolean", "more": "object", NEXT_KEY: "integer"}
 
 
 @dataclass(frozen=True)
