@@ -33,7 +33,7 @@ from whybench.records.round import Timing
 from whybench.records.settings import Settings
 from whybench.records.telemetry import Telemetry
 from whybench.store.rounds import create_round
-from whybench.suites import make_suite
+from whybench.suites.contents import make_suite
 
 CAUSES = ("position", "carry-over", "intrinsic", "volatile", "heat", "load", "nothing")
 CASES, TESTS, PASSES, DROP = 280, 13, 26, 0.3

@@ -14,7 +14,7 @@ from whybench.chat.reasoning import split_reasoning
 from whybench.chat.toolcalls.native import parse_native
 from whybench.chat.toolcalls.sending import parse_prompted
 from whybench.records.round import Test
-from whybench.scoring import grade
+from whybench.scoring.grader import grade
 
 LENGTH, MAX_RATIO = 20_000, 8
 PIECES = (

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from whybench.chat.reasoning import split_reasoning
 from whybench.records.round import Test
-from whybench.scoring import grade
+from whybench.scoring.grader import grade
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 GSM8K = "benchmarks/gsm8k/example_model_solutions.jsonl"

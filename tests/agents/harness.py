@@ -4,11 +4,12 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from whybench.agents import Said, check_task, prepare, run_task
+from whybench.agents.loop import check_task, prepare, run_task
+from whybench.agents.memory import Said
 from whybench.records import round as records
 from whybench.records.round import Grade, Message, Task, ToolCall
-from whybench.scoring import check_test
-from whybench.suites import load_suite
+from whybench.scoring.grader import check_test
+from whybench.suites.load import load_suite
 
 SUITES = Path(__file__).parents[2] / "suites"
 

@@ -2,7 +2,8 @@ import pytest
 
 from tests.agents.harness import call, playing, run, say, task_test
 from tests.agents.solvers import solver
-from whybench.agents import WORLDS, check_task, prepare
+from whybench.agents.loop import check_task, prepare
+from whybench.agents.worlds import WORLDS
 from whybench.records.round import ToolCall
 
 PARCEL, REFUNDS = task_test("parcel"), task_test("refunds")

@@ -2,9 +2,9 @@ import pytest
 
 from tests.agents.harness import bundled, call, few_tokens, many_tokens, playing, run, task_test
 from tests.agents.solvers import SLIPS, rememberer, solver
-from whybench.agents import prepare
+from whybench.agents.loop import prepare
 from whybench.records.round import ToolCall, digest
-from whybench.scoring import grade
+from whybench.scoring.grader import grade
 
 AGENTIC = {test.id: test for test in bundled("agentic")}
 TASKS = [test for test in AGENTIC.values() if test.task]

@@ -10,7 +10,7 @@ from tests.scripted.simulated import numbered_tests
 from whybench.analysis.grid.cells import Cells
 from whybench.records.round import ArmSpec
 from whybench.records.settings import Protocol
-from whybench.suites import make_suite
+from whybench.suites.contents import make_suite
 
 
 def grid_round(scores, protocols=None, temperature=0, points=None):

@@ -7,7 +7,7 @@ from tests.scripted.simulated import SimulatedEngine, executed, numbered_tests, 
 from whybench.plan.config import make_plan, stack
 from whybench.plan.options import from_flags, from_record
 from whybench.store.rounds import create_round
-from whybench.suites import make_suite
+from whybench.suites.contents import make_suite
 from whybench.workflows.show import summarise_among
 
 

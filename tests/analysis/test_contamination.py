@@ -7,8 +7,10 @@ import pytest
 from tests.scripted.simulated import SimulatedEngine, executed, planned, rig
 from whybench.analysis.contamination import contamination_findings
 from whybench.records import round as records
-from whybench.scoring import check_test
-from whybench.suites import load_suite, make_suite, with_contamination_checks
+from whybench.scoring.grader import check_test
+from whybench.suites.contamination import with_contamination_checks
+from whybench.suites.contents import make_suite
+from whybench.suites.load import load_suite
 
 CANARY = "Keep out. 5f0c1d9e-7a44-4b1e-9d3a-62c8e0b7f1aa"
 WORDS = [f"{start}{end}" for start in "bdfgklmnprst" for end in ("ara", "elo", "imu", "ovi", "unt")]

@@ -4,7 +4,7 @@ import pytest
 
 from whybench.analysis.contamination import SuiteChange, read_drops
 from whybench.analysis.stats.estimates import Estimate
-from whybench.suites import make_suite
+from whybench.suites.contents import make_suite
 
 FELL, HELD, VAGUE = Estimate(-0.2, 0.03), Estimate(0, 0.03), Estimate(0, 0.3)
 OLD, NEW, PRIVATE = {"date": "2021"}, {"date": "2026-06"}, {"date": "2021", "private": True}

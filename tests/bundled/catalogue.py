@@ -1,8 +1,8 @@
 """The bundled tests that take one reply, each under the name `suite/id`."""
 
-from whybench.files import find_file
-from whybench.scoring import check_test
-from whybench.suites import load_suite
+from whybench.files.lookup import find_file
+from whybench.scoring.grader import check_test
+from whybench.suites.load import load_suite
 
 NAMES = ("smoke", "knowledge", "reasoning", "judged", "long-context", "code")
 SUITES = {name: load_suite(find_file(name, "suites"), check=check_test) for name in NAMES}

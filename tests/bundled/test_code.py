@@ -3,7 +3,8 @@ import pytest
 from tests.bundled.catalogue import bundled
 from tests.bundled.computed import listing
 from whybench.progress import Progress
-from whybench.scoring import grade, open_sandbox
+from whybench.scoring.grader import grade
+from whybench.scoring.sandbox import open_sandbox
 
 pytestmark = [pytest.mark.real, pytest.mark.engineless]
 

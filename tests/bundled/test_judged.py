@@ -8,7 +8,7 @@ import pytest
 
 from tests.bundled.catalogue import bundled
 from tests.bundled.computed import listing, output_of
-from whybench.scoring import grade
+from whybench.scoring.grader import grade
 
 TESTS = bundled("judged")
 

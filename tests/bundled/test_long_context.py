@@ -4,7 +4,7 @@ import pytest
 
 from tests.bundled.catalogue import bundled
 from tests.suites.haystacks.solver import count_tokens, numbers
-from whybench.scoring import grade
+from whybench.scoring.grader import grade
 from whybench.suites.haystacks import KINDS, check_haystack, fill
 
 TESTS = bundled("long-context")

@@ -6,7 +6,7 @@ import pytest
 from tests.bundled.catalogue import SUITES, bundled
 from tests.bundled.computed import ANSWERS, listing, output_of
 from tests.bundled.replies import CANNOT, REPLIES
-from whybench.scoring import grade
+from whybench.scoring.grader import grade
 
 TESTS = bundled("smoke", "knowledge", "reasoning")
 

@@ -7,13 +7,9 @@ from hypothesis import strategies as st
 
 from whybench.chat import reasoning
 from whybench.chat.reasoning import split_reasoning
-from whybench.chat.toolcalls import (
-    as_sent,
-    parse_native,
-    parse_prompted,
-    read_arguments,
-    with_own_names,
-)
+from whybench.chat.toolcalls.arguments import read_arguments
+from whybench.chat.toolcalls.native import parse_native
+from whybench.chat.toolcalls.sending import as_sent, parse_prompted, with_own_names
 from whybench.records.round import Message, ToolCall
 
 quick = settings(max_examples=50, derandomize=True, deadline=None)

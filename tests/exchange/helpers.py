@@ -8,7 +8,7 @@ import pytest
 
 from tests.analysis.builders import FIXTURE
 from whybench.analysis.summary import figures_of
-from whybench.exchange.importers import read_files
+from whybench.exchange.importers.detect import read_files
 from whybench.progress import Progress
 from whybench.store.rounds import SavedRound, create_round, seal, writing
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from tests.exchange.helpers import Heard, imported, scores, write
 from whybench.errors import BadInput
-from whybench.exchange.importers import inspect_format, read_files
+from whybench.exchange.importers import inspect_format
+from whybench.exchange.importers.detect import read_files
 from whybench.progress import Progress
 
 EVAL = {"created": "2026-01-02T03:04:05+00:00", "task": "t", "model": "ollama/m"}

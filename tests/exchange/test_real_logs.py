@@ -8,7 +8,7 @@ import pytest
 import whybench
 from tests.exchange.helpers import DATA, Heard, imported, needs_data, scores
 from whybench.analysis.core.factors import factors_of
-from whybench.exchange.importers import read_files
+from whybench.exchange.importers.detect import read_files
 from whybench.progress import Progress
 from whybench.reports.terminal.round import bench_text
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.exchange.helpers import Heard, imported, scores, write
 from whybench.errors import BadInput
-from whybench.exchange.importers import read_files
+from whybench.exchange.importers.detect import read_files
 from whybench.progress import Progress
 from whybench.reports.sections.published import published_section
 from whybench.reports.text import blocks_text

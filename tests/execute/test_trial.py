@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tests.scripted.simulated import SimulatedEngine, executed, planned, rig, said
-from whybench.agents import prepare
+from whybench.agents.loop import prepare
 from whybench.analysis.summary import summarise
 from whybench.chat.prompts import prompt_for
 from whybench.engines.client.stream import RawCall

@@ -1,7 +1,8 @@
 import pytest
 
 from whybench.errors import BadInput
-from whybench.files import line_of, read_json_values
+from whybench.files.json_files import read_json_values
+from whybench.files.values import line_of
 
 
 @pytest.fixture

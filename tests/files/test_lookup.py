@@ -1,7 +1,7 @@
 import pytest
 
 from whybench.errors import BadInput
-from whybench.files import find_file
+from whybench.files.lookup import find_file
 
 
 def test_the_users_file_wins_over_a_bundled_one(tmp_path):

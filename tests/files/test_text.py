@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from whybench.errors import BadInput, WhybenchWarning
-from whybench.files import read_text
+from whybench.files.text import read_text
 
 TEXT = "Zürich’s café: créée à 5 €\nGröße, ação\n"
 

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from whybench.errors import BadInput
-from whybench.files import line_of, read_yaml
+from whybench.files.values import line_of
+from whybench.files.yaml_files import read_yaml
 
 BOMB = "a0: &a0 x\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in range(1, 12))
 

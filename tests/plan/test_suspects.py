@@ -10,7 +10,7 @@ from whybench.errors import BadInput
 from whybench.plan.config import make_plan, stack
 from whybench.plan.options import from_flags, from_record
 from whybench.records.round import Design
-from whybench.suites import make_suite
+from whybench.suites.contents import make_suite
 
 
 def plan(size=6, suites="s", after=None, **flags):

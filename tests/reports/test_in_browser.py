@@ -6,7 +6,7 @@ from tests.reports.browser import CHROMIUM, chromium
 from tests.reports.written import MARKUP, arm, event, graded, index_of, suite, warming, write
 from whybench.progress import Progress
 from whybench.records import round as records
-from whybench.suites import make_suite
+from whybench.suites.contents import make_suite
 from whybench.workflows.leaderboard import write_leaderboard
 from whybench.workflows.report import write_report
 

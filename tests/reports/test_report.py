@@ -28,7 +28,7 @@ from whybench.reports.sections.tests import MAX_COLUMNS, MAX_ROWS, heat_map, pos
 from whybench.reports.sections.timeline import MAX_POINTS, timeline_chart
 from whybench.reports.shown import shown_round
 from whybench.store.rounds import SavedRound
-from whybench.suites import make_suite
+from whybench.suites.contents import make_suite
 from whybench.workflows import report as workflow
 
 BOTH = ("fixed", "reversed")

@@ -10,7 +10,7 @@ from whybench.plan.schedule import plan_passes
 from whybench.records import round as records
 from whybench.records.settings import Protocol, Settings
 from whybench.store.rounds import create_round, seal
-from whybench.suites import make_suite
+from whybench.suites.contents import make_suite
 
 EVENING = datetime(2026, 3, 1, 21, tzinfo=UTC)
 ARM = FIXTURE.record.arms[0]

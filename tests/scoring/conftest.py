@@ -1,7 +1,7 @@
 import pytest
 
 from whybench.records import round as records
-from whybench.scoring import check_test, grade
+from whybench.scoring.grader import check_test, grade
 
 
 def make_test(scorer, target, **fields):

@@ -2,7 +2,7 @@ import pytest
 
 from whybench.records import round as records
 from whybench.records.round import Check, Haystack, Task
-from whybench.scoring import needs_judge, needs_sandbox
+from whybench.scoring.grader import needs_judge, needs_sandbox
 
 CHECKS = (Check(scorer="number", target="18", weight=3), Check(scorer="contains", target="eggs"))
 JUDGED = Check(scorer="judge", options={"rubric": "Polite."})

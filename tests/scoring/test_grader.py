@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests import labelled_replies as labels
 from whybench.chat.reasoning import split_reasoning
 from whybench.records import round as records
-from whybench.scoring import SCORERS, check_test
+from whybench.scoring.grader import SCORERS, check_test
 
 OPTIONS = ("1", "2")
 PIECES = [

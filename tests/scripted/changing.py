@@ -11,7 +11,7 @@ from whybench.progress import Progress
 from whybench.records import round as records
 from whybench.records.settings import Settings
 from whybench.store.rounds import create_round
-from whybench.suites import make_suite
+from whybench.suites.contents import make_suite
 from whybench.workflows.compare import compare_sides
 
 BASE = FIXTURE.record.arms[0]

@@ -16,7 +16,7 @@ from whybench.progress import Progress
 from whybench.records import round as records
 from whybench.records.telemetry import Telemetry
 from whybench.store.rounds import create_round, writing
-from whybench.suites import make_suite
+from whybench.suites.contents import make_suite
 
 
 @dataclass

@@ -1,8 +1,8 @@
 import pytest
 
 from whybench.progress import Progress
-from whybench.scoring import check_test
-from whybench.suites import load_suite
+from whybench.scoring.grader import check_test
+from whybench.suites.load import load_suite
 
 
 @pytest.fixture(scope="module")

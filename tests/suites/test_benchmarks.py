@@ -6,8 +6,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from whybench.errors import BadInput
-from whybench.scoring import check_test
-from whybench.suites import load_suite
+from whybench.scoring.grader import check_test
+from whybench.suites.load import load_suite
 
 PUBLISHED = Path(__file__).parents[3] / "shared" / "data" / "benchmarks"
 SUBJECTS = ("abstract_algebra", "global_facts", "high_school_computer_science")

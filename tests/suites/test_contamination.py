@@ -5,7 +5,8 @@ import pytest
 
 from whybench.errors import BadInput
 from whybench.records import round as records
-from whybench.suites import changes, first_tests, make_suite, with_contamination_checks
+from whybench.suites.contamination import with_contamination_checks
+from whybench.suites.contents import changes, first_tests, make_suite
 
 SUM = """
 - id: sum

@@ -2,7 +2,7 @@ import pytest
 
 from whybench.chat.prompts import prompt_for
 from whybench.records.settings import Protocol
-from whybench.suites import first_tests
+from whybench.suites.contents import first_tests
 
 TEST = "- {id: a, input: Red, choices: [Venus, Mars], target: B, points: 1, max_tokens: 9}\n"
 

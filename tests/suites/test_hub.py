@@ -2,8 +2,8 @@ import pytest
 
 from tests.models.scripted_hub import COMMIT, REPO, Handler, ScriptedHub
 from whybench.errors import BadInput
-from whybench.scoring import check_test
-from whybench.suites import load_suite
+from whybench.scoring.grader import check_test
+from whybench.suites.load import load_suite
 
 ROWS = b'{"input": "a", "target": "b"}'
 

@@ -2,7 +2,8 @@ import pytest
 
 from whybench.errors import BadInput
 from whybench.records.round import Check, Haystack, Task
-from whybench.suites import first_tests, load_suite
+from whybench.suites.contents import first_tests
+from whybench.suites.load import load_suite
 from whybench.workflows.suites import open_suite
 
 

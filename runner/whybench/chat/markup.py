@@ -24,8 +24,9 @@ from whybench.chat.reasoning import (
     first_tag,
     split_reasoning,
 )
-from whybench.chat.toolcalls import Tool, as_sent, parse_native
-from whybench.chat.toolcalls.native import KNOWN_EXAMPLES
+from whybench.chat.toolcalls.arguments import Tool
+from whybench.chat.toolcalls.native import KNOWN_EXAMPLES, parse_native
+from whybench.chat.toolcalls.sending import as_sent
 from whybench.chat.toolcalls.syntax import (
     EXAMPLE,
     KEY,

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from whybench.agents import Said
+from whybench.agents.memory import Said
 from whybench.chat.markup import ReadReply
-from whybench.chat.toolcalls import Tool, as_sent, parse_prompted, with_own_names
+from whybench.chat.toolcalls.arguments import Tool
+from whybench.chat.toolcalls.sending import as_sent, parse_prompted, with_own_names
 from whybench.engines import Failure, Reply, Server, Stream
 from whybench.engines.client.reading import read_reply
 from whybench.engines.client.server import estimate_tokens

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from whybench.chat.prompts import by_likelihood, messages_for
 from whybench.chat.reasoning import split_reasoning
-from whybench.chat.toolcalls import Tool
+from whybench.chat.toolcalls.arguments import Tool
 from whybench.engines import Engine, Load, Reply, Server, Stream
 from whybench.engines.client.server import dig
 from whybench.engines.likelihood import continuation_logprobs

@@ -21,12 +21,12 @@ from whybench.plan.options import JUDGE
 from whybench.progress import Progress, RoundProgress
 from whybench.records.round import Arm, ArmSpec, Host, Round, Test, Trial
 from whybench.records.settings import Settings
-from whybench.scoring import Sandbox, needs_judge, needs_sandbox, open_sandbox
-from whybench.scoring.grader import Grader
+from whybench.scoring.grader import Grader, needs_judge, needs_sandbox
+from whybench.scoring.sandbox import Sandbox, open_sandbox
 from whybench.store.host_lock import alone_on_host
 from whybench.store.lockfile import Lock
 from whybench.store.rounds import RoundWriter, SavedRound
-from whybench.suites import make_suite
+from whybench.suites.contents import make_suite
 
 INSTRUCTION_TOKENS = 512
 BLIND_CONTEXT = 8192  # for a judge that could not be started to count its prompts

@@ -19,7 +19,7 @@ from whybench.host import Monitor
 from whybench.plan.schedule import sampler_seed
 from whybench.progress import Progress, RoundProgress
 from whybench.records.round import FLAG_MEANINGS, Pass, Round, Trial
-from whybench.scoring import needs_judge
+from whybench.scoring.grader import needs_judge
 from whybench.store.rounds import RoundWriter
 from whybench.units import format_duration
 

@@ -17,7 +17,7 @@ from whybench.execute.first_start import QUESTION, ProvisionedArm, start_first_t
 from whybench.progress import Progress
 from whybench.records.round import Arm, ArmSpec, Host, Suite, Test
 from whybench.records.settings import Settings
-from whybench.suites import with_tests
+from whybench.suites.contents import with_tests
 from whybench.suites.haystacks import fill
 
 REASONING_TOKENS = 16_384

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from whybench.agents import run_task
+from whybench.agents.loop import run_task
 from whybench.chat.prompts import TRY_AGAIN, by_likelihood, continuations_for, messages_for
-from whybench.chat.toolcalls import parse_native
+from whybench.chat.toolcalls.native import parse_native
 from whybench.engines import Failure, Reply, Server
 from whybench.execute.context_size import prompt_room, shorten_prompt, task_window
 from whybench.execute.conversation import Conversation, Exchange, NoReply

@@ -11,7 +11,7 @@ from whybench.errors import Untrusted, WhybenchError
 from whybench.execute.approval import remember
 from whybench.execute.passes import RunLimits
 from whybench.execute.verify import refuse_ignored
-from whybench.files import read_text
+from whybench.files.text import read_text
 from whybench.fleet.messages import (
     SHARED_SWITCHES,
     JobContext,

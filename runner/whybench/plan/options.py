@@ -11,7 +11,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from whybench.errors import suggest
-from whybench.files import line_of, place, read_yaml
+from whybench.files.values import line_of, place
+from whybench.files.yaml_files import read_yaml
 from whybench.plan.arms import ONLY_ARM, choices_of
 from whybench.plan.values import (
     SUBJECT_KEYS,

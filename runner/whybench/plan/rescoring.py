@@ -8,8 +8,8 @@ from whybench.errors import BadInput
 from whybench.plan.arms import ONLY_ARM
 from whybench.progress import Progress
 from whybench.records.round import Pass, Round, Suite, Test, Trial
-from whybench.scoring import SCORERS, check_test
-from whybench.suites import with_tests
+from whybench.scoring.grader import SCORERS, check_test
+from whybench.suites.contents import with_tests
 from whybench.units import count, listed
 
 STAND_IN = "[not recorded: "

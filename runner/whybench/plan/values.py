@@ -11,7 +11,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from whybench.errors import BadInput, suggest
-from whybench.files import Quoted, read_text
+from whybench.files.text import read_text
+from whybench.files.values import Quoted
 from whybench.records.settings import Protocol, Record, Settings, TextFile
 from whybench.units import UNSET
 

@@ -8,8 +8,8 @@ from urllib.parse import quote, unquote
 from pydantic import JsonValue
 
 from whybench.errors import BadInput, Untrusted
-from whybench.files import read_text
 from whybench.files.saving import parse, parse_versioned, write_whole
+from whybench.files.text import read_text
 from whybench.records.round import Suite, digest
 from whybench.records.settings import Record
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from whybench.errors import BadInput, Untrusted
-from whybench.files import read_text
 from whybench.files.saving import check_writable, parse_versioned, write_whole
+from whybench.files.text import read_text
 from whybench.progress import Progress
 from whybench.records.round import Build, Host, Weights, WeightsFormat
 from whybench.records.settings import Record

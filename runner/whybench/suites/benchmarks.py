@@ -8,7 +8,7 @@ from string import ascii_uppercase
 from typing import TypeVar
 
 from whybench.errors import BadInput
-from whybench.files import read_json_values
+from whybench.files.json_files import read_json_values
 from whybench.records.round import digest
 from whybench.suites.fields import standard_key
 from whybench.suites.mapping import Row, cell, letter_at, list_at, text_at

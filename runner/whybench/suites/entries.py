@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from whybench.errors import BadInput
-from whybench.files import line_of, place
+from whybench.files.values import line_of, place
 from whybench.records.round import Check, Test
 from whybench.suites.fields import read_fields, standard_key
 from whybench.suites.mapping import Row

@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 
 from whybench.errors import BadInput
-from whybench.files import parse_json_values, read_json_values, read_text, read_yaml
-from whybench.files.text import MAX_BYTES, MAX_ROWS
+from whybench.files.json_files import parse_json_values, read_json_values
+from whybench.files.text import MAX_BYTES, MAX_ROWS, read_text
+from whybench.files.yaml_files import read_yaml
 from whybench.suites.fields import standard_key
 from whybench.suites.spreadsheets import TableHeader, read_table
 from whybench.system.process import ChildFailed, call_in_child

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from whybench.errors import BadInput, suggest
-from whybench.files import line_of, place
 from whybench.files.text import check_rows
+from whybench.files.values import line_of, place
 from whybench.progress import Progress
 from whybench.records.round import Suite, Test
 from whybench.suites import benchmarks, hub

@@ -23,7 +23,8 @@ from pydantic import (
 )
 
 from whybench.errors import BadInput, suggest
-from whybench.files import infer_types, parse_json_values
+from whybench.files.json_files import parse_json_values
+from whybench.files.values import infer_types
 
 MAX_COUNT = 10_000_000
 MAX_PRINTED_LIST = 100_000  # characters; Python's parser takes hundreds of bytes for each

@@ -9,9 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 from whybench.errors import BadInput
-from whybench.files import place, read_text
-from whybench.files.text import MAX_BYTES, MAX_ROWS, check_countable, check_rows
-from whybench.files.values import LinedDict, LinedList
+from whybench.files.text import MAX_BYTES, MAX_ROWS, check_countable, check_rows, read_text
+from whybench.files.values import LinedDict, LinedList, place
 from whybench.suites.fields import TEST_KEYS, standard_key
 from whybench.units import listed
 

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from whybench.analysis.published import SideBySide, is_published
 from whybench.analysis.summary import RoundSummary
-from whybench.exchange.importers import Draft, llama_bench, read_files
+from whybench.exchange.importers import llama_bench
+from whybench.exchange.importers.detect import read_files
+from whybench.exchange.importers.draft import Draft
 from whybench.files.saving import check_writable
 from whybench.plan.options import Options
 from whybench.progress import Progress

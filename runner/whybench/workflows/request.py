@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from whybench.agents import prepare
+from whybench.agents.loop import prepare
 from whybench.errors import BadInput
-from whybench.files import find_file
+from whybench.files.lookup import find_file
 from whybench.plan.config import Inherited, Request, options_of, stack
 from whybench.plan.options import Layer, Options, from_file, from_flags, from_record
 from whybench.progress import Progress
 from whybench.records.round import Round, Suite, Test
 from whybench.store.catalog import find_round, find_whole_round
 from whybench.store.rounds import SavedRound
-from whybench.suites import first_tests, with_contamination_checks, with_tests
+from whybench.suites.contamination import with_contamination_checks
+from whybench.suites.contents import first_tests, with_tests
 from whybench.workflows.suites import open_suite
 
 DEFAULT_CONFIG = "quick"

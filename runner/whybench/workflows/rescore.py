@@ -15,8 +15,7 @@ from whybench.plan.options import from_flags
 from whybench.plan.rescoring import in_one_arm, is_foreign, under_our_scorers, under_suites
 from whybench.progress import Progress
 from whybench.records.round import Round, Test, Trial
-from whybench.scoring import needs_judge
-from whybench.scoring.grader import Grader
+from whybench.scoring.grader import Grader, needs_judge
 from whybench.store.rounds import TELEMETRY_FILE, SavedRound, create_round, round_id
 from whybench.version import __version__
 from whybench.workflows.request import read_suites, request_on

@@ -3,15 +3,17 @@
 import os
 from pathlib import Path
 
-from whybench.agents import check_task
+from whybench.agents.loop import check_task
 from whybench.errors import BadInput, Untrusted, WhybenchError
-from whybench.files import bundled_files, find_file
+from whybench.files.lookup import bundled_files, find_file
 from whybench.progress import Progress
 from whybench.records.round import Suite, Test
-from whybench.scoring import check_test
+from whybench.scoring.grader import check_test
 from whybench.store import frozen_suites
-from whybench.suites import HUB_PREFIX, changes, load_suite
+from whybench.suites.contents import changes
 from whybench.suites.haystacks import check_haystack
+from whybench.suites.hub import PREFIX as HUB_PREFIX
+from whybench.suites.load import load_suite
 
 MAX_CHANGES_SHOWN = 8
 

@@ -19,7 +19,7 @@ from whybench.progress import Progress
 from whybench.records.round import Arm, Host, Test
 from whybench.records.settings import GREEDY, Settings
 from whybench.store.host_lock import alone_on_host
-from whybench.suites import make_suite
+from whybench.suites.contents import make_suite
 
 # The context is sized for a round's tests. This one leaves room for every probe.
 STAND_IN = make_suite("probe", None, [Test(id="1", input=PROMPTS[0], target="", scorer="exact")])

@@ -8,7 +8,7 @@ from whybench.progress import Progress
 from whybench.records import round as records
 from whybench.records.settings import Settings
 from whybench.scoring.grader import Grader, regrade
-from whybench.suites import make_suite
+from whybench.suites.contents import make_suite
 from whybench.workflows.compare import compare_sides
 
 ARM = FIXTURE.record.arms[0]

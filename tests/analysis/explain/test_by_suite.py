@@ -4,7 +4,7 @@ import pytest
 
 from tests.analysis.explain.sides import exam, explain, side, wrong
 from whybench.reports.sections.explain import explain_text
-from whybench.suites import make_suite
+from whybench.suites.contents import make_suite
 
 OLD, OWN = exam("a", "b"), exam("c", "d")
 

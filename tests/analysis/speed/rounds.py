@@ -5,7 +5,7 @@ from whybench.plan.schedule import plan_passes
 from whybench.records import round as records
 from whybench.records.round import ArmSpec, Build, digest
 from whybench.records.settings import Settings
-from whybench.suites import make_suite
+from whybench.suites.contents import make_suite
 
 BASE = FIXTURE.record.arms[0]
 MLX = Build(engine="mlx", origin="pypi", version="0.31", variant="cpu")

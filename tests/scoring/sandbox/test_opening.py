@@ -4,9 +4,9 @@ import pytest
 
 from whybench.errors import BadInput
 from whybench.progress import Progress
-from whybench.scoring import Sandbox, open_sandbox
 from whybench.scoring import sandbox as opening
 from whybench.scoring import sandbox as walls
+from whybench.scoring.sandbox import Sandbox, open_sandbox
 
 
 def test_a_sandbox_that_does_not_hold_is_refused(monkeypatch):

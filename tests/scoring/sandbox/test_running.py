@@ -14,9 +14,8 @@ import pytest
 
 from tests.labelled_replies import DATA
 from whybench.progress import Progress
-from whybench.scoring import open_sandbox
 from whybench.scoring import sandbox as running
-from whybench.scoring.sandbox import Limits
+from whybench.scoring.sandbox import Limits, open_sandbox
 
 pytestmark = [pytest.mark.real, pytest.mark.engineless]
 HUMANEVAL = DATA / "benchmarks/humaneval"

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from whybench.records import round as records
-from whybench.scoring import grade
+from whybench.scoring.grader import grade
 
 
 @pytest.mark.parametrize(

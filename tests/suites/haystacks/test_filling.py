@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.suites.haystacks.solver import count_tokens, evidence, right_reply
 from whybench.errors import BadInput
 from whybench.records import round as records
-from whybench.scoring import grade
+from whybench.scoring.grader import grade
 from whybench.suites.haystacks import KINDS, check_haystack, fill
 
 

@@ -13,7 +13,7 @@ from whybench.analysis.explain.sides import Side, TestPair
 from whybench.plan.config import Plan
 from whybench.plan.follow_up import plan_follow_up
 from whybench.records.round import Design, Order, Round, digest
-from whybench.suites import with_tests
+from whybench.suites.contents import with_tests
 
 EXACT_REPEATS = 2  # the second shows that each arm repeats itself
 NOISY_REPEATS = range(5, 51)

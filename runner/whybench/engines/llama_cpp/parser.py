@@ -7,7 +7,7 @@ from typing import Any, Self
 from whybench.chat.markup import QUESTION, REASONING, TOOLS, request
 from whybench.chat.markup_checks import KnownAnswer, KnownCalls, possible_endings
 from whybench.chat.reasoning import find_tags
-from whybench.chat.toolcalls import read_arguments
+from whybench.chat.toolcalls.arguments import read_arguments
 from whybench.engines.client.server import CHAT, Server, dig, query
 from whybench.records.round import Message, ToolCall
 from whybench.records.settings import Settings

@@ -18,7 +18,8 @@ from whybench.exchange.importers.tables import (
     as_table,
     read_tables,
 )
-from whybench.files import read_json_values, read_text
+from whybench.files.json_files import read_json_values
+from whybench.files.text import read_text
 from whybench.progress import Progress
 from whybench.store.rounds import ROUND_FILE
 from whybench.suites.formats import is_parquet, read_parquet, unpacked_name

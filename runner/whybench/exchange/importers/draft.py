@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from whybench.analysis.published import WHOLE_BENCHMARK
 from whybench.errors import BadInput
-from whybench.files import infer_types
+from whybench.files.values import infer_types
 from whybench.plan.arms import MAX_ARMS
 from whybench.plan.rescoring import stand_in_prompt
 from whybench.progress import Progress
@@ -21,7 +21,7 @@ from whybench.records.settings import Protocol, Settings
 from whybench.records.telemetry import Telemetry
 from whybench.store.redact import scrub_all
 from whybench.store.rounds import round_id
-from whybench.suites import make_suite
+from whybench.suites.contents import make_suite
 from whybench.units import whole_characters
 from whybench.version import __version__
 

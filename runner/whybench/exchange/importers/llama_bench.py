@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field
 
 from whybench.exchange.importers.draft import Draft, Foreign, imported_arm, read_as
-from whybench.files import line_of, place
+from whybench.files.values import line_of, place
 from whybench.plan.arms import ONLY_ARM
 from whybench.plan.rescoring import stand_in_prompt
 from whybench.records.round import Arm, Test

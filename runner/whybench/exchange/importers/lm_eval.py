@@ -25,7 +25,8 @@ from whybench.exchange.importers.draft import (
     read_as,
     whole_benchmark,
 )
-from whybench.files import line_of, place, read_json_values
+from whybench.files.json_files import read_json_values
+from whybench.files.values import line_of, place
 from whybench.plan.arms import ONLY_ARM
 from whybench.plan.rescoring import stand_in_prompt
 from whybench.progress import Progress

@@ -17,12 +17,12 @@ from whybench.exchange.importers.draft import (
     imported_arm,
     plain,
 )
-from whybench.files import line_of, place
+from whybench.files.values import line_of, place
 from whybench.plan.arms import ONLY_ARM
 from whybench.plan.rescoring import has_prompt, stand_in_prompt
 from whybench.progress import Progress
 from whybench.records.round import Arm, Test
-from whybench.scoring import grade
+from whybench.scoring.grader import grade
 from whybench.suites.fields import plain_key
 from whybench.suites.spreadsheets import TableHeader
 from whybench.units import listed
