@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from tests.analysis.builders import FIXTURE
 from whybench.engines import Load, Reply, Server
 from whybench.engines.client.field_names import COMMON
+from whybench.engines.placebos import with_placebo_flags
 from whybench.execute.engine_start import WARM_UP, RunnableArm
 from whybench.execute.passes import RunLimits, run_passes
 from whybench.host import Conditions
@@ -47,6 +48,9 @@ class SimulatedEngine:
 
     def complete(self, load, settings):
         return settings
+
+    def placebo(self, settings, number):
+        return with_placebo_flags(settings, number)
 
     @contextmanager
     def start(self, load, settings, log):

@@ -61,6 +61,9 @@ class Attached:
     def complete(self, load: Load, settings: Settings) -> Settings:
         return settings
 
+    def placebo(self, settings: Settings, number: int) -> Settings | None:
+        return None
+
     def keep_api_of(self, recorded: Build) -> None:
         """Go on as a saved arm began: earlier versions reached Ollama through its /v1."""
         self._may_be_native = not recorded.is_ollama_through_v1

@@ -11,6 +11,7 @@ from whybench.engines.client.server import Server
 from whybench.engines.launching import StartFailed
 from whybench.engines.llama_cpp.engine import KV_CACHE_TYPES, read_log
 from whybench.engines.llama_cpp.failures import unloadable
+from whybench.engines.placebos import with_placebo_flags
 from whybench.engines.protocol import Load
 from whybench.engines.python_engine import chosen_version, code_hashes, start_worker
 from whybench.progress import Progress
@@ -74,6 +75,9 @@ class LlamaCppPython:
             gpu_layers=0 if self.host.accelerator == "cpu" else "all",
             flash_attention=quantised,
         )
+
+    def placebo(self, settings: Settings, number: int) -> Settings | None:
+        return with_placebo_flags(settings, number)
 
     @contextmanager
     def start(self, load: Load, settings: Settings, log: Path) -> Iterator[Server]:

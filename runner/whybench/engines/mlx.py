@@ -10,6 +10,7 @@ from typing import ClassVar, Self
 from whybench.engines.client.field_names import COMMON
 from whybench.engines.client.server import Server
 from whybench.engines.launching import StartFailed
+from whybench.engines.placebos import with_placebo_flags
 from whybench.engines.protocol import Load, UnknownArchitecture
 from whybench.engines.python_engine import chosen_version, code_hashes, start_worker
 from whybench.errors import BadInput
@@ -77,6 +78,9 @@ class Mlx:
 
     def complete(self, load: Load, settings: Settings) -> Settings:
         return settings.with_defaults(gpu_layers=0 if self.build.variant == "cpu" else "all")
+
+    def placebo(self, settings: Settings, number: int) -> Settings | None:
+        return with_placebo_flags(settings, number)
 
     @contextmanager
     def start(self, load: Load, settings: Settings, log: Path) -> Iterator[Server]:

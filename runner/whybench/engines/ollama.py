@@ -15,7 +15,7 @@ from pydantic import JsonValue
 
 from whybench.engines.client.field_names import COMMON, Prompt, Spelling, request_body
 from whybench.engines.client.server import ChatCall, Server, dig, estimate_tokens, query
-from whybench.records.settings import Settings
+from whybench.records.settings import PENALTIES, Settings
 from whybench.units import listed
 
 # Ollama names each file after its SHA-256. A second FROM line is a vision projector.
@@ -27,7 +27,6 @@ FILLER = "~"  # the start of no real prompt
 UNLOAD_LIMIT_S = 30
 POLL_S = 0.05
 SAMPLERS = ("temperature", "top_p", "top_k", "min_p", "sampler_seed")
-PENALTIES = ("repeat_penalty", "presence_penalty", "frequency_penalty")
 SPELLING: Spelling = {
     **{name: COMMON[name] for name in (*SAMPLERS, *PENALTIES, "stop", "prompt_cache")},
     "max_tokens": ("num_predict",),

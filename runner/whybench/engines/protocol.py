@@ -37,6 +37,9 @@ class Engine(Protocol):
     def complete(self, load: Load, settings: Settings) -> Settings:
         """Fill in the launch settings that this engine would otherwise choose at each start."""
 
+    def placebo(self, settings: Settings, number: int) -> Settings | None:
+        """Return a launch that loses nothing and rounds differently for each number from 1."""
+
     def start(self, load: Load, settings: Settings, log: Path) -> AbstractContextManager[Server]:
         """Yield a server that is ready for requests. It is gone when the block ends."""
 

@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,11 @@ class RunnableArm:
     engine: Engine
     load: Load
     max_silence_s: float | None = None
+
+    def with_placebo(self, number: int) -> "RunnableArm":
+        """Return the same arm, launched with this placebo. Number 0 is the arm as it is."""
+        sent = self.engine.placebo(self.arm.sent, number) if number else None
+        return replace(self, arm=self.arm.but(sent=sent)) if sent else self
 
 
 @contextmanager

@@ -203,6 +203,9 @@ class _MissingEngine:
     def complete(self, load: Load, settings: Settings) -> Settings:
         return settings
 
+    def placebo(self, settings: Settings, number: int) -> Settings | None:
+        return None
+
     def start(self, load: Load, settings: Settings, log: Path) -> AbstractContextManager[Server]:
         raise NotRebuilt(self.error.cause, "Restore it, and run the follow-up again.")
 

@@ -20,6 +20,7 @@ Topic = Literal[
     "fragility",
     "knob",
     "template",
+    "fingerprint",
 ]
 SettingVerdict = Literal["applied", "ignored", "unverified"]
 Verdict = Literal[
@@ -141,6 +142,10 @@ class Evidence(ProbeEvidence, _ReservedWords, total=False):
     variance_share: Number
     rounds: int
     this_round: dict[str, Number] | None
+    # Fingerprints.
+    gap: Number | None
+    rounding_gap: Number | None  # what a placebo gave
+    rounding: bool  # the probabilities differ, and by no more than rounding
     # The host.
     sensor: str
     sensors: dict[str, Verdict]

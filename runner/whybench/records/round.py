@@ -13,6 +13,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field, JsonValue
 
 from whybench.records.finding import Command, Finding
+from whybench.records.fingerprint import Fingerprint
 from whybench.records.settings import Protocol, Settings
 from whybench.records.settings import Record as Record
 from whybench.records.telemetry import Telemetry
@@ -264,6 +265,7 @@ class Arm(Record):
     starts_in_reasoning: bool = False  # though the prompt that opens it cannot be seen
     parsers: Parsers = {}  # who reads each part of a reply, where the markup was checked
     knobs: tuple[Finding, ...] = ()  # what probes proved of the settings and the template
+    fingerprint: Fingerprint | None = None
     signature: dict[str, str] = {}  # the model and the build that a server's replies name
     failure: str | None = None  # why it would not load
     host: Host | None = None  # if not the round's
@@ -276,6 +278,11 @@ class Arm(Record):
     def is_managed(self) -> bool:
         """Say whether whybench itself loaded its weights, on an engine that it pinned."""
         return self.weights is not None and self.engine.pinned
+
+    @property
+    def has_placebo(self) -> bool:
+        """Say whether its engine can be launched in ways that lose nothing and round otherwise."""
+        return self.is_managed
 
     @property
     def is_imported(self) -> bool:

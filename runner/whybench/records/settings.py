@@ -20,6 +20,14 @@ GREEDY: dict[str, float] = {
     "presence_penalty": 0,
     "frequency_penalty": 0,
 }
+PENALTIES = ("repeat_penalty", "presence_penalty", "frequency_penalty")
+PROMPT_SETTINGS = (
+    "system_prompt",
+    "reasoning_effort",
+    "thinking",
+    "reasoning_budget",
+    "template_args",
+)
 
 # These are fixed when an engine starts. The others travel with each request.
 LAUNCH_SETTINGS = (

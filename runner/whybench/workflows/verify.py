@@ -9,7 +9,6 @@ from whybench.execute.first_start import ProvisionedArm
 from whybench.execute.preflight import run_preflight
 from whybench.execute.provision import Provisioner
 from whybench.execute.verify import verify_arms
-from whybench.execute.verify.cache import PROMPT_SETTINGS
 from whybench.execute.verify.probe_client import PROMPTS
 from whybench.host import describe_host
 from whybench.plan.arms import choices_of, cross, name_arms
@@ -17,7 +16,7 @@ from whybench.plan.config import Request
 from whybench.plan.values import Origin, read_choice, split_assignment, split_list
 from whybench.progress import Progress
 from whybench.records.round import Arm, Host, Test
-from whybench.records.settings import GREEDY, Settings
+from whybench.records.settings import GREEDY, PROMPT_SETTINGS, Settings
 from whybench.store.host_lock import alone_on_host
 from whybench.suites.contents import make_suite
 

@@ -20,6 +20,7 @@ from whybench.engines.launching import HOST, Launched, StartFailed, free_port, l
 from whybench.engines.llama_cpp.builds import install_server
 from whybench.engines.llama_cpp.default_build import default_version, install_default
 from whybench.engines.llama_cpp.failures import diagnose, other_builds
+from whybench.engines.placebos import with_placebo_flags
 from whybench.engines.protocol import Load
 from whybench.errors import BadInput
 from whybench.progress import Progress
@@ -88,6 +89,9 @@ class LlamaCpp:
         if self.host.accelerator == "cpu":
             return settings.with_defaults(gpu_layers=0)
         return self._fit(load, settings) if settings.gpu_layers is None else settings
+
+    def placebo(self, settings: Settings, number: int) -> Settings | None:
+        return with_placebo_flags(settings, number)
 
     @contextmanager
     def start(self, load: Load, settings: Settings, log: Path) -> Iterator[Server]:

@@ -15,14 +15,16 @@ if TYPE_CHECKING:
         JsonObject,
         Token,
         Validator,
+        flag,
         reasoning_budget,
         serve,
         shared_prefix,
     )
 else:
-    from serving import JsonObject, Token, Validator, reasoning_budget, serve, shared_prefix
+    from serving import JsonObject, Token, Validator, flag, reasoning_budget, serve, shared_prefix
 
 PENALTY_WINDOW = 64
+BATCH_TOKENS = 512  # the package's default
 MAX_TOKEN_BYTES = 4096
 GGML_TYPE_BF16 = 30  # the only cache type that the package has no name for
 
@@ -43,6 +45,8 @@ class LlamaCppBackend:
             flash_attn=bool(launch["flash_attention"]),
             type_k=cache_type,
             type_v=cache_type,
+            n_ubatch=int(flag(launch, "-ub", BATCH_TOKENS)),
+            yarn_attn_factor=flag(launch, "--yarn-attn-factor", 1.0),
             last_n_tokens_size=PENALTY_WINDOW,
         )
         self.finish_log()

@@ -18,12 +18,13 @@ if TYPE_CHECKING:
         JsonObject,
         Token,
         Validator,
+        flag,
         reasoning_budget,
         serve,
         shared_prefix,
     )
 else:
-    from serving import JsonObject, Token, Validator, reasoning_budget, serve, shared_prefix
+    from serving import JsonObject, Token, Validator, flag, reasoning_budget, serve, shared_prefix
 
 PENALTY_WINDOW = 64  # llama.cpp's, so that a penalty means the same on both
 KV_BITS = {"q8_0": 8, "q4_0": 4}
@@ -45,6 +46,8 @@ class MlxBackend:
         self.kv_bits = KV_BITS.get(launch["kv_cache_type"])
         if self.kv_bits:
             self.require_quantisable_cache()
+        step = int(flag(launch, "-ub", 0))
+        self.prefill = {"prefill_step_size": step} if step else {}
         self.cache: list[Any] = []
         self.cached: list[int] = []
         on_gpu = mx.default_device() == mx.gpu
@@ -144,6 +147,7 @@ class MlxBackend:
                 request["temperature"], request["top_p"], request["min_p"], top_k=request["top_k"]
             ),
             logits_processors=processors,
+            **self.prefill,
         )
         proposing = self.draft is not None
         for made, response in enumerate(responses):

@@ -263,6 +263,12 @@ def shared_prefix(cached: list[int], prompt: list[int]) -> int:
     return next(differing, min(len(cached), len(prompt) - 1))
 
 
+def flag(launch: JsonObject, name: str, default: float) -> float:
+    """Read one of llama-server's flags, in which a placebo comes."""
+    words = launch["engine_args"] or []
+    return float(words[words.index(name) + 1]) if name in words else default
+
+
 def serve(load: Callable[[JsonObject], Backend]) -> None:
     """The command line is: PORT, then a file of JSON with what to load and how."""
     port, launch_file = sys.argv[1:]

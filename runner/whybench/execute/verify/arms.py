@@ -9,7 +9,7 @@ from whybench.errors import Untrusted
 from whybench.execute.engine_start import RunnableArm
 from whybench.execute.verify import limits, reasoning, samplers
 from whybench.execute.verify import template as rendering
-from whybench.execute.verify.cache import PROMPT_SETTINGS, ProofCache, Resident, engine_identity
+from whybench.execute.verify.cache import ProofCache, Resident, engine_identity
 from whybench.execute.verify.probe_client import (
     Knob,
     ProbeClient,
@@ -25,7 +25,7 @@ from whybench.plan.values import PASS_THROUGH
 from whybench.progress import Progress
 from whybench.records.finding import Finding, ProbeEvidence
 from whybench.records.round import Arm
-from whybench.records.settings import GREEDY, Record, Settings
+from whybench.records.settings import GREEDY, PROMPT_SETTINGS, Record, Settings
 from whybench.units import listed, spell
 
 Probe = Callable[[ProbeClient, Knob], Proof]

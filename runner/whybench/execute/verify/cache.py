@@ -17,13 +17,6 @@ from whybench.version import __version__
 R = TypeVar("R", bound=Record)
 # These can change what any other setting does.
 SURROUNDINGS = ("extra_body", "engine_args", "speculative")
-PROMPT_SETTINGS = (
-    "system_prompt",
-    "reasoning_effort",
-    "thinking",
-    "reasoning_budget",
-    "template_args",
-)
 
 
 def engine_identity(arm: Arm) -> str:

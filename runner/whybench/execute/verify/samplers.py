@@ -21,7 +21,7 @@ from whybench.execute.verify.probe_client import (
     ignored,
     unverified,
 )
-from whybench.records.settings import GREEDY, Record, Settings
+from whybench.records.settings import GREEDY, PENALTIES, Record, Settings
 
 HOT = 2  # the most that servers take, for a temperature and for a penalty alike
 FORCED_PATIENCE = 4
@@ -35,7 +35,6 @@ REPETITIVE = tuple(
     for word, open_ended in zip(WORDS, PROMPTS, strict=False)
     for prompt in (f"Write the word {word} 30 times.", open_ended)
 )
-PENALTIES = ("repeat_penalty", "presence_penalty", "frequency_penalty")
 CUTOFFS = ("top_p", "top_k", "min_p")
 DEFAULTS = (*GREEDY, "prompt_cache")
 REPLY_TOKENS = 48

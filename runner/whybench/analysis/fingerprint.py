@@ -1,0 +1,150 @@
+"""What two fingerprints say, with no rerun. docs/fingerprints.md gives the rules."""
+
+import re
+from typing import Unpack
+
+from whybench.analysis.core.replies import is_greedy
+from whybench.records.finding import Evidence, Finding, Verdict
+from whybench.records.fingerprint import TIE, Fingerprint
+from whybench.records.round import Arm
+from whybench.records.settings import GREEDY, PENALTIES, PROMPT_SETTINGS
+from whybench.units import listed
+
+SUBJECTS = ("prompt", "probabilities", "sampler")
+WITHIN, BEYOND = 1.5, 2.0  # times the scale of rounding
+# The gap that storing logits of 16 to 32 as bfloat16 makes, the coarsest arithmetic in common use.
+COARSEST_ROUNDING = 0.04
+SPECIAL_TOKEN = re.compile(r"(?:<[^<>\s]+>|\[[A-Za-z]+\])?")
+
+
+def compare_fingerprints(a: Arm, b: Arm) -> list[Finding]:
+    """Say whether the prompt, the probabilities and the sampler differ between two arms.
+
+    The probabilities are those of fixed prompts, without an arm's system prompt or effort.
+    """
+    old, new = a.fingerprint, b.fingerprint
+    if not (old and new):
+        who = "B has no" if old else "A has no" if new else "Neither arm has a"
+        return _not_measured(
+            f"{who} fingerprint: old rounds, --no-verify and servers without token "
+            "probabilities give none."
+        )
+    if old.version != new.version:
+        return _not_measured("The two fingerprints were taken with different prompts.")
+    return [_prompt(a, b, old, new), _probabilities(a, b, old, new), _sampler(a, b, old, new)]
+
+
+def _not_measured(why: str) -> list[Finding]:
+    return [_finding(subject, "not-measured", why) for subject in SUBJECTS]
+
+
+def _finding(subject: str, verdict: Verdict, summary: str, **evidence: Unpack[Evidence]) -> Finding:
+    return Finding(
+        topic="fingerprint", subject=subject, verdict=verdict, summary=summary, evidence=evidence
+    )
+
+
+def _prompt(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> Finding:
+    was, now = old.prompt_tokens, new.prompt_tokens
+    if was and now and was != now:
+        summary = f"The prompt differs: the same questions took {was} tokens, and now take {now}."
+        return _finding("prompt", "found", summary, prompt_tokens=[was, now])
+    samples = [arm.sample_prompts.get("question") for arm in (a, b)]
+    if _differ(*samples) or _differ(old.prompt, new.prompt):
+        return _finding("prompt", "found", "The same question is rendered as another prompt.")
+    if all(samples):
+        return _finding("prompt", "ruled-out", "The same question is rendered as the same prompt.")
+    hidden = "A server does not show its prompts"
+    if changed := _changed(a, b, PROMPT_SETTINGS):
+        return _finding("prompt", "undecided", f"{hidden}, and {listed(changed)} changed.")
+    if was and now:
+        return _finding("prompt", "ruled-out", f"{hidden}, but they have as many tokens as before.")
+    return _finding("prompt", "not-measured", f"{hidden}, or count their tokens.")
+
+
+def _differ(one: str | None, other: str | None) -> bool:
+    """Say whether two prompts are seen to differ. Some engines add their BOS token unseen."""
+    if not (one and other):
+        return False
+    shorter, longer = sorted((one, other), key=len)
+    return not SPECIAL_TOKEN.fullmatch(longer.removesuffix(shorter)) or shorter not in longer
+
+
+def _changed(a: Arm, b: Arm, settings: tuple[str, ...]) -> list[str]:
+    """Name the settings that were sent with other values, and not proved to be ignored."""
+    ignored = {*a.ignored, *b.ignored}
+    return [n for n in settings if getattr(a.sent, n) != getattr(b.sent, n) and n not in ignored]
+
+
+def _probabilities(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> Finding:
+    gap, tokens = old.gap_to(new), sum(1 for _ in old.steps_beside(new))
+    evidence: Evidence = {"gap": gap, "tokens": tokens}
+
+    def finding(verdict: Verdict, summary: str) -> Finding:
+        return _finding("probabilities", verdict, summary, **evidence)
+
+    if gap is None:
+        return finding("found", "The two arms have no likely tokens in common.")
+    if not gap:
+        return finding("ruled-out", f"The probabilities of {tokens} tokens are identical.")
+    measured = max(old.rounding or 0, new.rounding or 0)
+    scale = max(measured or COARSEST_ROUNDING, TIE / WITHIN)
+    evidence["rounding_gap"] = measured or None
+    figures = f"log-probabilities moved by {gap:.3f} over {tokens} tokens, and " + (
+        f"a lossless change moves them by {measured:.3f}"
+        if measured
+        else f"16-bit rounding can move them by {COARSEST_ROUNDING}"
+    )
+    if gap <= WITHIN * scale:
+        evidence["rounding"] = True
+        return finding("ruled-out", f"The probabilities differ only by rounding: {figures}.")
+    if other_cause := _other_cause(a, b, old, new):
+        return finding("undecided", f"The probabilities differ, but {other_cause}.")
+    if gap <= BEYOND * scale:
+        return finding("undecided", f"The probabilities may differ beyond rounding: {figures}.")
+    return finding(
+        "found",
+        f"The probabilities differ beyond rounding: {figures}. That means other weights, "
+        "another precision or a faulty engine.",
+    )
+
+
+def _other_cause(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> str | None:
+    """Name what would move the probabilities of one and the same model."""
+    counts = {old.prompt_tokens, new.prompt_tokens} - {None}
+    if len(counts) > 1 or _differ(old.prompt, new.prompt):
+        return "so do the prompts, which is enough to move them"
+    if (penalties := _changed(a, b, PENALTIES)) and not _passed_over(old) + _passed_over(new):
+        return f"a server may report them after {listed(penalties)}, which changed"
+    return None
+
+
+def _passed_over(fingerprint: Fingerprint) -> int:
+    return sum(step.passes_over for step in fingerprint.steps)
+
+
+def _sampler(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> Finding:
+    counts = _passed_over(old), _passed_over(new)
+    pairs = list(old.steps_beside(new))
+    parted = [(one, other) for one, other in pairs if one.taken != other.taken]
+    # Without a sampler that leaves the likeliest token, replies part only where probabilities do.
+    suspect = [(one, other) for one, other in parted if one.passes_over or other.passes_over]
+    seen = (
+        f"A left its likeliest token {counts[0]} times in {len(old.steps)}, and B {counts[1]} "
+        f"times in {len(new.steps)}"
+    )
+
+    def finding(verdict: Verdict, summary: str) -> Finding:
+        return _finding("sampler", verdict, summary, not_likeliest=max(counts))
+
+    if any(counts) and not all(counts):
+        return finding("found", f"The sampler differs: at temperature 0, {seen}.")
+    if any(one.logprobs == other.logprobs for one, other in suspect):
+        return finding("found", "The sampler differs: equal probabilities gave other tokens.")
+    acting = PENALTIES if is_greedy(a) and is_greedy(b) else tuple(GREEDY)
+    if changed := _changed(a, b, acting):
+        return finding("found", f"The sampler differs: it was sent another {listed(changed)}.")
+    if suspect:
+        return finding("undecided", f"The samplers may differ: at temperature 0, {seen}.")
+    what = "the same tokens" if any(counts) else "their likeliest tokens"
+    return finding("ruled-out", f"At temperature 0, both arms take {what}.")
