@@ -19,7 +19,7 @@ from whybench.execute.reply_checks import check_signature
 from whybench.plan.config import Request
 from whybench.plan.options import JUDGE
 from whybench.progress import Progress, RoundProgress
-from whybench.records.round import Arm, ArmSpec, Host, Round, Test, Trial
+from whybench.records.round import Arm, ArmSpec, Host, Round, Test, Trial, digest
 from whybench.records.settings import Settings
 from whybench.scoring.grader import Grader, needs_judge, needs_sandbox
 from whybench.scoring.sandbox import Sandbox, open_sandbox
@@ -155,7 +155,7 @@ def grade_again(
 
 
 class _JudgeClient:
-    """Starts when it is first asked, and again if it has died."""
+    """Starts when it is first asked, and again if it has died. Equal replies get one verdict."""
 
     def __init__(self, runnable: RunnableArm | None, log: Path) -> None:
         self._runnable = runnable
@@ -163,8 +163,14 @@ class _JudgeClient:
         self._stack = ExitStack()
         self._server: Server | None = None
         self._failures: list[WhybenchError] = []
+        self._verdicts: dict[str, str] = {}
 
     def __call__(self, prompt: str, schema: dict[str, Any]) -> str:
+        if (key := digest(prompt)) not in self._verdicts:
+            self._verdicts[key] = self._ask(prompt, schema)
+        return self._verdicts[key]
+
+    def _ask(self, prompt: str, schema: dict[str, Any]) -> str:
         assert self._runnable
         arm, server = self._runnable.arm, self._server or self._start(self._runnable)
         budget = arm.sent.max_tokens or VERDICT_TOKENS + arm.reasoning_tokens

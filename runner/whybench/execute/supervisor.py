@@ -61,12 +61,12 @@ class Supervisor:
         self._dangers: Counter[str] = Counter()
 
     def hand_over(self, runnable: RunnableArm, planned: Pass) -> bool:
-        """Give the running engine to the next pass, if only the protocol differs. Else stop it."""
+        """Give the running engine to the next pass, if that needs no fresh one. Else stop it."""
         if (
             (now := self._running)
             and now.runnable.arm.requested.subject == runnable.arm.requested.subject
-            and now.runnable.arm.name != runnable.arm.name
-            and (now.planned.order, now.planned.repeat) == (planned.order, planned.repeat)
+            and now.planned.placebo == planned.placebo
+            and (not planned.restarts or _differ_in_protocol_alone(now.planned, planned))
             and not runnable.arm.sent.prompt_cache
         ):
             self._running = _Running(runnable, now.server, planned)
@@ -178,6 +178,10 @@ class Supervisor:
 
     def _event(self, event: str, planned: Pass, **details: str | int | None) -> None:
         self._writer.event(event, number=planned.number, **details)
+
+
+def _differ_in_protocol_alone(one: Pass, other: Pass) -> bool:
+    return one.arm != other.arm and (one.order, one.repeat) == (other.order, other.repeat)
 
 
 def is_recoverable(error: BaseException) -> bool:

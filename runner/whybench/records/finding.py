@@ -11,6 +11,7 @@ from whybench.records.settings import Record
 
 Topic = Literal[
     "cause",
+    "ability",
     "speed",
     "position",
     "carry-over",
@@ -33,15 +34,20 @@ class Command(Record):
     """A whybench command to propose. It becomes a line for a shell only when it is printed."""
 
     arguments: tuple[str, ...]
+    seconds: float | None = None  # that it is likely to take
 
     @classmethod
     def of(cls, *arguments: object) -> Self:
         return cls(arguments=map(str, arguments))
 
+    def taking(self, seconds: float | None) -> Self:
+        return self.but(seconds=seconds)
+
     def in_folder(self, results: Path) -> Self:
         """Return the command with `--results`, unless that is the folder it would look in."""
-        is_default = results.resolve() == Path("results").resolve()
-        return self if is_default else self.of(*self.arguments, "--results", results)
+        if results.resolve() == Path("results").resolve():
+            return self
+        return self.but(arguments=(*self.arguments, "--results", str(results)))
 
     def __str__(self) -> str:
         return shlex.join(["whybench", *self.arguments])

@@ -25,8 +25,11 @@ WeightsFormat = Literal["gguf", "mlx"]
 Accelerator = Literal["metal", "cuda", "cpu"]
 Outcome = Literal["scored", "unparsed", "stalled", "timeout", "overflow", "error", "ungraded"]
 Order = Literal["fixed", "reversed", "random", "standalone", "balanced"]
-# What comes before a suspect test in a study of it, and the order of trials from another tool.
-PassOrder = Literal[Order, "after-prefix", "after-predecessor", "after-other", "unknown"]
+# What comes before a suspect test in a study of it, tests that a search picked, and the order of
+# trials from another tool.
+PassOrder = Literal[Order, "after-prefix", "after-predecessor", "after-other", "picked", "unknown"]
+Question = Literal["cause", "gate", "suspect", "bisect"]
+Stage = Literal["exact", "search", "table", "speed"]
 StopReason = Literal["stop", "length", "context", "runaway", "unparsed", "timeout", "error"]
 Flag = Literal["reasoned", "over-cap", "truncated", "slept"]
 Parsers = dict[Literal["reasoning", "calls"], Literal["engine", "whybench"]]
@@ -307,6 +310,9 @@ class Pass(Record):
     order: PassOrder
     repeat: int
     tests: tuple[int, ...]  # indexes into Round.tests()
+    stage: Stage | None = None  # of a follow-up
+    placebo: int = 0  # the number of a lossless change of the launch, which re-rolls greedy replies
+    restarts: bool = True  # else it may go on with the engine of its arm's last pass
 
 
 class Design(Record):
@@ -316,6 +322,9 @@ class Design(Record):
     repeats: int
     seed: int
     suspect: str | None = None  # the test that the passes study
+    question: Question | None = None  # passes are added in batches until this is settled
+    compares: tuple[str, ...] = ()  # the two arms that it follows up, as ROUND:ARM
+    threshold: float | None = None  # of a gate, in points
 
 
 class Round(Record):

@@ -13,21 +13,23 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from pydantic import JsonValue
 
 from whybench.errors import BadInput
 from whybench.files.saving import parse, parse_versioned, write_whole
-from whybench.records.round import FORMAT_VERSION, Arm, LoadedRound, Outcome, Round, Trial
+from whybench.records.round import FORMAT_VERSION, Arm, LoadedRound, Outcome, Pass, Round, Trial
 from whybench.records.settings import Record
 from whybench.store.journal import Journal, whole_lines
 
+R = TypeVar("R", bound=Record)
 ROUND_FILE = "round.json"
 TRIALS_FILE = "trials.jsonl"
 TELEMETRY_FILE = "telemetry.jsonl"
 EVENTS_FILE = "events.jsonl"
 MOVES_FILE = "moves.jsonl"
+BATCHES_FILE = "batches.jsonl"
 RESTORE = "Restore the round from a copy."
 SEAL_FILE = "seal.json"
 SEALED = ("round.json", "*.jsonl", "logs/*.log")  # reports can be made again, and are left out
@@ -40,22 +42,31 @@ class Move(Record):
     after_line: int  # of the trials. The arm's lines up to this one are set aside
 
 
+class Batch(Record):
+    """Passes that a sequential round added to those in round.json."""
+
+    passes: tuple[Pass, ...]
+
+
 @dataclass(frozen=True)
 class SavedRound:
     folder: Path
-    record: Round  # with each arm as it was last moved
+    record: Round  # with all its batches, and each arm as it was last moved
 
     @classmethod
     def open(cls, folder: Path) -> "SavedRound":
         path = folder / ROUND_FILE
         record = parse_versioned(Round, path.read_bytes(), str(path), FORMAT_VERSION, RESTORE)
-        return cls(folder, record).with_moves()
+        return cls(folder, record).updated()
 
-    def with_moves(self) -> "SavedRound":
-        """Return the round with each arm as it was last moved to another host."""
+    def updated(self) -> "SavedRound":
+        """Return the round with the passes that were added, and the arms that moved, since."""
         moves = _last_moves(self.folder)
         arms = (moves[arm.name].arm if arm.name in moves else arm for arm in self.record.arms)
-        return SavedRound(self.folder, self.record.but(arms=tuple(arms)))
+        added = (p for batch in _read(Batch, self.folder / BATCHES_FILE) for p in batch.passes)
+        passes = {planned.number: planned for planned in (*self.record.passes, *added)}
+        record = self.record.but(arms=tuple(arms), passes=tuple(passes.values()))
+        return SavedRound(self.folder, record)
 
     def load(self) -> LoadedRound:
         running = self.is_running()  # first, or a round that ends meanwhile would seem partial
@@ -208,14 +219,23 @@ def move_arms(saved: SavedRound, arms: Sequence[Arm]) -> SavedRound:
     with closing(Journal(saved.folder / MOVES_FILE)) as journal:
         for arm in arms:
             journal.append(Move(arm=arm, after_line=last).model_dump_json())
-    return saved.with_moves()
+    return saved.updated()
+
+
+def add_passes(saved: SavedRound, passes: Sequence[Pass]) -> SavedRound:
+    """Append a batch, as one line, so that a kill leaves all or none. Call it within `writing`."""
+    with closing(Journal(saved.folder / BATCHES_FILE)) as journal:
+        journal.append(Batch(passes=passes).model_dump_json())
+    return saved.updated()
 
 
 def _last_moves(folder: Path) -> dict[str, Move]:
     """Return each arm's last move."""
-    path = folder / MOVES_FILE
-    moves = (parse(Move, line, f"{path}, line {at},", RESTORE) for at, line in whole_lines(path))
-    return {move.arm.name: move for move in moves}
+    return {move.arm.name: move for move in _read(Move, folder / MOVES_FILE)}
+
+
+def _read(kind: type[R], path: Path) -> Iterator[R]:
+    return (parse(kind, line, f"{path}, line {at},", RESTORE) for at, line in whole_lines(path))
 
 
 def round_id(created: datetime, label: str) -> str:

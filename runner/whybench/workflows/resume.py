@@ -1,6 +1,6 @@
 """`whybench resume`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -11,18 +11,22 @@ from whybench.execute.executor import check_same_runner
 from whybench.execute.graders import GraderSetup
 from whybench.host import describe_host
 from whybench.progress import Progress
-from whybench.records.round import Host
+from whybench.records.round import Host, Pass
 from whybench.store.host_lock import alone_on_host
 from whybench.store.rounds import SavedRound, is_sealed
 from whybench.units import count
 from whybench.workflows.request import request_on
 from whybench.workflows.round import conclude, executor_for, limits_of, work_on
+from whybench.workflows.sequential import next_batch
 
 if TYPE_CHECKING:
     from whybench.analysis.summary import RoundSummary
 
 
-def resume_round(reference: str, flags: Mapping[str, Any], progress: Progress) -> "RoundSummary":
+def resume_round(
+    reference: str, flags: Mapping[str, Any], progress: Progress, batch: Sequence[Pass] = ()
+) -> "RoundSummary":
+    """Finish a round. `batch` has passes to add, for a sequential one that is asked for more."""
     saved, request = request_on(reference, flags, progress)
     if saved.is_running():
         raise BadInput(f"{saved.record.id} is still running.", "Wait for it, or stop it first.")
@@ -35,6 +39,10 @@ def resume_round(reference: str, flags: Mapping[str, Any], progress: Progress) -
         loaded = {arm.name for arm in record.arms if not arm.failure}
         to_run = missing & loaded if record.kind in ("run", "follow-up") else set()
         to_grade = {trial.test_key for trial in saved.trials_left("ungraded")}
+        if record.design.question and record.kind == "follow-up":
+            if not (batch or to_run or to_grade):
+                batch = next_batch(saved, limits.deadline)
+            to_run = loaded if batch or to_run or to_grade else set()  # a later batch may need any
         if not (to_run or to_grade) and is_sealed(saved.folder):
             progress.note("Nothing is left to run or to grade.")
             return conclude(saved, options, progress)
@@ -47,7 +55,8 @@ def resume_round(reference: str, flags: Mapping[str, Any], progress: Progress) -
         approve_inherited(request, progress)
         graders = GraderSetup(request, tests, host, progress).as_recorded(record.judge)
         executor = executor_for(request, host, progress) if to_run else None
-        left = record.planned_trials - sum(map(len, done.values()))
+        left = record.planned_trials + sum(len(p.tests) for p in batch)
+        left -= sum(map(len, done.values()))
         progress.note(f"Resuming {record.id}, with {count(left, 'trial')} left.")
         if any(arm.engine.is_ollama_through_v1 for arm in record.arms if arm.name in to_run):
             progress.warn(
@@ -60,7 +69,8 @@ def resume_round(reference: str, flags: Mapping[str, Any], progress: Progress) -
         if executor:
             turn.enter_context(executor.open())
             executor.restore(record)
-        saved = work_on(saved, executor, graders, replace(limits, done=done), options, progress)
+        limits = replace(limits, done=done)
+        saved = work_on(saved, executor, graders, limits, options, progress, batch)
     return conclude(saved, options, progress)
 
 

@@ -4,6 +4,7 @@ import errno
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,10 +20,18 @@ from whybench.host import describe_host, stay_awake
 from whybench.plan.config import Plan, Request, make_plan
 from whybench.plan.options import Options, read_deadline
 from whybench.progress import Progress
-from whybench.records.round import Arm, Host, Round
-from whybench.store.rounds import RoundWriter, SavedRound, create_round, round_id, writing
+from whybench.records.round import Arm, Host, Pass, Round
+from whybench.store.rounds import (
+    RoundWriter,
+    SavedRound,
+    add_passes,
+    create_round,
+    round_id,
+    writing,
+)
 from whybench.version import __version__
 from whybench.workflows.request import read_suites
+from whybench.workflows.sequential import next_batch
 
 if TYPE_CHECKING:
     from whybench.analysis.summary import RoundSummary
@@ -116,13 +125,23 @@ def work_on(
     limits: RunLimits,
     options: Options,
     progress: Progress,
+    batch: Sequence[Pass] = (),
 ) -> SavedRound:
-    """Run the trials, if there is an executor, and grade them. Return the round as it then is."""
+    """Run the trials, if there is an executor, and grade them. Return the round as it then is.
+
+    A sequential round goes on, from `batch` if one is given, until its question is settled.
+    """
     with resumable(saved, options.fleet) as writer, stay_awake(progress):
         writer.event("round-resumed" if saved.events() else "round-started")
-        finished = executor is None or executor.run(saved, writer, limits)
-        saved = saved.with_moves()
-        grade_what_is_left(saved, graders, writer, progress)
+        while True:
+            saved = add_passes(saved, batch) if batch else saved
+            finished = executor is None or executor.run(saved, writer, limits)
+            saved = saved.updated()
+            grade_what_is_left(saved, graders, writer, progress)
+            if not (executor and finished and (batch := next_batch(saved, limits.deadline))):
+                break
+            tried = {p.number: range(1, len(p.tests) + 1) for p in saved.record.passes}
+            limits = replace(limits, done=tried)
         writer.event("round-ended" if finished else "round-stopped")
     return saved
 
