@@ -4,7 +4,9 @@ from functools import cache
 
 from whybench.engines import MANAGED
 from whybench.host import describe_host
-from whybench.models import choose, locate, obtain
+from whybench.models.choose import choose
+from whybench.models.locate import locate
+from whybench.models.obtain import obtain
 from whybench.progress import Progress
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -6,7 +6,8 @@ import shutil
 import numpy as np
 
 from tests.real import MODEL
-from whybench.models import hub, locate
+from whybench.models import hub
+from whybench.models.locate import locate
 
 WIDTH, HEAD, VOCABULARY, EXPERTS = 64, 64, 49_152, 4
 TOKENIZER = ("tokenizer.json", "tokenizer_config.json")

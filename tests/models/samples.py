@@ -7,7 +7,9 @@ from contextlib import contextmanager
 import gguf
 import numpy as np
 
-from whybench.models import choose, locate, obtain
+from whybench.models.choose import choose
+from whybench.models.locate import locate
+from whybench.models.obtain import obtain
 from whybench.progress import Progress
 
 CONFIG = {"model_type": "llama", "torch_dtype": "bfloat16", "max_position_embeddings": 4096}

@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from tests import real, tiny
 from tests.models.samples import write_folder, write_gguf
 from tests.models.scripted_hub import REPO
-from whybench.models import choose, gguf_architecture, locate
+from whybench.models.choose import choose
+from whybench.models.converter import gguf_architecture
 from whybench.models.gguf import architecture_in
+from whybench.models.locate import locate
 from whybench.progress import Progress
 
 GGUF = "m-Q8_0.gguf"

@@ -10,9 +10,11 @@ import pytest
 
 from tests.models.samples import Watcher, no_tools, write_4bit, write_folder, write_gguf
 from whybench.errors import BadInput, WhybenchError
-from whybench.models import choose, confirm_space, locate, obtain
 from whybench.models.build import stage
-from whybench.models.obtain import is_built
+from whybench.models.choose import choose
+from whybench.models.disk_space import confirm_space
+from whybench.models.locate import locate
+from whybench.models.obtain import is_built, obtain
 from whybench.progress import Progress
 
 

@@ -8,8 +8,11 @@ from huggingface_hub.utils._xet_progress_reporting import XetDownloadProgressRep
 from tests.models.samples import CONFIG, Watcher, no_tools, write_gguf
 from tests.models.scripted_hub import COMMIT, REPO
 from whybench.errors import BadInput
-from whybench.models import choose, confirm_space, locate, obtain
+from whybench.models.choose import choose
+from whybench.models.disk_space import confirm_space
 from whybench.models.hub import _bar_that_calls
+from whybench.models.locate import locate
+from whybench.models.obtain import obtain
 
 GB = 10**9
 SPLIT = ("Q8_0/m-Q8_0-00001-of-00002.gguf", "Q8_0/m-Q8_0-00002-of-00002.gguf")

@@ -6,7 +6,9 @@ import pytest
 
 from tests.models.samples import no_tools, weights_of, write_4bit, write_folder, write_gguf
 from whybench.errors import BadInput
-from whybench.models import choose, locate, obtain
+from whybench.models.choose import choose
+from whybench.models.locate import locate
+from whybench.models.obtain import obtain
 from whybench.progress import Progress
 
 
@@ -118,7 +120,10 @@ def test_a_pinned_model_loads_with_no_hub_and_no_heavy_library(tmp_path, hub):
     hub.stop()
     script = f"""
 import sys
-from whybench.models import choose, confirm_space, locate, obtain
+from whybench.models.choose import choose
+from whybench.models.disk_space import confirm_space
+from whybench.models.locate import locate
+from whybench.models.obtain import obtain
 from whybench.progress import Progress
 choice = choose(locate("acme/tiny", "{source.revision}"), "gguf", None)
 confirm_space([choice], Progress())

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from whybench.models import format_of_quant
-from whybench.models.quants import default_label, label_in_name
+from whybench.models.quants import default_label, format_of_quant, label_in_name
 from whybench.models.tensors import FILE_TYPES
 
 

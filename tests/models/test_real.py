@@ -9,8 +9,9 @@ import pytest
 from tests import tiny
 from tests.real import model, tools
 from whybench.errors import WhybenchError
-from whybench.models import choose, locate
-from whybench.models.build import GGUF_NAME, build_gguf
+from whybench.models.build import GGUF_NAME, Builder
+from whybench.models.choose import choose
+from whybench.models.locate import locate
 from whybench.progress import Progress
 
 pytestmark = [pytest.mark.real, pytest.mark.engineless]
@@ -30,10 +31,7 @@ def test_true_bits_per_weight(format, quant, bits):
 def built_afresh(folder, scratch, *, trusted=False):
     scratch.mkdir()
     choice = choose(locate(str(folder)), "gguf", "Q8_0")
-    return (
-        build_gguf(choice, scratch, lambda: tools("gguf"), Progress(), trust_remote_code=trusted)
-        / GGUF_NAME
-    )
+    return Builder(choice, lambda: tools("gguf"), Progress(), trusted).build(scratch) / GGUF_NAME
 
 
 @pytest.fixture

@@ -11,7 +11,9 @@ import pytest
 from tests import real
 from tests.models import architectures
 from whybench.engines import Load, continuation_logprobs
-from whybench.models import choose, locate, obtain
+from whybench.models.choose import choose
+from whybench.models.locate import locate
+from whybench.models.obtain import obtain
 from whybench.progress import Progress
 from whybench.records.settings import Settings
 

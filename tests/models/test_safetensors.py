@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from tests.models.samples import affine_layer, weights_of, write_4bit, write_folder
 from whybench.errors import BadInput
-from whybench.models import locate
 from whybench.models.config import read_config
+from whybench.models.locate import locate
 from whybench.models.safetensors import read_entries
 
 REAL_CONFIGS = Path(__file__).parents[3] / "shared" / "data" / "mlx-configs"

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from whybench.errors import BadInput
-from whybench.models import ModelSource, WeightsChoice
+from whybench.models.choose import WeightsChoice
+from whybench.models.locate import ModelSource
 from whybench.plan.config import DEFAULT_MODEL, Request
 from whybench.progress import Progress
 from whybench.records.round import Arm, ArmSpec, Build, Host, Weights

@@ -15,17 +15,12 @@ from whybench.engines.protocol import UnknownArchitecture
 from whybench.errors import BadInput, Interrupted, WhybenchError
 from whybench.execute.first_start import ProvisionedArm
 from whybench.execute.pins import PinResolver
-from whybench.models import (
-    LocalModel,
-    ModelSource,
-    WeightsChoice,
-    choose,
-    confirm_space,
-    format_of_quant,
-    gguf_architecture,
-    locate,
-    obtain,
-)
+from whybench.models.choose import WeightsChoice, choose
+from whybench.models.converter import gguf_architecture
+from whybench.models.disk_space import confirm_space
+from whybench.models.locate import ModelSource, locate
+from whybench.models.obtain import LocalModel, obtain
+from whybench.models.quants import format_of_quant
 from whybench.plan.config import DEFAULT_MODEL, Request
 from whybench.progress import Progress
 from whybench.records.round import Arm, ArmSpec, Build, Host
@@ -42,6 +37,10 @@ class Needs:
     engine: str  # NAME[@BUILD]
     model: WeightsChoice
     draft: WeightsChoice | None
+
+    @property
+    def choices(self) -> list[WeightsChoice]:
+        return [self.model, self.draft] if self.draft else [self.model]
 
 
 class Provisioner:
@@ -66,8 +65,7 @@ class Provisioner:
 
     def subjects(self) -> list[ProvisionedArm]:
         managed = [needs for _, needs in self._arms if isinstance(needs, Needs)]
-        choices = [choice for needs in managed for choice in (needs.model, needs.draft) if choice]
-        confirm_space(choices, self._progress)
+        confirm_space([choice for needs in managed for choice in needs.choices], self._progress)
         for spec, needs in self._arms:  # engines first: they are small, and a model may take hours
             with self._or_lost(spec):
                 if isinstance(needs, Needs):
@@ -103,7 +101,7 @@ class Provisioner:
     def _check_downloads(self, needs: Needs, engine: ManagedEngine) -> None:
         kind = MANAGED[_default_engine(engine.format)]
         install_default = partial(kind.install, None, self.host, None, self._progress)
-        for choice in filter(None, (needs.model, needs.draft)):
+        for choice in needs.choices:
             pair = (repr(engine.build), choice.source.folder, choice.weight_files)
             if pair not in self._checked and set(choice.weight_files) & set(choice.missing_files):
                 check_architecture(choice, engine, install_default, self._progress)

@@ -39,9 +39,9 @@ from whybench.fleet.messages import (
 from whybench.host import stay_awake
 from whybench.host.checks import OVERHEAD
 from whybench.host.gpu import find_gpus
-from whybench.models import ModelSource, WeightsChoice, format_of_quant, locate
-from whybench.models.choose import total_bytes
-from whybench.models.disk_space import build_need
+from whybench.models.disk_space import loaded_bytes
+from whybench.models.locate import ModelSource, locate
+from whybench.models.quants import format_of_quant
 from whybench.plan.config import Config, Request
 from whybench.plan.options import Options
 from whybench.progress import Progress
@@ -182,7 +182,8 @@ def _refusal(spec: ArmSpec, needs: Needs | Attached, host: Host, room_bytes: int
         return "MLX does not run on an Intel Mac."
     if spec.settings.gpu_layers and host.accelerator == "cpu":
         return "It has no GPU."
-    needed = OVERHEAD * sum(_size_bytes(choice) for choice in (needs.model, needs.draft) if choice)
+    # A size that is unknown counts as 0, so the model gets its chance to load.
+    needed = OVERHEAD * sum(loaded_bytes(choice) or 0 for choice in needs.choices)
     if needed > room_bytes:
         return f"The model needs {format_bytes(needed)}, and it has {format_bytes(room_bytes)}."
     return None
@@ -190,13 +191,6 @@ def _refusal(spec: ArmSpec, needs: Needs | Attached, host: Host, room_bytes: int
 
 def _is_mlx(needs: Needs | Attached) -> bool:
     return isinstance(needs, Needs) and needs.model.format == "mlx"
-
-
-def _size_bytes(choice: WeightsChoice) -> int:
-    """Return the weights' size. One that is unknown counts as 0, so gets its chance to load."""
-    if choice.builds:
-        return build_need(choice).kept_bytes or 0
-    return total_bytes(choice.source, choice.weight_files) or 0
 
 
 def _room_bytes(host: Host) -> int:

@@ -26,92 +26,81 @@ CONVERTER_WRITES = {"F32": "f32", "F16": "f16", "BF16": "bf16", "Q8_0": "q8_0", 
 NAMING_CODE = ("config.json", "tokenizer_config.json")
 
 
-def build_gguf(
-    choice: WeightsChoice,
-    scratch: Path,
-    tools: Callable[[], Path],
-    progress: Progress,
-    *,
-    trust_remote_code: bool,
-) -> Path:
-    """Return a folder within `scratch` that holds the GGUF."""
-    result = scratch / "result" / GGUF_NAME
-    result.parent.mkdir()
-    if choice.gguf:
-        _quantize(choice, choice.weight_paths[0], result, tools(), progress)
-    elif choice.quant in CONVERTER_WRITES:
-        kind = CONVERTER_WRITES[choice.quant]
-        _convert(choice, kind, result, scratch, progress, trust_remote_code)
-    else:
-        tools_folder = tools()  # an engine that cannot be had should fail before the slow step
-        unquantised = scratch / "unquantised.gguf"
-        dtype = choice.source.config and choice.source.config.dtype
-        _convert(choice, dtype or "auto", unquantised, scratch, progress, trust_remote_code)
-        _quantize(choice, unquantised, result, tools_folder, progress)
-    return result.parent
+@dataclass(frozen=True)
+class Builder:
+    choice: WeightsChoice
+    tools: Callable[[], Path]  # gives the folder of `llama-quantize`, or of mlx-lm's `python`
+    progress: Progress
+    trust_remote_code: bool
 
+    def build(self, scratch: Path) -> Path:
+        """Return a folder within `scratch` that holds the model."""
+        return self._gguf(scratch) if self.choice.format == "gguf" else self._mlx(scratch)
 
-def _convert(
-    choice: WeightsChoice, kind: str, result: Path, scratch: Path, progress: Progress, trusted: bool
-) -> None:
-    converter = converter_command(progress, portable=choice.portable)
-    flags: list[str | Path] = ["--outtype", kind, "--outfile", result]
-    config = choice.source.config
-    if choice.portable and config and not has_mtp_tensors(choice.weight_paths, config):
-        flags.append("--no-mtp")  # fine-tuning drops those tensors, and keeps the config
-    staged = stage(choice, scratch, trust_remote_code=trusted)
-    with progress.step(f"Converting {choice.source.name} to GGUF (once)"):
-        staged.run(
-            [*converter, staged.folder, *flags],
-            job=f"convert {choice.source.name} to GGUF",
-            remedy="If the converter does not know this model, use a published GGUF of it.",
-        )
+    def _gguf(self, scratch: Path) -> Path:
+        choice, result = self.choice, scratch / "result" / GGUF_NAME
+        result.parent.mkdir()
+        if choice.gguf:
+            self._quantize(choice.weight_paths[0], result, self.tools())
+        elif choice.quant in CONVERTER_WRITES:
+            self._convert(CONVERTER_WRITES[choice.quant], result, scratch)
+        else:
+            tools = self.tools()  # an engine that cannot be had should fail before the slow step
+            unquantised = scratch / "unquantised.gguf"
+            dtype = choice.source.config and choice.source.config.dtype
+            self._convert(dtype or "auto", unquantised, scratch)
+            self._quantize(unquantised, result, tools)
+        return result.parent
 
-
-def _quantize(
-    choice: WeightsChoice, base: Path, result: Path, tools: Path, progress: Progress
-) -> None:
-    options = ["--allow-requantize"] if choice.requantizes else []
-    with progress.step(f"Quantising {choice.source.name} to {choice.quant} (once)"):
-        run_tool(
-            [tools / "llama-quantize", *options, base, result, choice.quant],
-            job=f"quantise {choice.source.name} to {choice.quant}",
-            remedy="This needs a llama-quantize beside llama-server that knows the model and the "
-            "quant. Use a published GGUF, or a newer build: --engine llama.cpp@source knows every "
-            "model that whybench converts.",
-        )
-
-
-def build_mlx(
-    choice: WeightsChoice,
-    scratch: Path,
-    tools: Callable[[], Path],
-    progress: Progress,
-    *,
-    trust_remote_code: bool,
-) -> Path:
-    """Return a folder within `scratch` that holds the model."""
-    command: list[str | Path] = [tools() / "python", "-I", "-m", "mlx_lm", "convert"]
-    if trust_remote_code:
-        command.append("--trust-remote-code")
-    # mlx-lm leaves a packed layer as it is, so requantising starts by unpacking.
-    steps = [["--dequantize"]] if choice.requantizes else []
-    if choice.quant in MLX_BITS:
-        steps.append(["--quantize", "--q-bits", str(MLX_BITS[choice.quant])])
-    else:
-        steps.append(["--dtype", MLX_DTYPES[choice.quant]])
-    staged = stage(choice, scratch, trust_remote_code=trust_remote_code)
-    folder = staged.folder
-    with progress.step(f"Converting {choice.source.name} to MLX {choice.quant} (once)"):
-        for number, options in enumerate(steps):
-            result = scratch / f"step-{number}"
+    def _convert(self, kind: str, result: Path, scratch: Path) -> None:
+        choice, config = self.choice, self.choice.source.config
+        converter = converter_command(self.progress, portable=choice.portable)
+        flags: list[str | Path] = ["--outtype", kind, "--outfile", result]
+        if choice.portable and config and not has_mtp_tensors(choice.weight_paths, config):
+            flags.append("--no-mtp")  # fine-tuning drops those tensors, and keeps the config
+        staged = stage(choice, scratch, trust_remote_code=self.trust_remote_code)
+        with self.progress.step(f"Converting {choice.source.name} to GGUF (once)"):
             staged.run(
-                [*command, "--hf-path", folder, "--mlx-path", result, *options],
-                job=f"convert {choice.source.name} to MLX",
-                remedy="If mlx-lm does not know this model, try a newer --engine mlx@VERSION.",
+                [*converter, staged.folder, *flags],
+                job=f"convert {choice.source.name} to GGUF",
+                remedy="If the converter does not know this model, use a published GGUF of it.",
             )
-            folder = result
-    return folder
+
+    def _quantize(self, base: Path, result: Path, tools: Path) -> None:
+        name, quant = self.choice.source.name, self.choice.quant
+        options = ["--allow-requantize"] if self.choice.requantizes else []
+        with self.progress.step(f"Quantising {name} to {quant} (once)"):
+            run_tool(
+                [tools / "llama-quantize", *options, base, result, quant],
+                job=f"quantise {name} to {quant}",
+                remedy="This needs a llama-quantize beside llama-server that knows the model and "
+                "the quant. Use a published GGUF, or a newer build: --engine llama.cpp@source "
+                "knows every model that whybench converts.",
+            )
+
+    def _mlx(self, scratch: Path) -> Path:
+        choice = self.choice
+        command: list[str | Path] = [self.tools() / "python", "-I", "-m", "mlx_lm", "convert"]
+        if self.trust_remote_code:
+            command.append("--trust-remote-code")
+        # mlx-lm leaves a packed layer as it is, so requantising starts by unpacking.
+        steps = [["--dequantize"]] if choice.requantizes else []
+        if choice.quant in MLX_BITS:
+            steps.append(["--quantize", "--q-bits", str(MLX_BITS[choice.quant])])
+        else:
+            steps.append(["--dtype", MLX_DTYPES[choice.quant]])
+        staged = stage(choice, scratch, trust_remote_code=self.trust_remote_code)
+        folder = staged.folder
+        with self.progress.step(f"Converting {choice.source.name} to MLX {choice.quant} (once)"):
+            for number, options in enumerate(steps):
+                result = scratch / f"step-{number}"
+                staged.run(
+                    [*command, "--hf-path", folder, "--mlx-path", result, *options],
+                    job=f"convert {choice.source.name} to MLX",
+                    remedy="If mlx-lm does not know this model, try a newer --engine mlx@VERSION.",
+                )
+                folder = result
+        return folder
 
 
 @dataclass(frozen=True)

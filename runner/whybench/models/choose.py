@@ -1,11 +1,10 @@
 """Picks the files that give the quant that was asked for, and says whether to build from them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from whybench.errors import BadInput
-from whybench.models import hub, quants
+from whybench.models import quants
 from whybench.models.config import ModelConfig
 from whybench.models.locate import GENERATION_CONFIG, Gguf, ModelSource, check_local_gguf
 from whybench.records.round import WeightsFormat
@@ -42,7 +41,7 @@ class WeightsChoice:
 
     @property
     def missing_files(self) -> list[str]:
-        return [name for name in self.files if not (self.source.folder / name).is_file()]
+        return self.source.missing(self.files)
 
 
 def choose(
@@ -74,13 +73,12 @@ def _choose_gguf(source: ModelSource, wanted: str | None, requantize: bool) -> W
         is_unique = [gguf.label for gguf in source.ggufs].count(published.label) == 1
         name = published.label if published.label and is_unique else published.shards[0]
         return WeightsChoice(source, "gguf", name, _gguf_files(source, published), published)
+    safetensors = source.safetensors_files
     is_mxfp4 = source.config is not None and source.config.is_mxfp4
     # With --requantize, MXFP4 is short for MXFP4_MOE, and no quant means Q8_0.
     as_published = {quants.MXFP4_BF16, *(() if requantize else ("MXFP4", ""))}
     if is_mxfp4 and quants.gguf_label(wanted or "") in as_published:
-        return WeightsChoice(
-            source, "gguf", quants.MXFP4_BF16, source.safetensors_files, builds=True
-        )
+        return WeightsChoice(source, "gguf", quants.MXFP4_BF16, safetensors, builds=True)
     label = quants.gguf_label(wanted or "Q8_0")
     label = quants.GGUF_ALIASES.get(label, label)
     config = source.config if source.config and not source.config.mlx_quantization else None
@@ -93,9 +91,7 @@ def _choose_gguf(source: ModelSource, wanted: str | None, requantize: bool) -> W
     if not can_build:
         raise _already_quantised(source, usable, label)
     if is_plain or not source.ggufs:
-        return WeightsChoice(
-            source, "gguf", label, source.safetensors_files, None, True, not is_plain
-        )
+        return WeightsChoice(source, "gguf", label, safetensors, None, True, not is_plain)
     finest = max(labels, key=lambda name: (quants.nominal_bits(name), name == "BF16"), default=None)
     base = _only(source, [gguf for gguf in source.ggufs if gguf.label == finest])
     is_quantised = finest not in quants.FLOAT_BITS
@@ -184,17 +180,3 @@ def _already_quantised(source: ModelSource, usable: list[str], label: str) -> Ba
         f"{instead} model's unquantised weights. --requantize builds {label} anyway, with the "
         "losses of both quants.",
     )
-
-
-def total_bytes(source: ModelSource, names: Iterable[str]) -> int | None:
-    """Sum the files' sizes. None if any is unknown."""
-    total = 0
-    for name in names:
-        path = source.folder / name
-        size = path.stat().st_size if path.is_file() else source.sizes[name]
-        if size is None and source.revision:
-            size = hub.file_size(source.name, source.revision, name)
-        if size is None:
-            return None
-        total += size
-    return total

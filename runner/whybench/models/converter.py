@@ -16,7 +16,6 @@ from whybench.models import hub
 from whybench.models.choose import WeightsChoice
 from whybench.models.converter_driver import SCRIPT
 from whybench.models.gguf import architecture_in
-from whybench.models.locate import ModelSource
 from whybench.progress import Progress
 from whybench.system.installs.cache import building, cache_folder
 from whybench.system.installs.conda import conda_environment
@@ -46,11 +45,15 @@ def converter_command(progress: Progress, *, portable: bool) -> list[str | Path]
     return [_python(progress), "-E", "-s", _sources(progress) / SCRIPT]
 
 
-def converted_architecture(source: ModelSource, progress: Progress) -> str | None:
-    """Return the architecture that a conversion would have, going by config.json alone.
+def gguf_architecture(choice: WeightsChoice, progress: Progress) -> str | None:
+    """Return the architecture of a model on the hub, or None if that takes its weights to tell.
 
-    A model that the converter does not know is refused. None means that it cannot tell yet.
+    Of safetensors, config.json alone tells it. A model that the converter does not know is refused.
     """
+    source = choice.source
+    if choice.gguf:
+        revision, shard = str(source.revision), choice.gguf.shards[0]
+        return architecture_in(hub.first_bytes(source.name, revision, shard, START_BYTES))
     command = [*_driver_command("architecture", progress), source.folder]
     try:
         printed = run_tool(command, job="", remedy="", env={**os.environ, "HF_HUB_OFFLINE": "1"})
@@ -86,12 +89,3 @@ def _sources(progress: Progress) -> Path:
                     shutil.move(top / name, kept)
                 kept.rename(folder)
     return folder
-
-
-def gguf_architecture(choice: WeightsChoice, progress: Progress) -> str | None:
-    """Return the architecture of a model on the hub, or None if that takes its weights to tell."""
-    source = choice.source
-    if choice.gguf is None:
-        return converted_architecture(source, progress)
-    start = hub.first_bytes(source.name, str(source.revision), choice.gguf.shards[0], START_BYTES)
-    return architecture_in(start)

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from more_itertools import map_reduce
+
 from whybench.errors import BadInput
 from whybench.models import hub
 from whybench.models.build import CONVERTER_WRITES
-from whybench.models.choose import WeightsChoice, total_bytes
+from whybench.models.choose import WeightsChoice
 from whybench.models.obtain import is_built
 from whybench.models.quants import FLOAT_BITS, nominal_bits
 from whybench.progress import Progress
@@ -59,17 +61,22 @@ def _needs(choices: Sequence[WeightsChoice], progress: Progress) -> list[Need]:
         if names := [n for n in choice.missing_files if source.folder / n not in counted]:
             counted.update(source.folder / name for name in names)
             what = f"To download: {choice.gguf.file_name if choice.gguf else source.name}"
-            needs.append(Need(what, hub.hub_cache(), total_bytes(source, names)))
+            needs.append(Need(what, hub.hub_cache(), source.size_of(names)))
         if choice.builds:
             builds[choice.weight_paths[0], choice.format, choice.quant] = choice
-    return needs + [
-        build_need(choice) for choice in builds.values() if not is_built(choice, progress)
-    ]
+    return needs + [_build_need(each) for each in builds.values() if not is_built(each, progress)]
 
 
-def build_need(choice: WeightsChoice) -> Need:
+def loaded_bytes(choice: WeightsChoice) -> int | None:
+    """Return the size of the weights as they would be loaded. Nothing is downloaded or built."""
+    if choice.builds:
+        return _build_need(choice).kept_bytes
+    return choice.source.size_of(choice.weight_files)
+
+
+def _build_need(choice: WeightsChoice) -> Need:
     what = f"To build (estimated): {choice.source.name} as {choice.format.upper()} {choice.quant}"
-    source_bytes = total_bytes(choice.source, choice.weight_files)
+    source_bytes = choice.source.size_of(choice.weight_files)
     if source_bytes is None:
         return Need(what, cache_folder("models"), None)
     source_bits = _source_bits(choice)
@@ -101,10 +108,7 @@ def _peak_bytes(needs: Sequence[Need]) -> int:
 
 
 def _check_disks(needs: Sequence[Need]) -> None:
-    disks: dict[int, list[Need]] = {}
-    for need in needs:
-        disks.setdefault(_existing(need.folder).stat().st_dev, []).append(need)
-    for sharing in disks.values():
+    for sharing in map_reduce(needs, lambda need: _existing(need.folder).stat().st_dev).values():
         free = shutil.disk_usage(_existing(sharing[0].folder)).free
         if (peak := _peak_bytes(sharing)) > free:
             folders = " and ".join(sorted({str(need.folder) for need in sharing}))

@@ -100,11 +100,11 @@ def architecture_in(start: bytes) -> str | None:
     return None
 
 
+@dataclass(frozen=True)
 class _HeaderReader:
-    def __init__(self, file: BinaryIO, path: Path, size: int) -> None:
-        self.file = file
-        self.path = path
-        self.size = size
+    file: BinaryIO
+    path: Path
+    size: int
 
     def counts(self) -> tuple[int, int]:
         """Read the numbers of tensors and of metadata keys."""
@@ -126,9 +126,8 @@ class _HeaderReader:
         alignment = metadata.get("general.alignment", DEFAULT_ALIGNMENT)
         if not isinstance(alignment, int) or alignment < 1:
             raise damage_error(self.path, f"its alignment is {alignment!r}")
-        return GgufHeader(
-            metadata, self.tensors(table, -(-self.file.tell() // alignment) * alignment)
-        )
+        data_start = -(-self.file.tell() // alignment) * alignment
+        return GgufHeader(metadata, self.tensors(table, data_start))
 
     def tensor_entry(self) -> MetadataEntry:
         name = self.text()

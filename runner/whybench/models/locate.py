@@ -67,6 +67,23 @@ class ModelSource:
     def code_files(self) -> tuple[str, ...]:
         return tuple(sorted(n for n in self.sizes if "/" not in n and n.endswith(".py")))
 
+    def missing(self, names: Iterable[str]) -> list[str]:
+        """Return those of these files that are yet to be downloaded."""
+        return [name for name in names if not (self.folder / name).is_file()]
+
+    def size_of(self, names: Iterable[str]) -> int | None:
+        """Sum the files' sizes. None if any is unknown."""
+        total = 0
+        for name in names:
+            path = self.folder / name
+            size = path.stat().st_size if path.is_file() else self.sizes[name]
+            if size is None and self.revision:
+                size = hub.file_size(self.name, self.revision, name)
+            if size is None:
+                return None
+            total += size
+        return total
+
     def require(self, names: Iterable[str]) -> None:
         if missing := [name for name in names if name not in self.sizes]:
             raise BadInput(

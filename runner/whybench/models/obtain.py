@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from whybench.errors import BadInput, Interrupted, WhybenchError
-from whybench.models.build import GGUF_NAME, build_gguf, build_mlx
-from whybench.models.choose import WeightsChoice, total_bytes
+from whybench.models.build import GGUF_NAME, Builder
+from whybench.models.choose import WeightsChoice
 from whybench.models.config import SAMPLING_KEYS, read_config, read_json, sampling_in
 from whybench.models.converter import CONVERTER_VERSION
 from whybench.models.gguf import gguf_note, read_gguf
 from whybench.models.hub import download_files
-from whybench.models.locate import GENERATION_CONFIG, ModelSource, safetensors_model_among
+from whybench.models.locate import GENERATION_CONFIG, safetensors_model_among
 from whybench.models.quants import FLOAT_BITS
 from whybench.models.safetensors import mlx_note, read_safetensors
 from whybench.models.tensors import Contents
@@ -68,17 +68,14 @@ def _obtain(
     if not trust_remote_code:
         _refuse_own_architecture(choice)
     code = source.code_files if trust_remote_code and not choice.gguf else ()
-    _download(source, [*choice.files, *code], progress)
+    if source.revision and (missing := source.missing([*choice.files, *code])):
+        download_files(source.name, source.revision, missing, source.size_of(missing), progress)
     folder, names = source.folder, choice.gguf.shards if choice.gguf else choice.files
     source_sha256 = None
     if choice.builds:
         choice = _checked_for_quantisation(choice, _read(folder, names))
         source_sha256 = _sha256(folder, names, progress)
-        builder = build_gguf if choice.format == "gguf" else build_mlx
-        build = partial(
-            builder, choice, tools=tools, progress=progress, trust_remote_code=trust_remote_code
-        )
-        folder = build_once(choice, code, build, progress)
+        folder = _build_once(Builder(choice, tools, progress, trust_remote_code), code)
         names = safetensors_model_among([path.name for path in folder.iterdir()]) or (GGUF_NAME,)
     contents = _read(folder, names)
     quant, note = _quant_and_note(choice, contents)
@@ -125,13 +122,6 @@ def _checked_for_quantisation(choice: WeightsChoice, base: Contents) -> WeightsC
     return replace(choice, requantizes=True)
 
 
-def _download(source: ModelSource, names: Sequence[str], progress: Progress) -> None:
-    missing = [name for name in names if not (source.folder / name).is_file()]
-    if missing and source.revision:
-        size = total_bytes(source, missing)
-        download_files(source.name, source.revision, missing, size, progress)
-
-
 def _is_gguf(names: Sequence[str]) -> bool:
     return "config.json" not in names
 
@@ -170,10 +160,9 @@ def _quant_and_note(choice: WeightsChoice, contents: Contents) -> tuple[str, str
     return quant, note
 
 
-def build_once(
-    choice: WeightsChoice, code: tuple[str, ...], build: Callable[[Path], Path], progress: Progress
-) -> Path:
-    """Return a build's folder. If it is new, `build` is given a scratch folder and returns it."""
+def _build_once(builder: Builder, code: tuple[str, ...]) -> Path:
+    """Return a build's folder, after building it if it is new."""
+    choice, progress = builder.choice, builder.progress
     name = _name(choice, progress)
     if code:
         name += f"-{digest(file_hashes(choice.source.folder, code, progress))[:8]}"
@@ -184,7 +173,7 @@ def build_once(
             shutil.rmtree(scratch, ignore_errors=True)
             scratch.mkdir()
             try:
-                build(scratch).rename(folder)
+                builder.build(scratch).rename(folder)
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
     return folder

@@ -10,9 +10,10 @@ from whybench.files.saving import check_writable, write_whole
 from whybench.host import check_host, describe_host
 from whybench.host.doctor import Checkup, capture_probes, try_probes
 from whybench.host.sleep import inhibitors
-from whybench.models import choose, format_of_quant, locate
-from whybench.models.choose import total_bytes
-from whybench.models.disk_space import build_need
+from whybench.models.choose import choose
+from whybench.models.disk_space import loaded_bytes
+from whybench.models.locate import locate
+from whybench.models.quants import format_of_quant
 from whybench.records.round import Host
 from whybench.system.installs.cache import cache_folder
 from whybench.version import __version__
@@ -38,13 +39,10 @@ def examine(model: str | None, results: Path, *, capture: bool) -> Checkup:
 
 
 def _weights_bytes(model: str) -> int | None:
-    """Return the size of the weights as they would be loaded. Nothing is downloaded or built."""
     source = locate(model)
     wanted = format_of_quant(source.quant) if source.quant else None
     choice = choose(source, wanted if wanted in source.formats else source.formats[0], None)
-    return (
-        build_need(choice).kept_bytes if choice.builds else total_bytes(source, choice.weight_files)
-    )
+    return loaded_bytes(choice)
 
 
 def _save_capture(host: Host, readings: dict[str, JsonValue], results: Path) -> Path:
