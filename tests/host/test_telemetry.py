@@ -51,7 +51,7 @@ def test_what_the_host_lacks_is_said_once_and_what_failed_is_said_in_its_trial(s
     telemetry = host.trial(wired_bytes=Missing("it hung"))
     assert (telemetry.after["wired_bytes"], telemetry.missing["wired_bytes"]) == (None, "it hung")
     assert telemetry.missing["temperature_c"] == "no sensor"
-    unavailable = host.monitor.unavailable()
+    unavailable = host.monitor.coverage().unavailable
     assert unavailable["gpu_power_w"] == "not on this card"
     assert unavailable["on_battery"] == "no battery"
     assert not unavailable.keys() & {*telemetry.missing, *telemetry.before, *telemetry.counters}

@@ -1,12 +1,12 @@
 """Whether a model has seen the tests before."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import groupby
 from statistics import fmean
 
+from more_itertools import map_reduce
 from pydantic import JsonValue
 
 from whybench.analysis.core.replies import is_deterministic
@@ -55,7 +55,7 @@ def contamination_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> 
     varied = [pair for pair in pairs if not pair.test.measure]
     canaries = [pair for pair in pairs if pair.test.id == CANARY_ID]
     probes = [pair for pair in pairs if pair.test.measure and pair.test.id != CANARY_ID]
-    by_suite = {name: list(own) for name, own in groupby(varied, lambda pair: pair.suite)}
+    by_suite = map_reduce(varied, lambda pair: pair.suite)
 
     gap, recall = _gap(varied), _recall(probes)
     suite_gaps = {name: _gap(own) for name, own in by_suite.items() if len(by_suite) > 1}
@@ -69,10 +69,8 @@ def contamination_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> 
     if gap_found or recall_found or suspects or completed:
         verdict, opening = "found", "The model seems to have seen these tests before."
     elif is_clear and not any(each.p < ALPHA and each.value > 0 for each in gaps):
-        verdict, opening = (
-            "ruled-out",
-            f"Memory adds under {100 * MARGIN:.0f} points to the tests that vary.",
-        )
+        verdict = "ruled-out"
+        opening = f"Memory adds under {100 * MARGIN:.0f} points to the tests that vary."
     else:
         verdict, opening = "undecided", "Contamination is neither found nor ruled out."
 
@@ -112,11 +110,9 @@ def _means(record: Round, trials: Sequence[Trial]) -> Means:
 
 
 def _pairs(suite: Suite, means: Means) -> Iterator[_ControlledTest]:
-    others: defaultdict[str | None, list[Test]] = defaultdict(list)
-    for test in suite.tests:
-        if (suite.name, test.id) in means:
-            others[test.variant_of].append(test)
-    for test in others[None]:
+    scored = (test for test in suite.tests if (suite.name, test.id) in means)
+    others = map_reduce(scored, lambda test: test.variant_of)
+    for test in others.get(None, ()):
         if own := others.get(test.id):
             other = fmean(means[suite.name, each.id] for each in own)
             kinds = frozenset(map(kind_of, own))
@@ -178,14 +174,11 @@ def _recall_text(
     probes: Sequence[_ControlledTest], canaries: Sequence[_ControlledTest]
 ) -> Iterator[str]:
     if probes:
-        recalled, guessed = (
-            sum(p.is_recalled for p in probes),
-            sum(p.is_guessable for p in probes),
-        )
+        recalled = sum(probe.is_recalled for probe in probes)
+        guessed = sum(probe.is_guessable for probe in probes)
         aside = f", besides {guessed} that a few words were enough to guess" if guessed else ""
         yield f"It completes the text of {recalled} of {count(len(probes), 'test')}{aside}."
-    for state in dict.fromkeys(map(_canary_state, canaries)):
-        suites = [pair.suite for pair in canaries if _canary_state(pair) == state]
+    for state, suites in map_reduce(canaries, _canary_state, lambda pair: pair.suite).items():
         yield f"The canary of {listed(suites)} was {state}."
 
 

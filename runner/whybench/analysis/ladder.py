@@ -137,8 +137,11 @@ def ladder_of(record: Round, trials: Sequence[Trial]) -> Ladder | None:
         for own in lower:
             change = own.score_change(top)
             rungs.append(_against(top, own, change, _rung(record, own, top, passages)))
-            steps.append(LadderStep(top, own, rungs[-1], change))
-    return Ladder(rungs=rungs, findings=findings_of(record, steps)) if rungs else None
+            if change:
+                steps.append(LadderStep(top, own, rungs[-1], change))
+    p_values = holm([step.change.p for step in steps])
+    findings = [_finding(record, step, p) for step, p in zip(steps, p_values, strict=True)]
+    return Ladder(rungs=rungs, findings=findings) if rungs else None
 
 
 def _ladders(arms: Sequence[Arm]) -> Iterator[list[Arm]]:
@@ -146,9 +149,8 @@ def _ladders(arms: Sequence[Arm]) -> Iterator[list[Arm]]:
     alike: defaultdict[str, list[list[Arm]]] = defaultdict(list)
     for arm in sorted(arms, key=lambda arm: -_weights(arm).bits_per_weight):
         ladders = alike[arm.requested.model_dump_json(include={"settings", "protocol"})]
-        if own := next(
-            (each for each in ladders if differing_factors(each[0], arm) == ("quant",)), None
-        ):
+        fitting = (each for each in ladders if differing_factors(each[0], arm) == ("quant",))
+        if own := next(fitting, None):
             own.append(arm)
         else:
             ladders.append([arm])
@@ -207,28 +209,19 @@ class LadderStep(NamedTuple):
     top: Answers
     own: Answers
     rung: Rung
-    change: Estimate | None  # of the score, from 0 to 1
+    change: Estimate  # of the score, from 0 to 1
 
 
-def findings_of(record: Round, steps: Sequence[LadderStep]) -> list[Finding]:
-    scored = [(step, step.change) for step in steps if step.change]
-    p_values = holm([change.p for _, change in scored])
-    return [
-        _finding(record, step, change, is_general=p < ALPHA)
-        for (step, change), p in zip(scored, p_values, strict=True)
-    ]
-
-
-def _finding(record: Round, step: LadderStep, change: Estimate, *, is_general: bool) -> Finding:
-    """Judge one step. `is_general` says that its change would show on other tests like these."""
-    top, own, rung, _ = step
+def _finding(record: Round, step: LadderStep, p: float) -> Finding:
+    """Judge one step. A small `p` says that its change would show on other tests like these."""
+    top, own, rung, change = step
     repeats = {each.is_greedy and each.repeats_itself for each in (top, own)}
     is_exact, is_level, command = repeats == {True}, abs(change.value) < ROUNDING, None
     gap = f"{abs(100 * change.value):.1f} points {'above' if change.value > 0 else 'below'}"
     summary = f"{rung.arm} scores {'the same as' if is_level else gap} {rung.top}"
     if rung.identical_share == 1 and is_level:
         verdict, summary = "ruled-out", f"{summary}, with the same replies word for word."
-    elif is_general:
+    elif p < ALPHA:
         verdict, summary = "found", f"{summary}, and would differ on other tests like these."
     elif is_exact:
         verdict = "ruled-out" if is_level else "found"

@@ -116,11 +116,10 @@ def _cells(loaded: LoadedRound, benchmarks: Mapping[str, str]) -> Iterator[Sourc
 
 
 def _disagreements(cells: list[SourceScore]) -> Iterator[SourceDisagreement]:
-    table: defaultdict[str, defaultdict[str, dict[str, SourceScore]]]
-    table = defaultdict(lambda: defaultdict(dict))
-    for cell in cells:
-        table[cell.benchmark][cell.model][cell.source] = cell
-    for benchmark, by_model in table.items():
+    for benchmark, scores in map_reduce(cells, lambda cell: cell.benchmark).items():
+        by_model: defaultdict[str, dict[str, SourceScore]] = defaultdict(dict)
+        for cell in scores:
+            by_model[cell.model][cell.source] = cell
         contested = [(model, own) for model, own in by_model.items() if len(own) > 1]
         for (first, a), (second, b) in combinations(contested, 2):
             leads = {source: a[source].score - b[source].score for source in a if source in b}

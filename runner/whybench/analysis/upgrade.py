@@ -107,6 +107,7 @@ def _replies(trials: Sequence[Trial]) -> Replies:
     tests = sorted({trial.test for trial in trials})
     # Where a build disagrees with itself, a difference from the other proves nothing.
     steady = [test for test in tests if len(texts[OLD, test]) == len(texts[NEW, test]) == 1]
+    rendered = [test for test in tests if prompts[OLD, test] and prompts[NEW, test]]
     return Replies(
         compared=len(steady),
         changed={
@@ -114,12 +115,6 @@ def _replies(trials: Sequence[Trial]) -> Replies:
             for test in steady
             if texts[OLD, test] != texts[NEW, test]
         },
-        prompts_changed=tuple(
-            test
-            for test in tests
-            if prompts[OLD, test]
-            and prompts[NEW, test]
-            and prompts[OLD, test] != prompts[NEW, test]
-        ),
+        prompts_changed=[test for test in rendered if prompts[OLD, test] != prompts[NEW, test]],
         left_out=tuple(test for test in tests if test not in steady),
     )

@@ -106,7 +106,7 @@ class LocalExecutor:
         """Run the passes with this host's telemetry."""
         with Monitor(writer.sample) as monitor:
             finished = run_passes(record, self._runnables, writer, monitor, limits, self._progress)
-            writer.event("not-measured", readings=dict(monitor.unavailable()))
+            writer.event("not-measured", readings=dict(monitor.coverage().unavailable))
         return finished
 
 

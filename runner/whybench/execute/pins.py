@@ -120,8 +120,7 @@ class PinResolver:
         ]
 
     def _name_in_lock(self, source: ModelSource) -> str:
-        """Name a model in the lock."""
-        # A path below it is relative, so that the two can move together.
+        """Name a model in the lock. A path below it is relative, so the two can move together."""
         if source.path is None:
             return source.name
         home = self.lock.path.resolve().parent

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from whybench.engines import MANAGED, Attached, Load, ManagedEngine, Server, split_engine
@@ -23,7 +23,7 @@ from whybench.models.obtain import LocalModel, obtain
 from whybench.models.quants import format_of_quant
 from whybench.plan.config import DEFAULT_MODEL, Request
 from whybench.progress import Progress
-from whybench.records.round import Arm, ArmSpec, Build, Host
+from whybench.records.round import ArmSpec, Build, Host
 from whybench.records.settings import Settings
 from whybench.units import spell
 
@@ -50,7 +50,7 @@ class Provisioner:
         self.options = request.config.options
         self.host = host
         self._progress = progress
-        self._sources: dict[tuple[str, str | None], ModelSource] = {}
+        self._locate_once = cache(locate)
         self._engines: dict[tuple[str, str], ManagedEngine] = {}
         self._checked: set[object] = set()
         saved = request.inherited.arms if request.inherited and request.allows_missing_arms else ()
@@ -87,7 +87,10 @@ class Provisioner:
         except WhybenchError as error:
             if isinstance(error, Interrupted) or spec.name not in self._recorded:
                 raise
-            self._lost[spec.name] = _lost_subject(self._recorded[spec.name], error)
+            arm = self._recorded[spec.name]
+            self._lost[spec.name] = ProvisionedArm(
+                arm.requested, _MissingEngine(arm.engine, error), Load(None), arm.weights, arm.draft
+            )
 
     def _engine(self, text: str, spec: ArmSpec) -> ManagedEngine:
         pinned = self.pins.build(text, spec.name)
@@ -126,10 +129,7 @@ class Provisioner:
         )
 
     def _locate(self, model: str, spec: ArmSpec) -> ModelSource:
-        pinned = model, self.pins.revision(model, spec.name)
-        if pinned not in self._sources:
-            self._sources[pinned] = locate(*pinned)
-        return self._sources[pinned]
+        return self._locate_once(model, self.pins.revision(model, spec.name))
 
     def _likeliest_engine(self, source: ModelSource, quant: str | None) -> str:
         wanted = format_of_quant(quant) if quant else None
@@ -206,12 +206,6 @@ class _MissingEngine:
 
     def start(self, load: Load, settings: Settings, log: Path) -> AbstractContextManager[Server]:
         raise NotRebuilt(self.error.cause, "Restore it, and run the follow-up again.")
-
-
-def _lost_subject(arm: Arm, error: WhybenchError) -> ProvisionedArm:
-    return ProvisionedArm(
-        arm.requested, _MissingEngine(arm.engine, error), Load(None), arm.weights, arm.draft
-    )
 
 
 def check_architecture(

@@ -14,11 +14,10 @@ from whybench.fleet.pool import Pool, place
 from whybench.fleet.transport import WorkerLost, connect_to_fleet
 from whybench.plan.config import Request
 from whybench.progress import Progress
-from whybench.records.round import Arm, ArmSpec, Host, Round, Suite
+from whybench.records.round import Arm, Host, Round, Suite
 from whybench.store.rounds import RoundWriter, SavedRound
 from whybench.units import count, listed
 
-WORKER_MODULE = "whybench.fleet.worker"
 WORKERS_LIMIT_S = 10  # for those that were started along with the round
 POLL_S = 0.5
 
@@ -35,10 +34,20 @@ class FleetExecutor:
 
     @contextmanager
     def open(self) -> Iterator[None]:
-        with _open_pool(
-            self._request, context_for(self._request, self._pins), self._progress
-        ) as pool:
-            self._pool = pool
+        scheduler = read_endpoint(str(self._request.config.options.fleet), read_tls())
+        with connect_to_fleet(scheduler) as link:
+            self._pool = Pool(link, self._progress)
+            with self._progress.step("Asking the workers what they can run"):
+                deadline = time.monotonic() + WORKERS_LIMIT_S
+                while not link.workers() and time.monotonic() < deadline:
+                    time.sleep(POLL_S)
+                self._pool.recruit(context_for(self._request, self._pins))
+            if not self._pool.members:
+                raise BadInput(
+                    f"The fleet at {scheduler} has no worker that can be used.",
+                    f"On each host, install this version of whybench, and run: "
+                    f"whybench fleet worker {scheduler}",
+                )
             yield
 
     def prepare(self, suites: Sequence[Suite]) -> tuple[Sequence[Suite], Sequence[Arm]]:
@@ -64,33 +73,12 @@ class FleetExecutor:
         return dispatcher.run(writer)
 
 
-@contextmanager
-def _open_pool(request: Request, context: JobContext, progress: Progress) -> Iterator[Pool]:
-    scheduler = read_endpoint(str(request.config.options.fleet), read_tls())
-    with connect_to_fleet(scheduler) as link:
-        pool = Pool(link, WORKER_MODULE, progress)
-        with progress.step("Asking the workers what they can run"):
-            deadline = time.monotonic() + WORKERS_LIMIT_S
-            while not link.workers() and time.monotonic() < deadline:
-                time.sleep(POLL_S)
-            pool.recruit(context)
-        if not pool.members:
-            raise BadInput(
-                f"The fleet at {scheduler} has no worker that can be used.",
-                f"On each host, install this version of whybench, and run: "
-                f"whybench fleet worker {scheduler}",
-            )
-        yield pool
-
-
 def _prepare_arms(
     pool: Pool, context: JobContext, suites: tuple[Suite, ...], progress: Progress
 ) -> tuple[tuple[Suite, ...], list[PrepareResult]]:
     """Place and prepare the arms. Nothing is recorded yet, so after a loss all start again."""
     while True:
-        contexts = {
-            name: context.but(arms=tuple(arms)) for name, arms in _place_arms(context.arms, pool)
-        }
+        contexts = _place_arms(context, pool)
         for name, own in contexts.items():
             progress.note(f"{name} gets {listed([arm.name for arm in own.arms])}.")
         try:
@@ -104,8 +92,8 @@ def _prepare_arms(
                 raise
 
 
-def _place_arms(arms: Sequence[ArmSpec], pool: Pool) -> list[tuple[str, list[ArmSpec]]]:
-    offers = pool.offers
+def _place_arms(context: JobContext, pool: Pool) -> dict[str, JobContext]:
+    arms, offers = context.arms, pool.offers
     if unfit := [a.name for a in arms if all(a.name in o.refusals for o in offers.values())]:
         reasons = "".join(f"\n  {name}: {o.refusals[unfit[0]]}" for name, o in offers.items())
         more = f", nor {count(len(unfit) - 1, 'other')}" if unfit[1:] else ""
@@ -113,7 +101,7 @@ def _place_arms(arms: Sequence[ArmSpec], pool: Pool) -> list[tuple[str, list[Arm
             f"No host of the fleet can run the arm {unfit[0]}{more}:{reasons}",
             "Add a host that can, or leave it out. A local file must be at the same path there.",
         )
-    return list(place(arms, offers).items())
+    return {name: context.but(arms=tuple(own)) for name, own in place(arms, offers).items()}
 
 
 def _with_long_prompts(
@@ -122,11 +110,9 @@ def _with_long_prompts(
     """Have each host size the long prompts, and keep the shortest, which fit all."""
     if not any(test.haystack and not test.input for suite in suites for test in suite.tests):
         return suites
+    answers = pool.ask_each(contexts, FillJob(suites=suites), FillResult).values()
     return min(
-        (
-            answer.suites
-            for answer in pool.ask_each(contexts, FillJob(suites=suites), FillResult).values()
-        ),
+        (answer.suites for answer in answers),
         key=lambda filled: sum(len(test.input) for suite in filled for test in suite.tests),
     )
 
@@ -139,10 +125,8 @@ def _with_one_allowance(
     allowed = {name: max(a.reasoning_tokens for a in own.arms) for name, own in answers.items()}
     most = max(allowed.values())
     behind = {name: context for name, context in contexts.items() if allowed[name] < most}
-    answers |= pool.ask_each(
-        behind, PrepareJob(suites=suites, reasoning_tokens=most), PrepareResult
-    )
-    return list(answers.values())
+    again = PrepareJob(suites=suites, reasoning_tokens=most)
+    return list((answers | pool.ask_each(behind, again, PrepareResult)).values())
 
 
 def _check(arms: Sequence[Arm], allow_ignored: bool) -> None:

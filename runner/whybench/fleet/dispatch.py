@@ -108,8 +108,8 @@ class Dispatcher:
         for planned in saved.record.passes:
             self._planned[planned.arm] += len(planned.tests)
             self._done[planned.arm] += len(_positions(planned, limits.done))
-        asked = {spec.name for spec in request.config.arms}
-        self._waiting = {a.name for a in saved.record.arms if a.name in asked and not a.failure}
+        self._asked = {spec.name for spec in request.config.arms}
+        self._waiting = {arm.name for arm in self._arms(self._asked) if not arm.failure}
         self._begun: set[str] = set()  # since this start, so that `limits.done` is out of date
         self._refusals: dict[str, dict[str, str]] = {}  # by host and arm, found on trying
         self._listeners: dict[str, Listener] = {}
@@ -149,9 +149,7 @@ class Dispatcher:
         if self._limits.deadline and time.time() >= self._limits.deadline:
             self._in_time = False
             return []
-        self._pool.recruit(
-            self._context(self._arms(spec.name for spec in self._request.config.arms))
-        )
+        self._pool.recruit(self._context(self._arms(self._asked)))
         members, waiting = self._pool.members, self._arms(self._waiting)
         own = {
             name: [arm for arm in waiting if _is_same_machine(arm.host, member.offer.host)]
@@ -184,9 +182,10 @@ class Dispatcher:
             seconds_left=self._limits.deadline and self._limits.deadline - time.time(),
             calm=self._limits.calm,
         )
+        context = self._context(arms)
         listener = Listener(member.name, self._progress, writer, self._count)
         self._listeners[member.name] = listener
-        if not self._pool.ask(member, self._context(arms), job, RunResult, listener).finished:
+        if not self._pool.ask(member.worker, context, job, RunResult, listener).finished:
             self._in_time = False
 
     def _move(self, member: PoolWorker, arms: Sequence[Arm], writer: RoundWriter) -> None:
@@ -194,8 +193,9 @@ class Dispatcher:
         allowance = max(arm.reasoning_tokens for arm in arms)
         job = PrepareJob(suites=self._saved.record.suites, reasoning_tokens=allowance)
         refusals = self._refusals.setdefault(member.name, {})
+        context, listener = self._context(arms), Listener(member.name, self._progress)
         try:
-            answer = self._pool.ask(member, self._context(arms), job, PrepareResult)
+            answer = self._pool.ask(member.worker, context, job, PrepareResult, listener)
             if not self._request.config.options.allow_ignored:
                 allowed = {(arm.name, setting) for arm in arms for setting in arm.ignored}
                 refuse_ignored(a for a in answer.arms if {(a.name, s) for s in a.ignored} - allowed)
@@ -260,11 +260,9 @@ class Dispatcher:
         self._done[trial.arm] += 1
 
     def _stand(self, hosts: int) -> None:
-        heard = [
-            (each.name, each.standing) for each in [*self._listeners.values()] if each.standing
-        ]
-        doing = "; ".join(f"{name} at {standing.doing}" for name, standing in heard)
-        left = [standing.seconds_left for _, standing in heard if standing.seconds_left is not None]
+        heard = {name: each.standing for name, each in self._listeners.copy().items()}
+        doing = "; ".join(f"{name} at {own.doing}" for name, own in heard.items() if own)
+        left = [own.seconds_left for own in heard.values() if own and own.seconds_left is not None]
         self._progress.stand(
             RoundProgress(
                 done=self._done.total(),

@@ -8,6 +8,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
+from more_itertools import map_reduce
+
 from whybench.errors import WhybenchError
 from whybench.fleet.messages import (
     Capabilities,
@@ -23,6 +25,7 @@ from whybench.records.round import ArmSpec
 from whybench.records.settings import Record
 from whybench.version import __version__
 
+WORKER_MODULE = "whybench.fleet.worker"  # is run on a worker for each job
 MAX_HOSTS = 256  # at work at once
 A = TypeVar("A", bound=Record)
 
@@ -38,12 +41,9 @@ class PoolWorker:
 
 
 class Pool:
-    """`module` is run on a worker to carry out each order."""
-
-    def __init__(self, link: Link, module: str, progress: Progress) -> None:
+    def __init__(self, link: Link, progress: Progress) -> None:
         self.members: dict[str, PoolWorker] = {}  # by name
         self._link = link
-        self._module = module
         self._progress = progress
         self._met: set[str] = set()
         self._spares: list[PoolWorker] = []
@@ -66,14 +66,9 @@ class Pool:
                     f"The worker at {worker} gets nothing: it {has}, and this is {__version__}."
                 )
                 continue
+            listener = Listener(worker, self._progress)
             try:
-                offer = self._ask(
-                    worker,
-                    context,
-                    CapabilityQuery(),
-                    Capabilities,
-                    Listener(worker, self._progress),
-                )
+                offer = self.ask(worker, context, CapabilityQuery(), Capabilities, listener)
                 self._spares.append(PoolWorker(worker, offer))
             except WhybenchError as error:
                 self._progress.warn(error.cause)
@@ -88,26 +83,26 @@ class Pool:
         self.members = {name: m for name, m in self.members.items() if m.worker != worker}
 
     def ask(
-        self,
-        member: PoolWorker,
-        context: JobContext,
-        job: JobKind,
-        answer: type[A],
-        listener: Listener | None = None,
+        self, worker: str, context: JobContext, job: JobKind, answer: type[A], listener: Listener
     ) -> A:
-        """Wait for the answer. Raise the worker's error, or Lost."""
-        listener = listener or Listener(member.name, self._progress)
-        return self._ask(member.worker, context, job, answer, listener)
+        """Wait for the answer. Raise the worker's error, or WorkerLost."""
+        order = Job(context=context, job=job).as_json()
+        with closing(self._link.lines(worker, WORKER_MODULE, order, self._stop)) as lines:
+            for line in lines:
+                listener.hear(line)
+        if listener.answer is None:
+            raise WorkerLost(worker, "its runner ended without an answer")
+        return answer.model_validate_json(listener.answer)
 
     def ask_each(
         self, contexts: Mapping[str, JobContext], job: JobKind, answer: type[A]
     ) -> dict[str, A]:
         """Ask all the hosts at once. The first failure stops the others."""
+        asked = {}
         with self.threads() as threads:
-            asked = {
-                name: threads.submit(self.ask, self.members[name], context, job, answer)
-                for name, context in contexts.items()
-            }
+            for name, context in contexts.items():
+                worker, listener = self.members[name].worker, Listener(name, self._progress)
+                asked[name] = threads.submit(self.ask, worker, context, job, answer, listener)
             for answered in as_completed(asked.values()):
                 answered.result()
         return {name: answered.result() for name, answered in asked.items()}
@@ -123,17 +118,6 @@ class Pool:
             threads.shutdown()
             self._stop.clear()
 
-    def _ask(
-        self, worker: str, context: JobContext, job: JobKind, answer: type[A], listener: Listener
-    ) -> A:
-        order = Job(context=context, job=job).as_json()
-        with closing(self._link.lines(worker, self._module, order, self._stop)) as lines:
-            for line in lines:
-                listener.hear(line)
-        if listener.answer is None:
-            raise WorkerLost(worker, "its runner ended without an answer")
-        return answer.model_validate_json(listener.answer)
-
 
 def place(
     arms: Sequence[ArmSpec], offers: Mapping[str, Capabilities], busy: Collection[str] = ()
@@ -144,9 +128,7 @@ def place(
     even while another stands idle. The models with the least choice are placed first.
     """
     able = {arm.name: _able(arm, offers).difference(busy) for arm in arms}
-    models: dict[str, list[str]] = {}
-    for arm in (arm for arm in arms if able[arm.name]):
-        models.setdefault(_model_of(arm), []).append(arm.name)
+    models = map_reduce((arm for arm in arms if able[arm.name]), _model_of, lambda arm: arm.name)
 
     def urgency(names: list[str]) -> tuple[int, int]:
         return len(set.intersection(*(able[name] for name in names))), -len(names)

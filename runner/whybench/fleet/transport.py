@@ -54,17 +54,11 @@ class Link:
             )
         except Exception as error:  # Dask has no one class for a connection that is over
             raise unreachable(self.scheduler, error) from None
-        return {
-            address: next(
-                (
-                    mark.removeprefix(VERSION_MARK)
-                    for mark in worker["resources"]
-                    if mark.startswith(VERSION_MARK)
-                ),
-                None,
-            )
-            for address, worker in sorted(fleet["workers"].items())
-        }
+        versions: dict[str, str | None] = {}
+        for address, worker in sorted(fleet["workers"].items()):
+            marks = [mark for mark in worker["resources"] if mark.startswith(VERSION_MARK)]
+            versions[address] = marks[0].removeprefix(VERSION_MARK) if marks else None
+        return versions
 
     def lines(
         self, worker: str, module: str, order: str, stop: threading.Event

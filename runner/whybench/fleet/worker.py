@@ -130,12 +130,10 @@ class WorkerProvisioner(Provisioner):
             lock=_copy_of_lock(context, host, scratch),
             results=scratch,
         )
-        inherited = (
-            context.inherited.arms if context.inherited and "engine" not in context.named else ()
-        )
+        inherited = None if "engine" in context.named else context.inherited
         self._engines_before = {
             (arm.weights.name, arm.requested.quant): arm.engine.engine
-            for arm in inherited
+            for arm in (inherited.arms if inherited else ())
             if arm.weights and not arm.requested.engine
         }
         request = Request(Config(context.arms, options), context.inherited, context.named)
@@ -195,8 +193,7 @@ def _is_mlx(needs: Needs | Attached) -> bool:
 
 def _room_bytes(host: Host) -> int:
     gpus = find_gpus() if host.accelerator == "cuda" else None
-    free = [card.free_bytes() for card in gpus.cards] if gpus else []
-    return host.memory_bytes + int(sum(each for each in free if isinstance(each, int | float)))
+    return host.memory_bytes + (gpus.free_bytes() if gpus else 0)
 
 
 def _answers(url: str) -> bool:

@@ -16,7 +16,7 @@ from whybench.host.gpu import find_gpus
 from whybench.host.linux import cgroup, sysfs
 from whybench.host.macos import tools
 from whybench.host.processes import Census, ProcessTally, find_rivals, take_census
-from whybench.host.readings import Missing, Readings, Source, Unavailable
+from whybench.host.readings import Readings, Source, Unavailable
 from whybench.records.settings import Record
 from whybench.system.installs.cache import cache_folder
 from whybench.units import format_bytes, listed
@@ -88,8 +88,10 @@ def _memory(model_bytes: int | None) -> Iterator[Concern]:
         if limit := cgroup.memory_limit(ROOT, memory.total):
             room = max(0, limit.limit_bytes - limit.used_bytes())
             free, where = min((free, where), (room, "memory under this cgroup's limit"))
-    if (on_gpus := _free_on_gpus()) is not None:
-        free, where = on_gpus, "GPU memory"
+    with contextlib.suppress(WhybenchError):
+        # A Mac's GPU has no memory of its own.
+        if sys.platform != "darwin" and (gpus := find_gpus()) and (on_gpus := gpus.free_bytes()):
+            free, where = on_gpus, "GPU memory"
     if needed > free:
         yield Concern(
             kind="memory",
@@ -97,15 +99,6 @@ def _memory(model_bytes: int | None) -> Iterator[Concern]:
             f"and {format_bytes(free)} of {where} is free.",
             remedy="Close other programs, or choose a smaller quant.",
         )
-
-
-def _free_on_gpus() -> int | None:
-    """Return the GPUs' free memory. None without a GPU that has memory of its own."""
-    with contextlib.suppress(WhybenchError):
-        if sys.platform != "darwin" and (gpus := find_gpus()):
-            free = [card.free_bytes() for card in gpus.cards]
-            return int(sum(each for each in free if not isinstance(each, Missing))) or None
-    return None
 
 
 def _disks(folders: Sequence[Path]) -> Iterator[Concern]:

@@ -54,9 +54,9 @@ def describe_host() -> Host:
             f"whybench does not run on {system} ({machine}).",
             "Use macOS, or Linux on x86-64 or ARM64. On Windows, run it inside WSL 2.",
         )
-    if system == "Darwin":
+    if sys.platform == "darwin":
         return describe_mac(name, LibSystem())
-    return describe_linux(name, _allowed_cpus(), Path("/"))
+    return describe_linux(name, os.sched_getaffinity(0), Path("/"))
 
 
 def describe_linux(platform_name: str, allowed_cpus: set[int], root: Path) -> Host:
@@ -105,12 +105,6 @@ def describe_mac(platform_name: str, system: LibSystem) -> Host:
         memory_bytes=number("hw.memsize"),
         gpus=(chip,) if apple_silicon else (),
     )
-
-
-def _allowed_cpus() -> set[int]:
-    if sys.platform == "linux":
-        return os.sched_getaffinity(0)
-    return set(range(os.cpu_count() or 1))
 
 
 def _first_processor(root: Path) -> dict[str, str]:

@@ -78,7 +78,7 @@ class Checkup(Record):
 
 
 def try_probes() -> tuple[Coverage, dict[str, JsonValue]]:
-    """Give what works since a source that starts may still give nothing and the numbers it gave."""
+    """Return what works, and the numbers it gave. A source that starts may still give nothing."""
     samples: queue.SimpleQueue[dict[str, JsonValue]] = queue.SimpleQueue()
     sample: dict[str, JsonValue] = {}
     failed: dict[str, str] = {}

@@ -159,6 +159,11 @@ class Gpus:
         self.names: tuple[str, ...] = tuple(map(nvml.nvmlDeviceGetName, handles))
         self.driver: str = nvml.nvmlSystemGetDriverVersion()
 
+    def free_bytes(self) -> int:
+        """Add up the free memory of the cards that tell it."""
+        free = (card.free_bytes() for card in self.cards)
+        return int(sum(each for each in free if not isinstance(each, Missing)))
+
     def source(self) -> Source:
         totals = Totals()
 

@@ -90,11 +90,8 @@ class Monitor:
         self._resources.close()
 
     def coverage(self, failed: Mapping[str, str] | None = None) -> Coverage:
+        """Name what is measured, and what this host lacks altogether, which trials leave out."""
         return coverage(self._sources, {**self._panel.absent, **(failed or {})})
-
-    def unavailable(self) -> dict[str, str]:
-        """Name the readings that this host lacks altogether, and why. Trials leave them out."""
-        return self.coverage().unavailable
 
     def watch(self, pid: int | None) -> None:
         """Take this process and its descendants for the engine, from now on."""
@@ -130,8 +127,7 @@ class Monitor:
         return self._lookout.danger
 
     def now(self) -> Conditions:
-        """Return the conditions."""
-        # That takes a moment if nothing was sampled since the last `watch`.
+        """Return the conditions. That takes a moment if nothing was sampled since `watch`."""
         moment, _ = self._read(SAMPLE_PATIENCE_S)
         if (span := self._latest_span) is None:
             time.sleep(SHORTEST_WINDOW_S)
@@ -216,8 +212,7 @@ class HostSampler:
         self._slow_levels: Readings = {}
 
     def read(self, pids: Pids, patience_s: float, *, sampling: bool = False) -> Readings:
-        """Read all sources."""
-        # Unless `sampling`, a slow one gives its latest levels, and no counters.
+        """Read all sources. Unless `sampling`, a slow one gives only its latest levels."""
         pending = [
             (source, device.ask(pids, patience_s, source.every_s or 0))
             for source, device in self._devices

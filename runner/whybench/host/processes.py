@@ -13,7 +13,7 @@ from typing import NamedTuple
 import psutil
 
 from whybench.errors import BadInput
-from whybench.host.linux.proc import PAGE_BYTES, TICKS_PER_S
+from whybench.host.linux.proc import PAGE_BYTES, TICKS_PER_S, read_once
 from whybench.host.macos.tools import run
 from whybench.host.readings import Missing, Pids, Reading, Readings, Source
 from whybench.system.installs.cache import cache_folder
@@ -123,12 +123,8 @@ def parse_ps(text: str) -> dict[int, Process]:
 def _from_proc() -> dict[int, Process]:
     processes = {}
     for pid in psutil.pids():
-        try:  # bare system calls: psutil takes five times as long
-            file = os.open(f"/proc/{pid}/stat", os.O_RDONLY)
-            try:
-                head, _, tail = os.read(file, 1024).rpartition(b")")
-            finally:
-                os.close(file)
+        try:  # psutil takes five times as long
+            head, _, tail = read_once(f"/proc/{pid}/stat").rpartition(b")")
         except OSError:
             continue
         if len(fields := tail.split(maxsplit=22)) > 22:

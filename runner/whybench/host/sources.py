@@ -14,12 +14,8 @@ from whybench.errors import WhybenchError
 from whybench.host.engine_usage import ProcessTable
 from whybench.host.gpu import amd_gpus, find_gpus
 from whybench.host.linux import cgroup, proc, sysfs
-from whybench.host.linux.proc import Procfs
-from whybench.host.linux.sysfs import rapl
 from whybench.host.macos import tools
 from whybench.host.macos.libsystem import LibSystem
-from whybench.host.macos.tools import GIVES as MACMON_GIVES
-from whybench.host.macos.tools import Macmon
 from whybench.host.processes import portable_load
 from whybench.host.readings import BEHIND, Source, Unavailable, explain
 from whybench.records.telemetry import COUNTERS, LEVELS
@@ -56,7 +52,7 @@ def open_sources() -> Iterator[Sources]:
 
 def linux_sources(root: Path = Path("/")) -> Sources:
     total_bytes = psutil.virtual_memory().total
-    sources = Sources(Procfs(), ("rss_bytes", "engine_cpu_s"))
+    sources = Sources(proc.Procfs(), ("rss_bytes", "engine_cpu_s"))
     sources.limits["system_memory_used_bytes"] = total_bytes
     if limit := cgroup.memory_limit(root, total_bytes):
         sources.limits["cgroup_memory_used_bytes"] = limit.limit_bytes
@@ -71,7 +67,7 @@ def linux_sources(root: Path = Path("/")) -> Sources:
     add(lambda: sysfs.cpu_throttling(root), "cpu_throttle_events")
     add(lambda: sysfs.battery(root), "on_battery")
     add(lambda: sysfs.power_profile(root), "low_power_mode")
-    add(lambda: rapl(root), "cpu_energy_j")
+    add(lambda: sysfs.rapl(root), "cpu_energy_j")
     add(lambda: gpus.source() if (gpus := find_gpus()) else amd_gpus(root), *GPU_READINGS)
     return sources
 
@@ -80,7 +76,7 @@ def mac_sources(system: LibSystem, stack: ExitStack) -> Sources:
     def macmon() -> Source:
         if not (program := shutil.which("macmon")):
             raise Unavailable("macmon is not installed (brew install macmon)")
-        return stack.enter_context(Macmon(program)).source()
+        return stack.enter_context(tools.Macmon(program)).source()
 
     found = [portable_load(), system.memory_pressure(), system.swap(), *tools.tools()]
     sources = Sources(system, ("rss_bytes", "footprint_bytes", "engine_cpu_s"), found)
@@ -88,7 +84,7 @@ def mac_sources(system: LibSystem, stack: ExitStack) -> Sources:
     if total_bytes := system.sysctl_number("hw.memsize"):
         sources.limits["wired_bytes"] = total_bytes
     sources.add(system.thermal_pressure, "thermal_pressure")
-    sources.add(macmon, *MACMON_GIVES)
+    sources.add(macmon, *tools.MACMON_GIVES)
     return sources
 
 

@@ -66,7 +66,7 @@ class ModelConfig:
 
     @property
     def is_mxfp4(self) -> bool:
-        """Say if it is packed as gpt-oss is which both engines run without quantising again."""
+        """Say if it is packed as gpt-oss is, which both engines run without quantising again."""
         return self.other_quantization == "mxfp4"
 
 

@@ -1,6 +1,6 @@
 """What a model's tensors say about it, their types, and the ways in which its files break.
 
-A test holds both tables to that package's.
+A test checks both tables of types against the gguf package.
 """
 
 from collections import Counter

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from whybench.reports.wording import Span
 
@@ -71,6 +71,11 @@ class Table:
     for_post: bool = True
     stacked: bool = False  # its cells are long, so in a terminal each gets a line
 
+    @classmethod
+    def of_figures(cls, title: str, columns: Mapping[str, Sequence[str]], note: str = "") -> Self:
+        """Make a numeric table from its columns, each under its heading."""
+        return cls(title, list(columns), list(zip(*columns.values(), strict=True)), note, True)
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -118,6 +123,6 @@ class Section:
 
 
 def section(anchor: str, title: str, *blocks: Block | None) -> Section | None:
-    """Make a section of the blocks that are there. None if there is no evidence to show."""
-    present = [block for block in blocks if block]
+    """Make a section of the blocks that have something to show. None if none has."""
+    present = [block for block in blocks if block and getattr(block, "rows", True)]
     return Section(anchor, title, present) if present else None

@@ -39,11 +39,7 @@ class Report:
 def brief_report(rounds: Sequence[ShownRound]) -> Report:
     """Return what can be said without findings or charts, and so costs next to nothing."""
     arms = [arm for shown in rounds for arm in shown.arms]
-    sections = [
-        scores_section(arms),
-        settings_section(arms),
-        provenance_section(arms),
-    ]
+    sections = [scores_section(arms), settings_section(arms), provenance_section(arms)]
     return Report(
         title=_title(arms),
         dateline=" against ".join(_distinct(map(_dateline, rounds))),

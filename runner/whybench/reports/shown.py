@@ -124,15 +124,11 @@ def statements_on(arms: Sequence[ShownArm], *topics: str) -> Statements | None:
 def study_statements(summary: RoundSummary, findings: Iterable[Finding]) -> list[Statement]:
     """Return a study's sentences. They name their arms without marks, so any marks are added."""
     labels = {arm.name: mark_ignored(arm.name, arm.ignored) for arm in summary.arms if arm.ignored}
-    return [
-        replace(
-            statement_of(finding),
-            arms=[
-                label for arm, label in labels.items() if arm in finding.evidence.get("arms", ())
-            ],
-        )
-        for finding in findings
-    ]
+    statements = []
+    for finding in findings:
+        marked = [label for arm, label in labels.items() if arm in finding.evidence.get("arms", ())]
+        statements.append(replace(statement_of(finding), arms=marked))
+    return statements
 
 
 def label_of(summary: RoundSummary, name: str) -> str:

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
+from whybench.reports.blocks import Chart
 from whybench.system.process import ChildFailed, call_in_child
 
 Spec = dict[str, Any]
+Points = Sequence[Mapping[str, float]]
 TIME_LIMIT_S = 120
 NARROW, WIDE = 330, 900  # pixels between the axes
 
@@ -77,9 +79,16 @@ def quantity(field: str, title: str | None = None, **more: Any) -> Spec:
     return {"field": field, "type": "quantitative", "title": title, **more}
 
 
-def half_width(layers: Sequence[Spec]) -> list[Spec]:
-    """Size a chart so that it serves both half of a desk's screen and a phone."""
-    return [{"width": NARROW + 30, "height": 180, "layer": layers}]
+def line_chart(
+    title: str, lines: Mapping[str, Points], x: Spec, y: Spec, notes: list[str], *under: Spec
+) -> Chart:
+    """Draw a line for each arm, at a size that serves both half of a desk's screen and a phone."""
+    drawn = dict(zip(lines, PENS, strict=False))
+    layers = [layer for arm, pen in drawn.items() for layer in line(lines[arm], pen, x, y)]
+    if len(drawn) < len(lines):
+        notes = [*notes, f"The first {len(drawn)} of {len(lines)} arms are drawn."]
+    spec = {"width": NARROW + 30, "height": 180, "layer": [*under, *layers]}
+    return Chart(title, [spec], list(drawn), " ".join(notes))
 
 
 def rule_at_zero() -> Spec:
@@ -87,9 +96,7 @@ def rule_at_zero() -> Spec:
     return {"data": {"values": [{}]}, "mark": mark, "encoding": {"y": {"datum": 0}}}
 
 
-def line(
-    points: Sequence[Mapping[str, float]], pen: Pen, x: Spec, y: Spec, *, marked: bool = True
-) -> list[Spec]:
+def line(points: Points, pen: Pen, x: Spec, y: Spec, *, marked: bool = True) -> list[Spec]:
     """Return a line's layers. Points with different values of `piece` are not joined."""
     drawn = {"data": {"values": points}, "encoding": {"x": x, "y": y, "detail": {"field": "piece"}}}
     stroke = {"type": "line", "color": pen.colour, "strokeDash": pen.dash, "strokeWidth": 1.6}

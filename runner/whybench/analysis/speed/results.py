@@ -1,11 +1,14 @@
 """What a study of speed holds, and which of an arm's trials count towards it."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
-from statistics import median, median_low
+from statistics import median_low
 from typing import Literal
 
+from more_itertools import map_reduce
+
+from whybench.analysis.core.scores import known_median
 from whybench.analysis.stats.estimates import BlockRun
 from whybench.records.finding import Finding, Verdict
 from whybench.records.round import Arm, Round, TestKey, Trial
@@ -69,21 +72,18 @@ class Timings:
     def __init__(self, record: Round, arm: Arm, trials: Iterable[Trial]) -> None:
         self.arm = arm
         self._lengths = speed_tests(record)
-        self._counted: dict[TestKey, list[Trial]] = {key: [] for key in self._lengths}
-        self._left_out: defaultdict[TestKey, list[tuple[str, Trial]]] = defaultdict(list)
-        for trial in trials:
-            if (key := trial.test_key) in self._lengths:
-                if flaw := _flaw(trial, self._lengths[key]):
-                    self._left_out[key].append((flaw, trial))
-                else:
-                    self._counted[key].append(trial)
+        self._trials = map_reduce(trials, lambda trial: trial.test_key)
+        self._counted = {
+            key: [trial for trial in self._trials.get(key, ()) if not _flaw(trial, length)]
+            for key, length in self._lengths.items()
+        }
         self.values = {
             key: {metric: _readings(own, metric) for metric in METRICS}
             for key, own in self._counted.items()
         }
 
     def prompt_tokens(self, test: TestKey) -> int | None:
-        trials = self._counted[test] or [trial for _, trial in self._left_out[test]]
+        trials = self._counted[test] or self._trials.get(test, [])
         known = [trial.prompt_tokens for trial in trials if trial.prompt_tokens]
         return median_low(known) if known else None
 
@@ -99,12 +99,10 @@ class Timings:
         return sum(trial.accepted_tokens or 0 for trial in trials) / (generated or 1)
 
     def rows(self) -> list[Speeds]:
-        return [
-            self._row(key) for key in self._lengths if self._counted[key] or self._left_out[key]
-        ]
+        return [self._row(key) for key in self._lengths if key in self._trials]
 
     def _row(self, key: TestKey) -> Speeds:
-        values = {metric: by_run.values() for metric, by_run in self.values[key].items()}
+        flaws = (_flaw(trial, self._lengths[key]) for trial in self._trials[key])
         return Speeds(
             arm=self.arm.name,
             suite=key[0],
@@ -112,9 +110,9 @@ class Timings:
             prompt_tokens=self.prompt_tokens(key),
             completion_tokens=self._lengths[key],
             trials=len(self._counted[key]),
-            left_out=Counter(flaw for flaw, _ in self._left_out[key]),
+            left_out=Counter(filter(None, flaws)),
             acceptance_rate=_acceptance_rate(self._counted[key]),
-            **{metric: median(known) if known else None for metric, known in values.items()},
+            **{metric: known_median(own.values()) for metric, own in self.values[key].items()},
         )
 
     def _all(self) -> list[Trial]:

@@ -68,9 +68,8 @@ def speed_of(record: Round, trials: Sequence[Trial]) -> SpeedStudy | None:
             findings.append(_refuse_claim(record, pair, refusal))
         else:
             comparisons.append(_comparison(pair, overall([r.verdict for r in ratios]), ratios))
-            findings.append(
-                claim(record, pair, comparisons[-1], both, _repeats_needed(record, own))
-            )
+            repeats = _repeats_needed(record, own)
+            findings.append(claim(record, pair, comparisons[-1], both, repeats))
     return SpeedStudy(
         speeds=[row for each in timings.values() for row in each.rows()],
         comparisons=comparisons,

@@ -17,7 +17,6 @@ MAX_BYTES = 16384
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 RESET_HIGH_WATER = b"5"  # proc_pid_clear_refs(5); it leaves the pages themselves alone
-MAX_FILE_BYTES = 16384
 RSS = re.compile(rb"\nVmRSS:\s*(\d+)")
 HIGH_WATER = re.compile(rb"\nVmHWM:\s*(\d+)")
 
@@ -34,6 +33,15 @@ class KeptFile:
 
     def read(self) -> bytes:
         return os.pread(self._descriptor, MAX_BYTES, 0)
+
+
+def read_once(path: str) -> bytes:
+    """Read with bare system calls. A Path and a file object would cost more than the read."""
+    file = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(file, MAX_BYTES)
+    finally:
+        os.close(file)
 
 
 def number_after(key: bytes, text: bytes) -> int:
@@ -117,7 +125,6 @@ def stalls(root: Path) -> Source:
 class Procfs:
     def __init__(self, root: Path = Path("/")) -> None:
         self._proc = root / "proc"
-        self._tick_s = 1 / os.sysconf("SC_CLK_TCK")
         self._lists_children = (self._proc / "thread-self/children").exists()
 
     def children(self, pid: int, *, thorough: bool) -> list[int]:
@@ -132,18 +139,18 @@ class Procfs:
         found: list[int] = []
         for thread in threads:
             with contextlib.suppress(OSError):
-                found += map(int, self._read(pid, f"task/{thread}/children").split())
+                found += map(int, read_once(f"{tasks}/{thread}/children").split())
         return found
 
     def usage(self, pid: int) -> Usage | None:
         try:
-            status, stat = self._read(pid, "status"), self._read(pid, "stat")
+            status, stat = (read_once(f"{self._proc}/{pid}/{name}") for name in ("status", "stat"))
         except OSError:
             return None
         fields = stat.rpartition(b")")[2].split()  # from the third on: the name may hold anything
         return Usage(
-            age_s=_uptime_s() - int(fields[19]) * self._tick_s,
-            cpu_s=sum(map(int, fields[11:15])) * self._tick_s,
+            age_s=_uptime_s() - int(fields[19]) / TICKS_PER_S,
+            cpu_s=sum(map(int, fields[11:15])) / TICKS_PER_S,
             memory=_resident(RSS, status),
             high_water=_resident(HIGH_WATER, status),
         )
@@ -158,14 +165,6 @@ class Procfs:
         except OSError:
             return False
         return True
-
-    def _read(self, pid: int, name: str) -> bytes:
-        # Bare system calls: a Path and a file object would cost more than the read, every trial.
-        file = os.open(f"{self._proc}/{pid}/{name}", os.O_RDONLY)
-        try:
-            return os.read(file, MAX_FILE_BYTES)
-        finally:
-            os.close(file)
 
 
 def _resident(line: re.Pattern[bytes], status: bytes) -> dict[str, int]:

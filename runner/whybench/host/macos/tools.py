@@ -36,7 +36,7 @@ IOREG_KEYS = {
 }
 STALE_AFTER_S = 3
 FIRST_RESTART_DELAY_S = 1.0
-GIVES = (
+MACMON_GIVES = (
     *("cpu_temperature_c", "cpu_power_w", "cpu_energy_j", "system_power_w"),
     *("gpu_temperature_c", "gpu_power_w", "gpu_energy_j", "gpu_clock_mhz"),
 )
@@ -124,7 +124,7 @@ class Macmon:
             self._folder.cleanup()
 
     def source(self) -> Source:
-        return Source("macmon", GIVES, self._probe, may_hang=True, resolution_s=2)
+        return Source("macmon", MACMON_GIVES, self._probe, may_hang=True, resolution_s=2)
 
     def _probe(self, _: Pids) -> Readings:
         with self._lock:

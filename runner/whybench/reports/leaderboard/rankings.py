@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from math import nan
 
 from more_itertools import map_reduce
@@ -28,6 +29,10 @@ class BoardRow:
     ranks: tuple[int, int] | None = None  # None if it is only listed
     band: Span | None = None  # its lowest and highest score over the protocols that it ran under
     protocols: int = 1
+
+    @property
+    def can_be_ranked(self) -> bool:
+        return self.entry.is_sound and self.score is not None
 
 
 @dataclass(frozen=True)
@@ -76,18 +81,15 @@ def _board(entries: Sequence[BoardEntry], weights: DimensionWeights) -> Board:
     by_age = sorted(entries, key=lambda entry: entry.created)
     tests = {key: item for entry in by_age for key, item in entry.items.items()}
     dimensions = list(dict.fromkeys(item.dimension for item in tests.values()))
-    used = (
-        {name: weights.get(name, 1) for name in dimensions} if weights.keys() & dimensions else {}
-    )
+    is_weighted = weights.keys() & dimensions
+    used = {name: weights.get(name, 1) for name in dimensions} if is_weighted else {}
     points = _points(tests, used)
     by_protocol = {
         protocol: [_standing(entry, tests, points) for entry in current(own)]
         for protocol, own in map_reduce(entries, lambda entry: entry.protocol).items()
     }
-    scores: defaultdict[tuple[str, str | None], list[float]] = defaultdict(list)
-    for standing in (standing for own in by_protocol.values() for standing in own):
-        if standing.entry.is_sound and standing.score is not None:
-            scores[_machinery(standing.entry)].append(standing.score)
+    sound = (row for rows in by_protocol.values() for row in rows if row.can_be_ranked)
+    scores = map_reduce(sound, lambda row: _machinery(row.entry), lambda row: row.score or 0.0)
     rankings = [
         Ranking(protocol, _rank([_add_band(each, scores) for each in own], points), dimensions)
         for protocol, own in by_protocol.items()
@@ -100,9 +102,7 @@ def _points(tests: Mapping[ItemKey, ScoredTest], weights: DimensionWeights) -> d
     """Share each dimension's weight among its tests, by their points."""
     if not weights:
         return {key: item.points for key, item in tests.items() if item.points}
-    totals: defaultdict[str, float] = defaultdict(float)
-    for item in tests.values():
-        totals[item.dimension] += item.points
+    totals = map_reduce(tests.values(), lambda item: item.dimension, lambda item: item.points, sum)
     return {
         key: weights[item.dimension] * item.points / totals[item.dimension]
         for key, item in tests.items()
@@ -143,15 +143,14 @@ def _add_band(standing: BoardRow, scores: Mapping[tuple[str, str | None], list[f
 
 def _rank(standings: Sequence[BoardRow], points: Mapping[ItemKey, float]) -> list[BoardRow]:
     best_first = sorted(standings, key=lambda each: (each.score is None, -(each.score or 0)))
-    sound = [each for each in best_first if each.entry.is_sound and each.score is not None]
+    sound = [each for each in best_first if each.can_be_ranked]
     table = [
         [item.score if (item := each.entry.items.get(key)) else nan for key in points]
         for each in sound
     ]
     ranks = rank_intervals(table, list(points.values()))
     ranked = [replace(each, ranks=own) for each, own in zip(sound, ranks, strict=True)]
-    is_ranked = {each.entry for each in sound}
-    return [*ranked, *(each for each in best_first if each.entry not in is_ranked)]
+    return [*ranked, *(each for each in best_first if not each.can_be_ranked)]
 
 
 @dataclass(frozen=True)
@@ -194,8 +193,7 @@ def _on_one_host(entries: Sequence[BoardEntry]) -> HostSpeeds:
         for leaders in map_reduce((own[0] for own in sets), lambda entry: entry.model).values():
             refusals += [
                 Refusal(a, b, reason)
-                for at, a in enumerate(leaders)
-                for b in leaders[at + 1 :]
+                for a, b in combinations(leaders, 2)
                 if a.arm.engine.engine != b.arm.engine.engine and (reason := mismatch(a.arm, b.arm))
             ]
     alone.sort(key=lambda entry: (entry.model, entry.quant, entry.suites))

@@ -37,7 +37,7 @@ def grid_section(summary: RoundSummary) -> Section | None:
         _bands(grid) if grid.bands else None,
         _ranking(grid) if grid.bands[1:] else None,
         at_most_a_page([Statement(text) for text in (*_extremes(grid), *_items(grid))]),
-        Plot("What moves the score", axes, note, "bar", None) if axes else None,
+        Plot("What moves the score", axes, note, "bar", None),
     )
 
 
@@ -79,25 +79,21 @@ def _bands(grid: Grid) -> Table:
 
 
 def _ranking(grid: Grid) -> Table:
-    gaps, rows = {gap.ahead: gap for gap in grid.gaps}, []
-    for band in grid.bands:
-        gap = gaps.get(band.model)
-        ranks = [rank for each in band.standings for rank in each.ranks or ()]
-        rows.append(
-            [
-                band.model,
-                f"{min(ranks)} to {max(ranks)}" if ranks else UNKNOWN,
-                figure(gap.points if gap else None),
-                figure(gap.fragile_share if gap else None, ".0%"),
-                figure(band.stable_score),
-                figure(band.stable_rank, "d"),
-            ]
-        )
-    header = ["Model", "Could rank", "Gap to next", "On fragile", "Stable only", "Rank"]
+    by_model = {gap.ahead: gap for gap in grid.gaps}
+    gaps = [by_model.get(band.model) for band in grid.bands]
+    ranks = [[rank for each in band.standings for rank in each.ranks or ()] for band in grid.bands]
+    columns = {
+        "Model": [band.model for band in grid.bands],
+        "Could rank": [f"{min(own)} to {max(own)}" if own else UNKNOWN for own in ranks],
+        "Gap to next": [figure(gap.points if gap else None) for gap in gaps],
+        "On fragile": [figure(gap.fragile_share if gap else None, ".0%") for gap in gaps],
+        "Stable only": [figure(band.stable_score) for band in grid.bands],
+        "Rank": [figure(band.stable_rank, "d") for band in grid.bands],
+    }
     note = f"Stable for every model: {count(grid.stable_tests or 0, 'test')}."
     if grid.fragile_gap_share is not None:
         note += f" Fragile tests carry {grid.fragile_gap_share:.0%} of the gaps between neighbours."
-    return Table("Ranking", header, rows, note, numeric=True)
+    return Table.of_figures("Ranking", columns, note)
 
 
 def _extremes(grid: Grid) -> Iterator[str]:

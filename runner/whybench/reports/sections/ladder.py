@@ -10,7 +10,7 @@ from whybench.analysis.summary import RoundSummary
 from whybench.reports.blocks import Plot, PlotRow, Section, Table, section
 from whybench.reports.sections.scores import INTERVALS, score_row
 from whybench.reports.shown import at_most_a_page, label_of, study_statements
-from whybench.reports.wording import UNKNOWN, bytes_text, figure, span_text, with_span
+from whybench.reports.wording import UNKNOWN, bytes_text, figure, with_span
 from whybench.units import format_bytes
 
 
@@ -39,48 +39,33 @@ def _plots(rungs: Sequence[Rung]) -> Iterator[Plot]:
     speeds = [PlotRow(r.arm, r.decode_tokens_per_s, figure(r.decode_tokens_per_s)) for r in rungs]
     if any(row.value for row in speeds):
         yield Plot("Decode speed", speeds, "Median tokens/s.", "bar", None)
-    if drifts := [
-        PlotRow(
-            r.arm, r.drift, f"{r.drift:.3f}", r.drift_interval, span_text(r.drift_interval, ".3f")
-        )
-        for r in rungs
-        if r.drift is not None
-    ]:
-        note = "From the top rung's log-probabilities, in nats a token, with 95% intervals."
-        yield Plot("Drift", drifts, note, "dot", None)
+    drifts = [score_row(r.arm, r.drift, r.drift_interval, ".3f") for r in rungs]
+    note = "From the top rung's log-probabilities, in nats a token, with 95% intervals."
+    yield Plot("Drift", [row for row in drifts if row.value is not None], note, "dot", None)
 
 
 def _rungs(rungs: Sequence[Rung]) -> Table:
-    header = ["Arm", "Bits", "Size", "Memory", "Decode/s", "Prompt/s", "Score", "Perplexity"]
-    rows = [
-        [
-            rung.arm,
-            figure(rung.bits_per_weight, ".2f"),
-            format_bytes(rung.size_bytes),
-            bytes_text(rung.peak_memory_bytes),
-            figure(rung.decode_tokens_per_s, ",.1f"),
-            figure(rung.prompt_tokens_per_s, ",.1f"),
-            with_span(rung.score, rung.score_interval),
-            figure(rung.perplexity, ".4g"),
-        ]
-        for rung in rungs
-    ]
-    title = f"Quant ladder of {rungs[0].model}, with 95% intervals"
-    return Table(title, header, rows, numeric=True)
+    columns = {
+        "Arm": [rung.arm for rung in rungs],
+        "Bits": [figure(rung.bits_per_weight, ".2f") for rung in rungs],
+        "Size": [format_bytes(rung.size_bytes) for rung in rungs],
+        "Memory": [bytes_text(rung.peak_memory_bytes) for rung in rungs],
+        "Decode/s": [figure(rung.decode_tokens_per_s, ",.1f") for rung in rungs],
+        "Prompt/s": [figure(rung.prompt_tokens_per_s, ",.1f") for rung in rungs],
+        "Score": [with_span(rung.score, rung.score_interval) for rung in rungs],
+        "Perplexity": [figure(rung.perplexity, ".4g") for rung in rungs],
+    }
+    return Table.of_figures(f"Quant ladder of {rungs[0].model}, with 95% intervals", columns)
 
 
 def _against(top: Rung, lower: Sequence[Rung]) -> Table:
-    header = ["Arm", "Score", "Same replies", "First diverging token", "Drift, nats a token"]
-    rows = [
-        [
-            rung.arm,
-            with_span(rung.score_change, rung.score_change_interval, "+.1f"),
-            f"{of - len(rung.divergences):,} of {of:,}"
-            if (of := rung.replies_compared)
-            else UNKNOWN,
-            UNKNOWN if (at := rung.first_diverging_token) is None else f"{at:g} (median)",
-            with_span(rung.drift, rung.drift_interval, ".3f"),
-        ]
-        for rung in lower
-    ]
-    return Table(f"Against {top.arm}", header, rows, numeric=True)
+    same = [(r.replies_compared - len(r.divergences), r.replies_compared) for r in lower]
+    tokens = [rung.first_diverging_token for rung in lower]
+    columns = {
+        "Arm": [rung.arm for rung in lower],
+        "Score": [with_span(r.score_change, r.score_change_interval, "+.1f") for r in lower],
+        "Same replies": [f"{number:,} of {of:,}" if of else UNKNOWN for number, of in same],
+        "First diverging token": [UNKNOWN if at is None else f"{at:g} (median)" for at in tokens],
+        "Drift, nats a token": [with_span(r.drift, r.drift_interval, ".3f") for r in lower],
+    }
+    return Table.of_figures(f"Against {top.arm}", columns)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from textwrap import shorten
 
+from more_itertools import map_reduce
 from pydantic import JsonValue
 
 from whybench.records.round import Build, Host, Suite
@@ -44,14 +45,13 @@ def provenance_section(arms: Sequence[ShownArm]) -> Section | None:
         [arm.label, *(own.get(name, "default") for name in varied)]
         for arm, own in zip(arms, factors, strict=True)
     ]
+    differs = Table("What differs", ["Arm", *varied], apart, folded=len(arms) > MAX_OPEN_ROWS)
     note = "Brackets hold the start of a SHA-256 of the content."
     return section(
         "provenance",
         "What produced it",
         at_most_a_page(merge_statements(failures, len(arms))),
-        Table("What differs", ["Arm", *varied], apart, folded=len(arms) > MAX_OPEN_ROWS)
-        if varied
-        else None,
+        differs if varied else None,
         Table("What all share" if arms[1:] else "Factors", ["Factor", "Value"], shared, note),
     )
 
@@ -104,10 +104,8 @@ def _factors(arm: ShownArm) -> dict[str, str]:
 
 
 def _settings_tables(arms: Sequence[ShownArm]) -> list[Table]:
-    alike: dict[tuple[tuple[str, ...], ...], list[str]] = {}
-    for arm in arms:
-        if rows := _settings_rows(arm):
-            alike.setdefault(rows, []).append(arm.label)
+    alike = map_reduce(arms, _settings_rows, lambda arm: arm.label)
+    alike.pop((), None)
     header = ["Setting", "Requested", "Sent", "Effective", "Verified"]
     return [
         Table(
@@ -135,7 +133,7 @@ def _settings_rows(arm: ShownArm) -> tuple[tuple[str, ...], ...]:
     )
 
 
-def _engine_defaults(arms: Sequence[ShownArm]) -> Table | None:
+def _engine_defaults(arms: Sequence[ShownArm]) -> Table:
     reported: dict[str, dict[str, list[str]]] = {}
     for arm in arms:
         for name, value in arm.arm.effective.items():
@@ -148,8 +146,4 @@ def _engine_defaults(arms: Sequence[ShownArm]) -> Table | None:
         for value, labels in by_value.items()
     ]
     header = ["Setting", "Effective", "Arms"]
-    return (
-        Table("The engine's other settings", header, rows, folded=True, for_post=False)
-        if rows
-        else None
-    )
+    return Table("The engine's other settings", header, rows, folded=True, for_post=False)

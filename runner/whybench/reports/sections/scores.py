@@ -1,6 +1,6 @@
 """Scores with their intervals, and what they cost in tokens, time and energy."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 
@@ -16,8 +16,8 @@ MAX_PLOTS = 8
 MAX_ROWS = 200
 
 
-def score_row(label: str, value: float | None, interval: Span | None) -> PlotRow:
-    return PlotRow(label, value, figure(value), interval, span_text(interval))
+def score_row(label: str, value: float | None, interval: Span | None, form: str = ".1f") -> PlotRow:
+    return PlotRow(label, value, figure(value, form), interval, span_text(interval, form))
 
 
 def total_row(arm: ShownArm, label: str) -> PlotRow:
@@ -77,50 +77,42 @@ def _by_dimension(arms: Sequence[ShownArm]) -> Iterator[Plot | Table]:
 
 
 def _outcomes(arms: Sequence[ShownArm]) -> Table:
-    seen = list(dict.fromkeys(outcome for arm in arms for outcome in arm.figures.outcomes))
-    bounded = any(arm.figures.score_bounds for arm in arms)
-    rows = [
-        [
-            arm.label,
-            figure(arm.figures.score),
-            *(f"{arm.figures.outcomes.get(outcome, 0):,}" for outcome in seen),
-            *([span_text(arm.figures.score_bounds)] if bounded else []),
-        ]
-        for arm in arms
-    ]
-    header = ["Arm", "Score", *map(str.capitalize, seen), *(["Bounds"] if bounded else [])]
+    figures = [arm.figures for arm in arms]
+    columns = {"Score": [figure(each.score) for each in figures]}
+    for outcome in dict.fromkeys(outcome for each in figures for outcome in each.outcomes):
+        columns[outcome.capitalize()] = [f"{each.outcomes.get(outcome, 0):,}" for each in figures]
     note = "Unparsed and stalled trials count as 0; other failures are left out."
-    bounds = " Bounds put the tests left out at 0 and at full marks." if bounded else ""
-    return Table("Outcomes", header, rows, note + bounds, numeric=True, folded=_are_many(arms))
+    if any(each.score_bounds for each in figures):
+        columns["Bounds"] = [span_text(each.score_bounds) for each in figures]
+        note += " Bounds put the tests left out at 0 and at full marks."
+    return _table("Outcomes", arms, columns, note)
 
 
 def _costs(arms: Sequence[ShownArm]) -> Table | None:
-    columns: dict[str, Callable[[ShownArm], str]] = {
-        "Tokens a reply": lambda arm: figure(arm.figures.completion_tokens, ",.0f"),
-        "Of them reasoning": lambda arm: figure(arm.figures.reasoning_tokens or None, ",.0f"),
-        "Seconds a trial": lambda arm: figure(arm.figures.trial_s, ",.2f"),
-        "First token, s": lambda arm: figure(arm.figures.first_token_s, ",.2f"),
-        "Decode, tokens/s": lambda arm: figure(arm.figures.decode_tokens_per_s, ",.1f"),
-        "Prompt, tokens/s": lambda arm: figure(arm.figures.prompt_tokens_per_s, ",.0f"),
-        "Joules a trial": _energy,
-        "Peak memory": _memory,
+    figures = [arm.figures for arm in arms]
+    columns = {
+        "Tokens a reply": [figure(each.completion_tokens, ",.0f") for each in figures],
+        "Of them reasoning": [figure(each.reasoning_tokens or None, ",.0f") for each in figures],
+        "Seconds a trial": [figure(each.trial_s, ",.2f") for each in figures],
+        "First token, s": [figure(each.first_token_s, ",.2f") for each in figures],
+        "Decode, tokens/s": [figure(each.decode_tokens_per_s, ",.1f") for each in figures],
+        "Prompt, tokens/s": [figure(each.prompt_tokens_per_s, ",.0f") for each in figures],
+        "Joules a trial": [_energy(arm) for arm in arms],
+        "Peak memory": [_memory(arm) for arm in arms],
     }
-    cells = {name: [read(arm) for arm in arms] for name, read in columns.items()}
-    known = {name: column for name, column in cells.items() if set(column) != {UNKNOWN}}
-    if not known:
-        return None
+    known = {name: column for name, column in columns.items() if set(column) != {UNKNOWN}}
     sources = {trial.telemetry.energy_source for arm in arms for trial in arm.trials} - {None}
     note = "Speeds are medians over the trials; tokens, seconds and joules are means. " + (
         f"Energy is that of: {', '.join(sorted(map(str, sources)))}."
         if "Joules a trial" in known
         else "Energy was not measured."
     )
-    rows = list(zip((arm.label for arm in arms), *known.values(), strict=True))
-    return Table("Tokens, time and energy", ["Arm", *known], rows, note, True, _are_many(arms))
+    return _table("Tokens, time and energy", arms, known, note) if known else None
 
 
-def _are_many(arms: Sequence[ShownArm]) -> bool:
-    return len(arms) > MAX_OPEN_ROWS
+def _table(title: str, arms: Sequence[ShownArm], columns: dict[str, list[str]], note: str) -> Table:
+    table = Table.of_figures(title, {"Arm": [arm.label for arm in arms], **columns}, note)
+    return replace(table, folded=len(arms) > MAX_OPEN_ROWS)
 
 
 def _energy(arm: ShownArm) -> str:

@@ -35,7 +35,7 @@ def speed_section(summary: RoundSummary) -> Section | None:
         *(_by_length(speeds, metric, unmatched) for metric in RATES),
         *(plot for pair in pairs[:MAX_COMPARISONS] for plot in _ratio_plots(*pair)),
         *(_ratio_table(*pair) for pair in pairs),
-        _medians(speeds) if speeds else None,
+        _medians(speeds),
     )
 
 
@@ -49,20 +49,16 @@ def _by_length(speeds: Sequence[Speeds], metric: Metric, unmatched: bool) -> Cha
     scale, ticks = {"type": "log", "base": 2}, {"format": ",d", "tickCount": 6}
     x = vega.quantity("x", "tokens in the prompt", scale=scale, axis=ticks)
     y = vega.quantity("y", "tokens/s")
-    drawn = list(zip(by_arm.values(), vega.PENS, strict=False))
-    layers = [layer for points, pen in drawn for layer in vega.line(points, pen, x, y)]
     notes = ["Medians."]
     if unmatched:
         notes.append("Not all arms are matched, so a gap need not be the engine's doing.")
-    if len(drawn) < len(by_arm):
-        notes.append(f"The first {len(drawn)} of {len(by_arm)} arms are drawn.")
-    title, legend = METRICS[metric].capitalize(), list(by_arm)[: len(drawn)]
-    return Chart(title, vega.half_width(layers), legend, " ".join(notes))
+    return vega.line_chart(METRICS[metric].capitalize(), by_arm, x, y, notes)
 
 
 def _ratio_plots(pair: str, ratios: Sequence[Ratio]) -> Iterator[Plot]:
+    note = "With 95% intervals. The upright line is 1×, and a star marks a difference found."
     for metric in RATES:
-        if rows := [
+        rows = [
             PlotRow(
                 f"{figure(each.prompt_tokens, ',')} tokens",
                 math.log(each.ratio),
@@ -72,12 +68,9 @@ def _ratio_plots(pair: str, ratios: Sequence[Ratio]) -> Iterator[Plot]:
             )
             for each in ratios
             if each.metric == metric and min(each.ratio, *each.interval or (1,)) > 0
-        ]:
-            note = (
-                "With 95% intervals. The upright line is 1×, and a star marks a difference found."
-            )
-            title = f"{METRICS[metric].capitalize()}: {pair}"
-            yield Plot(title, rows, note, "dot", None, repeats_table=True)
+        ]
+        title = f"{METRICS[metric].capitalize()}: {pair}"
+        yield Plot(title, rows, note, "dot", None, repeats_table=True)
 
 
 def _ratio_table(pair: str, ratios: Sequence[Ratio]) -> Table:
@@ -93,26 +86,22 @@ def _ratio_table(pair: str, ratios: Sequence[Ratio]) -> Table:
 
 
 def _medians(speeds: Sequence[Speeds]) -> Table:
-    drafts = any(row.acceptance_rate is not None for row in speeds)
-    header = ["Arm", "Prompt", "Reply", "Trials", "Decode/s", "Prompt/s", "First token", "J/token"]
-    rows = [
-        [
-            row.arm,
-            figure(row.prompt_tokens, ","),
-            figure(row.completion_tokens, ","),
-            figure(row.trials, ","),
-            figure(row.decode_tokens_per_s, ",.1f"),
-            figure(row.prompt_tokens_per_s, ",.1f"),
-            UNKNOWN if row.first_token_s is None else f"{row.first_token_s:.2f} s",
-            figure(row.joules_per_token, ".3g"),
-            *[figure(row.acceptance_rate, ".0%")] * drafts,
-        ]
-        for row in speeds
-    ]
+    waits = [row.first_token_s for row in speeds]
+    columns = {
+        "Arm": [row.arm for row in speeds],
+        "Prompt": [figure(row.prompt_tokens, ",") for row in speeds],
+        "Reply": [figure(row.completion_tokens, ",") for row in speeds],
+        "Trials": [figure(row.trials, ",") for row in speeds],
+        "Decode/s": [figure(row.decode_tokens_per_s, ",.1f") for row in speeds],
+        "Prompt/s": [figure(row.prompt_tokens_per_s, ",.1f") for row in speeds],
+        "First token": [UNKNOWN if wait is None else f"{wait:.2f} s" for wait in waits],
+        "J/token": [figure(row.joules_per_token, ".3g") for row in speeds],
+    }
+    if any(row.acceptance_rate is not None for row in speeds):
+        columns["Accepted"] = [figure(row.acceptance_rate, ".0%") for row in speeds]
     notes = []
     for reason in dict.fromkeys(reason for row in speeds for reason in row.left_out):
         trials = count(sum(row.left_out.get(reason, 0) for row in speeds), "trial")
         tests = list(dict.fromkeys(row.test for row in speeds if reason in row.left_out))
         notes.append(f"Left out: {trials} of {listed(tests)} ({reason}).")
-    header += ["Accepted"] * drafts
-    return Table("Median speeds, in tokens", header, rows, " ".join(notes), numeric=True)
+    return Table.of_figures("Median speeds, in tokens", columns, " ".join(notes))

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from more_itertools import chunked, map_reduce
+
 from whybench.records.round import Trial
 from whybench.reports import vega
 from whybench.reports.blocks import Chart, HeatCell, HeatMap
@@ -62,10 +64,8 @@ def _columns(arm: ShownArm, room: int) -> list[_Column]:
     }
     trials = [trial for trial in arm.trials if trial.test_key in names]
     passes = sorted({trial.pass_number for trial in trials})
-    size = max(1, -(-len(passes) // room))
-    columns = [
-        _Column(passes[at : at + size], defaultdict(list)) for at in range(0, len(passes), size)
-    ]
+    size = max(1, math.ceil(len(passes) / room))
+    columns = [_Column(own, defaultdict(list)) for own in chunked(passes, size)]
     column_of = {number: column for column in columns for number in column.passes}
     for trial in trials:
         column_of[trial.pass_number].trials[names[trial.test_key]].append(trial)
@@ -115,26 +115,18 @@ def _chart(
     series = {name: own for name, trials in _series(arms) if (own := _residuals(trials, measure))}
     if not series:
         return None
-    drawn = dict(list(series.items())[: len(vega.PENS)])
-    last = max(max(own) for own in drawn.values())
+    drawn = list(series)[: len(vega.PENS)]
+    last = max(max(series[name]) for name in drawn)
     width = math.ceil(last / MAX_POINTS)
-    lines = [_bin_positions(own, width) for own in drawn.values()]
-    reach = max(least, *(abs(point["y"]) for points in lines for point in points))
+    lines = {name: _bin_positions(own, width) for name, own in series.items()}
+    reach = max(least, *(abs(point["y"]) for name in drawn for point in lines[name]))
     ticks = {"tickMinStep": 1, "format": ",d", "tickCount": min(last, 8)}
     x = vega.quantity("x", "position in the pass", scale={"domain": [1, last]}, axis=ticks)
     y = vega.quantity("y", unit, scale={"domain": [-reach, reach], "nice": True})
-    layers = [
-        layer
-        for points, pen in zip(lines, vega.PENS, strict=False)
-        for layer in vega.line(points, pen, x, y)
-    ]
     notes = ["Each test's own level is taken out."]
     if width > 1:
         notes.append(f"A point is the mean of {width} positions.")
-    if len(drawn) < len(series):
-        notes.append(f"The first {len(drawn)} of {len(series)} arms are drawn.")
-    specs = vega.half_width([vega.rule_at_zero(), *layers])
-    return Chart(title, specs, list(drawn), " ".join(notes))
+    return vega.line_chart(title, lines, x, y, notes, vega.rule_at_zero())
 
 
 def _series(arms: Sequence[ShownArm]) -> Iterator[tuple[str, list[Trial]]]:
@@ -161,9 +153,7 @@ def _residuals(trials: Sequence[Trial], measure: TrialValue) -> dict[int, list[f
 
 
 def _bin_positions(residuals: dict[int, list[float]], width: int) -> list[dict[str, float]]:
-    bins: defaultdict[int, list[int]] = defaultdict(list)
-    for position in sorted(residuals):
-        bins[(position - 1) // width].append(position)
+    bins = map_reduce(sorted(residuals), lambda position: (position - 1) // width)
     return [
         {"x": fmean(own), "y": round(fmean(value for at in own for value in residuals[at]), 2)}
         for own in bins.values()

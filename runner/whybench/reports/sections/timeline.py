@@ -1,13 +1,14 @@
 """The host over the whole round, with its trials and restarts on the same clock."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from statistics import fmean
 from typing import Any, TypeGuard
+
+from more_itertools import map_reduce
 
 from whybench.reports import vega
 from whybench.reports.blocks import Chart
@@ -61,9 +62,7 @@ class _Clock:
         return round((time - self.start) / self.unit[1], 3)
 
     def steps(self, series: Series) -> list[Series]:
-        steps: defaultdict[int, Series] = defaultdict(list)
-        for time, value in sorted(series):
-            steps[int((time - self.start) / self.step_s)].append((time, value))
+        steps = map_reduce(sorted(series), lambda point: int((point[0] - self.start) / self.step_s))
         return list(steps.values())
 
 
@@ -102,13 +101,13 @@ def _speeds(arm: ShownArm) -> Series:
 
 
 def _readings(samples: Iterable[Mapping[str, Any]]) -> dict[TimelinePanel, Series]:
-    series: list[Series] = [[] for _ in PANELS]
+    series: dict[TimelinePanel, Series] = {panel: [] for panel in PANELS}
     for sample in samples:
         if _is_number(time := sample.get("time")):
-            for panel, own in zip(PANELS, series, strict=True):
+            for panel, own in series.items():
                 if values := list(filter(_is_number, map(sample.get, panel.readings))):
                     own.append((time, max(values) / panel.per))
-    return {panel: own for panel, own in zip(PANELS, series, strict=True) if own}
+    return {panel: own for panel, own in series.items() if own}
 
 
 def _is_number(value: object) -> TypeGuard[float]:

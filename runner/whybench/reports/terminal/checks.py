@@ -3,6 +3,8 @@
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
+from more_itertools import map_reduce
+
 from whybench.host.doctor import Checkup
 from whybench.records.finding import Finding
 from whybench.records.round import Arm
@@ -55,11 +57,8 @@ def _host(checkup: Checkup) -> Iterator[str]:
 
 
 def _group_readings(heading: str, readings: Mapping[str, str]) -> Iterator[str]:
-    groups: dict[str, list[str]] = {}
-    for name, why in readings.items():
-        groups.setdefault(why, []).append(name)
     yield heading
-    for why, names in groups.items():
+    for why, names in map_reduce(readings, readings.get).items():
         text = f"{why}: {', '.join(names)}"
         yield from textwrap.wrap(text, WIDTH, initial_indent="  ", subsequent_indent="      ")
 
@@ -84,7 +83,6 @@ def _lines(findings: dict[str, Finding]) -> Iterator[str]:
     for summary, finding in findings.items():
         yield summary
         yield from (f"    {line}" for line in finding.evidence.get("lines", []))
-        if (dropped := finding.evidence.get("dropped", [])) and (
-            fields := finding.evidence.get("fields", [])
-        ):
+        fields, dropped = finding.evidence.get("fields"), finding.evidence.get("dropped")
+        if fields and dropped:
             yield f"    Read as {listed(fields)}; dropped as {listed(dropped)}."
