@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from whybench.suites.variants import BadFormula, evaluate, format_fraction
+from whybench.suites.schema import Invalid
+from whybench.suites.variants import evaluate, format_fraction
 
 
 @pytest.mark.parametrize(
@@ -31,7 +32,7 @@ def test_arithmetic_is_exact(formula, written):
     ],
 )
 def test_anything_else_is_refused(formula):
-    with pytest.raises(BadFormula):
+    with pytest.raises(Invalid):
         evaluate(formula, {"a": Fraction(7)})
 
 

@@ -34,6 +34,15 @@ def read_text(path: Path, *, max_bytes: int = MAX_BYTES) -> str:
     return text.replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
 
 
+def starts_with(path: Path, signature: bytes) -> bool:
+    # Whichever reader comes next says why a file cannot be read. A pipe can be read only once.
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(signature)) == signature
+    return False
+
+
 def check_rows(rows: int, path: Path) -> None:
     if rows > MAX_ROWS:
         raise BadInput(f"{path} has over {MAX_ROWS:,} rows, which is the limit.", "Split it.")

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 
+from whybench.chat.prompts import right_letter
 from whybench.errors import BadInput
 from whybench.records.round import Suite, Test, digest
 from whybench.suites.contents import is_check, with_tests
@@ -119,11 +120,8 @@ def with_other_orders(tests: Sequence[Test], seed: int) -> Iterator[Test]:
 
 
 def _movable_answer(test: Test) -> int | None:
-    letters = list(ascii_uppercase[: len(test.choices)])
     if test.scorer != "choice" or any(_PLACES_MATTER.search(option) for option in test.choices):
         return None
     if re.search(r"\([A-E]\)|(?m:^[A-E][.)] )|\b[Oo]ptions? [A-E]\b", test.input):
         return None  # the question has lettered options of its own
-    if (letter := test.target.strip("().").upper()) in letters:
-        return letters.index(letter)
-    return test.choices.index(test.target) if test.target in test.choices else None
+    return ascii_uppercase.index(right_letter(test))

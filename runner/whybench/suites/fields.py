@@ -1,45 +1,30 @@
-"""The keys of a test and of a suite's provenance, and the other names that people give them."""
+"""Reads a test's keys, under the other names that people give them too, and a provenance."""
 
 import re
 from collections.abc import Mapping
 from datetime import date
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Any
 
 from more_itertools import rstrip
-from pydantic import Field, field_validator
 
 from whybench.errors import suggest
-from whybench.records.round import Haystack, Task, Test
+from whybench.records.round import Test
 from whybench.suites.schema import (
-    AS_LIST,
+    MEASURES,
     BadField,
-    CheckFields,
     ChoiceList,
-    Fields,
-    HaystackFields,
-    Keyword,
-    Label,
-    OptionValues,
-    PositiveCount,
-    Prose,
-    Stops,
-    Target,
-    TaskFields,
-    ToolFields,
-    Weight,
-    YesOrNo,
+    Provenance,
+    TestFields,
     is_blank,
     is_lettered,
     read_cell,
     validate,
 )
-from whybench.suites.variants import MAX_VARIANTS, Variant
 
 _STORED_KEYS = tuple(key for key in Test.model_fields if key != "variant_of")
 TEST_KEYS = (*_STORED_KEYS, "retired")
-MEASURES = ("speed", "likelihood")
 _SYNONYMS = {
     "question": "input",
     "prompt": "input",
@@ -55,59 +40,6 @@ _SYNONYMS = {
 _PROMPT_PARTS = {"context", "passage", "instruction", "instructions", "system", "system_prompt"}
 _LOOKALIKES = {"checked", "tasks", "opinion", "tool"}
 _OPTION = re.compile(r"(?:choice|option)_?([a-z]|\d{1,2})|([a-z])")
-
-
-class TestFields(Fields):
-    """What a suite may say of a test."""
-
-    id: Label = ""
-    input: Prose = ""
-    target: Target = ""
-    scorer: Keyword = ""
-    choices: ChoiceList = ()
-    dimension: Label = ""
-    points: Weight = 1
-    max_tokens: PositiveCount = 1
-    stop: Stops = ()
-    options: OptionValues = {}
-    checks: Annotated[tuple[CheckFields, ...], AS_LIST] = ()
-    tools: Annotated[tuple[ToolFields, ...], AS_LIST] = ()
-    haystack: HaystackFields | None = None
-    task: TaskFields | None = None
-    measure: Keyword = ""
-    variants: Annotated[tuple[Variant, ...], AS_LIST] = ()
-    retired: YesOrNo = False
-
-    @field_validator("tools", mode="before")
-    @classmethod
-    def _unwrapped(cls, tools: object) -> object:
-        """Unwrap tools that were copied from a request, as {type: function, function: …}."""
-        if not isinstance(tools := read_cell(tools, "tools"), list):
-            return tools
-        is_wrapped = [isinstance(t, dict) and t.keys() == {"type", "function"} for t in tools]
-        return [
-            t["function"] if wrapped else t for t, wrapped in zip(tools, is_wrapped, strict=True)
-        ]
-
-    def given(self) -> dict[str, Any]:
-        """Return the fields that were set, as a `Test` holds them."""
-        fields = super().given()
-        if self.measure and self.measure not in MEASURES:
-            cause = f"there is no measure '{self.measure}'"
-            raise BadField("measure", cause, suggest(self.measure, MEASURES))
-        if len({tool.name for tool in self.tools}) < len(self.tools):
-            raise BadField("tools", "two tools have the same name", "Rename or remove one.")
-        if len(self.variants) > MAX_VARIANTS:
-            raise BadField("variants", f"it has over {MAX_VARIANTS} variants", "Remove some.")
-        if self.haystack and {"share", "tokens"} <= self.haystack.model_fields_set:
-            raise BadField("haystack", "'haystack' has both 'share' and 'tokens'", "Remove one.")
-        built = {
-            "tools": tuple(tool.model_dump() for tool in self.tools),
-            "haystack": self.haystack and Haystack(**{"seed": 0, **self.haystack.given()}),
-            "task": self.task and Task(**self.task.given()),
-            "variants": [v.model_dump(mode="json", exclude_defaults=True) for v in self.variants],
-        }
-        return {name: built.get(name, value) for name, value in fields.items()}
 
 
 def read_fields(entry: Mapping[str, object], *, ignore_extras: bool) -> dict[str, Any]:
@@ -200,13 +132,6 @@ def is_safe_to_ignore(key: str) -> bool:
     if key in _LOOKALIKES:
         return True
     return key not in _PROMPT_PARTS and not get_close_matches(key, _STORED_KEYS, n=1, cutoff=0.8)
-
-
-class Provenance(Fields):
-    source: Label = ""
-    date: Label = ""
-    private: YesOrNo = False
-    canary: Annotated[Label, Field(min_length=12, max_length=500)] = ""
 
 
 PROVENANCE_KEYS = tuple(Provenance.model_fields)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from whybench.errors import BadInput
 from whybench.files.json_files import parse_json_values, read_json_values
-from whybench.files.text import MAX_BYTES, MAX_ROWS, read_text
+from whybench.files.text import MAX_BYTES, MAX_ROWS, read_text, starts_with
 from whybench.files.yaml_files import read_yaml
 from whybench.suites.fields import standard_key
 from whybench.suites.spreadsheets import TableHeader, read_table
@@ -25,20 +25,33 @@ def unpacked_name(path: Path) -> Path:
     return Path(path.stem if path.suffix.lower() == ".gz" else path.name)
 
 
+def suffix_of(path: Path) -> str:
+    return unpacked_name(path).suffix.lower()
+
+
 def is_yaml(path: Path) -> bool:
-    return unpacked_name(path).suffix.lower() in (".yaml", ".yml")
+    return suffix_of(path) in (".yaml", ".yml")
+
+
+def is_parquet(path: Path) -> bool:
+    return suffix_of(path) == ".parquet" or starts_with(path, b"PAR1\x15")
+
+
+def is_json(path: Path) -> bool:
+    is_named = suffix_of(path) in (".json", ".jsonl", ".ndjson")
+    return is_named or read_text(path).lstrip().startswith(("{", "["))
 
 
 def read_document(path: Path, header: TableHeader) -> object:
     """Give a list of rows or a mapping with a suite's keys. `header` is how a table's is known."""
-    suffix = unpacked_name(path).suffix.lower()
-    if suffix == ".parquet" or is_parquet(path):
+    suffix = suffix_of(path)
+    if is_parquet(path):
         return read_parquet(path)
     if is_yaml(path):
         return read_yaml(path)
     if suffix in (".csv", ".tsv"):
         return read_table(path, header)
-    if suffix in (".json", ".jsonl", ".ndjson") or read_text(path).lstrip().startswith(("{", "[")):
+    if is_json(path):
         values = read_json_values(path)
         return values[0] if len(values) == 1 and not _is_row(values[0], suffix) else values
     if suffix in (".txt", ".tab"):  # a spreadsheet's name for TSV
@@ -57,16 +70,6 @@ def _is_row(value: object, suffix: str) -> bool:
     if suffix in (".jsonl", ".ndjson") and isinstance(value, dict):
         return "tests" not in value
     return is_test(value)
-
-
-def is_parquet(path: Path) -> bool:
-    try:
-        if not path.is_file():  # a pipe can be read only once
-            return False
-        with path.open("rb") as file:
-            return file.read(5) == b"PAR1\x15"
-    except OSError:
-        return False  # whichever reader comes next says why
 
 
 def read_parquet(path: Path) -> list[object]:

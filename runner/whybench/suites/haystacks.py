@@ -228,16 +228,6 @@ def check_haystack(test: Test) -> str | None:
         return (
             f"the haystack has {haystack.tokens:,} tokens.\nGive a length from 1 to {MAX_TOKENS:,}."
         )
-    if not 0 < haystack.share <= 1:
-        return (
-            f"the haystack's share is {haystack.share:g}.\n"
-            "Give the part of the window to fill: above 0, and at most 1."
-        )
-    if not 0 <= haystack.depth <= 1:
-        return (
-            f"the haystack's depth is {haystack.depth:g}.\n"
-            "Give the place of the evidence, from 0 (the start) to 1 (the end)."
-        )
     return None
 
 

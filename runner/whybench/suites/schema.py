@@ -1,10 +1,11 @@
-"""The types of a suite's values, for pydantic. Every value arrives as text, as it was written."""
+"""What a suite may say, as pydantic's types. Every value arrives as text, as it was written."""
 
 import ast
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from fractions import Fraction
 from functools import cache
 from pathlib import Path
 from string import ascii_lowercase
@@ -25,9 +26,17 @@ from pydantic import (
 from whybench.errors import BadInput, suggest
 from whybench.files.json_files import parse_json_values
 from whybench.files.values import infer_types
+from whybench.records.round import Haystack, Task
 
+MEASURES = ("speed", "likelihood")
 MAX_COUNT = 10_000_000
+MAX_VARIANTS = 10
+MAX_PARAMETERS = 20
+MAX_VALUE = 200  # characters, of a variant's parameter
 MAX_PRINTED_LIST = 100_000  # characters; Python's parser takes hundreds of bytes for each
+NUMBER = r"-?\d{1,30}(?:\.\d{1,30})?"
+_EXACT = re.compile(rf"{NUMBER}|-?\d{{1,30}}/[1-9]\d{{0,29}}")
+_RANGE = re.compile(r"(-?\d{1,15}) ?\.\. ?(-?\d{1,15})")
 
 
 class BadField(Exception):
@@ -88,6 +97,14 @@ def is_lettered(options: Mapping[str, object]) -> bool:
     return len(options) > 1 and "".join(options).lower() == ascii_lowercase[: len(options)]
 
 
+def is_numeric(pool: str | Sequence[str]) -> bool:
+    return isinstance(pool, str) or all(as_fraction(item) is not None for item in pool)
+
+
+def as_fraction(text: str) -> Fraction | None:
+    return Fraction(text) if _EXACT.fullmatch(text) else None
+
+
 @cache
 def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
@@ -95,13 +112,8 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 def _text(value: object) -> str:
     if not isinstance(value, str):
-        found = (
-            "a list"
-            if isinstance(value, list)
-            else "a mapping"
-            if isinstance(value, dict)
-            else "empty"
-        )
+        kinds = {list: "a list", dict: "a mapping"}
+        found = next((name for kind, name in kinds.items() if isinstance(value, kind)), "empty")
         remedy = "Give one piece of text, in quotes if it holds brackets or a colon."
         raise Invalid(f"expected text in '{{key}}', but it is {found}", remedy)
     if not value.isascii() and re.search("[\ud800-\udfff]", value):
@@ -192,6 +204,34 @@ def _target(value: object) -> object:
     return _options(value) if isinstance(value, dict) else _text(value).rstrip()
 
 
+def _tools(value: object) -> list[object]:
+    """Unwrap tools that were copied from a request, as {type: function, function: …}."""
+    return [
+        tool["function"] if isinstance(tool, dict) and tool.keys() == {"type", "function"} else tool
+        for tool in _list(value)
+    ]
+
+
+def _pools(value: object) -> dict[str, str | tuple[str, ...]]:
+    if len(written := read_mapping(value, "variants")) > MAX_PARAMETERS:
+        raise Invalid(f"there are over {MAX_PARAMETERS} parameters", "Remove some.")
+    return {str(name): _pool(pool, str(name)) for name, pool in written.items()}
+
+
+def _pool(pool: object, name: str) -> str | tuple[str, ...]:
+    if not (name.isascii() and name.isidentifier()):
+        raise Invalid(f"'{name}' cannot name a parameter", "Use letters, digits and _.")
+    if isinstance(pool, str) and (ends := _RANGE.fullmatch(pool)) and int(ends[1]) <= int(ends[2]):
+        return str(pool)
+    values = tuple(read_label(item, name) for item in pool) if isinstance(pool, list) else ()
+    if not values or not all(0 < len(item) <= MAX_VALUE for item in values):
+        cause = f"'{name}' is neither a range nor a list of values of up to {MAX_VALUE} characters"
+        raise Invalid(cause, "Write it like 3..9, [2.5, 4] or [Ana, Ben].")
+    if not is_numeric(values) and any(as_fraction(item) is not None for item in values):
+        raise Invalid(f"'{name}' mixes numbers and words", "Give only one kind.")
+    return values
+
+
 Prose = Annotated[str, BeforeValidator(_text)]
 Label = Annotated[Prose, AfterValidator(str.strip)]
 Keyword = Annotated[Label, AfterValidator(str.lower)]
@@ -207,7 +247,6 @@ OptionValues = Annotated[dict[str, Any], PlainValidator(_options)]
 Target = Annotated[Any, PlainValidator(_target)]
 Stops = Annotated[tuple[Prose, ...], BeforeValidator(_stops)]
 ChoiceList = Annotated[tuple[Label, ...], BeforeValidator(_choices)]
-AS_LIST = BeforeValidator(_list)
 
 
 class Fields(BaseModel):
@@ -255,3 +294,63 @@ class TaskFields(Fields):
     size: PositiveCount = 1
     max_steps: PositiveCount = 20
     window: PositiveCount | None = None
+
+
+class Variant(Fields):
+    """Another way to ask a test. What it leaves out is the test's own."""
+
+    input: Prose
+    target: Label | None = None
+    choices: ChoiceList = ()
+    # Each is a range, or its values.
+    parameters: Annotated[dict[str, str | tuple[str, ...]], BeforeValidator(_pools)] = {}
+    where: Label = "1"  # what the parameters must satisfy
+
+
+class TestFields(Fields):
+    """What a suite may say of a test."""
+
+    id: Label = ""
+    input: Prose = ""
+    target: Target = ""
+    scorer: Keyword = ""
+    choices: ChoiceList = ()
+    dimension: Label = ""
+    points: Weight = 1
+    max_tokens: PositiveCount = 1
+    stop: Stops = ()
+    options: OptionValues = {}
+    checks: Annotated[tuple[CheckFields, ...], BeforeValidator(_list)] = ()
+    tools: Annotated[tuple[ToolFields, ...], BeforeValidator(_tools)] = ()
+    haystack: HaystackFields | None = None
+    task: TaskFields | None = None
+    measure: Keyword = ""
+    variants: Annotated[tuple[Variant, ...], BeforeValidator(_list)] = ()
+    retired: YesOrNo = False
+
+    def given(self) -> dict[str, Any]:
+        """Return the fields that were set, as a `Test` holds them."""
+        fields = super().given()
+        if self.measure and self.measure not in MEASURES:
+            cause = f"there is no measure '{self.measure}'"
+            raise BadField("measure", cause, suggest(self.measure, MEASURES))
+        if len({tool.name for tool in self.tools}) < len(self.tools):
+            raise BadField("tools", "two tools have the same name", "Rename or remove one.")
+        if len(self.variants) > MAX_VARIANTS:
+            raise BadField("variants", f"it has over {MAX_VARIANTS} variants", "Remove some.")
+        if self.haystack and {"share", "tokens"} <= self.haystack.model_fields_set:
+            raise BadField("haystack", "'haystack' has both 'share' and 'tokens'", "Remove one.")
+        built = {
+            "tools": tuple(tool.model_dump() for tool in self.tools),
+            "haystack": self.haystack and Haystack(**{"seed": 0, **self.haystack.given()}),
+            "task": self.task and Task(**self.task.given()),
+            "variants": [v.model_dump(mode="json", exclude_defaults=True) for v in self.variants],
+        }
+        return {name: built.get(name, value) for name, value in fields.items()}
+
+
+class Provenance(Fields):
+    source: Label = ""
+    date: Label = ""
+    private: YesOrNo = False
+    canary: Annotated[Label, Field(min_length=12, max_length=500)] = ""

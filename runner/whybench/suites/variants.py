@@ -9,68 +9,21 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache, partial
 from itertools import islice, pairwise, product
-from typing import Annotated, Any
-
-from pydantic import BeforeValidator
+from typing import Any
 
 from whybench.errors import suggest
 from whybench.records.round import Test, digest
-from whybench.suites.schema import (
-    BadField,
-    ChoiceList,
-    Fields,
-    Invalid,
-    Label,
-    Prose,
-    read_label,
-    read_mapping,
-)
+from whybench.suites.schema import NUMBER, BadField, Invalid, Variant, as_fraction, is_numeric
 
 KEY = "variants"
-MAX_VARIANTS = 10
-MAX_PARAMETERS = 20
 MAX_SLOTS = 100
-MAX_VALUE = 200  # characters
 TRIES = 200
-_NUMBER = r"-?\d{1,30}(?:\.\d{1,30})?"
-_RANGE = re.compile(r"(-?\d{1,15}) ?\.\. ?(-?\d{1,15})")
 _SLOT = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
 MAX_LENGTH = 200  # characters, which bounds the nesting too
 MAX_BITS = 256  # of any numerator or denominator
 _ALLOWED = "Use numbers, parameters, + - * / // % **, comparisons, 'and', 'or' and {}."
 _OF_ONE: dict[str, Callable[[Fraction], Any]] = {"abs": abs, "floor": math.floor, "ceil": math.ceil}
 _OF_SEVERAL: dict[str, Callable[..., Fraction]] = {"min": min, "max": max}
-
-
-def _pools(value: object) -> dict[str, str | tuple[str, ...]]:
-    if len(written := read_mapping(value, KEY)) > MAX_PARAMETERS:
-        raise Invalid(f"there are over {MAX_PARAMETERS} parameters", "Remove some.")
-    return {str(name): _pool(pool, str(name)) for name, pool in written.items()}
-
-
-def _pool(pool: object, name: str) -> str | tuple[str, ...]:
-    if not (name.isascii() and name.isidentifier()):
-        raise Invalid(f"'{name}' cannot name a parameter", "Use letters, digits and _.")
-    if isinstance(pool, str) and (ends := _RANGE.fullmatch(pool)) and int(ends[1]) <= int(ends[2]):
-        return str(pool)
-    values = tuple(read_label(item, name) for item in pool) if isinstance(pool, list) else ()
-    if not values or not all(0 < len(item) <= MAX_VALUE for item in values):
-        cause = f"'{name}' is neither a range nor a list of values of up to {MAX_VALUE} characters"
-        raise Invalid(cause, "Write it like 3..9, [2.5, 4] or [Ana, Ben].")
-    if not _is_numeric(values) and any(_exact(item) is not None for item in values):
-        raise Invalid(f"'{name}' mixes numbers and words", "Give only one kind.")
-    return values
-
-
-class Variant(Fields):
-    """Another way to ask a test. What it leaves out is the test's own."""
-
-    input: Prose
-    target: Label | None = None
-    choices: ChoiceList = ()
-    # Each is a range, or its values.
-    parameters: Annotated[dict[str, str | tuple[str, ...]], BeforeValidator(_pools)] = {}
-    where: Label = "1"  # what the parameters must satisfy
 
 
 def declared_variants(test: Test, seed: int) -> list[Test]:
@@ -81,7 +34,7 @@ def declared_variants(test: Test, seed: int) -> list[Test]:
             _Template(plain, Variant.model_validate(variant)).drawn(seed, number)
             for number, variant in enumerate(test.variants)
         ]
-    except BadFormula as error:
+    except Invalid as error:
         raise BadField(KEY, f"in '{KEY}', {error.cause}", error.remedy) from None
 
 
@@ -99,7 +52,7 @@ class _Template:
             cause = "no values were found that meet 'where' and differ from the test itself"
             if not self.variant.parameters:
                 cause = "a variant is the same as the test itself"
-            raise BadFormula(cause, "Change its input, or widen its parameters.")
+            raise Invalid(cause, "Change its input, or widen its parameters.")
         if first.target == self.test.target and _SLOT.search(self.variant.target or ""):
             return next((test for test in islice(new, 20) if test.target != first.target), first)
         return first
@@ -107,24 +60,24 @@ class _Template:
     def _check(self) -> None:
         test, variant = self.test, self.variant
         if test.haystack or test.task or test.measure:
-            raise BadFormula("only a test with an input and a score can vary", "Remove them.")
+            raise Invalid("only a test with an input and a score can vary", "Remove them.")
         if variant.target and test.checks and all(c.target != test.target for c in test.checks):
-            raise BadFormula("no check uses the target", "Give it as the test's own 'target'.")
+            raise Invalid("no check uses the target", "Give it as the test's own 'target'.")
         if variant.choices and not variant.target:
-            raise BadFormula("a variant has choices of its own but no target", "Give it one.")
+            raise Invalid("a variant has choices of its own but no target", "Give it one.")
         if not variant.parameters:
             return
         texts = [variant.input, *variant.choices, variant.target or ""]
         if not 0 < len(_SLOT.findall(" ".join(texts))) <= MAX_SLOTS:
             cause = f"the text has no parameter in it, or over {MAX_SLOTS}"
-            raise BadFormula(cause, "Put each in braces, like {price}.")
+            raise Invalid(cause, "Put each in braces, like {price}.")
         # Where the variant is the test with other values, the test's own answer checks the formula.
         own = self._own_values()
         if own and variant.target and not test.choices and (again := self._filled(own)):
-            answers = _exact(again.target), _exact(test.target)
+            answers = as_fraction(again.target), as_fraction(test.target)
             if again.input == test.input and None not in answers and answers[0] != answers[1]:
                 cause = f"the test's own values give the target {again.target}, not {test.target}"
-                raise BadFormula(cause, "Correct the formula, or the test's target.")
+                raise Invalid(cause, "Correct the formula, or the test's target.")
 
     def _draws(self, seed: int, number: int) -> Iterator[dict[str, str]]:
         """Yield values to try. Those of seed 0 come last, as they were tried when it was loaded."""
@@ -136,7 +89,7 @@ class _Template:
     def _filled(self, values: Mapping[str, str]) -> Test | None:
         """Fill in the values. None if they break the condition, or lead to a division by zero."""
         test, variant = self.test, self.variant
-        numbers = {name: n for name, text in values.items() if (n := _exact(text)) is not None}
+        numbers = {name: n for name, text in values.items() if (n := as_fraction(text)) is not None}
 
         def value(slot: re.Match[str]) -> str:
             if slot[1] is None:
@@ -169,18 +122,14 @@ class _Template:
                 return None
             pool = self.variant.parameters.get(slot.strip(), "")
             words = map(re.escape, () if isinstance(pool, str) else sorted(pool, key=len)[::-1])
-            pattern = re.compile("|".join([_NUMBER, *words, r"\w+"]))
+            pattern = re.compile("|".join([NUMBER, *words, r"\w+"]))
             if not (found := pattern.match(text, at + len(before))):
                 return None
             values[slot.strip()], at = found[0], found.end()
         own = {name: values.get(name, "") for name in self.variant.parameters}
-        numeric = (name for name, pool in self.variant.parameters.items() if _is_numeric(pool))
-        is_whole = all(own.values()) and all(_exact(own[name]) is not None for name in numeric)
+        numeric = (name for name, pool in self.variant.parameters.items() if is_numeric(pool))
+        is_whole = all(own.values()) and all(as_fraction(own[name]) is not None for name in numeric)
         return own if is_whole else None
-
-
-def _is_numeric(pool: str | Sequence[str]) -> bool:
-    return isinstance(pool, str) or all(_exact(item) is not None for item in pool)
 
 
 def _pick(pool: str | Sequence[str], lot: str) -> str:
@@ -188,18 +137,6 @@ def _pick(pool: str | Sequence[str], lot: str) -> str:
         return pool[int(lot, 16) % len(pool)]
     low, high = map(int, pool.split(".."))
     return str(low + int(lot, 16) % (high - low + 1))
-
-
-def _exact(text: str) -> Fraction | None:
-    return (
-        Fraction(text) if re.fullmatch(rf"{_NUMBER}|-?\d{{1,30}}/[1-9]\d{{0,29}}", text) else None
-    )
-
-
-class BadFormula(Exception):
-    def __init__(self, cause: str, remedy: str) -> None:
-        self.cause = cause
-        self.remedy = remedy
 
 
 def evaluate(formula: str, values: Mapping[str, Fraction]) -> Fraction:
@@ -218,7 +155,7 @@ def format_fraction(value: Fraction) -> str:
 @lru_cache(maxsize=1024)
 def _parse(formula: str) -> ast.expr:
     if len(formula) > MAX_LENGTH:
-        raise BadFormula(f"a formula is over {MAX_LENGTH} characters", "Shorten it.")
+        raise Invalid(f"a formula is over {MAX_LENGTH} characters", "Shorten it.")
     try:
         return ast.parse(formula, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -238,7 +175,7 @@ def _result(node: ast.expr, values: Mapping[str, Fraction]) -> Any:
             return repr(number + 0)  # so that 0.1 is a tenth
         case ast.Name(id=name):
             if name not in values:
-                raise BadFormula(f"there is no numeric parameter '{name}'", suggest(name, values))
+                raise Invalid(f"there is no numeric parameter '{name}'", suggest(name, values))
             return values[name]
         case ast.UnaryOp(op=ast.USub(), operand=operand):
             return -of(operand)
@@ -259,7 +196,7 @@ def _result(node: ast.expr, values: Mapping[str, Fraction]) -> Any:
 
 def _power(base: Fraction, exponent: Fraction) -> Fraction:
     if exponent.denominator > 1:
-        raise BadFormula("a power is not a whole number", "Only exact arithmetic is done.")
+        raise Invalid("a power is not a whole number", "Only exact arithmetic is done.")
     if abs(exponent) > MAX_BITS:
         raise _too_large()
     return base ** int(exponent)
@@ -269,13 +206,13 @@ def _bits(value: Fraction) -> int:
     return max(value.numerator.bit_length(), value.denominator.bit_length())
 
 
-def _too_large() -> BadFormula:
-    return BadFormula(f"a formula reaches a number of over {MAX_BITS} bits", "Use smaller ones.")
+def _too_large() -> Invalid:
+    return Invalid(f"a formula reaches a number of over {MAX_BITS} bits", "Use smaller ones.")
 
 
-def _not_arithmetic(text: str) -> BadFormula:
+def _not_arithmetic(text: str) -> Invalid:
     functions = ", ".join([*_OF_ONE, *_OF_SEVERAL])
-    return BadFormula(f"{text!r} is not arithmetic", _ALLOWED.format(functions))
+    return Invalid(f"{text!r} is not arithmetic", _ALLOWED.format(functions))
 
 
 _OPERATORS: dict[type[ast.AST], Callable[[Fraction, Fraction], Any]] = {

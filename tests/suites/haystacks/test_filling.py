@@ -129,10 +129,6 @@ def test_a_test_without_a_haystack_is_left_alone():
         ({"kind": "chian"}, "Did you mean 'chain'?"),
         ({"kind": "filler"}, "measure: speed"),
         ({"tokens": 10**9}, "to 2,097,152"),
-        ({"share": 0}, "above 0"),
-        ({"share": 50}, "at most 1"),
-        ({"depth": -0.1}, "from 0"),
-        ({"depth": 1.5}, "to 1"),
     ],
 )
 def test_a_bad_haystack_gets_a_cause_and_a_remedy(change, remedy):

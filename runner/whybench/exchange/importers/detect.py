@@ -9,7 +9,6 @@ from whybench.analysis.published import PUBLISHED
 from whybench.errors import BadInput
 from whybench.exchange.importers import inspect_format, llama_bench, lm_eval, published
 from whybench.exchange.importers.draft import Draft, read_as
-from whybench.exchange.importers.inspect_format import is_zip
 from whybench.exchange.importers.inspect_logs import read_log
 from whybench.exchange.importers.tables import (
     EXPECTED,
@@ -19,10 +18,10 @@ from whybench.exchange.importers.tables import (
     read_tables,
 )
 from whybench.files.json_files import read_json_values
-from whybench.files.text import read_text
+from whybench.files.text import starts_with
 from whybench.progress import Progress
 from whybench.store.rounds import ROUND_FILE
-from whybench.suites.formats import is_parquet, read_parquet, unpacked_name
+from whybench.suites.formats import is_json, is_parquet, read_parquet, suffix_of
 from whybench.suites.spreadsheets import read_table
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".eval", ".csv", ".tsv", ".parquet")
@@ -51,7 +50,7 @@ def read_files(paths: Sequence[Path], progress: Progress) -> list[Draft]:
 
 
 def _files_in(folder: Path) -> Iterator[Path]:
-    found = (f for f in folder.rglob("*") if unpacked_name(f).suffix.lower() in SUFFIXES)
+    found = (f for f in folder.rglob("*") if suffix_of(f) in SUFFIXES)
     files = sorted(islice(found, MAX_FILES + 1))
     if len(files) > MAX_FILES:
         raise BadInput(f"{folder} has over {MAX_FILES:,} files to read.", "Name a folder in it.")
@@ -83,7 +82,7 @@ class _ImportRun:
 
     def _read(self, path: Path) -> Draft | None:
         """Read one file. None if it waits to be joined by others."""
-        if is_zip(path):
+        if starts_with(path, inspect_format.ZIP_SIGNATURE):
             return read_log(path, inspect_format.read_archive(path), self.progress)
         rows = _rows(path)
         first = rows[0] if rows and isinstance(rows[0], dict) else {}
@@ -120,10 +119,9 @@ class _ImportRun:
 
 
 def _rows(path: Path) -> list[object]:
-    suffix = unpacked_name(path).suffix.lower()
-    if suffix == ".parquet" or is_parquet(path):
+    if is_parquet(path):
         return read_parquet(path)
-    if suffix in (".json", ".jsonl", ".ndjson") or read_text(path).lstrip().startswith(("{", "[")):
+    if is_json(path):
         values = read_json_values(path)
         return values[0] if len(values) == 1 and isinstance(values[0], list) else values
     try:

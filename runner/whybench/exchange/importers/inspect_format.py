@@ -16,6 +16,7 @@ from whybench.files.text import MAX_BYTES, MAX_MARKS, MAX_ROWS
 from whybench.units import format_bytes
 
 HEADER, START, REDUCTIONS = "header.json", "_journal/start.json", "reductions.json"
+ZIP_SIGNATURE = b"PK\x03\x04"
 ZIP_ZSTANDARD = 93  # which zipfile reads only from Python 3.14
 MAX_PACKED_BYTES = 500_000_000
 MAX_UNPACKED_BYTES = 4_000_000_000
@@ -173,13 +174,6 @@ def read_archive(path: Path) -> Log:
             "Unpack it, or if it is a spreadsheet, save it as CSV.",
         )
     return log.model_copy(update={"samples": samples, "reductions": reductions})
-
-
-def is_zip(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(4) == b"PK\x03\x04"
 
 
 def members(path: Path, prefixes: tuple[str, ...]) -> Iterator[tuple[str, bytes]]:
