@@ -57,10 +57,10 @@ def _work(world: World, memory: Memory, max_steps: int) -> Grade:
             memory.add([Message(role="user", content=_REMINDER if said.finished else _CUT_OFF)])
         elif not said.finished:
             return _grade_stall(world, "cut off before any tool call")
+        elif called:
+            return _grade_task(world)
         else:
-            return (
-                _grade_task(world) if called else _grade_unparsed("it made no readable tool call")
-            )
+            return _grade_unparsed("it made no readable tool call")
     if not called and said.finished:
         return _grade_unparsed(f"it made no readable tool call in {max_steps} steps")
     return _grade_stall(world, f"not finished after {max_steps} steps")

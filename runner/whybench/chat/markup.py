@@ -20,7 +20,6 @@ from whybench.chat.reasoning import (
     UNKNOWN_MARKUP,
     Tags,
     TurnMarkup,
-    find_tags,
     first_tag,
     split_reasoning,
 )
@@ -217,7 +216,7 @@ def learn_markup(sampler: TemplateSampler, template: str) -> Markup:
     syntax = learn_syntax(written_calls(call, turn)) if call else None
     texts = [template, *(sample.text for sample in (answer, call, shown) if sample), *COMMON_MARKUP]
     is_spaced = bool(shown and reasoning and shown.turn.startswith(f" {reasoning.opening}"))
-    return Markup(turn, syntax, tuple(sorted(set(find_tags(" ".join(texts))))), is_spaced)
+    return Markup(turn, syntax, tuple(sorted(set(TAG.findall(" ".join(texts))))), is_spaced)
 
 
 def written_calls(sample: TemplateSample, turn: TurnMarkup) -> str:
@@ -251,7 +250,7 @@ def _named_reasoning(sampler: TemplateSampler, template: str) -> Tags | None:
     for opening, closing in CLOSING_TAGS.items():
         if opening in template or closing in template:
             return Tags(opening, closing)
-    tags = find_tags(template)
+    tags = TAG.findall(template)
     pairs = [Tags(tag.replace("/", "", 1), tag) for tag in tags if "/" in tag]
     for pair in (pair for pair in pairs if pair.opening in tags):
         if REASONING_NAME.search(pair.opening) or _closes_when_off(sampler, pair.closing):

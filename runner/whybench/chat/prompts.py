@@ -34,11 +34,9 @@ def as_shown(test: Test, protocol: Protocol) -> Test:
     moved = {ascii_uppercase[old]: ascii_uppercase[new] for new, old in enumerate(order)}
 
     def target_of(scorer: str, target: str) -> str:
-        return (
-            moved.get(right_letter(test.but(target=target)), target)
-            if scorer == "choice"
-            else target
-        )
+        if scorer != "choice":
+            return target
+        return moved.get(right_letter(test.but(target=target)), target)
 
     return test.but(
         choices=tuple(test.choices[at] for at in order),

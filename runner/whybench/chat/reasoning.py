@@ -183,10 +183,6 @@ def _drop_end_tokens(answer: str) -> str:
     return answer
 
 
-def find_tags(text: str) -> list[str]:
-    return TAG.findall(text)
-
-
 def first_tag(text: str) -> str:
     """Return the first tag in the text, or "" if it has none."""
     return found[0] if (found := TAG.search(text)) else ""

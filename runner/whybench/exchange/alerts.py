@@ -64,16 +64,12 @@ def _score(arm: "ArmSummary") -> str:
     name = mark_ignored(f"{arm.model} ({arm.name})", arm.ignored)
     if arm.failure:
         return f"{name} did not load."
-    return (
-        f"{name}: {'no score' if arm.score is None else figure(arm.score)}; {outcomes_text(arm)}."
-    )
+    score = "no score" if arm.score is None else figure(arm.score)
+    return f"{name}: {score}; {outcomes_text(arm)}."
 
 
 def check_urls(urls: Sequence[str]) -> None:
     """Check that Apprise can read these URLs and the environment's. Nothing is sent."""
-    if not (urls := _with_environment(urls)):
-        return
-    require("apprise", "notify", "An alert")
     if unread := _failing(urls, None):
         raise BadInput(
             f"Apprise cannot use {unread[0]}.",
@@ -84,21 +80,18 @@ def check_urls(urls: Sequence[str]) -> None:
 
 def notify(urls: Sequence[str], title: str, body: str, progress: Progress) -> None:
     """Tell these and the environment's URLs. A failure is only a warning."""
-    if not (urls := _with_environment(urls)):
-        return
     try:
-        require("apprise", "notify", "An alert")
         for name in _failing(urls, {"title": title, "body": body or title}):
             progress.warn(f"The alert did not reach {name}.")
     except (BadInput, OSError) as error:
         progress.warn(f"No alert was sent. {error}")
 
 
-def _with_environment(urls: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys([*urls, *os.environ.get(VARIABLE, "").split()]))
-
-
 def _failing(urls: Sequence[str], message: dict[str, str] | None) -> list[str]:
+    """Name those that do not work, of these URLs and the environment's."""
+    if not (urls := list(dict.fromkeys([*urls, *os.environ.get(VARIABLE, "").split()]))):
+        return []
+    require("apprise", "notify", "An alert")
     worked: list[int] = []
     with suppress(TimeoutError, ChildFailed):
         call_in_child(_run_apprise, urls, message, listen=worked.append, timeout_s=TIME_LIMIT_S)

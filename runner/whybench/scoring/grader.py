@@ -187,10 +187,8 @@ class Grader:
         means = [fmean(tokens) for tokens in logprobs]
         if means.count(best := max(means)) > 1:
             return Grade(outcome="unparsed", score=0, answer=None, why="two options are as likely")
-        letter, right = (
-            ascii_uppercase[means.index(best)],
-            right_letter(as_shown(test, self.protocol)),
-        )
+        letter = ascii_uppercase[means.index(best)]
+        right = right_letter(as_shown(test, self.protocol))
         why = f"the likeliest option, at {best:.3f} a token; the right one is {right}"
         return Grade(outcome="scored", score=float(letter == right), answer=letter, why=why)
 
@@ -200,12 +198,11 @@ class Grader:
             return trial
         if trial.logprobs:
             return trial.but(**dict(self.mark_likeliest(test, trial.logprobs)))
-        marked = self.mark(test, trial.reply, trial.calls, finished=trial.stop_reason == "stop")
-        return trial.but(**dict(marked))
+        # Where another tool does not say that a reply was cut off, it is taken as whole.
+        finished = trial.stop_reason in ("stop", None)
+        return trial.but(**dict(self.mark(test, trial.reply, trial.calls, finished=finished)))
 
 
 def regrade(test: Test, settings: Settings, protocol: Protocol, trial: Trial) -> float | None:
     """Return a stored reply's score by this test's scorer, or None if that needs a judge."""
-    # Where another tool does not say that a reply was cut off, it is taken as whole.
-    whole = trial.but(stop_reason=trial.stop_reason or "stop")
-    return Grader(settings, protocol).mark_again(test, whole).score
+    return Grader(settings, protocol).mark_again(test, trial).score

@@ -14,6 +14,8 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from whybench.scoring.scorer import NoGrade
+
 JOBS = Path(__file__).with_name("time_limit_worker.py")
 
 
@@ -22,12 +24,12 @@ class _LimitedWorker:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
 
-    def run(self, job: str, *arguments: object, limit_s: float) -> Any:
-        """Return what the function `job` of time_limit_worker.py returns, or else TimeoutError."""
+    def run(self, job: str, *arguments: object, limit_s: float, too_slow: str) -> Any:
+        """Call `job` of time_limit_worker.py. Past the limit, raise NoGrade with `too_slow`."""
         request = json.dumps([job, arguments, limit_s]).encode() + b"\n"
         with self._lock:
             try:
-                result, error = self._ask(request)
+                result, error = self._ask(request, too_slow)
             except BaseException:  # after Ctrl-C too, or a late result would answer the next job
                 self.stop()
                 raise
@@ -35,7 +37,7 @@ class _LimitedWorker:
             raise RuntimeError(error)
         return result
 
-    def _ask(self, request: bytes) -> Any:
+    def _ask(self, request: bytes, too_slow: str) -> Any:
         if self._process is None or self._process.poll() is not None:
             self.stop()
             self._process = subprocess.Popen(
@@ -52,7 +54,7 @@ class _LimitedWorker:
         if line := self._process.stdout.readline():
             return json.loads(line)
         if self._process.wait() == -signal.SIGPROF:
-            raise TimeoutError
+            raise NoGrade(too_slow)
         raise RuntimeError(f"its process ended with status {self._process.returncode}")
 
     def stop(self) -> None:

@@ -14,7 +14,7 @@ from whybench.plan.config import Request
 from whybench.plan.options import from_flags
 from whybench.plan.rescoring import in_one_arm, is_foreign, under_our_scorers, under_suites
 from whybench.progress import Progress
-from whybench.records.round import Round, Test, Trial
+from whybench.records.round import Round, Trial
 from whybench.scoring.grader import Grader, needs_judge
 from whybench.store.rounds import TELEMETRY_FILE, SavedRound, create_round, round_id
 from whybench.version import __version__
@@ -90,7 +90,8 @@ def _grade_into(saved: SavedRound, old: SavedRound, graders: Graders, progress: 
             writer.event("seal-broken", altered=[f"{old.record.id}/{name}" for name in altered])
         for trial in _trials(old, saved.record):
             if test := tests.get(trial.test_key):
-                writer.trial(_regrade_trial(markers[trial.arm], test, trial))
+                stays = trial.order == "unknown" and is_foreign(test)
+                writer.trial(trial if stays else markers[trial.arm].mark_again(test, trial))
         grade_what_is_left(saved, graders, writer, progress)
         writer.event("round-stopped" if old.was_stopped() else "round-ended")
 
@@ -98,13 +99,3 @@ def _grade_into(saved: SavedRound, old: SavedRound, graders: Graders, progress: 
 def _trials(old: SavedRound, record: Round) -> list[Trial]:
     merged = [arm.name for arm in record.arms] != [arm.name for arm in old.record.arms]
     return in_one_arm(old.trials()) if merged else old.trials()
-
-
-def _regrade_trial(marker: Grader, test: Test, trial: Trial) -> Trial:
-    if trial.order != "unknown":
-        return marker.mark_again(test, trial)
-    if is_foreign(test):
-        return trial
-    # Where another tool does not say that a reply was cut off, it is taken as whole.
-    marked = marker.mark_again(test, trial.but(stop_reason=trial.stop_reason or "stop"))
-    return marked.but(stop_reason=trial.stop_reason)

@@ -52,7 +52,7 @@ def test_a_remote_reference_is_refused_and_never_read(checked, tmp_path):
     options = {"schema": {"$ref": (tmp_path / "any.json").as_uri()}}
     assert "nothing is ever fetched" in checked("json", options=options)
     with pytest.raises(RuntimeError, match="Unresolvable"):
-        run_limited("schema_breach", options["schema"], {}, limit_s=5)
+        run_limited("schema_breach", options["schema"], {}, limit_s=5, too_slow="")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from whybench.agents.tools import ToolError, tool
 from whybench.agents.worlds.world import Errand, TaskResult, look_up
 
 _PAGE = 4
+_KINDS = ("twice", "right", "twice", "declined", "part refunded", "refunded", "split", "right")
 
 
 @dataclass
@@ -27,23 +28,9 @@ class Refunds(Errand):
             "what was overpaid, so that each ends up paid exactly its total. Refunds cannot be "
             "undone. Call finish when you are done."
         )
-        kinds = [
-            "twice",
-            "right",
-            "twice",
-            "declined",
-            "part refunded",
-            "refunded",
-            "split",
-            "right",
-        ]
         numbers = self.rng.shuffled(range(100, 1000))
-        self._orders = {
-            f"A{number}": self._order(kind)
-            for number, kind in zip(
-                numbers, self.rng.shuffled(kinds[: 2 * self.size]), strict=False
-            )
-        }
+        orders = zip(numbers, self.rng.shuffled(_KINDS[: 2 * self.size]), strict=False)
+        self._orders = {f"A{number}": self._order(kind) for number, kind in orders}
         self._owed = {name for name, order in self._orders.items() if order.excess}
         # Whether each of the first refunds, which time out, goes through.
         self._timeouts = self.rng.shuffled([True, False][: self.size - 1])

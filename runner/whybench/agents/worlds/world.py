@@ -73,7 +73,7 @@ def passage(world: World, phrases: Sequence[Sequence[str]], facts: Sequence[str]
     """Return sentences with one phrase from each list, and the facts somewhere among them."""
     sentences: list[str] = []
     while sum(len(sentence.split()) for sentence in sentences) < PASSAGE_WORDS:
-        chosen = (options[world.rng.between(0, len(options) - 1)] for options in phrases)
+        chosen = map(world.rng.pick, phrases)
         sentences.append(" ".join(chosen).format(world.rng.between(2, 60)) + ".")
     for fact in facts:
         sentences.insert(world.rng.between(1, len(sentences) - 1), fact)

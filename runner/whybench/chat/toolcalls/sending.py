@@ -108,7 +108,7 @@ def _write_prompted(messages: Sequence[Message], tools: Sequence[Tool]) -> list[
     for message in messages:
         if message.role == "tool":
             name = unanswered.pop(0).name if unanswered else ""
-            turns.append(("user", write_result(name, message.content)))
+            turns.append(("user", f"RESULT {name}\n{message.content}"))
         elif message.role != "system":
             unanswered = list(message.calls)
             lines = [message.content, *map(write_call, message.calls)]
@@ -135,10 +135,6 @@ def write_call(call: ToolCall) -> str:
     given = call.arguments
     arguments = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
     return f"CALL {call.name} {arguments}"
-
-
-def write_result(name: str, content: str) -> str:
-    return f"RESULT {name}\n{content}"
 
 
 def parse_prompted(answer: str) -> tuple[str, tuple[ToolCall, ...]]:

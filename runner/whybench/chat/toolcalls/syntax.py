@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
-from whybench.chat.reasoning import TAG, find_tags
+from whybench.chat.reasoning import TAG
 from whybench.chat.toolcalls.arguments import (
     MAX_CALLS,
     Tool,
@@ -180,7 +180,7 @@ def _learn_tagged(example: str, gap: str, start: re.Pattern[str], frame: str) ->
     key = r'(?P<key>[^<>"\n]{1,200}?)'
     argument = rf"\s*+{re.escape(before_key)}{key}{_value_opener(before_text, before_number)}"
     # A model that forgets to close a value goes on to the next one, or closes the call.
-    call_closers = [tag for tag in find_tags(trail.replace(closer, "", 1)) if tag not in closer]
+    call_closers = [tag for tag in TAG.findall(trail.replace(closer, "", 1)) if tag not in closer]
     unclosed = "|".join(map(re.escape, [before_key, *call_closers[:2]]))
     value_end = f"{re.escape(closer)}(?={next_piece})|(?={unclosed})"
     is_padded = before_text.endswith("\n")

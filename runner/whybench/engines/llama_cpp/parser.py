@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from whybench.chat.markup import QUESTION, REASONING, TOOLS, request
 from whybench.chat.markup_checks import KnownAnswer, KnownCalls, possible_endings
-from whybench.chat.reasoning import find_tags
+from whybench.chat.reasoning import TAG
 from whybench.chat.toolcalls.arguments import read_arguments
 from whybench.engines.client.server import CHAT, Server, dig, query
 from whybench.records.round import Message, ToolCall
@@ -36,7 +36,7 @@ class LlamaParser:
         settings = PROBING.but(max_tokens=len(known.text.encode()) + 1)
         grammar = f"root ::= {json.dumps(known.text, ensure_ascii=False)}"
         # Parsers know a tag by its token, so the model must not spell it out.
-        spelt = (_tokenize(self.server, tag) for tag in set(find_tags(known.text)))
+        spelt = (_tokenize(self.server, tag) for tag in set(TAG.findall(known.text)))
         bias = [[tokens[0], CERTAIN] for tokens in spelt if len(tokens) == 1]
         body = self.server.body(QUESTION, settings)
         message = self._ask(body | {"grammar": grammar, "logit_bias": bias})

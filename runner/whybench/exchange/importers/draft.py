@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from whybench.analysis.published import WHOLE_BENCHMARK
 from whybench.errors import BadInput
-from whybench.files.values import infer_types
+from whybench.files.values import infer_types, line_of, place
 from whybench.plan.arms import MAX_ARMS
 from whybench.plan.rescoring import stand_in_prompt
 from whybench.progress import Progress
@@ -64,7 +64,7 @@ def plain(value: object) -> Any:
     return json.loads(whole_characters(json.dumps(infer_types(value), ensure_ascii=False)))
 
 
-def read_as(kind: type[F], content: object, place: Path | str) -> F:
+def read_as(kind: type[F], content: object, where: Path | str) -> F:
     try:
         if isinstance(content, bytes):
             return kind.model_validate_json(content)
@@ -73,9 +73,13 @@ def read_as(kind: type[F], content: object, place: Path | str) -> F:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
         raise BadInput(
-            f"{place} is not as its tool writes it ({key or 'the content'}: {first['msg']}).",
+            f"{where} is not as its tool writes it ({key or 'the content'}: {first['msg']}).",
             "Check that the file is whole and unedited.",
         ) from None
+
+
+def read_each(kind: type[F], rows: list[object], path: Path) -> list[F]:
+    return [read_as(kind, row, place(path, line_of(rows, at))) for at, row in enumerate(rows)]
 
 
 def as_share(value: object) -> float | None:
@@ -131,9 +135,9 @@ class Draft:
         self._repeats[arm.name, suite, test.id] += 1
         repeat = self._repeats[arm.name, suite, test.id]
         number = self._passes.setdefault((arm.name, repeat), len(self._passes) + 1)
-        place = {"arm": arm.name, "pass_number": number, "suite": suite, "test": test.id}
+        keys = {"arm": arm.name, "pass_number": number, "suite": suite, "test": test.id}
         outcome = "ungraded" if recorded.get("score") is None else "scored"
-        defaults = {**_UNRECORDED, **place, "repeat": repeat, "outcome": outcome}
+        defaults = {**_UNRECORDED, **keys, "repeat": repeat, "outcome": outcome}
         self.trials.append(Trial(**defaults | recorded))
 
     def record(self) -> Round:

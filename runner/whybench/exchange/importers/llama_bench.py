@@ -7,8 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
-from whybench.exchange.importers.draft import Draft, Foreign, imported_arm, read_as
-from whybench.files.values import line_of, place
+from whybench.exchange.importers.draft import Draft, Foreign, imported_arm, read_each
 from whybench.plan.arms import ONLY_ARM
 from whybench.plan.rescoring import stand_in_prompt
 from whybench.records.round import Arm, Test
@@ -44,9 +43,7 @@ def is_row(content: dict[str, object]) -> bool:
 
 
 def read_rows(path: Path, content: list[object]) -> Draft:
-    rows = [
-        read_as(BenchRow, row, place(path, line_of(content, at))) for at, row in enumerate(content)
-    ]
+    rows = read_each(BenchRow, content, path)
     draft = Draft(path.stem, rows[0].test_time, source=TOOL)
     setups = [row.parameters for row in rows]
     keys = dict.fromkeys(key for setup in setups for key in setup)
@@ -95,7 +92,7 @@ def _arm(name: str, setup: dict[str, str]) -> Arm:
     }
     quant = QUANT.search(rest.get("model_type", ""))
     model = rest.pop("model_filename").removesuffix(".gguf")
-    build = {"version": rest.pop("build_number", None), "commit": rest.pop("build_commit", None)}
+    version, commit = rest.pop("build_number", None), rest.pop("build_commit", None)
     reported = {
         "tool": TOOL,
         "speeds": CAVEAT,
@@ -104,4 +101,6 @@ def _arm(name: str, setup: dict[str, str]) -> Arm:
         "gpu": rest.pop("gpu_info", None),
         "parameters": rest,
     }
-    return imported_arm(name, model, reported, settings, None, engine="llama.cpp", **build)
+    return imported_arm(
+        name, model, reported, settings, engine="llama.cpp", version=version, commit=commit
+    )

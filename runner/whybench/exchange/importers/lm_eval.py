@@ -23,10 +23,10 @@ from whybench.exchange.importers.draft import (
     check_against,
     imported_arm,
     read_as,
+    read_each,
     whole_benchmark,
 )
 from whybench.files.json_files import read_json_values
-from whybench.files.values import line_of, place
 from whybench.plan.arms import ONLY_ARM
 from whybench.plan.rescoring import stand_in_prompt
 from whybench.progress import Progress
@@ -153,10 +153,7 @@ def _as_a_whole(task: str, run: LmEvalResults, progress: Progress) -> Graded:
 
 
 def _by_sample(task: str, run: LmEvalResults, path: Path, progress: Progress) -> Graded:
-    rows = read_json_values(path)
-    samples = [
-        read_as(LmEvalSample, row, place(path, line_of(rows, at))) for at, row in enumerate(rows)
-    ]
+    samples = read_each(LmEvalSample, read_json_values(path), path)
     stated = [key.partition(",")[0] for key in run.results[task] if "," in key]
     values: defaultdict[str, list[tuple[LmEvalSample, object]]] = defaultdict(list)
     for sample in samples:

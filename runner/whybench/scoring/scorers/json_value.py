@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NoReturn
 
@@ -12,7 +13,6 @@ from whybench.errors import BadTarget
 from whybench.records.round import Grade, Test
 from whybench.scoring.scorer import (
     NoAnswer,
-    NoGrade,
     ScoredReply,
     fenced_blocks,
     make_grade,
@@ -92,12 +92,9 @@ def _check_schema(text: str) -> None:
         )
 
 
-def _breach(schema: JsonValue, value: JsonValue) -> str | None:
-    try:
-        breach: str | None = run_limited("schema_breach", schema, value, limit_s=VALIDATION_LIMIT_S)
-    except TimeoutError:
-        raise NoGrade(f"the schema took over {VALIDATION_LIMIT_S:g} s; simplify it") from None
-    return breach
+def _breach(schema: JsonValue, value: JsonValue) -> Any:
+    slow = f"the schema took over {VALIDATION_LIMIT_S:g} s; simplify it"
+    return run_limited("schema_breach", schema, value, limit_s=VALIDATION_LIMIT_S, too_slow=slow)
 
 
 def _answer(reply: ScoredReply) -> JsonValue:
@@ -120,10 +117,8 @@ def _answer(reply: ScoredReply) -> JsonValue:
 def _readable(texts: list[str]) -> list[JsonValue]:
     values = []
     for text in texts:
-        try:
+        with suppress(ValueError):
             values.append(_parse(text))
-        except ValueError:
-            continue
     return values
 
 

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from whybench.errors import BadTarget, to_install
 from whybench.records.round import Grade, Test
 from whybench.scoring import answer_statements
-from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, make_grade
+from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade
 from whybench.scoring.scorers.number import read_number
 from whybench.scoring.time_limit import run_limited
 
@@ -46,10 +46,8 @@ def maths(test: Test, reply: ScoredReply) -> Grade:
         raise NoAnswer(f"its answer is over {_LONGEST} characters long")
     if re.fullmatch(r"\d+(?: +\d+)+", answer):
         raise NoAnswer("it gives numbers side by side")  # which math-verify would add up
-    try:
-        right = run_limited("same_maths", target, answer, limit_s=COMPARISON_LIMIT_S)
-    except TimeoutError:
-        raise NoGrade(f"comparing {answer[:80]} took over {COMPARISON_LIMIT_S:g} s") from None
+    slow = f"comparing {answer[:80]} took over {COMPARISON_LIMIT_S:g} s"
+    right = run_limited("same_maths", target, answer, limit_s=COMPARISON_LIMIT_S, too_slow=slow)
     if right is None:
         raise NoAnswer(f"{answer[:80]!r} cannot be read as mathematics")
     return make_grade(

@@ -6,7 +6,7 @@ import unicodedata
 from whybench.errors import BadTarget
 from whybench.ngrams import trigrams, words_of
 from whybench.records.round import Grade, Test
-from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, make_grade
+from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade
 from whybench.scoring.time_limit import run_limited
 
 _STRAIGHT_QUOTES = str.maketrans("\u2018’“”", "''\"\"")
@@ -81,7 +81,8 @@ def regex(test: Test, reply: ScoredReply) -> Grade:
     text = reply.text.strip()
     if not text:
         raise NoAnswer("there is nothing to match")
-    span = _search(test.target, text)
+    too_slow = f"the pattern ran for over {SEARCH_LIMIT_S:g} s; simplify its repeats"
+    span = run_limited("search", test.target, text, limit_s=SEARCH_LIMIT_S, too_slow=too_slow)
     # A match that reaches the cut may rely on the answer ending there.
     settled = len(text) if reply.finished else min(len(settled_text(reply)), len(text) - 1)
     if span and span[1] <= settled:
@@ -89,16 +90,6 @@ def regex(test: Test, reply: ScoredReply) -> Grade:
     if not reply.finished:
         raise NoAnswer("the pattern had not been matched")
     return make_grade(False, None, "does not match the pattern")
-
-
-def _search(pattern: str, text: str) -> list[int] | None:
-    try:
-        span: list[int] | None = run_limited("search", pattern, text, limit_s=SEARCH_LIMIT_S)
-    except TimeoutError:
-        raise NoGrade(
-            f"the pattern ran for over {SEARCH_LIMIT_S:g} s; simplify its repeats"
-        ) from None
-    return span
 
 
 def recall(test: Test, reply: ScoredReply) -> Grade:

@@ -35,14 +35,12 @@ def building(name: str, progress: Progress) -> Iterator[None]:
     """Keep other whybench processes from building the same thing in the cache."""
     lock = FileLock(cache_folder("locks") / digest(name))
     try:
-        lock.acquire(blocking=False)
+        held = lock.acquire(blocking=False)
     except Timeout:
         with progress.step(f"Waiting for another whybench to finish {name}"):
-            lock.acquire()
-    try:
+            held = lock.acquire()
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 def file_sha256(path: Path, progress: Progress) -> str:

@@ -17,6 +17,7 @@ from typing import Any
 from uv import find_uv_bin
 
 from whybench.errors import BadInput, WhybenchError
+from whybench.files.saving import write_whole
 from whybench.progress import Progress
 from whybench.records.round import Host, Package, digest
 from whybench.records.settings import Record
@@ -130,11 +131,8 @@ def ensure_environment(
         shutil.rmtree(prefix, ignore_errors=True)
         with progress.step(f"Installing {name} (once)"):
             packages = tuple(sorted(install(prefix), key=lambda package: package.name))
-        draft = prefix / f"{MANIFEST}.part"
-        draft.write_text(
-            EnvironmentManifest(wanted=tuple(wanted), packages=packages).model_dump_json()
-        )
-        draft.replace(prefix / MANIFEST)
+        manifest = EnvironmentManifest(wanted=tuple(wanted), packages=packages)
+        write_whole(prefix / MANIFEST, manifest.model_dump_json())
         return Environment(prefix, packages)
 
 
