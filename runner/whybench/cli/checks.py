@@ -2,14 +2,15 @@
 
 from typing import Annotated
 
-from typer import Argument, Context, Exit
+from typer import Context, Exit
 
 from whybench.cli import options
-from whybench.cli.options import option, request_of, results_folder, switch
+from whybench.cli.options import argument, option, passes_on, request_of, results_folder, switch
 from whybench.cli.output import emit, terminal
 from whybench.errors import Untrusted
 
 
+@passes_on(options.CONFIG, *options.ARM_FLAGS, *options.INSTALL_FLAGS)
 def verify_command(
     context: Context,
     model: options.ModelArgument = None,
@@ -17,16 +18,6 @@ def verify_command(
         list[str] | None,
         option("--knob", "NAME=A,B", "A setting, and one or more values to prove. Repeatable."),
     ] = None,
-    config: options.ConfigOption = None,
-    engine: options.EngineOption = None,
-    url: options.Url = None,
-    launch: options.Launch = None,
-    quant: options.Quant = None,
-    set_: options.Set = None,
-    lock: options.LockOption = None,
-    yes: options.Yes = False,
-    requantize: options.Requantize = False,
-    trust_remote_code: options.TrustRemoteCode = False,
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
@@ -50,10 +41,8 @@ def verify_command(
 def doctor_command(
     model: Annotated[
         str | None,
-        Argument(
-            metavar="[MODEL]",
-            help="Also check that this model fits in memory. Its weights are not downloaded.",
-            show_default=False,
+        argument(
+            "[MODEL]", "Also check that this model fits in memory. Its weights are not downloaded."
         ),
     ] = None,
     capture: Annotated[

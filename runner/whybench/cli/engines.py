@@ -2,30 +2,26 @@
 
 from typing import Annotated
 
-from typer import Argument, Context, Typer
+from typer import Context, Typer
 
 from whybench.cli import options
-from whybench.cli.options import option, request_of
+from whybench.cli.options import argument, option, passes_on, request_of
 from whybench.cli.output import emit, terminal
 
 app = Typer(help="List, install and upgrade engines.", rich_markup_mode=None)
 
 Named = Annotated[
     str,
-    Argument(
-        metavar="NAME[@BUILD]",
-        help="An engine, as after --engine. BUILD is a version, or the path of your own.",
-        show_default=False,
+    argument(
+        "NAME[@BUILD]", "An engine, as after --engine. BUILD is a version, or the path of your own."
     ),
 ]
 
 
 @app.command("list")
+@passes_on(options.LockOption)
 def list_command(
-    context: Context,
-    lock: options.LockOption = None,
-    results: options.ResultsOption = None,
-    json: options.Json = False,
+    context: Context, results: options.ResultsOption = None, json: options.Json = False
 ) -> None:
     """List the engines, their installed builds and their pins.
 
@@ -40,11 +36,10 @@ def list_command(
 
 
 @app.command("install")
+@passes_on(options.LockOption, options.Yes)
 def install_command(
     context: Context,
     engine: Named,
-    lock: options.LockOption = None,
-    yes: options.Yes = False,
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
@@ -65,13 +60,12 @@ def install_command(
 
 
 @app.command("upgrade")
+@passes_on(options.LockOption, options.Yes)
 def upgrade_command(
     context: Context,
     engine: Named,
     note: Annotated[str, option("--note", "TEXT", "Why. It goes in the log.")],
     model: options.ModelArgument = None,
-    lock: options.LockOption = None,
-    yes: options.Yes = False,
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:

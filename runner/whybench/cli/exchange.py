@@ -3,23 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Exit
+from typer import Context, Exit
 
 from whybench.cli import options
-from whybench.cli import options as round_options
-from whybench.cli.options import flags_of, option, results_folder, switch
+from whybench.cli.options import argument, flags_of, option, passes_on, results_folder, switch
 from whybench.cli.output import emit, terminal
 from whybench.errors import Untrusted
 
 
+@passes_on(options.NAME, options.NoReport)
 def import_command(
     context: Context,
-    files: Annotated[
-        list[Path],
-        Argument(metavar="FILE...", help="Files, or folders of them.", show_default=False),
-    ],
-    name: round_options.NameOption = None,
-    no_report: round_options.NoReport = False,
+    files: Annotated[list[Path], argument("FILE...", "Files, or folders of them.")],
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
@@ -37,7 +32,7 @@ def import_command(
 
 
 def export_command(
-    reference: round_options.RoundArgument = "latest",
+    reference: options.RoundArgument = "latest",
     format: Annotated[
         str | None,
         option("--format", "NAME", "csv, parquet, junit or eee. Default: by --out, else csv."),
@@ -60,12 +55,8 @@ def export_command(
 
 
 def archive_command(
-    reference: Annotated[
-        str, Argument(metavar="ROUND", help="A name, an id or its start, latest, or all.")
-    ],
-    url: Annotated[
-        str, Argument(metavar="URL", help="A folder, s3://BUCKET/PATH, or any other fsspec URL.")
-    ],
+    reference: Annotated[str, argument("ROUND", "A name, an id or its start, latest, or all.")],
+    url: Annotated[str, argument("URL", "A folder, s3://BUCKET/PATH, or any other fsspec URL.")],
     restore: Annotated[bool, switch("--restore", "Fetch from the archive instead.")] = False,
     results: options.ResultsOption = None,
     json: options.Json = False,

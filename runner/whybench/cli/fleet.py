@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Typer
+from typer import Typer
 
 from whybench.cli import options
-from whybench.cli.options import option
+from whybench.cli.options import argument, option
 from whybench.cli.output import emit
 from whybench.errors import require
 
@@ -52,9 +52,7 @@ def scheduler_command(
 
 @app.command("worker")
 def worker_command(
-    address: Annotated[
-        str, Argument(metavar="ADDRESS", help="The scheduler's HOST[:PORT].", show_default=False)
-    ],
+    address: Annotated[str, argument("ADDRESS", "The scheduler's HOST[:PORT].")],
     listen: Annotated[
         str | None,
         option("--listen", "ADDRESS", "Where the scheduler calls back. Default: any free port."),

@@ -1,7 +1,11 @@
 """Flags that several commands share, and their help."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from keyword import iskeyword
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from typer import Argument, Context, Option
 
@@ -9,19 +13,12 @@ from whybench.cli.output import terminal
 
 if TYPE_CHECKING:
     from whybench.plan.config import Request
-ModelArgument = Annotated[
-    str | None,
-    Argument(
-        metavar="[MODEL]",
-        help="A GGUF file, an MLX or safetensors folder, owner/name[:QUANT] on the hub, or a "
-        "server's name for its model. Default: HuggingFaceTB/SmolLM2-135M-Instruct.",
-        show_default=False,
-    ),
-]
-RoundArgument = Annotated[
-    str,
-    Argument(metavar="[ROUND]", help="A name, an id or its start, a folder, latest or latest~1."),
-]
+
+Handler = Callable[..., None]
+
+
+def argument(metavar: str, help: str) -> Any:
+    return Argument(metavar=metavar, help=help)
 
 
 def option(name: str, metavar: str, help: str) -> Any:
@@ -30,6 +27,37 @@ def option(name: str, metavar: str, help: str) -> Any:
 
 def switch(name: str, help: str) -> Any:
     return Option(name, help=help)
+
+
+def flag(name: str, metavar: str, help: str, kind: Any = str) -> Any:
+    """Declare a flag with a value, for `passes_on`."""
+    return Annotated[kind | None, option(name, metavar, help)]
+
+
+def passes_on(*flags: Any) -> Callable[[Handler], Handler]:
+    """Give a command flags that it does not read itself, and hands on through `flags_of`."""
+
+    def decorate(command: Handler) -> Handler:
+        own = signature(command).parameters
+
+        @wraps(command)
+        def run(**given: object) -> None:
+            command(**{name: given[name] for name in own})
+
+        every = [*own.values(), *map(_as_parameter, flags)]
+        every.sort(key=lambda parameter: parameter.name in ("results", "json"))  # last in --help
+        vars(run)["__signature__"] = Signature(every)  # which Typer reads
+        return run
+
+    return decorate
+
+
+def _as_parameter(flag: Any) -> Parameter:
+    kind, declared = get_args(flag)
+    name = declared.default.removeprefix("--").replace("-", "_")
+    name = f"{name}_" if iskeyword(name) else name
+    default = False if kind is bool else None
+    return Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=default, annotation=flag)
 
 
 def results_folder(results: Path | None) -> Path:
@@ -54,22 +82,17 @@ def request_of(context: Context, *left_out: str) -> "Request":
     return request
 
 
-ConfigOption = Annotated[
-    str | None, option("--config", "NAME|FILE", "A preset or your YAML. Flags win. Default: quick.")
-]
-EngineOption = Annotated[
+ModelArgument = Annotated[
     str | None,
-    option(
-        "--engine",
-        "NAME[@BUILD]",
-        "llama.cpp, mlx or llama-cpp-python. BUILD is a version; for llama.cpp also 'source', "
-        "or the path of your own llama-server.",
+    argument(
+        "[MODEL]",
+        "A GGUF file, an MLX or safetensors folder, owner/name[:QUANT] on the hub, or a "
+        "server's name for its model. Default: HuggingFaceTB/SmolLM2-135M-Instruct.",
     ),
 ]
-Url = Annotated[str | None, option("--url", "URL", "Attach to a running OpenAI-compatible server.")]
-Launch = Annotated[str | None, option("--launch", "'CMD {port}'", "Start and stop such a server.")]
-Quant = Annotated[str | None, option("--quant", "Q", "Q8_0, Q4_K_M, 4bit, …: picked, or built.")]
-Set = Annotated[list[str] | None, option("--set", "KEY=VALUE", "A setting. Repeatable.")]
+RoundArgument = Annotated[
+    str, argument("[ROUND]", "A name, an id or its start, a folder, latest or latest~1.")
+]
 LockOption = Annotated[Path | None, option("--lock", "FILE", "The pins. Default: ./whybench.lock.")]
 Yes = Annotated[bool, switch("--yes", "Agree to every question, such as a large download.")]
 Requantize = Annotated[
@@ -82,41 +105,36 @@ ResultsOption = Annotated[
     Path | None, option("--results", "DIR", "Where rounds are kept. Default: ./results.")
 ]
 Json = Annotated[bool, switch("--json", "Print one JSON object, and nothing else, on stdout.")]
-NameOption = Annotated[str | None, option("--name", "NAME", "Label the new round.")]
-SuiteOption = Annotated[
-    list[str] | None,
-    option("--suite", "NAME|FILE", "The tests; also NAME@VERSION or hf:…. Repeatable."),
-]
 ScorerOption = Annotated[str | None, option("--scorer", "NAME", "For tests that name none.")]
-JudgeOption = Annotated[
-    str | None,
-    option("--judge", "MODEL|URL", "Grades the judged tests. --set judge.KEY=VALUE says more."),
-]
 NoSandbox = Annotated[
     bool, switch("--no-sandbox", "Run the model's code unconfined if there is no sandbox.")
 ]
-AllowIgnored = Annotated[bool, switch("--allow-ignored", "Run although a setting has no effect.")]
-Until = Annotated[
-    str | None, option("--until", "TIME|DURATION", "Stop cleanly by then: 07:00, or 7h30m.")
-]
-MaxSilence = Annotated[
-    str | None,
-    option("--max-silence", "DURATION", "When an engine counts as hung. Default: by its size."),
-]
-MaxTemperature = Annotated[
-    float | None, option("--max-temperature", "CELSIUS", "Before each pass, wait to cool to this.")
-]
-MaxLoad = Annotated[
-    float | None,
-    option("--max-load", "CORES", "Before each pass, wait for other processes to use less."),
-]
-MaxWait = Annotated[
-    str | None, option("--max-wait", "DURATION", "The longest such wait. Default: 10m.")
-]
-Fleet = Annotated[
-    str | None, option("--fleet", "ADDRESS", "Run on the workers of this `fleet scheduler`.")
-]
 NoReport = Annotated[bool, switch("--no-report", "Do not write report.html.")]
-Notify = Annotated[
-    list[str] | None, option("--notify", "URL", "An Apprise URL to tell of the end. Repeatable.")
-]
+CONFIG = flag("--config", "NAME|FILE", "A preset or your YAML. Flags win. Default: quick.")
+NAME = flag("--name", "NAME", "Label the new round.")
+SUITE = flag("--suite", "NAME|FILE", "The tests; also NAME@VERSION or hf:…. Repeatable.", list[str])
+JUDGE = flag("--judge", "MODEL|URL", "Grades the judged tests. --set judge.KEY=VALUE says more.")
+ARM_FLAGS = (
+    flag(
+        "--engine",
+        "NAME[@BUILD]",
+        "llama.cpp, mlx or llama-cpp-python. BUILD is a version; for llama.cpp also 'source', "
+        "or the path of your own llama-server.",
+    ),
+    flag("--url", "URL", "Attach to a running OpenAI-compatible server."),
+    flag("--launch", "'CMD {port}'", "Start and stop such a server."),
+    flag("--quant", "Q", "Q8_0, Q4_K_M, 4bit, …: picked, or built."),
+    flag("--set", "KEY=VALUE", "A setting. Repeatable.", list[str]),
+)
+RUN_FLAGS = (
+    flag("--until", "TIME|DURATION", "Stop cleanly by then: 07:00, or 7h30m."),
+    flag("--max-silence", "DURATION", "When an engine counts as hung. Default: by its size."),
+    flag("--max-temperature", "CELSIUS", "Before each pass, wait to cool to this.", float),
+    flag("--max-load", "CORES", "Before each pass, wait for other processes to use less.", float),
+    flag("--max-wait", "DURATION", "The longest such wait. Default: 10m."),
+    flag("--fleet", "ADDRESS", "Run on the workers of this `fleet scheduler`."),
+    flag("--notify", "URL", "An Apprise URL to tell of the end. Repeatable.", list[str]),
+    NoSandbox,
+    NoReport,
+)
+INSTALL_FLAGS = (LockOption, Yes, Requantize, TrustRemoteCode)

@@ -3,25 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
-
 from whybench.cli import options
-from whybench.cli import options as round_options
-from whybench.cli.options import option, results_folder, switch
+from whybench.cli.options import argument, option, results_folder, switch
 from whybench.cli.output import emit, terminal
 
 Other = Annotated[
     str | None,
-    Argument(
-        metavar="[OTHER]",
-        help="A second round: the report is then of the change from ROUND to it.",
-        show_default=False,
-    ),
+    argument("[OTHER]", "A second round: the report is then of the change from ROUND to it."),
 ]
 
 
 def report_command(
-    reference: round_options.RoundArgument = "latest",
+    reference: options.RoundArgument = "latest",
     other: Other = None,
     out: Annotated[
         Path | None, option("--out", "PATH", "A file or a folder. Default: the round's folder.")
@@ -63,8 +56,7 @@ def leaderboard_command(
     from whybench.units import count
     from whybench.workflows.leaderboard import write_leaderboard
 
-    folder = results_folder(results)
-    site = write_leaderboard(folder, out, weight or (), terminal)
+    site = write_leaderboard(results_folder(results), out, weight or (), terminal)
     content = {
         "leaderboard": str(site.index),
         "pages": list(map(str, site.pages)),

@@ -7,74 +7,43 @@ from typer import Context, Exit
 
 from whybench import api
 from whybench.cli import options
-from whybench.cli import options as round_options
-from whybench.cli.options import flags_of, option, request_of, results_folder, switch
+from whybench.cli.options import flag, flags_of, passes_on, request_of, results_folder, switch
 from whybench.cli.output import emit, terminal
 from whybench.errors import Untrusted
 
 
+@passes_on(
+    options.CONFIG,
+    flag("--from", "ROUND", "Repeat a saved round, changed by any other flags."),
+    options.NAME,
+    *options.ARM_FLAGS,
+    flag(
+        "--vary",
+        "KEY=A,B",
+        "One arm for each value of a setting, model, quant or engine. Repeatable.",
+        list[str],
+    ),
+    options.SUITE,
+    options.ScorerOption,
+    options.JUDGE,
+    flag("--limit", "N", "Only the first N tests of each suite.", int),
+    flag("--order", "LIST", "Of fixed, reversed, random, standalone, balanced."),
+    flag("--repeats", "N", "Passes of each order, or all: twice the number of tests."),
+    flag("--seed", "N", "Fixes the plan and the samplers. Default: 0.", int),
+    flag("--suspect", "TEST", "Study one test: alone, and after different tests."),
+    Annotated[
+        bool, switch("--contamination", "Also ask variants of the tests, and probe for recall.")
+    ],
+    Annotated[bool, switch("--no-verify", "Skip the probes of the settings.")],
+    Annotated[bool, switch("--allow-ignored", "Run although a setting has no effect.")],
+    *options.RUN_FLAGS,
+    Annotated[bool, switch("--dry-run", "Print the plan, and run nothing.")],
+    Annotated[bool, switch("--repin", "Pin the model's weights as they now are.")],
+    *options.INSTALL_FLAGS,
+)
 def round_command(
     context: Context,
     model: options.ModelArgument = None,
-    config: options.ConfigOption = None,
-    from_: Annotated[
-        str | None, option("--from", "ROUND", "Repeat a saved round, changed by any other flags.")
-    ] = None,
-    name: round_options.NameOption = None,
-    engine: options.EngineOption = None,
-    url: options.Url = None,
-    launch: options.Launch = None,
-    quant: options.Quant = None,
-    set_: options.Set = None,
-    vary: Annotated[
-        list[str] | None,
-        option(
-            "--vary",
-            "KEY=A,B",
-            "One arm for each value of a setting, model, quant or engine. Repeatable.",
-        ),
-    ] = None,
-    suite: round_options.SuiteOption = None,
-    scorer: round_options.ScorerOption = None,
-    judge: round_options.JudgeOption = None,
-    limit: Annotated[
-        int | None, option("--limit", "N", "Only the first N tests of each suite.")
-    ] = None,
-    order: Annotated[
-        str | None,
-        option("--order", "LIST", "Of fixed, reversed, random, standalone, balanced."),
-    ] = None,
-    repeats: Annotated[
-        str | None,
-        option("--repeats", "N", "Passes of each order, or all: twice the number of tests."),
-    ] = None,
-    seed: Annotated[
-        int | None, option("--seed", "N", "Fixes the plan and the samplers. Default: 0.")
-    ] = None,
-    suspect: Annotated[
-        str | None,
-        option("--suspect", "TEST", "Study one test: alone, and after different tests."),
-    ] = None,
-    contamination: Annotated[
-        bool, switch("--contamination", "Also ask variants of the tests, and probe for recall.")
-    ] = False,
-    no_verify: Annotated[bool, switch("--no-verify", "Skip the probes of the settings.")] = False,
-    until: round_options.Until = None,
-    max_silence: round_options.MaxSilence = None,
-    max_temperature: round_options.MaxTemperature = None,
-    max_load: round_options.MaxLoad = None,
-    max_wait: round_options.MaxWait = None,
-    fleet: round_options.Fleet = None,
-    notify: round_options.Notify = None,
-    allow_ignored: round_options.AllowIgnored = False,
-    no_sandbox: round_options.NoSandbox = False,
-    no_report: round_options.NoReport = False,
-    dry_run: Annotated[bool, switch("--dry-run", "Print the plan, and run nothing.")] = False,
-    lock: options.LockOption = None,
-    repin: Annotated[bool, switch("--repin", "Pin the model's weights as they now are.")] = False,
-    yes: options.Yes = False,
-    requantize: options.Requantize = False,
-    trust_remote_code: options.TrustRemoteCode = False,
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
@@ -94,22 +63,10 @@ def round_command(
     emit(plan if json else plan_text(plan))
 
 
+@passes_on(*options.RUN_FLAGS, *options.INSTALL_FLAGS)
 def resume_command(
     context: Context,
-    reference: round_options.RoundArgument = "latest",
-    until: round_options.Until = None,
-    max_silence: round_options.MaxSilence = None,
-    max_temperature: round_options.MaxTemperature = None,
-    max_load: round_options.MaxLoad = None,
-    max_wait: round_options.MaxWait = None,
-    fleet: round_options.Fleet = None,
-    notify: round_options.Notify = None,
-    no_sandbox: round_options.NoSandbox = False,
-    no_report: round_options.NoReport = False,
-    lock: options.LockOption = None,
-    yes: options.Yes = False,
-    requantize: options.Requantize = False,
-    trust_remote_code: options.TrustRemoteCode = False,
+    reference: options.RoundArgument = "latest",
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
@@ -120,27 +77,25 @@ def resume_command(
     from whybench.exchange.alerts import with_alerts
     from whybench.workflows.resume import resume_round
 
-    resume = partial(resume_round, reference, flags_of(context), terminal)
-    _end_with(api.RoundResult(with_alerts(notify or (), terminal, resume)), json)
+    flags = flags_of(context)
+    resume = partial(resume_round, reference, flags, terminal)
+    _end_with(api.RoundResult(with_alerts(flags.get("notify") or (), terminal, resume)), json)
 
 
+@passes_on(
+    options.SUITE,
+    flag("--scorer", "NAME", "For tests that name none, or for all of an imported round."),
+    options.JUDGE,
+    flag("--set", "KEY=VALUE", "protocol.extraction, or judge.KEY.", list[str]),
+    options.NAME,
+    options.NoSandbox,
+    options.NoReport,
+    options.LockOption,
+    options.Yes,
+)
 def rescore_command(
     context: Context,
-    reference: round_options.RoundArgument = "latest",
-    suite: round_options.SuiteOption = None,
-    scorer: Annotated[
-        str | None,
-        option("--scorer", "NAME", "For tests that name none, or for all of an imported round."),
-    ] = None,
-    judge: round_options.JudgeOption = None,
-    set_: Annotated[
-        list[str] | None, option("--set", "KEY=VALUE", "protocol.extraction, or judge.KEY.")
-    ] = None,
-    name: round_options.NameOption = None,
-    no_sandbox: round_options.NoSandbox = False,
-    no_report: round_options.NoReport = False,
-    lock: options.LockOption = None,
-    yes: options.Yes = False,
+    reference: options.RoundArgument = "latest",
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
@@ -154,7 +109,7 @@ def rescore_command(
 
 
 def show_command(
-    reference: round_options.RoundArgument = "latest",
+    reference: options.RoundArgument = "latest",
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:

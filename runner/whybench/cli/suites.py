@@ -2,18 +2,18 @@
 
 from typing import Annotated
 
-from typer import Argument, Typer
+from typer import Typer
 
 from whybench.cli import options
+from whybench.cli.options import argument
 from whybench.cli.output import emit, terminal
 
 app = Typer(help="Check, list and freeze suites.", rich_markup_mode=None)
 
 SuiteArgument = Annotated[
     str,
-    Argument(
-        metavar="FILE",
-        help="A file, a bundled suite, NAME@VERSION, or hf:OWNER/NAME/FILE@REVISION on the hub.",
+    argument(
+        "FILE", "A file, a bundled suite, NAME@VERSION, or hf:OWNER/NAME/FILE@REVISION on the hub."
     ),
 ]
 
