@@ -11,7 +11,6 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from whybench.errors import suggest
-from whybench.files.values import line_of, place
 from whybench.files.yaml_files import read_yaml
 from whybench.plan.arms import ONLY_ARM, choices_of
 from whybench.plan.values import (
@@ -186,42 +185,37 @@ def from_record(record: Round, only_arm: str | None) -> Layer:
 
 
 def from_file(path: Path) -> Layer:
-    return from_mapping(read_yaml(path), Origin(str(path), path.parent), path)
+    return from_mapping(read_yaml(path), Origin(str(path), path))
 
 
-def from_mapping(config: object, where: Origin, path: Path | None = None) -> Layer:
-    """Read a config's keys. `path` is the file that they came from, if any."""
+def from_mapping(config: object, where: Origin) -> Layer:
+    """Read a config's keys."""
     layer = Layer()
-    entries = _entries(config, "a config", where, path)
+    entries = _entries(config, "a config", where)
     for key, raw, origin in sorted(entries, key=lambda entry: entry[0] == "vary"):
         if key in ("set", "vary"):
-            for entry in _entries(raw, key, origin, path):
+            for entry in _entries(raw, key, origin):
                 (layer.set if key == "set" else layer.vary)(*entry)
         elif key != "arms":
             layer.add(key.replace("-", "_"), raw, origin)
         elif isinstance(raw, list) and raw:
-            layer.arms = [_read_arm(arm, origin, path) for arm in raw]
+            layer.arms = [_read_arm(arm, origin) for arm in raw]
         else:
             raise origin.refuse("arms must be a list.", "Begin each arm with '- '.")
     return layer
 
 
-def _entries(
-    raw: object, what: str, origin: Origin, path: Path | None
-) -> list[tuple[str, object, Origin]]:
+def _entries(raw: object, what: str, origin: Origin) -> list[tuple[str, object, Origin]]:
     if not isinstance(raw, dict):
         raise origin.refuse(f"{what} must hold 'key: value' lines.", "See docs/configuration.md.")
-    return [
-        (key, value, Origin(place(path, line_of(raw, key)), path.parent) if path else origin)
-        for key, value in raw.items()
-    ]
+    return [(key, value, origin.at(raw, key)) for key, value in raw.items()]
 
 
-def _read_arm(raw: object, where: Origin, path: Path | None) -> ArmValues:
+def _read_arm(raw: object, where: Origin) -> ArmValues:
     arm: ArmValues = {}
-    for key, value, origin in _entries(raw, "an arm", where, path):
+    for key, value, origin in _entries(raw, "an arm", where):
         if key == "set":
-            for entry in _entries(value, key, origin, path):
+            for entry in _entries(value, key, origin):
                 arm |= read_choice(*entry)
         elif key != "name":
             arm |= read_choice(key, value, origin)

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from whybench.errors import BadInput, suggest
 from whybench.files.text import read_text
-from whybench.files.values import Quoted
+from whybench.files.values import Quoted, line_of, place
 from whybench.records.settings import Protocol, Record, Settings, TextFile
 from whybench.units import UNSET
 
@@ -41,13 +41,18 @@ class Origin:
     """Where a value was written: for errors, and as the base of relative paths."""
 
     place: str
-    folder: Path = Path()
+    file: Path | None = None
+
+    def at(self, mapping: object, key: str) -> "Origin":
+        """Narrow a file's origin to the line of this key."""
+        return Origin(place(self.file, line_of(mapping, key)), self.file) if self.file else self
 
     def refuse(self, cause: str, remedy: str) -> BadInput:
         return BadInput(f"{self.place}: {cause}", remedy)
 
     def path(self, text: str) -> Path:
-        return self.folder / os.path.expanduser(text)  # noqa: PTH111 (pathlib raises on ~nobody)
+        folder = self.file.parent if self.file else Path()
+        return folder / os.path.expanduser(text)  # noqa: PTH111 (pathlib raises on ~nobody)
 
     def anchored(self, name: str, exists: Callable[[Path], bool] = os.path.exists) -> str:
         """Make a path that exists absolute, so that it holds from any folder."""

@@ -51,14 +51,12 @@ def read_tests(
                 cause = f"the test on line {first_lines[fields['id']]} has the same id"
                 raise BadField("id", cause, "Give each test its own id.")
             test = None if is_retired else _make_test(fields, defaults)
-            problem = test and _problem(test, check)
+            if problem := test and _problem(test, check):
+                cause, _, remedy = problem.partition("\n")
+                raise BadField("", cause.removesuffix("."), remedy or "Correct that test.")
         except BadField as error:
             where = place(path, line_of(row, error.key) or line)
             raise BadInput(f"{where}, test {test_id!r}: {error.cause}.", error.remedy) from None
-        if problem:
-            cause, _, remedy = problem.partition("\n")
-            where = place(path, line)
-            raise BadInput(f"{where}, test {test_id!r}: {cause}", remedy or "Correct that test.")
         first_lines[fields["id"]] = line
         tests.append(test)
     return tests

@@ -36,13 +36,10 @@ class Imported:
         return {**summaries[-1], **several, **sides}
 
     def as_text(self) -> str:
-        sides = published_section(self.sides, {}) if self.sides else None
-        return "\n\n".join(
-            [
-                *(_text(*each) for each in self.rounds),
-                *([blocks_text(sides.blocks)] if sides else []),
-            ]
-        )
+        texts = [_text(*each) for each in self.rounds]
+        if section := self.sides and published_section(self.sides, {}):
+            texts.append(blocks_text(section.blocks))
+        return "\n\n".join(texts)
 
 
 def import_files(paths: Sequence[Path], options: Options, progress: Progress) -> Imported:
