@@ -9,7 +9,13 @@ from typing import NamedTuple
 from more_itertools import map_reduce
 
 from whybench.analysis.core.replies import is_greedy, replies_of, reply_of, shared_length
-from whybench.analysis.core.scores import known_median, mean_per_test, score_of
+from whybench.analysis.core.scores import (
+    known_median,
+    marked_share,
+    marked_tests,
+    mean_per_test,
+    score_of,
+)
 from whybench.analysis.speed.matching import differing_factors
 from whybench.analysis.stats.estimates import ALPHA, Estimate, holm
 from whybench.records.finding import Finding
@@ -74,6 +80,7 @@ class Answers:
         self.arm, self.trials, self.is_greedy = arm, trials, is_greedy(arm)
         tests = self._tests = record.tests_by_key()
         self._means = mean_per_test(t for t in trials if tests[t.test_key].counts)
+        self._marked = marked_tests(record, trials)
         replied = (t for t in trials if t.has_reply and not tests[t.test_key].measure)
         self._replies = map_reduce(replied, lambda trial: trial.test_key)
         self.logprobs: dict[TestKey, tuple[float, ...]] = {}
@@ -92,8 +99,9 @@ class Answers:
     def score_change(self, top: "Answers") -> Estimate | None:
         shared = [key for key in self._means if key in top._means]
         changes = [self._means[key] - top._means[key] for key in shared]
-        points = [self._tests[key].points for key in shared]
-        return Estimate.of_changes(changes, points) if shared else None
+        points = {key: self._tests[key].points for key in shared}
+        marked = marked_share(points, self._marked | top._marked)
+        return Estimate.of_changes(changes, [*points.values()], marked=marked) if shared else None
 
     def divergences(self, top: "Answers") -> tuple[int, list[RungDivergence]]:
         """Return the number of replies compared, each from the first run that both have."""
@@ -233,7 +241,8 @@ def _finding(record: Round, step: LadderStep, p: float) -> Finding:
         summary += ", but replies vary from run to run. It takes more tests to tell."
     else:
         verdict, summary = "undecided", f"{summary}, but one run cannot show that this repeats."
-        command = record.repeat_command(None, "--repeats", max(2, record.design.repeats))
+        if not is_level:
+            command = record.repeat_command(None, "--repeats", max(2, record.design.repeats))
     figures = {"top", "score_change", "score_change_interval", "identical_share", "drift"}
     return Finding(
         topic="cause",

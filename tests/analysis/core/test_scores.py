@@ -23,6 +23,26 @@ def test_nothing_graded_is_no_score_rather_than_zero():
     assert score([(None, None)], points=(1,)).value is None
 
 
+def test_marks_have_a_narrower_interval_than_passes_with_the_same_means():
+    in_marks = score([(1, 1)] * 12 + [(0.5, 0.5)], points=[20] * 13)
+    in_passes = score([(1, 1)] * 12 + [(1, 0)], points=[20] * 13)
+    assert in_marks.interval[0] > in_passes.interval[0] + 5
+
+
+def test_257_of_260_is_surely_above_85():
+    low, high = score([(1, 1)] * 10 + [(0.95, 0.95)] * 3, points=[20] * 13).interval
+    assert 85 < low < 100 * 257 / 260 < high < 100
+
+
+def test_one_judged_test_does_not_make_pass_fail_tests_look_certain():
+    record, trials = made_up(
+        ["fixed"], lambda t: {"score": 0.9 if t.test == "0" else 1}, points=[1] * 13
+    )
+    (suite,) = record.suites
+    tests = (suite.tests[0].but(scorer="judge"), *suite.tests[1:])
+    assert score_of(record.but(suites=(suite.but(tests=tests),)), trials).interval[0] < 80
+
+
 GRADE = st.sampled_from([0, 0.5, 1, None])
 
 

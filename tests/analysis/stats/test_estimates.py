@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from tests.analysis.marked import TRUE_SCORE, VOLATILE_SHARE, draw_means, draw_tests
 from whybench.analysis.stats.estimates import Estimate, holm
 from whybench.analysis.stats.proportions import score_interval
 
@@ -36,6 +37,34 @@ def test_one_value_decides_nothing():
 
 def test_holm_steps_down_and_keeps_the_order():
     assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
+
+
+SIZES = pytest.mark.parametrize(("tests", "runs"), [(8, 1), (13, 1), (13, 4), (50, 1)])
+
+
+def coverage(intervals, truth):
+    return np.mean([low <= truth <= high for low, high in intervals])
+
+
+@SIZES
+def test_the_interval_of_marks_with_rare_stalls_covers_neither_too_little_nor_too_much(tests, runs):
+    draw = np.random.default_rng(0)
+    suites = draw_means(draw, *draw_tests(draw, draw.random((2000, tests)) < VOLATILE_SHARE), runs)
+    intervals = (score_interval(means, [20] * tests, 1) for means in suites.tolist())
+    assert 0.93 <= coverage(intervals, TRUE_SCORE) <= 0.985
+
+
+@SIZES
+def test_so_does_that_of_passes_and_failures(tests, runs):
+    draw = np.random.default_rng(0)
+    suites = draw.binomial(runs, draw.uniform(0.5, 0.95, (2000, tests))) / runs
+    intervals = (score_interval(means, [1] * tests) for means in suites.tolist())
+    assert 0.93 <= coverage(intervals, 72.5) <= 0.985
+
+
+def test_a_perfect_score_in_marks_is_no_less_sure_than_one_mark_less():
+    perfect, near = (score_interval([1] * 12 + [last], [20] * 13, 1) for last in (1, 0.95))
+    assert near[0] < perfect[0] < perfect[1] == 100
 
 
 @given(st.integers(0, 30), st.integers(1, 30))

@@ -15,6 +15,12 @@ def test_three_items_rank_nobody():
     assert rank_intervals([[1, 1, 1], [0, 0, 0]]) == [(1, 2), (1, 2)]
 
 
+def test_two_marks_of_twenty_in_every_test_separate_two_models():
+    scores = [[1, 0.95] * 6, [0.9, 0.85] * 6]
+    assert rank_intervals(scores, marked=1) == [(1, 1), (2, 2)]
+    assert rank_intervals(scores) == [(1, 2), (1, 2)]
+
+
 def test_a_missing_score_is_not_a_wrong_answer():
     scores = np.ones((3, 200))
     scores[1, 100:] = scores[2] = np.nan

@@ -1,12 +1,15 @@
 """The score: from 0 to 100, with every test weighted by its points however often it ran."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
+from typing import TypeVar
 
 from whybench.analysis.stats.proportions import score_interval
 from whybench.records.round import Round, TestKey, Trial
+
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,25 @@ def mean_per_test(trials: Iterable[Trial]) -> dict[TestKey, float]:
     return {key: fmean(own) for key, own in scores.items()}
 
 
+def marked_tests(record: Round, trials: Iterable[Trial]) -> set[TestKey]:
+    """Return the tests that are given marks: those of a kind that got partial credit, or can."""
+    tests = record.tests_by_key()
+    partial = {trial.test_key for trial in trials if trial.score and trial.score < 1}
+    partial |= {key for key, test in tests.items() if test.scorer == "judge" and test.points > 1}
+    kinds = {key: (frozenset(test.scorers), bool(test.checks)) for key, test in tests.items()}
+    giving_marks = {kind for key, kind in kinds.items() if key in partial}
+    return {key for key, kind in kinds.items() if kind in giving_marks}
+
+
+def marked_share(points: Mapping[Key, float], marked: Container[Key]) -> float:
+    """Return the share of the points that is given in marks, and not as a pass or a failure."""
+    return sum(points[test] for test in points if test in marked) / (sum(points.values()) or 1)
+
+
 def score_of(record: Round, trials: Iterable[Trial]) -> Score:
     points = {key: test.points for key, test in record.tests_by_key().items() if test.counts}
-    return _score(points, mean_per_test(trials))
+    trials = list(trials)
+    return _score(points, mean_per_test(trials), marked_tests(record, trials))
 
 
 def dimension_scores(record: Round, trials: Sequence[Trial]) -> dict[str, Score]:
@@ -37,13 +56,12 @@ def dimension_scores(record: Round, trials: Sequence[Trial]) -> dict[str, Score]
     for suite, test in record.tests():
         if test.counts:
             points[test.dimension or suite.name][suite.name, test.id] = test.points
-    means = mean_per_test(trials)
-    return {dimension: _score(own, means) for dimension, own in points.items()}
+    means, marked = mean_per_test(trials), marked_tests(record, trials)
+    return {dimension: _score(own, means, marked) for dimension, own in points.items()}
 
 
 def shared_scores(record: Round, by_arm: Mapping[str, Sequence[Trial]]) -> dict[str, float | None]:
-    """Return on the tests that every arm with a score has one for."""
-    # Empty if those are all that any has.
+    """Score each arm on the tests that all arms scored. Empty if no arm scored any other."""
     scored = {
         arm: tests
         for arm, trials in by_arm.items()
@@ -59,7 +77,7 @@ def shared_scores(record: Round, by_arm: Mapping[str, Sequence[Trial]]) -> dict[
 
 
 def first_attempts(trials: Iterable[Trial]) -> list[Trial]:
-    """Return as they would stand without retries."""
+    """Return the trials as they would stand without retries."""
     return [t.but(**dict(t.first_attempt)) if t.first_attempt else t for t in trials]
 
 
@@ -73,13 +91,16 @@ def known_mean(values: Iterable[float | None]) -> float | None:
     return fmean(known) if known else None
 
 
-def _score(points: Mapping[TestKey, float], means: Mapping[TestKey, float]) -> Score:
+def _score(
+    points: Mapping[TestKey, float], means: Mapping[TestKey, float], marked: Container[TestKey]
+) -> Score:
     scored = [test for test in points if test in means]
     weights = [points[test] for test in scored]
     earned = sum(points[test] * means[test] for test in scored)
     counted, total, left_out = sum(weights), sum(points.values()), len(points) - len(scored)
+    in_marks = marked_share({test: points[test] for test in scored}, marked)
     return Score(
-        interval=score_interval([means[test] for test in scored], weights) if scored else None,
+        interval=score_interval([means[t] for t in scored], weights, in_marks) if scored else None,
         value=100 * earned / counted if scored else None,
         tests_left_out=left_out,
         bounds=(100 * earned / total, 100 * (1 - (counted - earned) / total)) if left_out else None,

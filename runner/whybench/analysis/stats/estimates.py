@@ -18,6 +18,7 @@ ALPHA = 0.05
 POWER_FACTOR = 2.8  # 1.96 + 0.84: for 80% power at the 5% level
 BlockRun = tuple[int, str]  # a repeat, from 1, and an order within it
 REPEATS_A_BLOCK = 2
+MARKED_STEP = 0.4  # 8 marks of 20. Less would leave no room for a stall that did not show
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,18 @@ class Estimate:
         return cls(mean, math.sqrt(variance), x.size - 1)
 
     @classmethod
-    def of_changes(cls, changes: ArrayLike, weights: ArrayLike | None = None) -> Self:
+    def of_changes(
+        cls, changes: ArrayLike, weights: ArrayLike | None = None, *, marked: float = 0
+    ) -> Self:
         """Return the mean change of scores between 0 and 1, for other tests like these.
 
-        Flips are rare, so the error is that with one gain and one loss added (Bonett and Price,
-        2012). The value is the plain mean.
+        Large changes are rare, so the error is that with one gain and one loss added (Bonett and
+        Price, 2012). They are whole flips, but smaller for the share of tests that is `marked`.
         """
         x = np.asarray(changes, dtype=float)
         w = np.ones_like(x) if weights is None else np.asarray(weights, dtype=float)
-        padded = cls.mean_of(np.append(x, [1, -1]), np.append(w, [w.mean()] * 2))
+        step = math.sqrt(1 - marked * (1 - MARKED_STEP**2))
+        padded = cls.mean_of(np.append(x, [step, -step]), np.append(w, [w.mean()] * 2))
         return cls(float(np.average(x, weights=w)), padded.stderr, padded.df)
 
     def interval(self, level: float = 1 - ALPHA) -> tuple[float, float]:
@@ -102,7 +106,9 @@ def log_ratio(
     return Estimate.mean_of([fmean(block) for block in blocks.values()]), len(blocks)
 
 
-def rank_intervals(scores: ArrayLike, points: ArrayLike | None = None) -> list[tuple[int, int]]:
+def rank_intervals(
+    scores: ArrayLike, points: ArrayLike | None = None, *, marked: float = 0
+) -> list[tuple[int, int]]:
     """Return each model's best and worst rank, from 1. They hold together, with 95% confidence.
 
     `scores` is model by item, from 0 to 1, with NaN where there is none. Each pair of models is
@@ -116,7 +122,7 @@ def rank_intervals(scores: ArrayLike, points: ArrayLike | None = None) -> list[t
     for one, other in combinations(range(models), 2):
         changes = table[one] - table[other]
         if (shared := ~np.isnan(changes)).any():
-            gaps[one, other] = Estimate.of_changes(changes[shared], weights[shared])
+            gaps[one, other] = Estimate.of_changes(changes[shared], weights[shared], marked=marked)
     best, worst = [1] * models, [models] * models
     for (pair, gap), p in zip(gaps.items(), holm([gap.p for gap in gaps.values()]), strict=True):
         if p < ALPHA:

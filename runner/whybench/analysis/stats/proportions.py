@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 
 Proportion = tuple[int, int]  # successes and runs
+PRIOR_TESTS = 0.5  # that scatter as single passes and failures do, added to those that ran
+UNSEEN_FAILURES = NormalDist().inv_cdf(0.975) ** 2  # as in Wilson's interval, when all passed
+UNSEEN_STALLS = 2  # among marks, where a zero is rare
 
 
 def wilson(share: float, size: float, level: float = 0.95) -> tuple[float, float]:
@@ -16,11 +19,23 @@ def wilson(share: float, size: float, level: float = 0.95) -> tuple[float, float
     return max(0, (centre - half) / scale), min(1, (centre + half) / scale)
 
 
-def score_interval(means: Sequence[float], points: Sequence[float]) -> tuple[float, float]:
-    """Return the 95% interval in points, for tests like these. With partial credit it errs wide."""
-    total = sum(points)
-    share = sum(mean * weight for mean, weight in zip(means, points, strict=True)) / total
-    low, high = wilson(share, total**2 / sum(weight**2 for weight in points))  # Kish's size
+def score_interval(
+    means: Sequence[float], points: Sequence[float], marked: float = 0
+) -> tuple[float, float]:
+    """Return the 95% interval in points, for other tests like these.
+
+    It is Wilson's. Marks and means of repeats scatter less than passes and failures, so they count
+    as more tests (a quasi-binomial). It always leaves room for a few zeros that did not show, and
+    for fewer in the share of the points that is `marked`.
+    """
+    share = fmean(means, points)
+    size = sum(points) ** 2 / sum(weight**2 for weight in points)  # Kish's
+    widest = share * (1 - share)
+    scatter = fmean([(m - share) ** 2 for m in means], points) / widest if widest > 0 else 0
+    low, high = wilson(share, size * (size + PRIOR_TESTS) / (size * scatter + PRIOR_TESTS))
+    unseen = marked * UNSEEN_STALLS + (1 - marked) * UNSEEN_FAILURES
+    low = min(low, share * size / (size + unseen))
+    high = max(high, (share * size + unseen) / (size + unseen))
     return 100 * low, 100 * high
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 
-from whybench.analysis.core.scores import mean_per_test
+from whybench.analysis.core.scores import marked_tests, mean_per_test
 from whybench.analysis.published import is_published
 from whybench.analysis.summary import ArmSummary, RoundSummary
 from whybench.records.round import Arm, Round, digest
@@ -21,6 +21,7 @@ class ScoredTest:
     dimension: str
     points: float
     score: float  # the mean over its trials
+    is_marked: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,10 +149,12 @@ def _rename_model(arm: Arm, names: Mapping[str, str]) -> Arm:
 
 
 def _items(arm: ShownArm) -> dict[ItemKey, ScoredTest]:
-    means = mean_per_test(arm.counted)
+    means, marked = mean_per_test(arm.counted), marked_tests(arm.record, arm.counted)
     # Suites with one hash have the same tests in the same order, whatever their ids.
     return {
-        (suite.prompts_sha256, at): ScoredTest(test.dimension or suite.name, test.points, mean)
+        (suite.prompts_sha256, at): ScoredTest(
+            test.dimension or suite.name, test.points, mean, (suite.name, test.id) in marked
+        )
         for suite in arm.record.suites
         for at, test in enumerate(suite.tests)
         if test.counts and (mean := means.get((suite.name, test.id))) is not None

@@ -8,6 +8,7 @@ from math import nan
 
 from more_itertools import map_reduce
 
+from whybench.analysis.core.scores import marked_share
 from whybench.analysis.speed.matching import mismatch
 from whybench.analysis.stats.estimates import rank_intervals
 from whybench.analysis.stats.proportions import score_interval
@@ -84,6 +85,8 @@ def _board(entries: Sequence[BoardEntry], weights: DimensionWeights) -> Board:
     is_weighted = weights.keys() & dimensions
     used = {name: weights.get(name, 1) for name in dimensions} if is_weighted else {}
     points = _points(tests, used)
+    in_marks = {key for entry in entries for key, item in entry.items.items() if item.is_marked}
+    marked = marked_share(points, in_marks)
     by_protocol = {
         protocol: [_standing(entry, tests, points) for entry in current(own)]
         for protocol, own in map_reduce(entries, lambda entry: entry.protocol).items()
@@ -91,7 +94,9 @@ def _board(entries: Sequence[BoardEntry], weights: DimensionWeights) -> Board:
     sound = (row for rows in by_protocol.values() for row in rows if row.can_be_ranked)
     scores = map_reduce(sound, lambda row: _machinery(row.entry), lambda row: row.score or 0.0)
     rankings = [
-        Ranking(protocol, _rank([_add_band(each, scores) for each in own], points), dimensions)
+        Ranking(
+            protocol, _rank([_add_band(each, scores) for each in own], points, marked), dimensions
+        )
         for protocol, own in by_protocol.items()
     ]
     rankings.sort(key=lambda ranking: (-ranking.ranked, len(ranking.protocol)))
@@ -121,7 +126,9 @@ def _standing(
     weighed = [(item.score, points[key]) for key, item in entry.items.items() if key in points]
     if not weighed:
         return BoardRow(entry, None, None, dimensions)
-    interval = score_interval(*zip(*weighed, strict=True)) if entry.is_itemised else None
+    means, weights = zip(*weighed, strict=True)
+    marked = marked_share(points, {key for key, item in entry.items.items() if item.is_marked})
+    interval = score_interval(means, weights, marked) if entry.is_itemised else None
     return BoardRow(entry, _mean(weighed), interval, dimensions)
 
 
@@ -141,14 +148,16 @@ def _add_band(standing: BoardRow, scores: Mapping[tuple[str, str | None], list[f
     return replace(standing, band=(min(own), max(own)), protocols=len(own))
 
 
-def _rank(standings: Sequence[BoardRow], points: Mapping[ItemKey, float]) -> list[BoardRow]:
+def _rank(
+    standings: Sequence[BoardRow], points: Mapping[ItemKey, float], marked: float
+) -> list[BoardRow]:
     best_first = sorted(standings, key=lambda each: (each.score is None, -(each.score or 0)))
     sound = [each for each in best_first if each.can_be_ranked]
     table = [
         [item.score if (item := each.entry.items.get(key)) else nan for key in points]
         for each in sound
     ]
-    ranks = rank_intervals(table, list(points.values()))
+    ranks = rank_intervals(table, list(points.values()), marked=marked)
     ranked = [replace(each, ranks=own) for each, own in zip(sound, ranks, strict=True)]
     return [*ranked, *(each for each in best_first if not each.can_be_ranked)]
 
