@@ -1,7 +1,10 @@
 import itertools
 
+from tests.analysis.builders import made_up
 from tests.analysis.rounds_run import Bench
 from tests.scripted.simulated import said
+from whybench.analysis.volatility import is_volatile, volatile_findings
+from whybench.records.round import LoadedRound
 
 
 def every_other_time():
@@ -46,7 +49,17 @@ def test_an_effect_of_position_is_no_volatility(tmp_path):
     assert not volatile(bench.run("--order fixed,reversed --repeats 6"))
 
 
-def test_equal_seeds_count_as_one_run(tmp_path):
-    bench = Bench(tmp_path, every_other_time(), 3)
-    findings = bench.run("--order fixed,reversed,standalone --repeats 6 --set temperature=1")
-    assert findings["volatile", "2"].evidence["runs"] == 6
+def test_equal_seeds_with_equal_replies_count_as_one_run():
+    def fill(trial):
+        return {"score": trial.repeat % 2, "reply": str(trial.sampler_seed)}
+
+    record, trials = made_up(["fixed", "reversed"], fill, repeats=6, temperature=1)
+    again = LoadedRound("", record.but(id="again"), trials)
+    findings = volatile_findings(record, record.arms[0], trials, [again])
+    assert [finding.evidence["runs"] for finding in findings] == [6] * 3
+
+
+def test_five_marks_of_twenty_are_a_departure_and_four_runs_are_too_few():
+    assert is_volatile([0.7, 0.7, 0.7, 0.45, 0.45])
+    assert not is_volatile([0.7, 0.7, 0.7, 0.5, 0.5])
+    assert not is_volatile([1, 1, 0, 0])

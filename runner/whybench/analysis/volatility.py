@@ -1,14 +1,15 @@
 """Which tests carry the variance, in a round and over all saved rounds of the same arm."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, median_low
 
 import scipy
+from more_itertools import map_reduce
 
 from whybench.analysis.core.factors import factors_of
-from whybench.analysis.core.replies import is_deterministic
+from whybench.analysis.core.replies import is_deterministic, replies_of, reply_of
 from whybench.analysis.stats.estimates import ALPHA, holm
 from whybench.records.finding import Finding
 from whybench.records.round import Arm, LoadedRound, Round, TestKey, Trial
@@ -21,6 +22,7 @@ ENOUGH_RUNS = 20  # to flag a coin flip nearly always
 PRIOR_RUNS = 2  # at the suite's mean variance, added to each test's own
 MAX_OPEN = 20
 UNORDERED = ("standalone", "unknown")
+Row = tuple[str, int, Trial]  # a round's id, a number for the sequence of tests, and a trial
 
 
 @dataclass
@@ -45,8 +47,7 @@ class _Reruns:
 
     @property
     def departures(self) -> int:
-        usual = [(scores, median_low(scores)) for scores in self.reruns]
-        return sum(abs(score - mid) >= DEPARTURE for scores, mid in usual for score in scores)
+        return sum(map(_departures, self.reruns))
 
     @property
     def squares(self) -> float:
@@ -56,6 +57,12 @@ class _Reruns:
     @property
     def stall_rate(self) -> float:
         return sum(n for key, n in self.stalls.items() if self.scores[key][1:]) / self.size
+
+
+def is_volatile(scores: Iterable[float]) -> bool:
+    """Say whether reruns of a test are far from its usual score more often than one in twenty."""
+    runs = list(scores)
+    return _chance(_departures(runs), len(runs)) <= ALPHA
 
 
 def volatile_findings(
@@ -74,7 +81,7 @@ def volatile_findings(
         return []
     shares = _shares(pooled)
     varying.sort(key=lambda key: -shares[key])
-    chances = holm([_chance(pooled[key]) for key in varying])
+    chances = holm([_chance(pooled[key].departures, pooled[key].size) for key in varying])
     findings = [
         _finding(record, arm, key, pooled[key], own.get(key), shares[key], p)
         for key, p in zip(varying, chances, strict=True)
@@ -121,10 +128,16 @@ def _figures(runs: _Reruns) -> dict[str, float]:
     return {"runs": runs.size, "departures": runs.departures, "stall_rate": runs.stall_rate}
 
 
-def _chance(runs: _Reruns) -> float:
-    if runs.size < MIN_RUNS:
+def _departures(scores: Sequence[float]) -> int:
+    usual = median_low(scores)
+    return sum(round(abs(score - usual), 9) >= DEPARTURE for score in scores)  # 5 marks of 20 count
+
+
+def _chance(departures: int, runs: int) -> float:
+    """Return the chance that a steady test departs so often."""
+    if runs < MIN_RUNS or not departures:
         return 1
-    return float(scipy.special.bdtrc(runs.departures - 1, runs.size, STEADY_RATE))
+    return float(scipy.special.bdtrc(departures - 1, runs, STEADY_RATE))
 
 
 def _shares(tests: dict[TestKey, _Reruns]) -> dict[TestKey, float]:
@@ -141,23 +154,30 @@ def _shares(tests: dict[TestKey, _Reruns]) -> dict[TestKey, float]:
 def _gather(rounds: Sequence[tuple[Round, Sequence[Trial]]], arm: Arm) -> dict[TestKey, _Reruns]:
     """Return the tests that ran twice or more after the same tests."""
     tests: defaultdict[TestKey, _Reruns] = defaultdict(_Reruns)
-    draws: set[Hashable] = set()
-    for round_id, sequence, trial in _in_repeated_sequences(rounds):
-        key = trial.suite, trial.test
-        if not is_deterministic(arm) and trial.sampler_seed is not None:
-            if (key, trial.sampler_seed) in draws:  # equal seeds are one draw
-                continue
-            draws.add((key, trial.sampler_seed))
+    rows = _in_repeated_sequences(rounds)
+    for round_id, sequence, trial in rows if is_deterministic(arm) else _distinct_draws(rows):
+        key = trial.test_key
         tests[key].scores[sequence].append(trial.score or 0)
         tests[key].stalls[sequence] += trial.outcome == "stalled"
         tests[key].rounds.add(round_id)
     return {key: runs for key, runs in tests.items() if runs.reruns}
 
 
-def _in_repeated_sequences(
-    rounds: Sequence[tuple[Round, Sequence[Trial]]],
-) -> list[tuple[str, int, Trial]]:
-    """Return each scored trial with its round's id and a number for the sequence that it ran in."""
+def _distinct_draws(rows: Sequence[Row]) -> Iterator[Row]:
+    """Yield sampled runs once for each draw. Equal seeds are one draw only if their replies are."""
+    by_seed = map_reduce(rows, lambda row: (row[1], row[2].test_key, row[2].sampler_seed))
+    seen: set[Hashable] = set()
+    for (_, key, seed), alike in by_seed.items():
+        trials = [trial for _, _, trial in alike]
+        if seed is None or len(replies_of(trials)) > 1:
+            yield from alike
+        elif (draw := (key, seed, reply_of(trials[0]))) not in seen:
+            seen.add(draw)
+            yield alike[0]
+
+
+def _in_repeated_sequences(rounds: Sequence[tuple[Round, Sequence[Trial]]]) -> list[Row]:
+    """Return the scored trials whose test ran more than once in that sequence."""
     numbers: dict[tuple[int, ...], int] = {}
     rows = []
     for record, trials in rounds:

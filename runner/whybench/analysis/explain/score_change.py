@@ -8,8 +8,9 @@ from statistics import fmean, median_low
 from whybench.analysis.explain.common_scoring import SharedTest, tidy
 from whybench.analysis.explain.results import Behaviour, ChangePattern
 from whybench.analysis.explain.sides import Side
-from whybench.analysis.stats.changes import Runs, change_of, differ_p, is_volatile
+from whybench.analysis.stats.changes import Runs, change_of, differ_p
 from whybench.analysis.stats.estimates import ALPHA, Estimate
+from whybench.analysis.volatility import is_volatile
 from whybench.records.round import Trial
 
 MARGIN = 0.02  # a change of the score that is smaller is of no interest
@@ -82,7 +83,7 @@ def _one_volatile(
     moved: Sequence[SharedTest], changes: dict[SharedTest, float], *runs: Runs
 ) -> bool:
     top, *others = (abs(test.weight * changes[test]) for test in moved)
-    return top > sum(others) and any(map(is_volatile, runs))
+    return top > sum(others) and any(is_volatile(own.values()) for own in runs)
 
 
 def behaviour_of(score_change: ScoreChange, shared: Sequence[SharedTest]) -> Behaviour:

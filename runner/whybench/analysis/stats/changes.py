@@ -4,8 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-import scipy
-
 from whybench.analysis.stats.estimates import Estimate
 from whybench.analysis.stats.proportions import fisher_p
 
@@ -63,15 +61,6 @@ def differ_p(a: Runs, b: Runs) -> float:
     middle = (min(scores) + max(scores)) / 2
     first, second = ((sum(score > middle for score in own.values()), len(own)) for own in (a, b))
     return fisher_p(first, second)
-
-
-def is_volatile(runs: Runs) -> bool:
-    """Say whether a test is far from its usual score more often than one run in twenty."""
-    usual = sorted(runs.values())[(len(runs) - 1) // 2]
-    far = sum(abs(score - usual) >= 0.25 for score in runs.values())
-    return (
-        len(runs) >= 5 and far > 0 and float(scipy.special.bdtrc(far - 1, len(runs), 0.05)) <= 0.05
-    )
 
 
 def _variance_of_mean(runs: Runs) -> float:
