@@ -10,8 +10,7 @@ import time
 import numpy as np
 
 from tests.analysis.planted import Planted, grid_round, preset_protocols
-from whybench.analysis.grid import grid_of
-from whybench.analysis.grid.study import study
+from whybench.analysis.grid.study import grid_of, study
 
 MODELS, ITEMS, STABLE, FRAGILE = 12, 3679, 10, 140
 MAX_SECONDS, MAX_BYTES = 10, 1e9

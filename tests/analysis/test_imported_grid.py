@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from whybench.analysis.grid import grid_of
+from whybench.analysis.grid.study import grid_of
 from whybench.exchange.importers.detect import read_files
 from whybench.progress import Progress
 

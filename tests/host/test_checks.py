@@ -72,14 +72,13 @@ def test_a_busy_program_is_named(monkeypatch, cpu_s, named):
 
 
 @pytest.mark.parametrize(("installed", "kind"), [(False, "engine"), (True, "leftover")])
-def test_an_engine_is_reported_and_left_running_unless_it_is_the_rounds(tmp_path, installed, kind):
+def test_an_engine_is_reported_and_left_running(tmp_path, installed, kind):
     program = (cache_folder("environments") if installed else tmp_path) / "llama-server"
     program.symlink_to(shutil.which("sh"))
     command = [program, "-c", "echo; read _"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as engine:
         engine.stdout.readline()
         assert about(engine.pid) == [kind]
-        assert about(engine.pid, own_pids=[os.getpid()]) == []
         assert engine.poll() is None
 
 

@@ -88,6 +88,7 @@ def contamination_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> 
         "canaries": {pair.suite: _canary_state(pair) for pair in canaries},
     }
     is_limited = verdict == "undecided" and varied and not is_deterministic(arm)
+    more_repeats = record.repeat_command(arm, "--repeats", 2 * record.design.repeats)
     return [
         Finding(
             topic="contamination",
@@ -96,9 +97,7 @@ def contamination_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> 
             verdict=verdict,
             summary=" ".join(sentences),
             evidence=evidence,
-            next=record.repeat_command(arm, "--repeats", 2 * record.design.repeats)
-            if is_limited
-            else None,
+            next=more_repeats if is_limited else None,
         )
     ]
 
@@ -219,26 +218,24 @@ def read_drops(changes: Sequence[SuiteChange], subject: str, on: date) -> Findin
         if each.change.interval(1 - 2 * ALPHA)[0] > least_drop
     ]
     sources = {each.suite.source or each.suite.name for each in fell}
-    verdict, reading = "undecided", None
+    verdict, reading, fallen = "undecided", None, listed(names)
     if only_old and held:
         reading = "contamination"
         text = (
             f"likely contamination of the earlier score. It fell only on old public suites "
-            f"({listed(names)}), and held on private or recent ones ({listed(held)})."
+            f"({fallen}), and held on private or recent ones ({listed(held)})."
         )
     elif only_old:
         verdict = "confounded"
         text = (
             f"a regression or contamination. The score fell only on old public suites "
-            f"({listed(names)}); a large enough private or recent suite would tell which."
+            f"({fallen}); a large enough private or recent suite would tell which."
         )
     elif len(sources) > 1:
         reading = "regression"
-        text = f"likely a regression. The score fell on independent suites ({listed(names)})."
+        text = f"likely a regression. The score fell on independent suites ({fallen})."
     else:
-        text = (
-            f"too narrow to read. The score fell on suites of one source alone ({listed(names)})."
-        )
+        text = f"too narrow to read. The score fell on suites of one source alone ({fallen})."
     return Finding(
         topic="contamination",
         subject=subject,

@@ -16,7 +16,8 @@ from whybench.analysis.core.scores import (
     score_of,
     shared_scores,
 )
-from whybench.analysis.grid import Grid, grid_of
+from whybench.analysis.grid.results import Grid
+from whybench.analysis.grid.study import grid_of
 from whybench.analysis.host import host_findings
 from whybench.analysis.ladder import Ladder, ladder_of
 from whybench.analysis.order import order_findings

@@ -73,10 +73,8 @@ def compare(
     if OLD in by_name:
         old, new = by_name[OLD], by_name[NEW]
         templates = ({"template": setup_factors(arm)["template"]} for arm in (old, new))
-        changed = compare_defaults(old, new) | changed_values(*templates)
-        defaults = {
-            name: OldAndNew(old=was, new=now) for name, (was, now) in sorted(changed.items())
-        }
+        changed = sorted((compare_defaults(old, new) | changed_values(*templates)).items())
+        defaults = {name: OldAndNew(old=was, new=now) for name, (was, now) in changed}
         replies = _replies(trials)
 
     def figure(name: str) -> OldAndNew:

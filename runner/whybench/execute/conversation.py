@@ -68,10 +68,9 @@ class Conversation:
         else:
             reply = server.ask(self._within_context(body, tokens), self._within_bounds)
             check_signature(self._arm, reply)
-            if tokens or not self.exchanges:  # later, a server may count only what is new
-                reply = replace(
-                    reply, failure=reply.failure or cut_short(body, tokens, server.context, reply)
-                )
+            counts_all = tokens or not self.exchanges  # later, a server may count only what is new
+            if counts_all and (cut := cut_short(body, tokens, server.context, reply)):
+                reply = replace(reply, failure=cut)
         message = self._understood(reply, rendered, tools)
         answered_s = None if reply.failure else reply.time_of(message.content)
         exchange = Exchange(
@@ -135,12 +134,8 @@ class Conversation:
         answer, calls = read.answer, read.calls
         if tools and not (native or calls or reply.parse_error):
             answer, calls = parse_prompted(answer)
-        return Message(
-            role="assistant",
-            content=answer,
-            reasoning=read.reasoning,
-            calls=with_own_names(calls, tools),
-        )
+        calls = with_own_names(calls, tools)
+        return Message(role="assistant", content=answer, reasoning=read.reasoning, calls=calls)
 
     def _reasoning_tokens(self, reply: Reply, message: Message) -> int | None:
         if not message.reasoning:

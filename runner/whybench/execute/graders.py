@@ -1,8 +1,8 @@
 """Sets up the judge and the sandbox, and grades with them once the model under test is unloaded."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, nullcontext
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from whybench.execute.reply_checks import check_signature
 from whybench.plan.config import Request
 from whybench.plan.options import JUDGE
 from whybench.progress import Progress, RoundProgress
-from whybench.records.round import Arm, ArmSpec, Host, Round, Test, Trial, digest
+from whybench.records.round import Arm, ArmSpec, Host, Test, digest
 from whybench.records.settings import Settings
 from whybench.scoring.grader import Grader, needs_judge, needs_sandbox
 from whybench.scoring.sandbox import Sandbox, open_sandbox
@@ -126,38 +126,26 @@ def grade_what_is_left(
 ) -> None:
     if not (left := saved.trials_left("ungraded")):
         return
-    log = writer.logs / "judge.log"
-    with alone_on_host(progress) if graders.judge else nullcontext():
-        for trial in grade_again(saved.record, left, graders.judge, graders.sandbox, log, progress):
-            writer.trial(trial)
-
-
-def grade_again(
-    record: Round,
-    trials: Sequence[Trial],
-    judge: RunnableArm | None,
-    sandbox: Sandbox | None,
-    log: Path,
-    progress: Progress,
-) -> Iterator[Trial]:
-    tests = record.tests_by_key()
-    with closing(_JudgeClient(judge, log)) as ask:
-        markers = {
-            arm.name: Grader(arm.sent, arm.requested.protocol, ask if judge else None, sandbox)
-            for arm in record.arms
+    tests, ask = saved.record.tests_by_key(), None
+    with ExitStack() as stack:
+        if graders.judge:
+            stack.enter_context(alone_on_host(progress))
+            ask = _JudgeClient(graders.judge, writer.logs / "judge.log")
+            stack.callback(ask.close)
+        stack.callback(progress.stand, None)
+        by_arm = {
+            arm.name: Grader(arm.sent, arm.requested.protocol, ask, graders.sandbox)
+            for arm in saved.record.arms
         }
-        try:
-            for done, trial in enumerate(trials):
-                progress.stand(RoundProgress(done, len(trials), "grading", trial.test))
-                yield markers[trial.arm].mark_again(tests[trial.test_key], trial)
-        finally:
-            progress.stand(None)
+        for done, trial in enumerate(left):
+            progress.stand(RoundProgress(done, len(left), "grading", trial.test))
+            writer.trial(by_arm[trial.arm].mark_again(tests[trial.test_key], trial))
 
 
 class _JudgeClient:
     """Starts when it is first asked, and again if it has died. Equal replies get one verdict."""
 
-    def __init__(self, runnable: RunnableArm | None, log: Path) -> None:
+    def __init__(self, runnable: RunnableArm, log: Path) -> None:
         self._runnable = runnable
         self._log = log
         self._stack = ExitStack()
@@ -171,8 +159,7 @@ class _JudgeClient:
         return self._verdicts[key]
 
     def _ask(self, prompt: str, schema: dict[str, Any]) -> str:
-        assert self._runnable
-        arm, server = self._runnable.arm, self._server or self._start(self._runnable)
+        arm, server = self._runnable.arm, self._server or self._start()
         budget = arm.sent.max_tokens or VERDICT_TOKENS + arm.reasoning_tokens
         shape = {"name": "verdict", "schema": schema, "strict": True}
         body = server.body(prompt, with_token_limit(arm.sent, budget))
@@ -189,10 +176,10 @@ class _JudgeClient:
         self._server = None
         self._stack.close()
 
-    def _start(self, runnable: RunnableArm) -> Server:
+    def _start(self) -> Server:
         while len(self._failures) < MAX_FAILED_STARTS:
             try:
-                self._server = self._stack.enter_context(start_engine(runnable, self._log))
+                self._server = self._stack.enter_context(start_engine(self._runnable, self._log))
                 self._failures.clear()
                 return self._server
             except WhybenchError as error:

@@ -3,7 +3,7 @@
 import math
 import operator
 import time
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -98,7 +98,8 @@ def run_passes(
     progress: Progress,
 ) -> bool:
     """Run the passes of the arms that can run. Return False if time ran out."""
-    with closing(_Runner(record, runnables, writer, monitor, limits, progress)) as runner:
+    loaded = {each.arm.name: each for each in runnables if not each.arm.failure}
+    with closing(_Runner(record, loaded, writer, monitor, limits, progress)) as runner:
         try:
             blocks = groupby(record.passes, lambda planned: (planned.repeat, planned.order))
             return all(runner.run_block(list(passes)) for _, passes in blocks)
@@ -106,29 +107,22 @@ def run_passes(
             return False
 
 
+@dataclass
 class _Runner:
-    def __init__(
-        self,
-        record: Round,
-        runnables: Sequence[RunnableArm],
-        writer: RoundWriter,
-        monitor: Monitor,
-        limits: RunLimits,
-        progress: Progress,
-    ) -> None:
-        self._record = record
-        self._runnables = {
-            runnable.arm.name: runnable for runnable in runnables if not runnable.arm.failure
-        }
-        self._writer = writer
-        self._monitor = monitor
-        self._limits = limits
-        self._progress = progress
+    record: Round
+    runnables: Mapping[str, RunnableArm]  # by name, and only those that load
+    writer: RoundWriter
+    monitor: Monitor
+    limits: RunLimits
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        record = self.record
         self._tests = record.tests()
         self._compares_quants = len({arm.weights.quant for arm in record.arms if arm.weights}) > 1
-        self._pace = Pace(limits.deadline, limits.clock)
-        self._supervisor = Supervisor(writer, monitor, self._pace.is_late, progress)
-        self._abandoned = dict.fromkeys(self._runnables, 0)
+        self._pace = Pace(self.limits.deadline, self.limits.clock)
+        self._supervisor = Supervisor(self.writer, self.monitor, self._pace.is_late, self.progress)
+        self._abandoned = dict.fromkeys(self.runnables, 0)
         self._trials_run = 0
         self._fits = True
         left = sum(len(self._queue(planned).positions) for planned in record.passes)
@@ -137,7 +131,7 @@ class _Runner:
 
     def close(self) -> None:
         self._supervisor.stop()
-        self._progress.stand(None)
+        self.progress.stand(None)
 
     def run_block(self, passes: Sequence[Pass]) -> bool:
         """Run one order for all arms. Near the deadline, the first goes only as far as all can."""
@@ -169,14 +163,14 @@ class _Runner:
         planned, positions = queue.planned, queue.positions
         if not may_run(positions[0]):
             return
-        runnable = self._runnables[planned.arm]
-        arm = f", {planned.arm}" if self._record.arms[1:] else ""
-        where = f"pass {planned.number}/{len(self._record.passes)} ({planned.order}{arm})"
+        runnable = self.runnables[planned.arm]
+        arm = f", {planned.arm}" if self.record.arms[1:] else ""
+        where = f"pass {planned.number}/{len(self.record.passes)} ({planned.order}{arm})"
         self._stand(where=where, doing="starting the engine")
         if not self._supervisor.hand_over(runnable, planned):
             limit_s = self._pace.seconds_to_deadline() - self._pace.seconds_for(len(positions))
-            wait_until_idle(self._limits.calm, limit_s, self._monitor, self._writer, self._progress)
-        self._writer.event("pass-started", number=planned.number, position=positions[0])
+            wait_until_idle(self.limits.calm, limit_s, self.monitor, self.writer, self.progress)
+        self.writer.event("pass-started", number=planned.number, position=positions[0])
         try:
             ran = []
             while positions and may_run(positions[0]):
@@ -190,8 +184,8 @@ class _Runner:
                 raise
             # A server at a URL has been waited for already.
             self._abandoned[planned.arm] += MAX_ABANDONED if runnable.arm.requested.url else 1
-            self._writer.event("pass-abandoned", number=planned.number, cause=error.cause)
-            self._progress.warn(f"Gave up {where}. {error.cause}")
+            self.writer.event("pass-abandoned", number=planned.number, cause=error.cause)
+            self.progress.warn(f"Gave up {where}. {error.cause}")
             self._stand(done=self._standing.done + len(positions))
             positions.clear()
 
@@ -201,18 +195,17 @@ class _Runner:
             self._supervisor.confirm_identity()
         except Untrusted as error:
             for position in positions:
-                self._writer.trial(
-                    withdraw_trial(self._trial_spec(planned, position), last, error.cause)
-                )
+                spec = self._trial_spec(planned, position)
+                self.writer.trial(withdraw_trial(spec, last, error.cause))
             raise
 
     def _run_trial(self, spec: TrialSpec, runnable: RunnableArm) -> Trial:
         self._stand(doing=spec.test.id)
         on_tokens = partial(self._count_tokens, time.monotonic(), runnable.arm.budget(spec.test))
         trial = self._supervisor.run(spec, runnable, on_tokens)
-        self._writer.trial(trial)
+        self.writer.trial(trial)
         for flag in trial.flags:
-            self._progress.warn(f"{FLAG_MEANINGS[flag].capitalize()}.")
+            self.progress.warn(f"{FLAG_MEANINGS[flag].capitalize()}.")
         self._pace.note_trial(trial.arm)
         if trial.outcome == "ungraded":
             self._pace.reserve(self._pace.seconds_for(1) if needs_judge(spec.test) else GRADING_S)
@@ -223,37 +216,31 @@ class _Runner:
         self._stand(done=done, seconds_left=max(0, min(needed_s, left_s)))
         if self._fits and needed_s > left_s and self._trials_run >= TRIALS_TO_JUDGE_PACE:
             self._fits = False
-            self._progress.warn(
+            self.progress.warn(
                 f"The plan will not fit: it needs about {format_duration(needed_s)} more, and "
                 f"{format_duration(max(0, left_s))} are left. All arms will cover the same tests."
             )
         return trial
 
     def _queue(self, planned: Pass) -> _Queue:
-        done = self._limits.done.get(planned.number, ())
+        done = self.limits.done.get(planned.number, ())
         usable = self._abandoned.get(planned.arm, MAX_ABANDONED) < MAX_ABANDONED
         positions = range(1, len(planned.tests) + 1) if usable else ()
         return _Queue(planned, deque(at for at in positions if at not in done))
 
     def _trial_spec(self, planned: Pass, position: int) -> TrialSpec:
         suite, test = self._tests[planned.tests[position - 1]]
-        seed = sampler_seed(self._record.design.seed, suite.name, test.id, planned.repeat)
+        seed = sampler_seed(self.record.design.seed, suite.name, test.id, planned.repeat)
         return TrialSpec(planned, position, suite, test, seed, keeps_tokens=self._compares_quants)
 
     def _count_tokens(self, began: float, budget: int, tokens: int) -> None:
         if tokens:
             left_s = (time.monotonic() - began) / tokens * max(0, budget - tokens)
-            self._progress.stand(replace(self._standing, tokens=tokens, reply_seconds_left=left_s))
+            self.progress.stand(replace(self._standing, tokens=tokens, reply_seconds_left=left_s))
 
     def _stand(self, **changes: Any) -> None:
         self._standing = replace(self._standing, **changes)
-        self._progress.stand(self._standing)
-
-
-@dataclass
-class _Spent:
-    seconds: float = 0
-    trials: int = 0
+        self.progress.stand(self._standing)
 
 
 class Pace:
@@ -262,15 +249,14 @@ class Pace:
         self.catching_up = False
         self._clock = clock
         self._since = clock()
-        self._arms: defaultdict[str, _Spent] = defaultdict(_Spent)
-        self._all = _Spent()
+        self._seconds: defaultdict[str, float] = defaultdict(float)  # these two are by arm
+        self._trials: Counter[str] = Counter()
 
     def note_trial(self, arm: str) -> None:
         """Charge the arm with all the time since the last trial, engine starts included."""
         now = self._clock()
-        for spent in (self._arms[arm], self._all):
-            spent.seconds += now - self._since
-            spent.trials += 1
+        self._seconds[arm] += now - self._since
+        self._trials[arm] += 1
         self._since = now
 
     def reserve(self, seconds: float) -> None:
@@ -279,7 +265,7 @@ class Pace:
             self.deadline -= seconds
 
     def seconds_for(self, trials: int) -> float:
-        return trials * self._all.seconds / max(1, self._all.trials)
+        return trials * sum(self._seconds.values()) / max(1, self._trials.total())
 
     def seconds_to_deadline(self) -> float:
         return self.deadline - self._clock() if self.deadline else float("inf")
@@ -290,8 +276,6 @@ class Pace:
     def has_time_for(self, trials: Mapping[str, int]) -> bool:
         """Say whether so many more trials of each arm fit before the deadline."""
         untried_s = self.seconds_for(UNTRIED_RATIO)
-        needed_s = sum(
-            count * (MARGIN * spent.seconds / spent.trials if spent.trials else untried_s)
-            for count, spent in ((count, self._arms[arm]) for arm, count in trials.items())
-        )
+        each_s = {arm: MARGIN * self._seconds[arm] / run for arm, run in self._trials.items()}
+        needed_s = sum(count * each_s.get(arm, untried_s) for arm, count in trials.items())
         return needed_s < self.seconds_to_deadline()

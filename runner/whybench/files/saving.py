@@ -35,9 +35,13 @@ def write_whole(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
+def nearest_existing(folder: Path) -> Path:
+    return next(path for path in [folder, *folder.absolute().parents] if path.exists())
+
+
 def check_writable(folder: Path, flag: str) -> None:
     """Check that a folder can be written to, now and not after an hour's download."""
-    existing = next(path for path in [folder, *folder.absolute().parents] if path.exists())
+    existing = nearest_existing(folder)
     if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
         raise BadInput(
             f"Nothing can be saved in {folder}: {existing} is not a folder that you can write to.",

@@ -12,6 +12,7 @@ from typing import Literal
 import psutil
 
 from whybench.errors import WhybenchError
+from whybench.files.saving import nearest_existing
 from whybench.host.gpu import find_gpus
 from whybench.host.linux import cgroup, sysfs
 from whybench.host.macos import tools
@@ -36,15 +37,13 @@ class Concern(Record):
     remedy: str
 
 
-def check_host(
-    *, model_bytes: int | None, folders: Sequence[Path], own_pids: Sequence[int] = ()
-) -> list[Concern]:
-    """List what would spoil a round. `own_pids` and their descendants are the round's own."""
+def check_host(*, model_bytes: int | None, folders: Sequence[Path]) -> list[Concern]:
+    """List what would spoil a round."""
     first = take_census()
     concerns = [*_power(), *_memory(model_bytes), *_disks(folders), *_unfinished_builds()]
     if first:
         time.sleep(max(0, first.taken_at + WINDOW_S - time.monotonic()))
-        if second := take_census(_with_descendants(own_pids, first)):
+        if second := take_census():
             concerns += [*_busy(first, second), *_engines(second)]
     return concerns
 
@@ -105,7 +104,7 @@ def _disks(folders: Sequence[Path]) -> Iterator[Concern]:
     seen = set()
     for folder in map(Path.absolute, folders):
         with contextlib.suppress(OSError):
-            existing = next(path for path in (folder, *folder.parents) if path.exists())
+            existing = nearest_existing(folder)
             disk, free = existing.stat().st_dev, shutil.disk_usage(existing).free
             if disk not in seen and free < MIN_DISK_BYTES:
                 yield Concern(
@@ -156,10 +155,3 @@ def _engines(census: Census) -> Iterator[Concern]:
                 what=f"Another engine is running: {who}.",
                 remedy="Stop it or unload its model, unless it is the one that you will measure.",
             )
-
-
-def _with_descendants(pids: Sequence[int], census: Census) -> set[int]:
-    family = set(pids)
-    while new := {pid for pid, each in census.processes.items() if each.parent in family} - family:
-        family |= new
-    return family

@@ -15,7 +15,7 @@ import psutil
 from whybench.errors import BadInput
 from whybench.host.linux.proc import PAGE_BYTES, TICKS_PER_S, read_once
 from whybench.host.macos.tools import run
-from whybench.host.readings import Missing, Pids, Reading, Readings, Source
+from whybench.host.readings import Pids, Readings, Source
 from whybench.system.installs.cache import cache_folder
 from whybench.system.process import GUARDIAN
 
@@ -35,7 +35,6 @@ WORKERS = str(GUARDIAN.parents[1] / "engines" / "workers") + "/"
 FIRST_WORDS = 4  # later ones are its arguments
 # The kernel counts in 10 ms ticks. Over this long, a stray tick is worth 0.05 cores.
 SHORTEST_WINDOW_S = 0.2
-TOO_SHORT = Missing("too short a time to tell")
 
 
 class Process(NamedTuple):
@@ -198,15 +197,3 @@ def portable_load() -> Source:
         }
 
     return Source("psutil", ("system_memory_used_bytes", "cpu_busy_s"), probe)
-
-
-def background_cpu(grown: Readings, seconds: float, runner_s: float) -> Reading:
-    """Return the mean number of cores kept busy by anything but the engine and the runner."""
-    busy_s = grown.get("cpu_busy_s", Missing("this host does not count CPU time"))
-    if isinstance(engine_s := grown["engine_cpu_s"], Missing):
-        return engine_s
-    if isinstance(busy_s, Missing):
-        return busy_s
-    if seconds < SHORTEST_WINDOW_S:
-        return TOO_SHORT
-    return round(max(0.0, busy_s - runner_s - engine_s) / seconds, 2)

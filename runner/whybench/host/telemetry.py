@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
-from whybench.host.processes import TOO_SHORT, ProcessTally, background_cpu
+from whybench.host.processes import SHORTEST_WINDOW_S, ProcessTally
 from whybench.host.readings import BEHIND, Missing, Reading, Readings, differences, number
 from whybench.host.sources import Sources
 from whybench.records.telemetry import Telemetry
 
 MIN_SLEEP_S = 0.5  # less may be the thread's losing its turn between two clocks
 NEW_ENGINE = Missing("the engine changed during this time")
+TOO_SHORT = Missing("too short a time to tell")
 Sourced = tuple[Reading, str | None]
 ENERGY = {"cpu_energy_j": "CPU", "gpu_energy_j": "GPU"}
 
@@ -46,13 +47,20 @@ class Period(NamedTuple):
         )
 
     def background_cpu_cores(self) -> Reading:
-        return background_cpu(self.grown, self.seconds, self.runner_cpu_s)
+        """Return the mean number of cores kept busy by anything but the engine and the runner."""
+        if isinstance(engine_s := self.grown["engine_cpu_s"], Missing):
+            return engine_s
+        return self.others_cpu_cores()
 
     def others_cpu_cores(self) -> Reading:
         """Return the background load, in which an engine that is not known counts too."""
-        if isinstance(self.grown["engine_cpu_s"], Missing):
-            return self._replace(grown=self.grown | {"engine_cpu_s": 0}).background_cpu_cores()
-        return self.background_cpu_cores()
+        busy_s = self.grown.get("cpu_busy_s", Missing("this host does not count CPU time"))
+        if isinstance(busy_s, Missing):
+            return busy_s
+        if self.seconds < SHORTEST_WINDOW_S:
+            return TOO_SHORT
+        engine_s = number(self.grown, "engine_cpu_s") or 0
+        return round(max(0.0, busy_s - self.runner_cpu_s - engine_s) / self.seconds, 2)
 
     def rates(self, levels: Readings) -> Readings:
         """Return the rates of memory and heat, as far as this host has them."""

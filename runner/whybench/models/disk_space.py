@@ -8,6 +8,7 @@ from pathlib import Path
 from more_itertools import map_reduce
 
 from whybench.errors import BadInput
+from whybench.files.saving import nearest_existing
 from whybench.models import hub
 from whybench.models.build import CONVERTER_WRITES
 from whybench.models.choose import WeightsChoice
@@ -34,10 +35,9 @@ def confirm_space(choices: Sequence[WeightsChoice], progress: Progress) -> None:
     needs = _needs(choices, progress)
     for need in needs:
         size = "size unknown" if need.kept_bytes is None else format_bytes(need.kept_bytes)
-        scratch = (
-            f", and {format_bytes(need.scratch_bytes)} meanwhile" if need.scratch_bytes else ""
-        )
-        progress.note(f"{need.what}: {size}{scratch}.")
+        if need.scratch_bytes:
+            size += f", and {format_bytes(need.scratch_bytes)} meanwhile"
+        progress.note(f"{need.what}: {size}.")
     _check_disks(needs)
     peak = _peak_bytes(needs)
     if any(need.kept_bytes is None for need in needs):
@@ -108,8 +108,9 @@ def _peak_bytes(needs: Sequence[Need]) -> int:
 
 
 def _check_disks(needs: Sequence[Need]) -> None:
-    for sharing in map_reduce(needs, lambda need: _existing(need.folder).stat().st_dev).values():
-        free = shutil.disk_usage(_existing(sharing[0].folder)).free
+    by_disk = map_reduce(needs, lambda need: nearest_existing(need.folder).stat().st_dev)
+    for sharing in by_disk.values():
+        free = shutil.disk_usage(nearest_existing(sharing[0].folder)).free
         if (peak := _peak_bytes(sharing)) > free:
             folders = " and ".join(sorted({str(need.folder) for need in sharing}))
             raise BadInput(
@@ -117,7 +118,3 @@ def _check_disks(needs: Sequence[Need]) -> None:
                 "Free some space, choose a smaller quant, or move the caches: HF_HOME for "
                 "downloads, WHYBENCH_CACHE for builds.",
             )
-
-
-def _existing(folder: Path) -> Path:
-    return next(path for path in (folder, *folder.parents) if path.exists())

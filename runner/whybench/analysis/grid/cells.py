@@ -63,9 +63,8 @@ def _model_of(record: Round, arm: Arm) -> object:
 
 def _as_imported(arm: Arm) -> str:
     """Name an imported model, with the quant and the engine if its table has them."""
-    return (
-        f"{arm.model} {arm.engine.reported.get('quant') or ''}".strip() + f" on {arm.engine.label}"
-    )
+    model = f"{arm.model} {arm.engine.reported.get('quant') or ''}".strip()
+    return f"{model} on {arm.engine.label}"
 
 
 def _names(arms: Sequence[Arm]) -> list[str]:

@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from whybench.analysis.grid.cells import Cells
+from whybench.analysis.grid.cells import MAX_CELLS, Cells, cells_of, members_of
 from whybench.analysis.grid.results import (
     Axis,
     Band,
@@ -34,11 +34,28 @@ from whybench.analysis.stats.fragility import (
 )
 from whybench.analysis.stats.regression import Floats
 from whybench.records.finding import Finding, Verdict
+from whybench.records.round import Round, Trial
 from whybench.units import count
 
 MAX_ITEMS_NAMED = 30
 MIN_MODELS_TO_DISCRIMINATE = 3  # between two, every correlation is 1 or -1
 MARGIN = 0.05  # the share of tests that a change of configuration may flip, beyond the noise
+
+
+def grid_of(record: Round, trials: Sequence[Trial]) -> Grid | None:
+    """Analyse the fragility grid. None unless some model ran under two configurations."""
+    if not (members := members_of(record, trials)):
+        return None
+    if cells := cells_of(record, members, trials):
+        return study(cells)
+    too_large = Finding(
+        topic="fragility",
+        subject=members[0].arm.name,
+        verdict="undecided",
+        summary=f"The fragility grid was not analysed: its models, tests, configurations and runs "
+        f"multiply to over {MAX_CELLS:,}. Split the round by model.",
+    )
+    return Grid(findings=(too_large,))
 
 
 def study(cells: Cells) -> Grid:
@@ -48,7 +65,7 @@ def study(cells: Cells) -> Grid:
     disagreements = [Disagreement.of(runs) for runs in cells.runs]
     means, always_stable = mean_known(scores, 2), stable.all(0)
     on_stable = 100 * mean_known(means[:, always_stable], 1, cells.points[always_stable])
-    standings = _standings(cells, scores, totals)
+    standings, any_stable = _standings(cells, scores, totals), always_stable.any()
     bands = [
         Band(
             model=model,
@@ -61,9 +78,7 @@ def study(cells: Cells) -> Grid:
             stable_right=(stable[at] & (means[at] > 1 - TIE)).sum(),
             missing=np.isnan(scores[at][~np.isnan(means[at])][:, ~np.isnan(totals[at])]).sum(),
             stable_score=_nan_to_none(on_stable[at]),
-            stable_rank=1 + (on_stable > on_stable[at] + TIE).sum()
-            if always_stable.any()
-            else None,
+            stable_rank=1 + (on_stable > on_stable[at] + TIE).sum() if any_stable else None,
             noise=noise_of(cells.runs[at], disagreements[at], cells.points),
         )
         for at, model in enumerate(cells.models)
@@ -110,9 +125,8 @@ def _standings(cells: Cells, scores: Floats, totals: Floats) -> list[list[GridSt
         shared = ~np.isnan(table).any(0)
         earned = mean_known(table[:, shared], 1, cells.points[shared])
         is_race = len(present) > 1
-        for at, own, ranks in zip(
-            present, earned, rank_intervals(table, cells.points), strict=True
-        ):
+        intervals = rank_intervals(table, cells.points)
+        for at, own, ranks in zip(present, earned, intervals, strict=True):
             standing = GridStanding(
                 configuration=configuration,
                 arm=cells.arms[cells.models[at], configuration],

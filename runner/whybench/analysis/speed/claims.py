@@ -1,7 +1,7 @@
 """Puts comparisons of speed into findings, or says why two arms support no claim."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Unpack, cast
 
 from whybench.analysis.speed.matching import (
@@ -12,6 +12,7 @@ from whybench.analysis.speed.matching import (
     level,
     matching_quants,
     objections,
+    sentences,
     speculation_of,
 )
 from whybench.analysis.speed.results import METRICS, Metric, Ratio, SpeedComparison, Timings
@@ -25,7 +26,7 @@ DRAFTED_SHARE_MARGIN = 0.05
 USUAL_ENGINES = (None, "llama.cpp", "mlx")  # those that a quant's name selects
 
 
-def finding(
+def _finding(
     subject: str, verdict: Verdict, summary: str, next: Command | None, **evidence: Unpack[Evidence]
 ) -> Finding:
     return Finding(
@@ -42,7 +43,7 @@ def claim(
     record: Round,
     pair: ArmPair,
     comparison: SpeedComparison,
-    timings: Sequence[Timings],
+    timings: Mapping[str, Timings],
     repeats: int,
 ) -> Finding:
     """Put a comparison into a finding. `repeats` would settle it, if it is undecided."""
@@ -62,11 +63,11 @@ def claim(
         summary += f"undecided. With {count(blocks, 'whole block')}, {lack}. "
         summary += f"It needs about {repeats:,} repeats."
         command = record.repeat_command(None, "--repeats", repeats)
-    rates = {each.arm.name: each.acceptance_rate for each in timings}
+    rates = {arm.name: timings[arm.name].acceptance_rate for arm in (pair.a, pair.b)}
     for name, rate in rates.items():
         if rate is not None:
             summary += f" {name} accepted {rate:.0%} of its drafted tokens."
-    return finding(
+    return _finding(
         pair.subject,
         comparison.verdict,
         summary,
@@ -138,7 +139,7 @@ def _by_model(a: str, b: str, members: Sequence[tuple[SpeedComparison, bool]]) -
         said.append(f"That is a reversal in {listed(reversed_in)}: no claim holds for all models.")
     verdict = overall([comparison.verdict for comparison, _ in members])
     evidence: Evidence = {"arms": arms, "reversal": bool(reversed_in), **cast(Evidence, by_metric)}
-    return finding(f"{a} vs {b}", verdict, " ".join(said), None, **evidence)
+    return _finding(f"{a} vs {b}", verdict, " ".join(said), None, **evidence)
 
 
 def _standing(comparison: SpeedComparison, metric: Metric, is_flipped: bool) -> str:
@@ -164,8 +165,9 @@ def quant_objections(pair: ArmPair) -> list[Objection]:
     return [each for each in found if each.factor in pair.factors]
 
 
-def confounds(record: Round, pair: ArmPair, ours: Timings, theirs: Timings) -> list[Objection]:
-    found, shares = quant_objections(pair), (ours.drafted_share, theirs.drafted_share)
+def confounds(record: Round, pair: ArmPair, timings: Mapping[str, Timings]) -> list[Objection]:
+    found = quant_objections(pair)
+    shares = [timings[arm.name].drafted_share for arm in (pair.a, pair.b)]
     if pair.factors == ("engine",) and max(shares) - min(shares) > DRAFTED_SHARE_MARGIN:
         reason = f"drafts supplied {shares[0]:.0%} and {shares[1]:.0%} of their tokens"
         reason += ", and that gain is not the engine's"
@@ -180,7 +182,22 @@ def confounds(record: Round, pair: ArmPair, ours: Timings, theirs: Timings) -> l
     return found
 
 
-def separating_round(record: Round, pair: ArmPair, *flags: str) -> Command | None:
+def refuse_claim(record: Round, pair: ArmPair, why: list[Objection], *flags: str) -> Finding:
+    return _finding(
+        pair.subject,
+        "confounded",
+        f"Confounded: no speed claim for {pair.b.name} against {pair.a.name}. {sentences(why)}",
+        _separating_round(record, pair, *flags),
+        arms=[pair.a.name, pair.b.name],
+        factors=list(pair.factors),
+        bits_per_weight={
+            arm.name: arm.weights.bits_per_weight if arm.weights else None
+            for arm in (pair.a, pair.b)
+        },
+    )
+
+
+def _separating_round(record: Round, pair: ArmPair, *flags: str) -> Command | None:
     """Propose the round that separates the factors. None if no command can, as with a server."""
     # Whatever MLX was given, llama.cpp can take too.
     arms = sorted((pair.a, pair.b), key=lambda arm: not arm.weights or arm.weights.format != "mlx")

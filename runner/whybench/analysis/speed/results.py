@@ -81,22 +81,16 @@ class Timings:
             key: {metric: _readings(own, metric) for metric in METRICS}
             for key, own in self._counted.items()
         }
+        counted = [trial for own in self._counted.values() for trial in own]
+        self.acceptance_rate = _acceptance_rate(counted)
+        # Of the generated tokens, those that came from a draft.
+        generated = sum(trial.completion_tokens or 0 for trial in counted)
+        self.drafted_share = sum(trial.accepted_tokens or 0 for trial in counted) / (generated or 1)
 
     def prompt_tokens(self, test: TestKey) -> int | None:
         trials = self._counted[test] or self._trials.get(test, [])
         known = [trial.prompt_tokens for trial in trials if trial.prompt_tokens]
         return median_low(known) if known else None
-
-    @property
-    def acceptance_rate(self) -> float | None:
-        return _acceptance_rate(self._all())
-
-    @property
-    def drafted_share(self) -> float:
-        """Return the share of the generated tokens that came from a draft."""
-        trials = self._all()
-        generated = sum(trial.completion_tokens or 0 for trial in trials)
-        return sum(trial.accepted_tokens or 0 for trial in trials) / (generated or 1)
 
     def rows(self) -> list[Speeds]:
         return [self._row(key) for key in self._lengths if key in self._trials]
@@ -114,9 +108,6 @@ class Timings:
             acceptance_rate=_acceptance_rate(self._counted[key]),
             **{metric: known_median(own.values()) for metric, own in self.values[key].items()},
         )
-
-    def _all(self) -> list[Trial]:
-        return [trial for trials in self._counted.values() for trial in trials]
 
 
 def speed_tests(record: Round) -> dict[TestKey, int]:

@@ -1,22 +1,13 @@
 """From a round's trials to its speeds, their ratios, and what may be claimed of them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from more_itertools import map_reduce
 
-from whybench.analysis.speed.claims import (
-    MARGIN,
-    across_models,
-    claim,
-    confounds,
-    finding,
-    overall,
-    quant_objections,
-    separating_round,
-)
-from whybench.analysis.speed.matching import ArmPair, Objection, pairs_among, same_engine, sentences
+from whybench.analysis.speed import claims
+from whybench.analysis.speed.matching import ArmPair, pairs_among, same_engine
 from whybench.analysis.speed.results import (
     METRICS,
     Metric,
@@ -27,11 +18,11 @@ from whybench.analysis.speed.results import (
     speed_tests,
 )
 from whybench.analysis.stats.estimates import ALPHA, REPEATS_A_BLOCK, Estimate, holm, log_ratio
-from whybench.records.finding import Finding, Verdict
+from whybench.records.finding import Verdict
 from whybench.records.round import Arm, Round, TestKey, Trial
 
 USUAL_REPEATS, MAX_REPEATS = 20, 10_000
-LOG_MARGIN = math.log1p(MARGIN)
+LOG_MARGIN = math.log1p(claims.MARGIN)
 
 
 class _Measured(NamedTuple):
@@ -53,27 +44,21 @@ def speed_of(record: Round, trials: Sequence[Trial]) -> SpeedStudy | None:
         return None if is_untimed else _unmatched_engines(record, arms)
     timings = {arm.name: Timings(record, arm, by_arm[arm.name]) for arm in arms}
     pairs = pairs_among(arms)
-    sides = [(timings[pair.a.name], timings[pair.b.name]) for pair in pairs]
-    refusals = [confounds(record, pair, *both) for pair, both in zip(pairs, sides, strict=True)]
-    measured = [
-        [] if refusal else list(_measure(record, *both))
-        for refusal, both in zip(refusals, sides, strict=True)
-    ]
+    refusals = {pair.subject: claims.confounds(record, pair, timings) for pair in pairs}
+    measured = [[] if refusals[pair.subject] else list(_measure(pair, timings)) for pair in pairs]
     comparisons, findings = [], []
-    for pair, both, refusal, own, ratios in zip(
-        pairs, sides, refusals, measured, _judge_ratios(measured), strict=True
-    ):
-        if refusal:
+    for pair, own, ratios in zip(pairs, measured, _judge_ratios(measured), strict=True):
+        if refusal := refusals[pair.subject]:
             comparisons.append(_comparison(pair, "confounded"))
-            findings.append(_refuse_claim(record, pair, refusal))
+            findings.append(claims.refuse_claim(record, pair, refusal))
         else:
-            comparisons.append(_comparison(pair, overall([r.verdict for r in ratios]), ratios))
-            repeats = _repeats_needed(record, own)
-            findings.append(claim(record, pair, comparisons[-1], both, repeats))
+            verdict = claims.overall([ratio.verdict for ratio in ratios])
+            comparisons.append(comparison := _comparison(pair, verdict, ratios))
+            findings.append(claims.claim(record, pair, comparison, timings, _repeats_needed(own)))
     return SpeedStudy(
         speeds=[row for each in timings.values() for row in each.rows()],
         comparisons=comparisons,
-        findings=[*findings, *across_models(list(zip(pairs, comparisons, strict=True)))],
+        findings=[*findings, *claims.across_models(list(zip(pairs, comparisons, strict=True)))],
     )
 
 
@@ -89,18 +74,19 @@ def _unmatched_engines(record: Round, arms: Sequence[Arm]) -> SpeedStudy | None:
     refused = [
         (pair, refusal)
         for pair in pairs_among(list(loads.values()))
-        if (refusal := quant_objections(pair))
+        if (refusal := claims.quant_objections(pair))
     ]
     if not refused:
         return None
     return SpeedStudy(
         comparisons=[_comparison(pair, "confounded") for pair, _ in refused],
-        findings=[_refuse_claim(record, pair, why, "--config", "speed") for pair, why in refused],
+        findings=[claims.refuse_claim(record, *each, "--config", "speed") for each in refused],
     )
 
 
-def _measure(record: Round, a: Timings, b: Timings) -> Iterator[_Measured]:
-    for test in speed_tests(record):
+def _measure(pair: ArmPair, timings: Mapping[str, Timings]) -> Iterator[_Measured]:
+    a, b = timings[pair.a.name], timings[pair.b.name]
+    for test in a.values:
         prompt_tokens = a.prompt_tokens(test)
         for metric in METRICS:
             if found := log_ratio(a.values[test][metric], b.values[test][metric]):
@@ -128,7 +114,7 @@ def _judge_ratios(measured: Sequence[Sequence[_Measured]]) -> list[list[Ratio]]:
     return [[judge(each) for each in own] for own in measured]
 
 
-def _repeats_needed(record: Round, measured: Sequence[_Measured]) -> int:
+def _repeats_needed(measured: Sequence[_Measured]) -> int:
     """Return the repeats in which the noisiest figure would show its difference, or the margin."""
     blocks = [
         each.log_ratio.repeats_needed(each.blocks, max(LOG_MARGIN, abs(each.log_ratio.value)))
@@ -146,19 +132,4 @@ def _comparison(pair: ArmPair, verdict: Verdict, ratios: Sequence[Ratio] = ()) -
         factors=pair.factors,
         verdict=verdict,
         ratios=ratios,
-    )
-
-
-def _refuse_claim(record: Round, pair: ArmPair, why: list[Objection], *flags: str) -> Finding:
-    return finding(
-        pair.subject,
-        "confounded",
-        f"Confounded: no speed claim for {pair.b.name} against {pair.a.name}. {sentences(why)}",
-        separating_round(record, pair, *flags),
-        arms=[pair.a.name, pair.b.name],
-        factors=list(pair.factors),
-        bits_per_weight={
-            arm.name: arm.weights.bits_per_weight if arm.weights else None
-            for arm in (pair.a, pair.b)
-        },
     )

@@ -16,6 +16,8 @@ from typing import Any, Self
 from whybench.host.readings import Meter, Missing, Pids, Reading, Readings, Source, Unavailable
 from whybench.system.process import Child
 
+Command = tuple[str, ...]
+Parser = Callable[[str], Readings]
 TOOL_LIMIT_S = 5
 VM_STAT = ("vm_stat",)
 BATTERY = ("pmset", "-g", "batt")
@@ -42,7 +44,7 @@ MACMON_GIVES = (
 )
 
 
-def run(command: tuple[str, ...]) -> str:
+def run(command: Command) -> str:
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, timeout=TOOL_LIMIT_S, check=True
@@ -78,21 +80,15 @@ def parse_ioreg(text: str) -> Readings:
 
 
 def tools() -> list[Source]:
+    def tool(command: Command, parse: Parser, *gives: str, every_s: float | None = None) -> Source:
+        return Source(command[0], gives, lambda _: parse(run(command)), True, every_s)
+
     return [
-        _tool(VM_STAT, parse_vm_stat, tuple(VM_STAT_LINES), every_s=None),
-        _tool(BATTERY, parse_battery, ("on_battery",), every_s=10),
-        _tool(POWER_MODE, parse_power_mode, ("low_power_mode",), every_s=30),
-        _tool(IOREG, parse_ioreg, tuple(IOREG_KEYS), every_s=10),
+        tool(VM_STAT, parse_vm_stat, *VM_STAT_LINES),
+        tool(BATTERY, parse_battery, "on_battery", every_s=10),
+        tool(POWER_MODE, parse_power_mode, "low_power_mode", every_s=30),
+        tool(IOREG, parse_ioreg, *IOREG_KEYS, every_s=10),
     ]
-
-
-def _tool(
-    command: tuple[str, ...],
-    parse: Callable[[str], Readings],
-    gives: tuple[str, ...],
-    every_s: float | None,
-) -> Source:
-    return Source(command[0], gives, lambda _: parse(run(command)), True, every_s)
 
 
 def _find(pattern: str, text: str) -> int:
@@ -178,7 +174,7 @@ def parse_sample(sample: dict[str, Any]) -> Readings:
             return Missing("macmon has no such reading on this Mac")
         return round(value, 2)
 
-    temperatures = sample.get("temp") or {}
+    temperatures, system_w = sample.get("temp") or {}, sample.get("sys_power")
     clock_mhz, _ = sample.get("gpu_usage") or (None, None)
     return {
         "cpu_temperature_c": reading(temperatures.get("cpu_temp_avg")),
@@ -186,8 +182,6 @@ def parse_sample(sample: dict[str, Any]) -> Readings:
         "cpu_power_w": reading(sample.get("cpu_power")),  # macOS 27 froze it at 0
         "gpu_power_w": reading(sample.get("gpu_power"), may_be_zero=True),
         # Where the sensor fails, macmon repeats the chip's power.
-        "system_power_w": reading(
-            None if sample.get("sys_power") == sample.get("all_power") else sample.get("sys_power")
-        ),
+        "system_power_w": reading(None if system_w == sample.get("all_power") else system_w),
         "gpu_clock_mhz": reading(sample.get("gpu_freq_mhz", clock_mhz), may_be_zero=True),
     }

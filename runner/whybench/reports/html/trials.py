@@ -1,8 +1,10 @@
 """Every trial, as compact data for templates/trials.js. Whatever repeats is stored once."""
 
 import json
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, Generic, TypeVar
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from typing import Any
 
 from whybench.chat.prompts import as_shown, by_likelihood, continuations_for, messages_for
 from whybench.records.round import Message, Suite, Test, Trial
@@ -17,24 +19,14 @@ FIELDS = (
 )
 PRIVATE = "This suite is private, so its prompts, replies and targets are left out."
 HeadedText = tuple[str, str]  # a heading and its text
-T = TypeVar("T", bound=Hashable)
-
-
-class _Index(Generic[T]):
-    def __init__(self) -> None:
-        self.seen: dict[T, int] = {}
-
-    def __call__(self, item: T) -> int:
-        return self.seen.setdefault(item, len(self.seen))
 
 
 def trial_data(arms: Sequence[ShownArm], budget: int = TEXT_BUDGET) -> dict[str, Any]:
     """Pack the trials. `prompt`, `reply` and `grade` are passages: headings and texts, in turn."""
-    words, texts = _Index[str](), _Index[str]()
-    passages, tests = _Index[tuple[int, ...]](), _Index[tuple[str, str]]()
+    words, texts, passages, tests = _index(), _index(), _index(), _index()
 
-    def passage(parts: Iterator[HeadedText]) -> int:
-        return passages(tuple(at for head, text in parts for at in (words(head), texts(text))))
+    def passage(parts: Iterable[HeadedText]) -> int:
+        return passages[tuple(at for head, text in parts for at in (words[head], texts[text]))]
 
     rows = []
     for number, arm in enumerate(arms):
@@ -48,34 +40,38 @@ def trial_data(arms: Sequence[ShownArm], budget: int = TEXT_BUDGET) -> dict[str,
                 prompts[key] = passage(_prompt(arm, suite, test))
             name = scrubbed(arm.record.test_name(key))
             is_whole = trial.turns and not suite.private
-            rows.append(
-                (
-                    number,
-                    tests((name, scrubbed(test.dimension or suite.name))),
-                    trial.pass_number,
-                    words(trial.order),
-                    trial.position,
-                    words(_verdict(trial)),
-                    _round(trial.score),
-                    passage(iter(())) if is_whole else prompts[key],
-                    passage(iter(()) if suite.private else _reply(trial)),
-                    passage(iter(()) if suite.private else _grade(arm, test, trial)),
-                    trial.completion_tokens,
-                    _round(trial.total_s),
-                    _round(trial.decode_tokens_per_s),
-                )
+            row = (
+                number,
+                tests[name, scrubbed(test.dimension or suite.name)],
+                trial.pass_number,
+                words[trial.order],
+                trial.position,
+                words[_verdict(trial)],
+                _round(trial.score),
+                passage(()) if is_whole else prompts[key],
+                passage(() if suite.private else _reply(trial)),
+                passage(() if suite.private else _grade(arm, test, trial)),
+                trial.completion_tokens,
+                _round(trial.total_s),
+                _round(trial.decode_tokens_per_s),
             )
-    longest = _longest_within(budget, [len(text) for text in texts.seen])
+            rows.append(row)
+    longest = _longest_within(budget, [len(text) for text in texts])
     return {
         "fields": FIELDS,
         "trials": rows,
         "arms": [scrubbed(arm.label) for arm in arms],
-        "tests": list(tests.seen),
-        "words": list(words.seen),
-        "passages": list(passages.seen),
-        "texts": [_cut(text, longest) for text in texts.seen],
+        "tests": list(tests),
+        "words": list(words),
+        "passages": list(passages),
+        "texts": [_cut(text, longest) for text in texts],
         "cut_at": longest,
     }
+
+
+def _index() -> dict[Any, int]:
+    """Make a table that gives each new key the next number."""
+    return defaultdict(count().__next__)
 
 
 def _round(value: float | None) -> float | None:

@@ -53,6 +53,5 @@ def _disagreement(found: SourceDisagreement) -> Statement:
         f"{signed_text(lead)} in {source}" + " (within noise)" * (source in found.within_noise)
         for source, lead in found.leads.items()
     )
-    return Statement(
-        f"{' minus '.join(found.models)}: {', '.join(leads)}.", "warn", found.benchmark
-    )
+    text = f"{' minus '.join(found.models)}: {', '.join(leads)}."
+    return Statement(text, "warn", found.benchmark)

@@ -1,7 +1,7 @@
 """What `doctor` and `verify` print."""
 
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from more_itertools import map_reduce
 
@@ -17,16 +17,15 @@ NOTHING = "No setting was given, and the template showed no default. Name one wi
 
 
 def checkup_text(checkup: Checkup) -> str:
-    parts = [
+    parts: list[Iterable[str]] = [
         _concerns(checkup),
         _host(checkup),
         _group_readings("Measured, by source:", checkup.measured),
         _group_readings("Not measured, by reason:", checkup.unavailable),
     ]
-    lines = [line for part in parts for line in (*part, "")][:-1]
     if checkup.capture:
-        lines += ["", f"Raw probe output is in {checkup.capture}. Read it before you send it."]
-    return "\n".join(lines)
+        parts.append([f"Raw probe output is in {checkup.capture}. Read it before you send it."])
+    return "\n\n".join(map("\n".join, parts))
 
 
 def _concerns(checkup: Checkup) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
-from whybench.analysis.grid import Grid
+from whybench.analysis.grid.results import Grid
 from whybench.analysis.ladder import Ladder
 from whybench.analysis.speed.results import SpeedStudy
 from whybench.analysis.summary import BREACHED_SETTING, ArmSummary, RoundSummary

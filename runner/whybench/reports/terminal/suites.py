@@ -25,13 +25,8 @@ def suite_facts(suite: Suite) -> dict[str, object]:
 def suite_text(suite: Suite) -> str:
     shown = suite.tests[:MAX_TESTS_SHOWN]
     rows = [
-        [
-            _brief(test.id, 24),
-            test.scorer,
-            _brief(_input_text(test), 48),
-            _brief(_target_text(test), 32),
-        ]
-        for test in shown
+        [_brief(t.id, 24), t.scorer, _brief(_input_text(t), 48), _brief(_target_text(t), 32)]
+        for t in shown
     ]
     lines = [*_heading(suite), "", table(["id", "scorer", "input", "target"], rows)]
     if hidden := len(suite.tests) - len(shown):
@@ -71,20 +66,18 @@ def _heading(suite: Suite) -> Iterator[str]:
     version = f", version {suite.version}" if suite.version else ""
     examples = f" and {count(len(suite.examples), 'example')}" if suite.examples else ""
     yield f"{suite.name}{version}: {count(len(suite.tests), 'test')}{examples}"
-    if suite.source:
-        yield f"  Source      {suite.source}"
-    if suite.date:
-        yield f"  Date        {suite.date}"
-    if suite.private:
-        yield "  Private     its text stays out of reports, exports and alerts"
-    if suite.canary:
-        yield f"  Canary      {suite.canary}"
-    if varied := sum(bool(test.variants) for test in suite.tests):
-        yield f"  Variants    declared by {count(varied, 'test')}"
-    yield f"  Scorers     {_tally(test.scorer for test in suite.tests)}"
-    if _dimensions(suite):
-        yield f"  Dimensions  {_tally(test.dimension or 'none' for test in suite.tests)}"
-    yield f"  Hashes      prompts {suite.prompts_sha256[:12]}, scoring {suite.scoring_sha256[:12]}"
+    varied = sum(bool(test.variants) for test in suite.tests)
+    facts = {
+        "Source": suite.source,
+        "Date": suite.date,
+        "Private": suite.private and "its text stays out of reports, exports and alerts",
+        "Canary": suite.canary,
+        "Variants": varied and f"declared by {count(varied, 'test')}",
+        "Scorers": _tally(test.scorer for test in suite.tests),
+        "Dimensions": _dimensions(suite) and _tally(t.dimension or "none" for t in suite.tests),
+        "Hashes": f"prompts {suite.prompts_sha256[:12]}, scoring {suite.scoring_sha256[:12]}",
+    }
+    yield from (f"  {name:<12}{fact}" for name, fact in facts.items() if fact)
 
 
 def _dimensions(suite: Suite) -> list[str]:
