@@ -29,7 +29,7 @@ def test_the_judge_runs_after_the_subject_is_gone_and_is_a_factor(lab, serve):
     flags = ["--suite", suite, "--order", "fixed,reversed", "--judge", judge.url]
     (arm,) = lab.json("round", *lab.launch(), *flags)["arms"]
 
-    assert (arm["score"], subject_was_gone) == (75, [True, True])
+    assert (arm["score"], subject_was_gone) == (75, [True])  # equal replies get one verdict
     assert arm["factors"]["judge"].startswith("wise")
 
 
