@@ -1,6 +1,7 @@
 """What two fingerprints say, with no rerun. docs/fingerprints.md gives the rules."""
 
 import re
+from collections.abc import Sequence
 from typing import Unpack
 
 from whybench.analysis.core.replies import is_greedy
@@ -34,6 +35,18 @@ def compare_fingerprints(a: Arm, b: Arm) -> list[Finding]:
     return [_prompt(a, b, old, new), _probabilities(a, b, old, new), _sampler(a, b, old, new)]
 
 
+def changes_during_round(arm: Arm, retaken: Sequence[Fingerprint]) -> list[Finding]:
+    """Return what was found to differ between a server before its passes and after them."""
+    found = {
+        finding.subject: finding
+        for later in retaken
+        for finding in compare_fingerprints(arm, arm.but(fingerprint=later))
+        if finding.verdict == "found"
+    }
+    warning = "The server changed during the round, so its trials may not be of one model."
+    return [f.but(arm=arm.name, summary=f"{warning} {f.summary}") for f in found.values()]
+
+
 def _not_measured(why: str) -> list[Finding]:
     return [_finding(subject, "not-measured", why) for subject in SUBJECTS]
 
@@ -47,7 +60,7 @@ def _finding(subject: str, verdict: Verdict, summary: str, **evidence: Unpack[Ev
 def _prompt(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> Finding:
     was, now = old.prompt_tokens, new.prompt_tokens
     if was and now and was != now:
-        summary = f"The prompt differs: the same questions took {was} tokens, and now take {now}."
+        summary = f"The prompt differs: the same question took {was} tokens, and now takes {now}."
         return _finding("prompt", "found", summary, prompt_tokens=[was, now])
     samples = [arm.sample_prompts.get("question") for arm in (a, b)]
     if _differ(*samples) or _differ(old.prompt, new.prompt):

@@ -16,6 +16,7 @@ from whybench.analysis.core.scores import (
     score_of,
     shared_scores,
 )
+from whybench.analysis.fingerprint import changes_during_round
 from whybench.analysis.grid.results import Grid
 from whybench.analysis.grid.study import grid_of
 from whybench.analysis.host import host_findings
@@ -123,6 +124,7 @@ def summarise(
         for finding in (
             *_on_order(record, arm, own),
             *knob_findings(arm, own),
+            *changes_during_round(arm, loaded.retaken.get(arm.name, ())),
             *volatile_findings(record, arm, own, history),
             *host_findings(record, arm, own),
             *contamination_findings(record, arm, own),

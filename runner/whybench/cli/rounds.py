@@ -34,7 +34,7 @@ from whybench.errors import Untrusted
     Annotated[
         bool, switch("--contamination", "Also ask variants of the tests, and probe for recall.")
     ],
-    Annotated[bool, switch("--no-verify", "Skip the probes of the settings.")],
+    Annotated[bool, switch("--no-verify", "Skip the probes and fingerprints.")],
     Annotated[bool, switch("--allow-ignored", "Run although a setting has no effect.")],
     *options.RUN_FLAGS,
     Annotated[bool, switch("--dry-run", "Print the plan, and run nothing.")],

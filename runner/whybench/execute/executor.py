@@ -14,6 +14,7 @@ from whybench.execute.preflight import run_preflight, with_long_prompts
 from whybench.execute.provision import Provisioner
 from whybench.execute.reply_checks import with_model_check
 from whybench.execute.verify.arms import refuse_ignored, verify_arms
+from whybench.execute.verify.fingerprints import retake_fingerprints
 from whybench.host import Monitor, check_host
 from whybench.progress import Progress
 from whybench.records.round import Arm, Host, Round, Suite
@@ -92,7 +93,8 @@ class LocalExecutor:
     def verify(self, runnables: Sequence[RunnableArm], log: Path) -> list[Arm]:
         """Prove the settings of the arms that loaded, and keep all the arms for `run`."""
         loaded = [runnable for runnable in runnables if not runnable.arm.failure]
-        probed = verify_arms(loaded, log, self._progress, probe=not self._options.no_verify)
+        probe, host = not self._options.no_verify, self._provisioner.host
+        probed = verify_arms(loaded, log, self._progress, probe=probe, fingerprint_on=host)
         arms = {runnable.arm.name: with_model_check(runnable.arm) for runnable in probed}
         if not self._options.allow_ignored:
             refuse_ignored(arms.values())
@@ -107,6 +109,9 @@ class LocalExecutor:
         with Monitor(writer.sample) as monitor:
             finished = run_passes(record, self._runnables, writer, monitor, limits, self._progress)
             writer.event("not-measured", readings=dict(monitor.coverage().unavailable))
+        # Past the deadline there is no time to load a model again.
+        at_hand = [each for each in self._runnables if finished or each.arm.requested.url]
+        retake_fingerprints(at_hand, writer, self._progress)
         return finished
 
 

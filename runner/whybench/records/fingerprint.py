@@ -33,7 +33,7 @@ class Step(Record):
 class Fingerprint(Record):
     version: int  # of the prompts and their lengths. Two versions cannot be compared
     prompt: str | None  # the first one as it was rendered, where that can be seen
-    prompt_tokens: int | None  # of all of them
+    prompt_tokens: int | None  # of the first one
     replies: tuple[tuple[Step, ...], ...]
     rounding: float | None = None  # the gap that a lossless change made, if one made any
 

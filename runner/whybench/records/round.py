@@ -5,8 +5,8 @@ None always means unknown or unset. It never stands for zero.
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -449,3 +449,5 @@ class LoadedRound:
     sealed: bool = True
     stopped: bool = False  # cleanly, by its deadline
     altered: Sequence[str] = ()  # the files that differ from their seal
+    # By arm: the fingerprints that its server gave after its passes.
+    retaken: Mapping[str, Sequence[Fingerprint]] = field(default_factory=dict)

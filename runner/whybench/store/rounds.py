@@ -19,6 +19,7 @@ from pydantic import JsonValue
 
 from whybench.errors import BadInput
 from whybench.files.saving import parse, parse_versioned, write_whole
+from whybench.records.fingerprint import Fingerprint
 from whybench.records.round import FORMAT_VERSION, Arm, LoadedRound, Outcome, Pass, Round, Trial
 from whybench.records.settings import Record
 from whybench.store.journal import Journal, whole_lines
@@ -78,6 +79,7 @@ class SavedRound:
             sealed=is_sealed(self.folder),
             stopped=self.was_stopped(),
             altered=self.altered(),
+            retaken=self._retaken_fingerprints(),
         )
 
     def trials(self) -> list[Trial]:
@@ -133,6 +135,17 @@ class SavedRound:
         """Give the files that were changed behind whybench's back. Resuming does not clear them."""
         earlier = [name for event in self.events() for name in event.get("altered", ())]
         return sorted({*earlier, *altered_files(self.folder)})
+
+    def _retaken_fingerprints(self) -> dict[str, list[Fingerprint]]:
+        retaken: dict[str, list[Fingerprint]] = defaultdict(list)
+        for event in self._objects(EVENTS_FILE):
+            arm = str(event.get("arm"))
+            if event.get("event") == "arm-moved":
+                retaken.pop(arm, None)
+            elif event.get("event") == "fingerprint":
+                with suppress(ValueError):  # as for any damaged event
+                    retaken[arm].append(Fingerprint.model_validate(event.get("fingerprint")))
+        return retaken
 
     def _objects(self, name: str) -> Iterator[dict[str, Any]]:
         for _, line in whole_lines(self.folder / name):

@@ -21,8 +21,8 @@ class Weighing(KnobServer):
         likeliest = self.tokens(body, len(action["content"]))
         self.script = script
         steps = [
-            {"logprob": -1 if token == best or script.get("weighs_late") else -2}
-            | {"top_logprobs": [{"logprob": -1}]}
+            {"token": token, "logprob": -1 if token == best or script.get("weighs_late") else -2}
+            | {"top_logprobs": [{"token": "the likeliest", "logprob": -1}]}
             for token, best in zip(action["content"], likeliest, strict=True)
         ]
         return {"json": {"choices": [{"logprobs": {"content": steps}}]}}

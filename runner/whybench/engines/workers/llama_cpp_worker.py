@@ -150,7 +150,12 @@ class LlamaCppBackend:
         for _, token in zip(range(budget), tokens, strict=False):
             reply.append(token)
             ends = token in self.endings
-            yield Token(text.decode(b"" if ends else self.piece(token)), ends)
+            logprobs = self.likeliest(token, top) if (top := request["top_logprobs"]) else []
+            yield Token(text.decode(b"" if ends else self.piece(token)), ends, logprobs=logprobs)
+
+    def likeliest(self, taken: int, top: int) -> list[tuple[int, float]]:
+        row = self.last_logprobs()
+        return [(token, float(row[token])) for token in [taken, *np.argsort(-row)[:top].tolist()]]
 
     def forbid_endings(self, _: Any, logits: Any) -> Any:
         logits[list(self.endings)] = -np.inf
@@ -170,6 +175,9 @@ class LlamaCppBackend:
 
     def next_logprobs(self, tokens: list[int], check: Validator) -> Any:
         self.llama.eval(self.read_up_to_last_batch(tokens, check))
+        return self.last_logprobs()
+
+    def last_logprobs(self) -> Any:
         logits = llama_cpp.llama_get_logits_ith(self.llama.ctx, -1)
         return self.llama.logits_to_logprobs(np.ctypeslib.as_array(logits, (self.llama.n_vocab(),)))
 

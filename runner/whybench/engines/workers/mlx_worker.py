@@ -131,6 +131,9 @@ class MlxBackend:
         )
         if limit := reasoning_budget(self, request):
             processors.append(enforcing(limit))
+        rows: dict[int, Any] = {}
+        if top := request["top_logprobs"]:
+            processors.insert(0, recording(rows))
         responses = mlx_lm.stream_generate(
             self.model,
             self.tokenizer,
@@ -155,9 +158,9 @@ class MlxBackend:
             # mlx-lm keeps no count, but proposes afresh after each token of the model's own.
             drafted = min(DRAFT_TOKENS, budget - made) if proposing else 0
             proposing = self.draft is not None and not response.from_draft
-            yield Token(
-                response.text, response.finish_reason == "stop", drafted, response.from_draft
-            )
+            ends = response.finish_reason == "stop"
+            logprobs = likeliest(rows[min(rows) + made], response.token, top) if top else []
+            yield Token(response.text, ends, drafted, response.from_draft, logprobs)
 
     def logprobs(
         self, context: list[int], continuations: list[list[int]], check: Validator
@@ -200,6 +203,20 @@ def enforcing(budget: "ReasoningBudget") -> Callable[[Any, Any], Any]:
         return mx.where(mx.arange(logits.shape[-1]) == forced, mx.zeros_like(logits), -math.inf)
 
     return process
+
+
+def recording(rows: dict[int, Any]) -> Callable[[Any, Any], Any]:
+    """Return a logits processor that keeps log-probabilities by position. A draft's come first."""
+
+    def process(tokens: Any, logits: Any) -> Any:
+        rows[tokens.size] = normalise(logits).reshape(-1)
+        return logits
+
+    return process
+
+
+def likeliest(row: Any, taken: int, top: int) -> list[tuple[int, float]]:
+    return [(token, row[token].item()) for token in [taken, *mx.argsort(-row)[:top].tolist()]]
 
 
 def batches(tokens: list[int]) -> list[list[int]]:

@@ -10,7 +10,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from socketserver import TCPServer
@@ -29,7 +29,7 @@ NEUTRAL: JsonObject = {
     **dict.fromkeys(["temperature", "top_k", "min_p", "presence_penalty", "frequency_penalty"], 0),
     **dict.fromkeys(["top_p", "repeat_penalty", "repetition_penalty"], 1),
     **dict.fromkeys(["cache_prompt", "ignore_eos"], False),
-    "seed": 0,
+    **dict.fromkeys(["seed", "top_logprobs"], 0),
     "stop": [],
 }
 
@@ -40,6 +40,8 @@ class Token:
     ends_reply: bool = False
     drafted: int = 0  # tokens proposed since the one before
     accepted: bool = False  # it was one of those proposed
+    # If `top_logprobs` asks: ids and their log-probabilities before any sampler, this token first.
+    logprobs: list[tuple[int, float]] = field(default_factory=list)
 
 
 class Backend(Protocol):
@@ -127,11 +129,15 @@ def reasoning_budget(backend: Backend, request: JsonObject) -> ReasoningBudget |
     )
 
 
+def budget_of(backend: Backend, prompt: list[int], request: JsonObject) -> int:
+    room = backend.props["effective"]["context"] - len(prompt)
+    return int(min(request.get("max_tokens", room), room))
+
+
 def frames(
     backend: Backend, prompt: list[int], request: JsonObject, check: Validator
 ) -> Iterator[JsonObject]:
-    room = backend.props["effective"]["context"] - len(prompt)
-    budget = min(request.get("max_tokens", room), room)
+    budget = budget_of(backend, prompt, request)
     stops = StopStrings(request["stop"])
     cached = backend.reuse_cache(prompt, request["cache_prompt"])
     began = first = last = time.perf_counter()
@@ -160,6 +166,26 @@ def frames(
     }
 
 
+def weighed_reply(
+    backend: Backend, prompt: list[int], request: JsonObject, check: Validator
+) -> JsonObject:
+    """Return a whole reply's tokens, each with the probabilities of its likeliest rivals."""
+    lead = backend.tokenize("a")  # a tokenizer may strip the space from the start of a text
+    cut = len(backend.decode(lead))
+    backend.reuse_cache(prompt, wanted=False)
+    steps = []
+    for token in backend.generate(prompt, request, budget_of(backend, prompt, request), check):
+        check()
+        taken, *top = (
+            {"token": backend.decode([*lead, each])[cut:], "logprob": logprob}
+            for each, logprob in token.logprobs
+        )
+        steps.append(taken | {"top_logprobs": top})
+        if token.ends_reply:
+            break
+    return {"choices": [{"logprobs": {"content": steps}}], "usage": {"prompt_tokens": len(prompt)}}
+
+
 class Handler(BaseHTTPRequestHandler):
     backend: Backend
     disable_nagle_algorithm = True
@@ -179,6 +205,7 @@ class Handler(BaseHTTPRequestHandler):
             "/parse-calls": self.parse_calls,
             "/apply-template": self.chat,
             "/v1/chat/completions": self.chat,
+            "/v1/completions": self.chat,
         }
         if self.path not in routes:
             return self.send_json(404, {})
@@ -211,7 +238,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def chat(self, request: JsonObject) -> None:
         try:
-            rendered = render(self.backend, request)
+            rendered = request.get("prompt") or render(self.backend, request)
         except Exception as error:  # a template may raise anything
             return self.send_json(400, {"error": {"message": f"the chat template said: {error}"}})
         if self.path == "/apply-template":
@@ -220,7 +247,10 @@ class Handler(BaseHTTPRequestHandler):
         if len(prompt) >= (context := self.backend.props["effective"]["context"]):
             message = f"a prompt of {len(prompt)} tokens exceeds the context of {context}"
             return self.send_json(400, {"error": {"message": message}})
-        return self.send_stream(frames(self.backend, prompt, NEUTRAL | request, self.check_client))
+        work = self.backend, prompt, NEUTRAL | request, self.check_client
+        if request.get("top_logprobs") and not request.get("stream"):
+            return self.send_json(200, weighed_reply(*work))
+        return self.send_stream(frames(*work))
 
     def check_client(self) -> None:
         readable, _, _ = select.select([self.connection], [], [], 0)

@@ -10,6 +10,7 @@ from whybench.execute.engine_start import RunnableArm
 from whybench.execute.verify import limits, reasoning, samplers
 from whybench.execute.verify import template as rendering
 from whybench.execute.verify.cache import ProofCache, Resident, engine_identity
+from whybench.execute.verify.fingerprints import Fingerprinter
 from whybench.execute.verify.probe_client import (
     Knob,
     ProbeClient,
@@ -24,7 +25,7 @@ from whybench.execute.verify.template import habits
 from whybench.plan.values import PASS_THROUGH
 from whybench.progress import Progress
 from whybench.records.finding import Finding, ProbeEvidence
-from whybench.records.round import Arm
+from whybench.records.round import Arm, Host
 from whybench.records.settings import GREEDY, PROMPT_SETTINGS, Record, Settings
 from whybench.units import listed, spell
 
@@ -64,11 +65,17 @@ class Habits(Record):
 
 
 def verify_arms(
-    runnables: Sequence[RunnableArm], log: Path, progress: Progress, *, probe: bool = True
+    runnables: Sequence[RunnableArm],
+    log: Path,
+    progress: Progress,
+    *,
+    probe: bool = True,
+    fingerprint_on: Host | None = None,
 ) -> list[RunnableArm]:
-    """Return the same rigs, with each arm's findings and the spelling that works."""
+    """Return the arms with their findings, the spelling that works, and any fingerprints."""
     memory, verified = ProofCache(), []
     with Resident(log) as resident:
+        prints = probe and fingerprint_on and Fingerprinter(resident, progress, fingerprint_on)
         for runnable in runnables:
             knobs = _knobs(runnable.arm, [other.arm for other in runnables])
             if probe:
@@ -80,7 +87,10 @@ def verify_arms(
                     runnable.arm, dict.fromkeys(_defaults(runnable.arm), skipped)
                 )
                 arm = runnable.arm.but(knobs=(*own, *ours))
-            verified.append(replace(runnable, arm=arm))
+            examined = replace(runnable, arm=arm)
+            verified.append(prints.with_fingerprint(examined) if prints else examined)
+        if prints:  # placebos come last, since each takes the place of an engine that arms share
+            verified = [prints.with_rounding(r) if r.arm.has_placebo else r for r in verified]
     announce([runnable.arm for runnable in verified], progress)
     return verified
 

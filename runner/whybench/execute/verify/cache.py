@@ -75,3 +75,12 @@ class Resident(ExitStack):
             )
         _, first = self._running
         return ProbeClient(replace(first.server, spelling=arm.spelling), arm, first.settled)
+
+    def close_if_dead(self) -> None:
+        """Have the next probe start the engine again, if the last one brought it down."""
+        if self._running and not self._running[1].server.is_alive():
+            self.close()
+
+    def close(self) -> None:
+        self._running = None
+        super().close()

@@ -4,11 +4,10 @@ A server may drop them and sample by values of its own. A few replies settle the
 since probing each like a setting of the user's would take thousands of tokens.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from whybench.engines.client.server import dig
+from whybench.engines.probabilities import read_steps, with_probabilities
 from whybench.execute.engine_start import with_token_limit
 from whybench.execute.verify.behaviour import Contrast, contrast_words, proof_of, run_triples
 from whybench.execute.verify.limits import prompt_cache
@@ -21,6 +20,7 @@ from whybench.execute.verify.probe_client import (
     ignored,
     unverified,
 )
+from whybench.records.fingerprint import Step
 from whybench.records.settings import GREEDY, PENALTIES, Record, Settings
 
 HOT = 2  # the most that servers take, for a temperature and for a penalty alike
@@ -42,7 +42,6 @@ MAX_PROMPTS = 4
 # A penalty of 1.1 changes about one token in 25, so 128 tokens show it 199 times in 200.
 ENOUGH_TOKENS, WEIGHED_TOKENS = 128, 64
 MIN_WORDS, MIN_TOKENS = 8, 32
-ROUNDING = 0.01  # by which a token's log-probability may trail the best, and still be a tie
 
 
 def temperature(client: ProbeClient, knob: Knob) -> Proof:
@@ -223,24 +222,11 @@ class _DefaultsProbe:
 
     def _weigh(self, settings: Settings, prompts: tuple[str, ...]) -> GreedyCheck:
         server, brief = self.client.server, with_token_limit(settings, WEIGHED_TOKENS)
-        gaps: list[float] = []
+        steps: list[Step] = []
         for prompt in prompts:
-            body = server.body(prompt, brief) | {"logprobs": True, "top_logprobs": 2}
+            body = with_probabilities(server.body(prompt, brief))
             answer = server.ask_unstreamed(body, WEIGHED_TOKENS)
-            gaps += _gaps(dig(answer, "choices", 0, "logprobs", "content"))
-            if not 0 < len(gaps) < ENOUGH_TOKENS:  # none, from a server that gives no probabilities
+            steps += [step for step in read_steps(answer) if step.taken in step.logprobs]
+            if not 0 < len(steps) < ENOUGH_TOKENS:  # none, where a server gives no probabilities
                 break
-        return GreedyCheck(len(gaps), sum(gap > ROUNDING for gap in gaps))
-
-
-def _gaps(steps: object) -> Iterator[float]:
-    """Yield how far each token's log-probability lies below that of the likeliest."""
-    for step in steps if isinstance(steps, list) else ():
-        tops = dig(step, "top_logprobs")
-        values = [
-            dig(each, "logprob") for each in [step, *(tops if isinstance(tops, list) else ())]
-        ]
-        if values[1:] and all(
-            type(value) in (int, float) and -1e30 < value <= 0 for value in values
-        ):
-            yield max(values) - values[0]
+        return GreedyCheck(len(steps), sum(step.passes_over for step in steps))

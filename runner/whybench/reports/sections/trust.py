@@ -96,6 +96,8 @@ def _of_settings(arms: Sequence[ShownArm]) -> Iterator[Statement]:
 def _of_engines(arms: Sequence[ShownArm]) -> Iterator[Statement]:
     if failed := [arm.label for arm in arms if arm.arm.failure]:
         yield Statement(f"Would not load: {listed(failed)}.", "bad", "Engine")
+    for finding in _findings(arms, "fingerprint"):
+        yield Statement(finding.summary, "bad", "Engine")
     if served := [arm.arm for arm in arms if arm.arm.engine.origin == "server"]:
         unknown = "build is" if all(arm.weights for arm in served) else "build and weights are"
         yield Statement(f"Unpinned: the server's {unknown} not known by content.", "warn", "Engine")
