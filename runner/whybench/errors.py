@@ -61,8 +61,5 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Use one of: {', '.join(names)}."
 
 
-class BadTarget(Exception):
-    """No reply could ever meet this target."""
-
-    def __init__(self, cause: str, remedy: str) -> None:
-        super().__init__(f"{cause}\n{remedy}")
+class BadTest(WhybenchError):
+    """A test could never be run or passed. Whoever catches this knows which one, and says so."""

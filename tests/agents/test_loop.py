@@ -4,6 +4,7 @@ from tests.agents.harness import call, playing, run, say, task_test
 from tests.agents.solvers import solver
 from whybench.agents.loop import check_task, prepare
 from whybench.agents.worlds import WORLDS
+from whybench.errors import BadTest
 from whybench.records.round import ToolCall
 
 PARCEL, REFUNDS = task_test("parcel"), task_test("refunds")
@@ -93,4 +94,6 @@ def test_a_prepared_test_holds_what_the_model_is_shown(world):
     ],
 )
 def test_a_task_that_cannot_be_run_is_refused_with_a_remedy(test, problem):
-    assert problem in check_task(test).split("\n")[1]
+    with pytest.raises(BadTest) as refusal:
+        check_task(test)
+    assert problem in refusal.value.remedy

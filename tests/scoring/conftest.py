@@ -1,5 +1,6 @@
 import pytest
 
+from whybench.errors import BadTest
 from whybench.records import round as records
 from whybench.scoring.grader import check_test, grade
 
@@ -21,4 +22,12 @@ def graded():
 
 @pytest.fixture(scope="session")
 def checked():
-    return lambda scorer, target="", **fields: check_test(make_test(scorer, target, **fields))
+    """Give the cause and the remedy with which a test is refused, or None."""
+
+    def checked(scorer, target="", **fields):
+        try:
+            return check_test(make_test(scorer, target, **fields))
+        except BadTest as error:
+            return str(error)
+
+    return checked

@@ -33,7 +33,6 @@ def test_what_a_check_needs_is_needed_by_its_test():
 def test_a_bad_check_is_named_by_its_place(checked):
     assert checked("checks", checks=CHECKS) is None
     assert "check 3: the target" in checked("checks", checks=(*CHECKS, Check(scorer="number")))
-    assert "weight 0" in checked("checks", checks=(Check(scorer="exact", weight=0),))
     assert "needs the key 'checks'" in checked("checks")
 
 

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from tests import labelled_replies as labels
 from whybench.chat.reasoning import split_reasoning
-from whybench.records import round as records
-from whybench.scoring.grader import SCORERS, check_test
+from whybench.scoring.grader import SCORERS
 
 OPTIONS = ("1", "2")
 PIECES = [
@@ -35,9 +34,8 @@ needs_labels = pytest.mark.skipif(not labels.DATA.is_dir(), reason="no labelled 
         ("choice", "1", ("x", "y"), "count from 0"),
     ],
 )
-def test_a_test_that_no_reply_could_pass_is_found(scorer, target, choices, problem):
-    test = records.Test(id="a", input="?", target=target, scorer=scorer, choices=choices)
-    assert problem in check_test(test)
+def test_a_test_that_no_reply_could_pass_is_found(checked, scorer, target, choices, problem):
+    assert problem in checked(scorer, target, choices=choices)
 
 
 @pytest.mark.parametrize("scorer", sorted(SCORERS.keys() - {"code", "judge", "tool_call"}))

@@ -107,6 +107,7 @@ def test_examples_are_part_of_what_the_model_sees_and_outlast_a_limit(read):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
+        ("checks: [{scorer: exact, weight: 0}]", "'weight' cannot be '0'"),
         ("checks: [{scorer: exact, wieght: 2}]", "Did you mean 'weight'"),
         ("checks: [{target: b}]", "'scorer' is missing in 'checks'"),
         ("checks: [{scorer: exact}], scorer: number", "both 'checks' and a scorer"),

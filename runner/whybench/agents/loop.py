@@ -5,7 +5,7 @@ from typing import Literal
 from whybench.agents.memory import Ask, CountTokens, Keep, Memory, NoRoom, Notes, Session, Summary
 from whybench.agents.tools import Toolbox
 from whybench.agents.worlds import WORLDS, World
-from whybench.errors import suggest
+from whybench.errors import BadTest, suggest
 from whybench.records.round import Grade, Message, Task, Test
 
 STRATEGIES = {"truncate": Memory, "summarise": Summary, "notes": Notes}
@@ -28,8 +28,7 @@ def run_task(
 ) -> Grade:
     """Run the task in a fresh world. Whatever `ask` raises is let through."""
     task = test.task
-    if task is None:
-        raise ValueError(f"test {test.id!r} has no task")
+    assert task
     world = world_of(task)
     session = Session(ask, count_tokens, min(window, task.window or window), keep)
     strategy = STRATEGIES[memory](test.input or world.brief, world, session)
@@ -82,25 +81,24 @@ def _grade_unparsed(why: str) -> Grade:
     return Grade(outcome="unparsed", score=0, answer=None, why=why)
 
 
-def check_task(test: Test) -> str | None:
-    """Say why the test's task cannot be run, if so: the cause, and the remedy on a second line."""
-    task = test.task
-    if task is None:
-        return "it has no task.\nGive it one, like task: {world: refunds, seed: 1}."
+def check_task(test: Test) -> None:
+    """Raise BadTest if the test has a task that cannot be run."""
+    if (task := test.task) is None:
+        return
     if task.world not in WORLDS:
-        return f"there is no world {task.world!r}.\n{suggest(task.world, WORLDS)}"
-    largest = WORLDS[task.world].largest
-    if not 1 <= task.size <= largest:
-        return f"{task.world} has no size {task.size}.\nGive a size from 1 to {largest}."
-    if not 1 <= task.max_steps <= MAX_STEPS:
-        return f"max_steps is {task.max_steps}.\nGive a number from 1 to {MAX_STEPS}."
+        raise BadTest(f"there is no world {task.world!r}.", suggest(task.world, WORLDS))
+    if task.size > (most := WORLDS[task.world].largest):
+        raise BadTest(f"{task.world} has no size {task.size}.", f"Give a size from 1 to {most}.")
+    if task.max_steps > MAX_STEPS:
+        raise BadTest(f"max_steps is {task.max_steps}.", f"Give a number from 1 to {MAX_STEPS}.")
     if task.window is not None and task.window < MIN_WINDOW:
-        return f"a window of {task.window} tokens cannot hold a task.\nGive {MIN_WINDOW} or more."
+        cause = f"a window of {task.window} tokens cannot hold a task."
+        raise BadTest(cause, f"Give {MIN_WINDOW} or more.")
     prepared = prepare(test).but(target="", choices=(), haystack=None)
     for key in ("input", "tools", "target", "choices", "haystack"):
         if getattr(test, key) and getattr(test, key) != getattr(prepared, key):
-            return f"'{key}' would be ignored, as the world sets the task.\nRemove '{key}'."
-    return None
+            cause = f"'{key}' would be ignored, as the world sets the task."
+            raise BadTest(cause, f"Remove '{key}'.")
 
 
 def prepare(test: Test) -> Test:

@@ -2,7 +2,7 @@
 
 from string import ascii_uppercase
 
-from whybench.errors import BadTarget
+from whybench.errors import BadTest
 from whybench.records.round import Message, Suite, Test, digest
 from whybench.records.settings import Protocol
 
@@ -115,7 +115,7 @@ def _solution(example: Test, protocol: Protocol) -> str:
 
 def right_letter(test: Test) -> str:
     if not test.choices:
-        raise BadTarget(
+        raise BadTest(
             "the scorer 'choice' needs options.",
             "List them under 'choices', or use another scorer.",
         )
@@ -124,7 +124,7 @@ def right_letter(test: Test) -> str:
         return letter
     if test.choices.count(test.target) == 1:
         return letters[test.choices.index(test.target)]
-    raise BadTarget(
+    raise BadTest(
         f"the target {test.target[:80]!r} does not name one option.",
         f"Give its letter, A to {letters[-1]}, or its exact text. A position is not enough: "
         "some files count from 0 and others from 1.",

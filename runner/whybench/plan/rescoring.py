@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
-from whybench.errors import BadInput
+from whybench.errors import BadInput, BadTest
 from whybench.plan.arms import ONLY_ARM
 from whybench.progress import Progress
 from whybench.records.round import Pass, Round, Suite, Test, Trial
@@ -167,12 +167,13 @@ def under_our_scorers(
 
 def _with_scorer(old: Test, scorer: str) -> Test:
     test = old.but(scorer=scorer.lower(), options={}, checks=())
-    problem = check_test(test)
-    if not test.target and test.scorer in SCORERS:
-        problem = "it has no target.\nGive the tests with --suite FILE."
-    if problem:
-        cause, _, remedy = problem.partition("\n")
-        raise BadInput(f"Test {test.id} cannot be graded by '{scorer}': {cause}", remedy)
+    try:
+        if not test.target and test.scorer in SCORERS:
+            raise BadTest("it has no target.", "Give the tests with --suite FILE.")
+        check_test(test)
+    except BadTest as error:
+        cause = f"Test {test.id} cannot be graded by '{scorer}': {error.cause}"
+        raise BadInput(cause, error.remedy) from None
     # Inspect takes any of several targets, and one of ours would mark the others wrong.
     if "targets" in old.options:
         raise BadInput(f"Test {test.id} has several targets.", "Give the tests with --suite FILE.")

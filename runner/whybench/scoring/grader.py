@@ -1,7 +1,7 @@
 """Grades a reply by its test's scorers, fresh or stored. To add a scorer, name it in SCORERS."""
 
-import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
@@ -9,7 +9,7 @@ from string import ascii_uppercase
 from typing import Literal
 
 from whybench.chat.prompts import as_shown, right_letter
-from whybench.errors import BadTarget, Interrupted, suggest
+from whybench.errors import BadTest, Interrupted, suggest
 from whybench.records.round import Grade, Test, ToolCall, Trial
 from whybench.records.settings import Protocol, Settings
 from whybench.scoring.sandbox import Sandbox
@@ -43,23 +43,21 @@ def needs_judge(test: Test) -> bool:
 
 
 def needs_sandbox(test: Test) -> bool:
-    return any(part.scorer == "code" for part in _parts(test))
+    return "code" in test.scorers
 
 
-def check_test(test: Test) -> str | None:
-    """Say why the test cannot be scored, if so: the cause, and the remedy on a second line."""
+def check_test(test: Test) -> None:
+    """Raise BadTest if the test cannot be scored."""
     if test.task or (test.haystack and not test.target):
-        return None  # its world grades it, or its target has yet to be generated
+        return  # its world grades it, or its target has yet to be generated
     if test.measure in ("speed", "likelihood"):
-        return None  # nothing grades it
-    if not test.checks:
-        return _problem(test)
-    for place, (check, part) in enumerate(zip(test.checks, _parts(test), strict=True), start=1):
-        if not 0 < check.weight < math.inf:
-            return f"check {place} has the weight {check.weight:g}.\nGive it one above 0."
-        if problem := _problem(part):
-            return f"check {place}: {problem}"
-    return None
+        return  # nothing grades it
+    for place, part in enumerate(_parts(test), start=1):
+        try:
+            _try_scorer(part)
+        except BadTest as error:
+            error.cause = f"check {place}: {error.cause}" if test.checks else error.cause
+            raise
 
 
 def grade(
@@ -76,9 +74,8 @@ def grade(
 
     It is `ungraded` if it needs a judge or a sandbox that is not given.
     """
-    reply = _up_to_stop(
-        ScoredReply(answer, finished, tuple(calls), extraction == "strict"), test.stop
-    )
+    whole = ScoredReply(answer, finished, tuple(calls), extraction == "strict")
+    reply = _up_to_stop(whole, test.stop)
     scorers = SCORERS | {
         "judge": partial(judge_reply, judge=judge),
         "code": partial(code, sandbox=sandbox),
@@ -90,24 +87,18 @@ def grade(
 def _parts(test: Test) -> list[Test]:
     """Return the test once for each of its checks, as if that were its only scorer."""
     return [
-        test.model_copy(update=check.model_dump(exclude={"weight"}) | {"checks": ()})
-        for check in test.checks
+        test.but(**check.model_dump(exclude={"weight"}), checks=()) for check in test.checks
     ] or [test]
 
 
-def _problem(test: Test) -> str | None:
-    if test.scorer in ("checks", "task"):
-        key = test.scorer
-        return f"the scorer {key!r} needs the key {key!r}.\nAdd it, or use another scorer."
-    if test.scorer not in SCORERS:
-        return f"there is no scorer {test.scorer!r}.\n{suggest(test.scorer.lower(), SCORERS)}"
-    try:
-        SCORERS[test.scorer](test, ScoredReply("", finished=True))
-    except BadTarget as problem:
-        return str(problem)
-    except NoAnswer:
-        pass
-    return None
+def _try_scorer(test: Test) -> None:
+    if (name := test.scorer) in ("checks", "task"):
+        remedy = "Add it, or use another scorer."
+        raise BadTest(f"the scorer {name!r} needs the key {name!r}.", remedy)
+    if name not in SCORERS:
+        raise BadTest(f"there is no scorer {name!r}.", suggest(name.lower(), SCORERS))
+    with suppress(NoAnswer):
+        SCORERS[name](test, ScoredReply("", finished=True))
 
 
 def _run_scorer(test: Test, reply: ScoredReply, scorers: Mapping[str, Scorer]) -> Grade:
@@ -130,10 +121,10 @@ def _run_scorer(test: Test, reply: ScoredReply, scorers: Mapping[str, Scorer]) -
 def _weigh(test: Test, grades: list[Grade]) -> Grade:
     checks = tuple(grades)
     if pending := next((one for one in grades if one.score is None), None):
-        return pending.model_copy(update={"checks": checks})
+        return pending.but(checks=checks)
     read = [one for one in grades if one.outcome == "scored"]
     if not read:
-        return grades[0].model_copy(update={"checks": checks})
+        return grades[0].but(checks=checks)
     pairs = list(zip(test.checks, grades, strict=True))
     earned = sum(check.weight * (one.score or 0) for check, one in pairs)
     return Grade(

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from whybench.errors import BadTarget
+from whybench.errors import BadTest
 from whybench.records.round import Grade, Test, ToolCall
 
 ScorerOptions = TypeVar("ScorerOptions", bound=BaseModel)
@@ -43,14 +43,14 @@ def read_options(test: Test, kind: type[ScorerOptions]) -> ScorerOptions:
     known = [field.alias or name for name, field in kind.model_fields.items()]
     for key in sorted(test.options.keys() - known):
         if near := get_close_matches(key.lower(), set(known) - test.options.keys(), 1, 0.8):
-            raise BadTarget(f"there is no option {key!r}.", f"Did you mean '{near[0]}'?")
+            raise BadTest(f"there is no option {key!r}.", f"Did you mean '{near[0]}'?")
     try:
         return kind.model_validate(test.options)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, ("options", *first["loc"])))
         problem = "is missing" if first["type"] == "missing" else f"is wrong: {first['msg']}"
-        raise BadTarget(
+        raise BadTest(
             f"{place} {problem}.",
             f"The options of the scorer {test.scorer!r} are: {', '.join(known)}.",
         ) from None

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from whybench.errors import BadInput
+from whybench.errors import BadInput, BadTest
 from whybench.files.values import line_of, place
 from whybench.records.round import Check, Test
 from whybench.suites.fields import read_fields, standard_key
@@ -13,7 +13,7 @@ from whybench.suites.mapping import Row
 from whybench.suites.schema import BadField
 from whybench.suites.variants import declared_variants
 
-Checker = Callable[[Test], str | None]
+Checker = Callable[[Test], None]  # which raises BadTest
 
 HOW_TO_WRITE = 'Write each test like {"input": "What is 2 + 2?", "target": "4"}'
 
@@ -51,9 +51,8 @@ def read_tests(
                 cause = f"the test on line {first_lines[fields['id']]} has the same id"
                 raise BadField("id", cause, "Give each test its own id.")
             test = None if is_retired else _make_test(fields, defaults)
-            if problem := test and _problem(test, check):
-                cause, _, remedy = problem.partition("\n")
-                raise BadField("", cause.removesuffix("."), remedy or "Correct that test.")
+            if test:
+                _check_with_variants(test, check)
         except BadField as error:
             where = place(path, line_of(row, error.key) or line)
             raise BadInput(f"{where}, test {test_id!r}: {error.cause}.", error.remedy) from None
@@ -62,11 +61,15 @@ def read_tests(
     return tests
 
 
-def _problem(test: Test, check: Checker) -> str | None:
-    if problem := check(test):
-        return problem
-    problems = filter(None, map(check, declared_variants(test, seed=0)))
-    return next((f"in 'variants', {problem}" for problem in problems), None)
+def _check_with_variants(test: Test, check: Checker) -> None:
+    where = ""
+    try:
+        check(test)
+        where = "in 'variants', "
+        for variant in declared_variants(test, seed=0):
+            check(variant)
+    except BadTest as error:
+        raise BadField("", where + error.cause.removesuffix("."), error.remedy) from None
 
 
 def _written_id(entry: dict[str, object]) -> str | None:

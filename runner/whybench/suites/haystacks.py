@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
-from whybench.errors import BadInput, suggest
+from whybench.errors import BadInput, BadTest, suggest
 from whybench.records.round import Test
 from whybench.rng import Rng
 
@@ -85,7 +86,7 @@ class Puzzle(NamedTuple):
     scorer: str = "number"
 
 
-class _PuzzleSubject(NamedTuple):
+class _ThingAtSite(NamedTuple):
     thing: str
     site: str
 
@@ -124,13 +125,13 @@ def _facts(rng: Rng) -> Puzzle:
 
 def _latest(rng: Rng) -> Puzzle:
     """Return the last of five dated changes, which the notes give out of order."""
-    door, *others = _subjects(rng, _ROOMS)
+    door, *others = _things_at_sites(rng, _ROOMS)
     codes = _codes(rng, 5 + len(others))
     days = sorted(rng.distinct(5, 0, 299), reverse=True)
     days += [rng.between(0, 335) for _ in others]
     changes = [
-        f"On {_date(day)}, the door code for {subject} was changed to {code}."
-        for subject, day, code in zip([door] * 5 + others, days, codes, strict=True)
+        f"On {_date(day)}, the door code for {each} was changed to {code}."
+        for each, day, code in zip([door] * 5 + others, days, codes, strict=True)
     ]
     question = (
         "The notes are not in date order. "
@@ -160,12 +161,12 @@ def _chain(rng: Rng) -> Puzzle:
 
 def _total(rng: Rng) -> Puzzle:
     """Return the sum of five deliveries, beside an order that never came."""
-    stock, *others = _subjects(rng, _GOODS)
+    stock, *others = _things_at_sites(rng, _GOODS)
     sacks = rng.distinct(5, 11, 99) + [rng.between(11, 99) for _ in others]
     days = rng.distinct(5, 0, 335) + [rng.between(0, 335) for _ in others]
     deliveries = [
-        f"On {_date(day)}, {count} sacks of {subject.thing} were delivered to {subject.site}."
-        for subject, day, count in zip([stock] * 5 + others, days, sacks, strict=True)
+        f"On {_date(day)}, {count} sacks of {each.thing} were delivered to {each.site}."
+        for each, day, count in zip([stock] * 5 + others, days, sacks, strict=True)
     ]
     cancelled = (
         f"An order of {rng.between(11, 99)} sacks of {stock.thing} for {stock.site} "
@@ -189,17 +190,16 @@ KINDS: dict[str, Callable[[Rng], Puzzle]] = {
 }
 
 
-def _subjects(rng: Rng, things: str) -> list[_PuzzleSubject]:
-    """Yield every thing at every site."""
-    # The second has the first one's site, and the third its thing.
-    first, *rest = rng.shuffled(_PuzzleSubject(*pair) for pair in product(things.split(), SITES))
-    same_site = next(subject for subject in rest if subject.site == first.site)
-    same_thing = next(subject for subject in rest if subject.thing == first.thing)
+def _things_at_sites(rng: Rng, things: str) -> list[_ThingAtSite]:
+    """List every thing at every site. The second has the first's site, and the third its thing."""
+    first, *rest = rng.shuffled(_ThingAtSite(*pair) for pair in product(things.split(), SITES))
+    same_site = next(each for each in rest if each.site == first.site)
+    same_thing = next(each for each in rest if each.thing == first.thing)
     return list(dict.fromkeys([first, same_site, same_thing, *rest]))
 
 
-def _door_codes(rng: Rng) -> tuple[list[_PuzzleSubject], list[int], list[str]]:
-    doors = _subjects(rng, _ROOMS)
+def _door_codes(rng: Rng) -> tuple[list[_ThingAtSite], list[int], list[str]]:
+    doors = _things_at_sites(rng, _ROOMS)
     codes = _codes(rng, len(doors))
     facts = [f"The door code for {d} is {code}." for d, code in zip(doors, codes, strict=True)]
     return doors, codes, facts
@@ -214,21 +214,18 @@ def _date(day: int) -> str:
     return f"{day % 28 + 1} {_MONTHS.split()[day // 28]} 2019"
 
 
-def check_haystack(test: Test) -> str | None:
-    """Say why the test cannot be filled, if so: the cause, and the remedy on a second line."""
+def check_haystack(test: Test) -> None:
+    """Raise BadTest if the test has a haystack that cannot be filled."""
     if (haystack := test.haystack) is None:
-        return None
-    if haystack.kind not in (kinds := [*KINDS, FILLER]):
-        return f"there is no haystack {haystack.kind!r}.\n{suggest(haystack.kind.lower(), kinds)}"
-    if haystack.kind == FILLER and test.measure != "speed":
-        return (
-            "filler asks nothing that could be scored.\nAdd 'measure: speed', or change its kind."
-        )
-    if haystack.tokens is not None and not 0 < haystack.tokens <= MAX_TOKENS:
-        return (
-            f"the haystack has {haystack.tokens:,} tokens.\nGive a length from 1 to {MAX_TOKENS:,}."
-        )
-    return None
+        return
+    if (kind := haystack.kind) not in (kinds := [*KINDS, FILLER]):
+        raise BadTest(f"there is no haystack {kind!r}.", suggest(kind.lower(), kinds))
+    if kind == FILLER and test.measure != "speed":
+        remedy = "Add 'measure: speed', or change its kind."
+        raise BadTest("filler asks nothing that could be scored.", remedy)
+    if (haystack.tokens or 0) > MAX_TOKENS:
+        remedy = f"Give a length from 1 to {MAX_TOKENS:,}."
+        raise BadTest(f"the haystack has {haystack.tokens:,} tokens.", remedy)
 
 
 def fill(test: Test, window: int, count_tokens: Callable[[str], int]) -> Test:
@@ -239,11 +236,11 @@ def fill(test: Test, window: int, count_tokens: Callable[[str], int]) -> Test:
     """
     if (haystack := test.haystack) is None:
         return test
-    rng = Rng(haystack.seed)
     prompt: Callable[[int], str]
     if haystack.kind == FILLER:
-        prompt = _Filler(rng).prompt
+        prompt = partial(_plain_filler, haystack.seed)
     else:
+        rng = Rng(haystack.seed)
         puzzle = KINDS[haystack.kind](rng)
         prompt = _DailyNotes(puzzle, haystack.depth, rng).prompt
         test = test.but(target=puzzle.target, scorer=puzzle.scorer)
@@ -281,17 +278,10 @@ def _most_filler(tokens_with: Callable[[int], int], bare: int, room: int) -> int
     return fits
 
 
-class _Filler:
-    """Prose with nothing to find in it, and a request for more."""
-
-    def __init__(self, rng: Rng) -> None:
-        self._sentences: list[str] = []
-        self._rng = rng
-
-    def prompt(self, filler: int) -> str:
-        while len(self._sentences) < filler:
-            self._sentences.append(filler_sentence(self._rng))
-        return " ".join([*self._sentences[:filler], _GO_ON])
+def _plain_filler(seed: int, sentences: int) -> str:
+    """Return prose with nothing to find in it, and a request for more."""
+    rng = Rng(seed)
+    return " ".join([*(filler_sentence(rng) for _ in range(sentences)), _GO_ON])
 
 
 class _DailyNotes:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from whybench.errors import BadInput, suggest
+from whybench.errors import BadInput, BadTest, suggest
 from whybench.files.text import check_rows
 from whybench.files.values import line_of, place
 from whybench.progress import Progress
@@ -46,7 +46,7 @@ def load_suite(
 ) -> Suite:
     """Load a suite from a file, or from `hf:…` on the hub. `scorer` is for tests that name none.
 
-    `check` says what is wrong with a test, if anything.
+    `check` raises BadTest for a test that cannot be used.
     """
     progress = progress or Progress()
     origin = hub.fetch(where, progress) if isinstance(where, str) else None
@@ -186,11 +186,11 @@ def _check_keys(heading: Row) -> None:
         raise BadField("data", "the suite has both 'tests' and 'data'", "Remove one.")
 
 
-def _check_example(example: Test) -> str | None:
+def _check_example(example: Test) -> None:
     """Check an example. Its target is only shown, so it may be a whole worked solution."""
-    if example.input and (example.target or example.options.get("calls")):
-        return None
-    return "an example needs an input and a target.\nGive it the reply that the model should see."
+    if not (example.input and (example.target or example.options.get("calls"))):
+        remedy = "Give it the reply that the model should see."
+        raise BadTest("an example needs an input and a target.", remedy)
 
 
 def _stem(path: Path) -> str:

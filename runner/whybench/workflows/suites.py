@@ -61,8 +61,10 @@ def list_suites(progress: Progress) -> list[tuple[str, str, Suite]]:
     return found
 
 
-def _check(test: Test) -> str | None:
-    return check_task(test) if test.task else check_haystack(test) or check_test(test)
+def _check(test: Test) -> None:
+    check_task(test)
+    check_haystack(test)
+    check_test(test)
 
 
 def _frozen_here() -> dict[str, Path]:

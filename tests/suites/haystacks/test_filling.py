@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.suites.haystacks.solver import count_tokens, evidence, right_reply
-from whybench.errors import BadInput
+from whybench.errors import BadInput, BadTest
 from whybench.records import round as records
 from whybench.scoring.grader import grade
 from whybench.suites.haystacks import KINDS, check_haystack, fill
@@ -133,4 +133,6 @@ def test_a_test_without_a_haystack_is_left_alone():
 )
 def test_a_bad_haystack_gets_a_cause_and_a_remedy(change, remedy):
     assert check_haystack(unfilled()) is None
-    assert remedy in check_haystack(unfilled(**change)).split("\n")[1]
+    with pytest.raises(BadTest) as refusal:
+        check_haystack(unfilled(**change))
+    assert remedy in refusal.value.remedy

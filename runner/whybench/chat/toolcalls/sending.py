@@ -47,7 +47,7 @@ def as_sent(
 def with_own_names(calls: Sequence[ToolCall], tools: Sequence[Tool]) -> tuple[ToolCall, ...]:
     """Return the calls under the names that the test gave its tools."""
     own = {legal: name for name, legal in _legal_names(tools).items()}
-    return tuple(call.model_copy(update={"name": own.get(call.name, call.name)}) for call in calls)
+    return tuple(call.but(name=own.get(call.name, call.name)) for call in calls)
 
 
 def _legal(name: str) -> str:

@@ -7,7 +7,7 @@ import warnings
 
 from pydantic import BaseModel, Field
 
-from whybench.errors import BadTarget
+from whybench.errors import BadTest
 from whybench.records.round import Grade, Test
 from whybench.scoring.sandbox import Sandbox
 from whybench.scoring.scorer import (
@@ -38,7 +38,7 @@ def code(test: Test, reply: ScoredReply, sandbox: Sandbox | None = None) -> Grad
     """Say whether the tests run to their end after the reply's code."""
     options = read_options(test, _CodeOptions)
     if (tests := _tree(options.tests)) is None or not tests.body:
-        raise BadTarget(
+        raise BadTest(
             "options.tests is not valid Python, or tests nothing.",
             "Give statements that raise on failure, such as `assert add(1, 2) == 3`.",
         )
@@ -59,7 +59,7 @@ def _complete(preamble: str) -> str:
     for program in (preamble, _continue_stub(preamble, "pass")):
         if _tree(program):
             return program
-    raise BadTarget(
+    raise BadTest(
         "options.preamble is not valid Python.",
         "Give imports and helpers, and end with the head of the function to be written.",
     )

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from pydantic import BaseModel, Field, JsonValue
 
-from whybench.errors import BadTarget
+from whybench.errors import BadTest
 from whybench.records.round import Grade, Test
 from whybench.scoring.scorer import (
     NoAnswer,
@@ -35,7 +35,7 @@ def json_value(test: Test, reply: ScoredReply) -> Grade:
     """Say if the one JSON value in the reply meets the schema and equals the target where given."""
     schema = read_options(test, _JsonOptions).json_schema
     if schema is None and not test.target:
-        raise BadTarget(
+        raise BadTest(
             "the scorer 'json' has nothing to check.", "Give options.schema, a target, or both."
         )
     if schema is not None:
@@ -55,7 +55,7 @@ def read_target(target: str) -> JsonValue:
     try:
         return _parse(target)
     except ValueError as error:
-        raise BadTarget(
+        raise BadTest(
             f"the target {target[:80]!r} is not JSON: {error}.",
             "Put double quotes around keys and text, and no comma after the last item.",
         ) from None
@@ -81,12 +81,12 @@ def _check_schema(text: str) -> None:
             kind = validators.validator_for(schema, default=kind)  # type: ignore[assignment]
         kind.check_schema(schema)
     except SchemaError as error:
-        raise BadTarget(
+        raise BadTest(
             f"options.schema is no JSON Schema: at {error.json_path}, {error.message[:200]}.",
             "Correct it there.",
         ) from None
     if remote := re.search(r'"\$(?:ref|dynamicRef)": "([^#"][^"]*)"', text):
-        raise BadTarget(
+        raise BadTest(
             f"options.schema refers to {remote[1][:80]!r}, and nothing is ever fetched.",
             "Copy that schema into '$defs', and refer to it as '#/$defs/NAME'.",
         )

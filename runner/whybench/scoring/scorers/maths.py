@@ -3,7 +3,7 @@
 import re
 from importlib.util import find_spec
 
-from whybench.errors import BadTarget, to_install
+from whybench.errors import BadTest, to_install
 from whybench.records.round import Grade, Test
 from whybench.scoring import answer_statements
 from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade
@@ -34,12 +34,12 @@ _JOINED = re.compile(r"[\s$,\\()]*(?:(?:\\text\{ ?)?(?:and|or)[ }]*)?[\s$\\(]*(?
 def maths(test: Test, reply: ScoredReply) -> Grade:
     """Say whether the expression that the reply gives as its answer is equivalent to the target."""
     if find_spec("math_verify") is None:
-        raise BadTarget(
+        raise BadTest(
             "the scorer 'math' needs math-verify, which is not installed.",
             to_install("math"),
         )
     if not test.target.strip():
-        raise BadTarget("the target is empty.", r"Give an expression, such as \frac{\pi}{2}.")
+        raise BadTest("the target is empty.", r"Give an expression, such as \frac{\pi}{2}.")
     target = _find_boxed(test.target) or _as_latex(_FORMULA.sub(_content, test.target))
     answer = _THOUSANDS.sub("", _answer(reply))
     if len(answer) > _LONGEST:

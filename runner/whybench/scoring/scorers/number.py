@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from whybench.errors import BadTarget
+from whybench.errors import BadTest
 from whybench.records.round import Grade, Test
 from whybench.scoring.answer_statements import AnswerStatement, read_answer, sentences
 from whybench.scoring.latex import plain
@@ -201,7 +201,7 @@ def _read_target(target: str) -> Numeral:
     for numeral in find_numerals(text):
         if numeral.text == text and numeral.value is not None:
             return numeral
-    raise BadTarget(
+    raise BadTest(
         f"the target {target[:80]!r} is not a number.",
         "Write it like 18, -2.5, 1,250 or 3/4, with a decimal point and no unit, "
         "or use another scorer.",

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from whybench.errors import BadTarget
+from whybench.errors import BadTest
 from whybench.ngrams import trigrams, words_of
 from whybench.records.round import Grade, Test
 from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade
@@ -74,7 +74,7 @@ def regex(test: Test, reply: ScoredReply) -> Grade:
     try:
         re.compile(test.target)
     except (re.error, OverflowError, RecursionError) as error:
-        raise BadTarget(
+        raise BadTest(
             f"the target {test.target!r} is no regular expression: {error}.",
             "Put a backslash before a literal ( [ * + or ?, or use the scorer 'contains'.",
         ) from None
@@ -96,7 +96,7 @@ def recall(test: Test, reply: ScoredReply) -> Grade:
     """Return the share of the target's runs of three words in the reply."""
     # A shorter target is one run.
     if not (words := words_of(test.target)):
-        raise BadTarget("the scorer 'recall' needs words to look for.", "Give them as the target.")
+        raise BadTest("the scorer 'recall' needs words to look for.", "Give them as the target.")
     if not reply.text.strip():
         raise NoAnswer("nothing was recalled")
     if "".join(words) in "".join(words_of(reply.text)):  # even if it began within a word

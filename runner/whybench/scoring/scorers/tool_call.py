@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, JsonValue
 
-from whybench.errors import BadTarget
+from whybench.errors import BadTest
 from whybench.records.round import Grade, Test, ToolCall
 from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade, read_options
 from whybench.scoring.scorers.json_value import read_target, same_json
@@ -66,7 +66,7 @@ def _read_wanted(test: Test) -> list[_Wanted]:
     offered = [str(tool.get("name")).replace(".", "_") for tool in test.tools]
     for call in wanted:
         if offered and call.name.replace(".", "_") not in offered:
-            raise BadTarget(
+            raise BadTest(
                 f"the call of {call.name!r} is wanted, but no such tool is offered.",
                 "Add it to 'tools', or correct the name.",
             )
@@ -77,7 +77,7 @@ def _literally(call: JsonValue) -> _Wanted:
     match call:
         case {"name": str(name), "arguments": dict(arguments)}:
             return _Wanted(name, {key: [value] for key, value in arguments.items()}, literal=True)
-    raise BadTarget(
+    raise BadTest(
         "the scorer 'tool_call' needs to know which call is right.",
         'Give options.calls, or a target like {"name": "add", "arguments": {"a": 1}}.',
     )
