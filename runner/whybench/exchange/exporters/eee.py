@@ -44,7 +44,6 @@ def _write_arm(shared: SharedRound, arm: Arm, results: list[Any], folder: Path) 
     origin = [shared.record.id, shared.record.created.isoformat(), arm.name]
     uuid = UUID(digest(origin)[:32], version=4)
     place = Path("data", COLLECTION, record["model_info"]["id"])
-    (folder / place).mkdir(parents=True, exist_ok=True)
     rows = [r for r in shared.rows_of(arm) if r["score"] is not None and r["prompt"]]
     files = {}
     if rows:
@@ -69,7 +68,7 @@ def _record(shared: SharedRound, arm: Arm) -> dict[str, Any]:
     developer, model = [part or UNKNOWN for part in [UNKNOWN, *parts][-2:]]
     host, retrieved = record.host_of(arm), str(record.created.timestamp())
     tool, _, version = str(arm.engine.reported.get("tool", "")).partition(" ")
-    if arm.engine.origin != "imported":
+    if not arm.is_imported:
         tool, version = "whybench", record.whybench
     details = {
         "deployment_type": "self_deployed" if arm.weights else UNKNOWN,
@@ -184,7 +183,7 @@ def _sample(record: dict[str, Any], row: ExportRow) -> dict[str, Any]:
 
 
 def _texts(details: dict[str, Any]) -> dict[str, str]:
-    """Return the schema takes only text where it has no field of its own."""
+    """Turn details into text, which is all that the schema takes where it has no field."""
     return {
         key: scrub(value) if isinstance(value, str) else json.dumps(scrub_all(value))
         for key, value in details.items()

@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AliasPath, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from whybench.analysis.published import WHOLE_BENCHMARK
 from whybench.errors import BadInput
@@ -57,6 +57,11 @@ class Foreign(BaseModel):
 
 
 F = TypeVar("F", bound=Foreign)
+
+
+def nested(*keys: str, default: object = None) -> Any:
+    """Declare a field of a `Foreign` by the keys that lead to it. With `...` it is required."""
+    return Field(default, validation_alias=AliasPath(*keys))
 
 
 def plain(value: object) -> Any:

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
+from pydantic import AliasChoices, AliasPath, Field
 from zstandard import ZstdDecompressor, ZstdError
 
 from whybench.errors import BadInput
-from whybench.exchange.importers.draft import Foreign, read_as
+from whybench.exchange.importers.draft import Foreign, nested, read_as
 from whybench.files.text import MAX_BYTES, MAX_MARKS, MAX_ROWS
 from whybench.units import format_bytes
 
@@ -21,6 +22,7 @@ ZIP_ZSTANDARD = 93  # which zipfile reads only from Python 3.14
 MAX_PACKED_BYTES = 500_000_000
 MAX_UNPACKED_BYTES = 4_000_000_000
 MAX_RATIO = 200  # logs shrink about tenfold
+_MEANS = [AliasPath("metrics", name, "value") for name in ("accuracy", "mean")]
 DAMAGE = (BadZipFile, ZstdError, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
@@ -30,7 +32,6 @@ class InspectPart(Foreign):
 
 
 class InspectMessage(Foreign):
-    role: str = ""
     content: str | list[InspectPart] = ""
 
     @property
@@ -47,17 +48,15 @@ class InspectChoice(Foreign):
     stop_reason: str = ""
 
 
-class InspectUsage(Foreign):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    reasoning_tokens: int | None = None
-    input_tokens_cache_read: int | None = None
-
-
 class Output(Foreign):
+    """A sample's reply. The figures go by the names that a trial has for them."""
+
     choices: list[InspectChoice] = []
-    usage: InspectUsage = InspectUsage()
-    time: float | None = None
+    prompt_tokens: int | None = nested("usage", "input_tokens")
+    cached_tokens: int | None = nested("usage", "input_tokens_cache_read")
+    completion_tokens: int | None = nested("usage", "output_tokens")
+    reasoning_tokens: int | None = nested("usage", "reasoning_tokens")
+    total_s: float | None = nested("time")
 
 
 class InspectScore(Foreign):
@@ -88,20 +87,11 @@ class Reduction(Foreign):
     samples: list[InspectScore] = []
 
 
-class InspectMetric(Foreign):
-    value: Any = None
-
-
 class Stated(Foreign):
     name: str
     scorer: str
     reducer: str | None = None
-    metrics: dict[str, InspectMetric] = {}
-
-    @property
-    def mean(self) -> object:
-        found = [m.value for name, m in self.metrics.items() if name in ("accuracy", "mean")]
-        return found[0] if found else None
+    mean: Any = Field(None, validation_alias=AliasChoices(*_MEANS))
 
 
 class InspectResults(Foreign):
@@ -109,23 +99,15 @@ class InspectResults(Foreign):
     sample_reductions: list[Reduction] = []  # where older versions keep them
 
 
-class Dataset(Foreign):
-    sample_ids: list[str] = []
-
-
-class InspectConfig(Foreign):
-    epochs_reducer: list[str] = []
-
-
 class Eval(Foreign):
     created: datetime
     task: str
     task_version: str | None = None
     task_args: dict[str, Any] = {}
-    dataset: Dataset = Dataset()
+    sample_ids: list[str] | None = nested("dataset", "sample_ids")
     model: str
     model_generate_config: dict[str, Any] = {}
-    config: InspectConfig = InspectConfig()
+    reducers: list[str] | None = nested("config", "epochs_reducer")
     packages: dict[str, str] = {}
     scorers: list[dict[str, Any]] = []
 

@@ -103,7 +103,7 @@ def _add_samples(
             draft.add(arm, task, tests[sample.id], **recorded)
             if recorded["score"] is not None:
                 grades[sample.id].append(recorded["score"])
-        for id in dict.fromkeys(log.eval.dataset.sample_ids):
+        for id in dict.fromkeys(log.eval.sample_ids or ()):
             if id not in epochs:
                 test = _test(task, InspectSample(id=id), definition)
                 draft.add(arm, task, test, outcome="error", why="the log lacks this sample")
@@ -124,7 +124,7 @@ def _gradings(log: Log, progress: Progress) -> Iterator[Grading]:
         if any(value is not None and as_share(value) is None for value in values):
             progress.warn(f"Left out {grading}, which is not a grade from 0 (wrong) to 1 (right).")
             continue
-        reducers = log.eval.config.epochs_reducer if _reductions(log, grading.scorer) else []
+        reducers = log.eval.reducers if _reductions(log, grading.scorer) else []
         for reducer in dict.fromkeys(reducers or ["mean"]):
             yield grading._replace(reducer=reducer)
 
@@ -166,7 +166,7 @@ def _test(task: str, sample: InspectSample, definition: str) -> Test:
 def _trial_fields(
     sample: InspectSample, grading: Grading, score: InspectScore | None
 ) -> dict[str, Any]:
-    (choice, *_), usage = sample.output.choices or [InspectChoice()], sample.output.usage
+    choice, *_ = sample.output.choices or [InspectChoice()]
     split = split_reasoning(choice.message.text)
     thoughts = [*(part.reasoning for part in choice.message.parts), split.reasoning]
     share, stop_reason = as_share(grading.value(score)), STOP_REASONS.get(choice.stop_reason)
@@ -178,11 +178,7 @@ def _trial_fields(
         "reasoning": "\n\n".join(filter(None, thoughts)),
         "stop_reason": stop_reason,
         "started": sample.started_at,
-        "total_s": sample.output.time,
-        "prompt_tokens": usage.input_tokens,
-        "cached_tokens": usage.input_tokens_cache_read,
-        "completion_tokens": usage.output_tokens,
-        "reasoning_tokens": usage.reasoning_tokens,
+        **sample.output.model_dump(exclude={"choices"}),
     }
     if sample.error and share is None:
         return recorded | {"outcome": "error", "why": sample.error.message}

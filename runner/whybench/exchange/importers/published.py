@@ -12,6 +12,7 @@ from whybench.exchange.importers.draft import (
     Foreign,
     as_number,
     imported_arm,
+    nested,
     read_as,
     whole_benchmark,
 )
@@ -35,10 +36,6 @@ class EeeSource(Foreign):
     source_organization_name: str
 
 
-class EeeModel(Foreign):
-    id: str
-
-
 class EeeMetric(Foreign):
     lower_is_better: bool = False
     metric_name: str | None = None
@@ -46,19 +43,15 @@ class EeeMetric(Foreign):
     max_score: float | str | None = None
 
 
-class Details(Foreign):
-    score: float
-
-
 class Result(Foreign):
     evaluation_name: str
     metric_config: EeeMetric
-    score_details: Details
+    score: float = nested("score_details", "score", default=...)
 
 
 class EvalRecord(Foreign):
     source_metadata: EeeSource
-    model_info: EeeModel
+    model: str = nested("model_info", "id", default=...)
     evaluation_results: list[Result]
 
 
@@ -82,16 +75,16 @@ def record_figures(path: Path, content: object, progress: Progress) -> list[Figu
     figures: dict[str, Figure] = {}
     left_out = []
     for result in record.evaluation_results:
-        name, metric, score = result.evaluation_name, result.metric_config, result.score_details
+        name, metric, score = result.evaluation_name, result.metric_config, result.score
         top = metric.max_score or 1
-        is_share = metric.min_score == 0 and top in (1, 100) and 0 <= score.score <= float(top)
+        is_share = metric.min_score == 0 and top in (1, 100) and 0 <= score <= float(top)
         if metric.lower_is_better or not is_share:
             left_out.append(name)
             continue
         if name in figures:
             name = f"{name} ({metric.metric_name or len(figures)})"
-        share = score.score / float(top)
-        figures[name] = Figure(record.model_info.id, name, source, share, str(path))
+        share = score / float(top)
+        figures[name] = Figure(record.model, name, source, share, str(path))
     if left_out:
         progress.warn(f"Left out of {path}, as not a share of right answers: {listed(left_out)}.")
     return list(figures.values())

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -135,10 +136,11 @@ def read_tables(tables: Sequence[ResultsTable], progress: Progress) -> Draft:
 
 def _identify(tables: Sequence[ResultsTable]) -> list[ResultsRow]:
     """Give each item an id. One without is numbered by its prompt, or else by its place."""
-    for table in tables:
-        for column, word in (("test", "item"), ("model", "model")):
-            if column in table.columns:
-                _require(column, word, table)
+    for table, (column, word) in product(tables, [("test", "item"), ("model", "model")]):
+        lacking = next((row for row in table.rows if column not in row), None)
+        if lacking and column in table.columns:
+            cause = f"{lacking['place']}: the {word} is missing."
+            raise BadInput(cause, "Fill it in on every row.")
     rows = [row | {"file": table.name} for table in tables for row in table.rows]
     by_prompt: dict[str, str] = {}
     numbers: Counter[tuple[str | None, ...]] = Counter()
@@ -173,11 +175,6 @@ def _tell_apart(rows: list[ResultsRow], progress: Progress) -> None:
     elif column == "file":
         for row in rows:
             row.setdefault("suite", row["file"])
-
-
-def _require(column: str, word: str, table: ResultsTable) -> None:
-    if lacking := next((row for row in table.rows if column not in row), None):
-        raise BadInput(f"{lacking['place']}: the {word} is missing.", "Fill it in on every row.")
 
 
 def _arm_key(row: ResultsRow) -> tuple[str | None, ...]:
