@@ -1,17 +1,24 @@
+from pathlib import Path
+
 import pytest
 
 from whybench.errors import BadInput
 from whybench.files.lookup import find_file
 
 
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def test_the_users_file_wins_over_a_bundled_one(tmp_path):
     (tmp_path / "quick.yaml").touch()
-    assert find_file("quick.yaml", "configs", tmp_path) == tmp_path / "quick.yaml"
+    assert find_file("quick.yaml", "configs") == Path("quick.yaml")
 
 
 def test_a_folder_does_not_hide_a_bundled_name(tmp_path):
     (tmp_path / "smoke").mkdir()
-    assert find_file("smoke", "suites", tmp_path).parts[-2:] == ("suites", "smoke.yaml")
+    assert find_file("smoke", "suites").parts[-2:] == ("suites", "smoke.yaml")
 
 
 def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
@@ -21,6 +28,6 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["smok", "~nobody-here/a", "a" * 300], ids=lambda name: name[:9])
-def test_an_unknown_name_lists_the_bundled_ones(tmp_path, name):
+def test_an_unknown_name_lists_the_bundled_ones(name):
     with pytest.raises(BadInput, match=r"bundled suite: .*smoke"):
-        find_file(name, "suites", tmp_path)
+        find_file(name, "suites")

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tests.analysis.builders import FIXTURE
 from whybench.store import redact
-from whybench.store.redact import scrub, scrub_all, shared_arm_names
+from whybench.store.redact import anonymous, scrub, scrub_all, scrubber_for, shared_arm_names
 
 AROUND = st.text("aé1 /\\.:~@<-\n", max_size=20)
 
@@ -60,3 +60,22 @@ def test_arms_that_differ_only_in_their_server_stay_apart():
 @given(AROUND, st.sampled_from(" \n='\"(,"), AROUND)
 def test_a_home_folder_goes_whatever_surrounds_it(before, mark, after):
     assert "someone" not in scrub(f"{before}{mark}/home/someone/{after}")
+
+
+def round_with(*specs):
+    arm = FIXTURE.record.arms[0]
+    arms = tuple(arm.but(requested=arm.requested.but(**spec)) for spec in specs)
+    return FIXTURE.record.but(arms=arms)
+
+
+def test_a_launch_command_that_begins_with_another_is_hidden_whole():
+    record = round_with({"launch": "serve {port}"}, {"launch": "serve {port} --lab attic"})
+    text = "serve 8080 --lab attic ended"
+    assert anonymous(text, record) == scrubber_for(record)(text) == "[command] ended"
+
+
+def test_a_servers_name_is_hidden_in_messages_and_kept_as_a_word_in_replies():
+    record = round_with({"url": "http://attic:8080/v1"})
+    assert anonymous("attic is down", record) == "[host] is down"
+    reply = "http://attic:8080/v1 and attic:8080 are in the attic"
+    assert scrubber_for(record)(reply) == "[url] and [host]:8080 are in the attic"

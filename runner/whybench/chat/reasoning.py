@@ -64,7 +64,7 @@ class TurnMarkup:
 
     @cached_property
     def closing_tags(self) -> dict[str, str]:
-        """Return map each tag that opens reasoning to the one that closes it."""
+        """Map each tag that opens reasoning to the one that closes it."""
         return CLOSING_TAGS | dict([self.reasoning] if self.reasoning else [])
 
     @cached_property

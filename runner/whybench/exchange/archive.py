@@ -74,8 +74,7 @@ class Remote:
         return sorted(name.rstrip("/").rpartition("/")[2] for name in folders)
 
     def blocks(self, name: str, most: int) -> Iterator[bytes]:
-        """Yield a file's blocks, until past `most` bytes."""
-        # A missing one raises FileNotFoundError.
+        """Yield a file's blocks, until past `most` bytes, or raise FileNotFoundError."""
         with self._guarded(FileNotFoundError):
             if self._files.info(self._path(name))["type"] != "file":
                 raise FileNotFoundError(name)

@@ -9,10 +9,10 @@ from whybench.errors import BadInput
 _PACKAGE = Path(__file__).resolve().parents[1]
 
 
-def find_file(name_or_path: str, kind: Literal["suites", "configs"], base: Path = Path()) -> Path:
-    """Return the user's file, relative to `base`, or else the bundled one of that name."""
+def find_file(name_or_path: str, kind: Literal["suites", "configs"]) -> Path:
+    """Return the user's file, or else the bundled one of that name."""
     # Unlike pathlib's, these functions never raise for an unknown ~user or an overlong name.
-    own = base / os.path.expanduser(name_or_path)  # noqa: PTH111
+    own = Path(os.path.expanduser(name_or_path))  # noqa: PTH111
     is_folder = os.path.isdir(own)  # noqa: PTH112
     if os.path.exists(own) and not is_folder:  # noqa: PTH110
         return own

@@ -93,9 +93,7 @@ def _decode(content: bytes, path: Path) -> str:
     found = chardet.detect(
         content, include_encodings=_ENCODINGS, max_bytes=len(content) or 1, compat_names=False
     )
-    encoding = (
-        found["encoding"] or "cp1252"
-    )  # a control character or an odd start passes for binary
+    encoding = found["encoding"] or "cp1252"  # a control character can pass for binary
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from whybench.errors import BadInput
-from whybench.plan.values import PASS_THROUGH, SUBJECT_KEYS, ArmValues
+from whybench.plan.values import PASS_THROUGH, SPEC_KEYS, ArmValues
 from whybench.records.round import ArmSpec
 from whybench.records.settings import Protocol, Settings
 from whybench.units import spell
@@ -44,7 +44,7 @@ def name_arms(arms: Sequence[ArmValues]) -> tuple[ArmSpec, ...]:
 
 def choices_of(spec: ArmSpec) -> ArmValues:
     """Undo `name_arms`. A name that we made up is left out, to be made up again."""
-    choices = {key: value for key in SUBJECT_KEYS if (value := getattr(spec, key))}
+    choices = {key: value for key in SPEC_KEYS if (value := getattr(spec, key))}
     for key, value in spec.settings.given().items():
         if key in PASS_THROUGH:
             choices |= {f"{key}.{field}": inner for field, inner in value.items()}
@@ -88,6 +88,6 @@ def _spec(name: str, arm: ArmValues) -> ArmSpec:
             settings.setdefault(setting, {})[field] = value
         elif key in Settings.model_fields:
             settings[key] = value
-    subject = {key: arm.get(key) for key in SUBJECT_KEYS}
+    named = {key: arm.get(key) for key in SPEC_KEYS}
     protocol = Protocol(**settings.pop("protocol", {}))
-    return ArmSpec(name=name, settings=Settings(**settings), protocol=protocol, **subject)
+    return ArmSpec(name=name, settings=Settings(**settings), protocol=protocol, **named)

@@ -14,7 +14,7 @@ from whybench.errors import suggest
 from whybench.files.yaml_files import read_yaml
 from whybench.plan.arms import ONLY_ARM, choices_of
 from whybench.plan.values import (
-    SUBJECT_KEYS,
+    SPEC_KEYS,
     ArmValues,
     Origin,
     read_choice,
@@ -119,14 +119,14 @@ class Layer:
         return [*self.common, *self.axes, *(key for arm in self.arms for key in arm), *judge]
 
     def add(self, key: str, raw: object, origin: Origin) -> None:
-        if key in (*SUBJECT_KEYS, "protocol", JUDGE):
+        if key in (*SPEC_KEYS, "protocol", JUDGE):
             self.set(key, raw, origin)
         elif key in OPTION_KEYS:
             self.options[OPTION_KEYS[key]] = _read_option(key, raw, origin)
         elif key in Settings.model_fields:
             raise origin.refuse(f"'{key}' is a setting.", "Put it under 'set:'.")
         else:
-            known = [*SUBJECT_KEYS, *OPTION_KEYS, *SHAPING_KEYS, "protocol", JUDGE]
+            known = [*SPEC_KEYS, *OPTION_KEYS, *SHAPING_KEYS, "protocol", JUDGE]
             raise origin.refuse(f"there is no key '{key}'.", suggest(key, known))
 
     def set(self, key: str, raw: object, origin: Origin) -> None:

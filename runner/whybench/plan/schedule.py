@@ -12,12 +12,8 @@ def plan_passes(arms: Sequence[ArmSpec], design: Design, test_count: int) -> tup
     subjects = [arm.subject for arm in arms]
     turn = sorted(arms, key=lambda arm: subjects.index(arm.subject))  # so that they share a start
     for repeat in range(1, design.repeats + 1):
-        if (
-            repeat % 2
-            and repeat > 1
-            and not design.orders[1:]
-            and permutation(2, f"{design.seed} block {repeat}")[0]
-        ):
+        starts_block = repeat % 2 and repeat > 1 and not design.orders[1:]
+        if starts_block and permutation(2, f"{design.seed} block {repeat}")[0]:
             turn.reverse()  # two repeats of one order are a block: ABBA or BAAB, by lot
         for order in design.orders:
             tests = sequence(order, test_count, design.seed, repeat)

@@ -16,7 +16,7 @@ from whybench.files.values import Quoted, line_of, place
 from whybench.records.settings import Protocol, Record, Settings, TextFile
 from whybench.units import UNSET
 
-SUBJECT_KEYS = ("model", "quant", "engine", "url", "launch")
+SPEC_KEYS = ("model", "quant", "engine", "url", "launch")  # the names in an ArmSpec
 PASS_THROUGH = ("template_args", "extra_body")
 PROTOCOL_KEYS = tuple(f"protocol.{name}" for name in Protocol.model_fields)
 
@@ -33,7 +33,7 @@ KNOWN_ELSEWHERE = {
     "chat_template_kwargs": "template_args",
 }
 
-ArmValues = dict[str, Any]  # by key: one of SUBJECT_KEYS, a setting, or a dotted key
+ArmValues = dict[str, Any]  # by key: one of SPEC_KEYS, a setting, or a dotted key
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def read_choice(key: str, raw: object, origin: Origin) -> ArmValues:
     if name == "protocol" and isinstance(raw, Mapping):
         choices = (read_choice(f"{name}.{field}", raw[field], origin) for field in raw)
         return {key: value for choice in choices for key, value in choice.items()}
-    if key not in (*SUBJECT_KEYS, *Settings.model_fields, *PROTOCOL_KEYS):
+    if key not in (*SPEC_KEYS, *Settings.model_fields, *PROTOCOL_KEYS):
         meant = f"protocol.{key}" if key in Protocol.model_fields else KNOWN_ELSEWHERE.get(key, key)
         known = PROTOCOL_KEYS if meant.startswith("protocol") else Settings.model_fields
         raise origin.refuse(f"there is no setting '{key}'.", suggest(meant, known))
@@ -80,14 +80,13 @@ def read_choice(key: str, raw: object, origin: Origin) -> ArmValues:
         raise origin.refuse(f"{key} has no value.", f"Give one, or '{UNSET}' to leave it unset.")
     if _is_unset(raw) and key != "model":
         return {key: None}
-    if key in SUBJECT_KEYS:
-        return {key: _subject(key, raw, origin)}
+    if key in SPEC_KEYS:
+        return {key: _read_name(key, raw, origin)}
     kind: type[Record] = Protocol if inner else Settings
     field = inner or key
     try:
-        return {
-            key: getattr(kind.model_validate({field: _parse_setting(field, raw, origin)}), field)
-        }
+        valid = kind.model_validate({field: _parse_setting(field, raw, origin)})
+        return {key: getattr(valid, field)}
     except ValidationError as error:
         wanted = "; or ".join(dict.fromkeys(problem["msg"] for problem in error.errors()))
         raise origin.refuse(f"{key} cannot be {raw!r}.", f"{wanted}.") from None
@@ -114,7 +113,7 @@ def _is_unset(raw: object) -> bool:
     return raw == UNSET and not isinstance(raw, Quoted)
 
 
-def _subject(key: str, raw: object, origin: Origin) -> str:
+def _read_name(key: str, raw: object, origin: Origin) -> str:
     if not isinstance(raw, str):
         raise origin.refuse(f"{key} takes one value.", "To compare several, list them under vary.")
     return origin.anchored(raw) if key == "model" else str(raw)

@@ -75,8 +75,7 @@ class Lock:
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
-        """Return a lock file with the unsaved changes, for a round to try."""
-        # That round pins nothing.
+        """Yield a lock file with the unsaved changes, for a round to try, which pins nothing."""
         # Beside the real one, since models are pinned by paths that are relative to it.
         path = self.path.with_name(f".{self.path.name}.{os.getpid()}.draft")
         pins = Pins(engines=self.engines, models=self.models)

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from pydantic import JsonValue
 
-from whybench.records.round import Round
+from whybench.records.round import ArmSpec, Round
 
 SECRET_VARIABLES = ("WHYBENCH_API_KEY", "WHYBENCH_NOTIFY", "HF_TOKEN")
 SHORTEST_SECRET = 8
@@ -79,7 +79,7 @@ def scrub(text: str) -> str:
 
 
 def scrub_all(content: JsonValue) -> JsonValue:
-    """Return every text in it, and whatever stands under a name such as `api_key`."""
+    """Scrub every text in it, and hide whatever stands under a name such as `api_key`."""
     if isinstance(content, dict):
         return {
             scrub(name): "[key]" if SECRET_FIELD.search(name) else scrub_all(value)
@@ -92,22 +92,26 @@ def scrub_all(content: JsonValue) -> JsonValue:
 
 def scrubber_for(record: Round) -> Callable[[str], str]:
     """Return a `scrub` that also knows this round's launch commands and servers."""
-    masks: dict[str, str] = {}
-    for spec in (arm.requested for arm in (*record.arms, record.judge) if arm):
-        if spec.launch:
-            masks[re.escape(spec.launch).replace(r"\{port\}", r"(?:\{port\}|\d+)")] = "[command]"
-        if spec.url:
-            masks[re.escape(spec.url)] = "[url]"
-            if (host := _host_of(spec.url)) not in ("", "127.0.0.1", *COMMON_NAMES):
-                masks[rf"(?<![\w/@]){re.escape(host)}(?=:\d|['\"])"] = "[host]"
-    patterns = [(re.compile(p), masks[p]) for p in sorted(masks, key=len, reverse=True)]
+    urls = sorted((spec.url for spec in _specs(record) if spec.url), key=len, reverse=True)
+    hosts = set(map(_host_of, urls)) - {"", "127.0.0.1", *COMMON_NAMES}
 
     def scrub_round(text: str) -> str:
-        for pattern, mask in patterns:
-            text = pattern.sub(mask, text)
+        text = _without_commands(text, record)
+        for url in urls:
+            text = text.replace(url, "[url]")
+        for host in hosts:  # only as an address, since in a reply its name may be an ordinary word
+            text = re.sub(rf"(?<![\w/@]){re.escape(host)}(?=:\d|['\"])", "[host]", text)
         return scrub(text)
 
     return scrub_round
+
+
+def anonymous(text: str, *records: Round) -> str:
+    """Hide launch commands and bare host names, which `scrub` cannot tell by their shape."""
+    text = _without_commands(text, *records)
+    for host in filter(None, (_host_of(spec.url or "") for spec in _specs(*records))):
+        text = re.sub(rf"(?<![\w./-]){re.escape(host)}(?![\w-])", "[host]", text)
+    return text
 
 
 def shared_arm_names(record: Round) -> dict[str, str]:
@@ -119,6 +123,18 @@ def shared_arm_names(record: Round) -> dict[str, str]:
         own: f"{shared} #{number}" if uses[shared] > 1 else shared
         for number, (own, shared) in enumerate(names.items(), start=1)
     }
+
+
+def _specs(*records: Round) -> list[ArmSpec]:
+    return [arm.requested for record in records for arm in (*record.arms, record.judge) if arm]
+
+
+def _without_commands(text: str, *records: Round) -> str:
+    """Hide launch commands, the longest first, since one may begin with all of another."""
+    for launch in sorted((s.launch for s in _specs(*records) if s.launch), key=len, reverse=True):
+        pattern = re.escape(launch).replace(r"\{port\}", r"(?:\{port\}|\d+)")
+        text = re.sub(pattern, "[command]", text)
+    return text
 
 
 def _host_of(url: str) -> str:
@@ -148,17 +164,6 @@ def _own_names() -> dict[str, str]:
     with suppress(KeyError, OSError):  # a container's user may have no name
         names[getpass.getuser()] = "[user]"
     return names
-
-
-def anonymous(text: str, *records: Round) -> str:
-    """Hide launch commands and bare host names, which `scrub` cannot tell by their shape."""
-    for arm in (arm for record in records for arm in (*record.arms, record.judge)):
-        if launch := arm and arm.requested.launch:
-            pattern = re.escape(launch).replace(r"\{port\}", r"(?:\{port\}|\d+)")
-            text = re.sub(pattern, "[command]", text)
-        if host := arm and arm.requested.url and urlsplit(arm.requested.url).hostname:
-            text = re.sub(rf"(?<![\w./-]){re.escape(host)}(?![\w-])", "[host]", text)
-    return text
 
 
 scrubbed = lru_cache(8192)(scrub)  # for pages, which print the same texts many times

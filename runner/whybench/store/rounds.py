@@ -192,11 +192,9 @@ def create_round(results: Path, record: Round) -> SavedRound:
     results.mkdir(parents=True, exist_ok=True)
     for attempt in count(1):
         folder = results / (record.id if attempt == 1 else f"{record.id}-{attempt}")
-        try:
+        with suppress(FileExistsError):
             folder.mkdir()
             break
-        except FileExistsError:
-            continue
     record = record.but(id=folder.name, format=FORMAT_VERSION)  # a rescored one may have been older
     write_whole(folder / ROUND_FILE, record.model_dump_json(indent=1) + "\n")
     return SavedRound(folder, record)

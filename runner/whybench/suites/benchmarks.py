@@ -45,7 +45,7 @@ def add_answers(rows: list[object], path: Path) -> None:
         row["ground_truth"] = answers.get(str(row.get("id")))
 
 
-def entry(row: Row) -> Row:
+def _bfcl(row: Row) -> Row:
     messages = [f"question.0.{index}" for index in range(len(list_at(row, "question.0")))]
     roles = [cell(row, f"{message}.role") for message in messages]
     if len(list_at(row, "question")) > 1 or roles not in (["user"], ["system", "user"]):
@@ -242,7 +242,7 @@ ARC = Benchmark("ARC", _arc, "reasoning", 512, "choice")
 HELLASWAG = Benchmark("HellaSwag", _hellaswag, "reasoning", 256, "choice")
 TRUTHFULQA = Benchmark("TruthfulQA", _truthfulqa, "knowledge", 256, "choice")
 HUMANEVAL = Benchmark("HumanEval", _humaneval, "code", 1024, "code")
-BFCL = Benchmark("BFCL", entry, "agentic", 512, "tool_call")
+BFCL = Benchmark("BFCL", _bfcl, "agentic", 512, "tool_call")
 
 
 def companions(path: P) -> list[P]:

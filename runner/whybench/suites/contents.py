@@ -67,9 +67,8 @@ def _changes(before: Sequence[Test], after: Sequence[Test], noun: str) -> Iterat
     kept = [name for name in old if name in new]
     for name in kept:
         # By hash, since Python finds 1 equal to True.
-        if keys := [
-            key for key in old[name] if digest([old[name][key]]) != digest([new[name][key]])
-        ]:
+        was, now = old[name], new[name]
+        if keys := [key for key in was if digest([was[key]]) != digest([now[key]])]:
             yield f"{noun} {name!r} differs in {listed(keys)}"
     if kept != [name for name in new if name in old]:
         yield f"the {noun}s are in another order"

@@ -9,6 +9,7 @@ from whybench.errors import BadInput, BadTest
 from whybench.files.values import line_of, place
 from whybench.records.round import Check, Test
 from whybench.suites.fields import read_fields, standard_key
+from whybench.suites.formats import is_yaml
 from whybench.suites.mapping import Row
 from whybench.suites.schema import BadField
 from whybench.suites.variants import declared_variants
@@ -24,21 +25,19 @@ _NEED_A_TARGET = ("exact", "contains", "regex", "number", "choice", "likelihood"
 def read_tests(
     rows: list[object],
     path: Path,
-    *,
     convert: Callable[[Row], Row],
     defaults: dict[str, Any],
     check: Checker,
-    ignore_extras: bool,
 ) -> list[Test | None]:
     """Read rows, which `convert` puts under our keys. A retired test is None, and keeps its id."""
+    ignore_extras = not is_yaml(path)  # a data file has columns of its own
     tests: list[Test | None] = []
     first_lines: dict[str, int | None] = {}
     for index, row in enumerate(rows):
         line = line_of(rows, index)
         if not isinstance(row, dict) or not row:
-            raise BadInput(
-                f"{place(path, line)}: entry {index + 1} is no test.", f"{HOW_TO_WRITE}."
-            )
+            cause = f"{place(path, line)}: entry {index + 1} is no test."
+            raise BadInput(cause, f"{HOW_TO_WRITE}.")
         line = line or line_of(row, next(iter(row)))
         test_id = _written_id(row) or str(index + 1)
         try:

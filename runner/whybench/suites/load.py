@@ -54,35 +54,30 @@ def load_suite(
     document = read_document(path, USUAL_HEADER)
     heading = document if isinstance(document, dict) else {"tests": document}
     try:
-        return _Loader(heading, path, origin, scorer, progress).suite(check)
+        return _Loader(heading, path, origin, progress, scorer).suite(check)
     except BadField as error:
         cause = f"{place(path, line_of(heading, error.key))}: {error.cause}."
         raise BadInput(cause, error.remedy) from None
 
 
+@dataclass
 class _Loader:
-    def __init__(
-        self,
-        heading: Row,
-        path: Path,
-        origin: hub.HubFile | None,
-        scorer: str | None,
-        progress: Progress,
-    ) -> None:
-        _check_keys(heading)
-        self._heading = heading
-        self._path = path
-        self._origin = origin
-        self._progress = progress
-        self._mapping = FieldMapping(heading)
-        written = {key: heading[key] for key in _DEFAULT_KEYS if key in heading}
-        self._defaults = {"scorer": scorer} if scorer else {}
+    _heading: Row
+    _path: Path
+    _origin: hub.HubFile | None
+    _progress: Progress
+    _scorer: str | None
+
+    def __post_init__(self) -> None:
+        _check_keys(self._heading)
+        self._mapping = FieldMapping(self._heading)
+        written = {key: self._heading[key] for key in _DEFAULT_KEYS if key in self._heading}
+        self._defaults = {"scorer": self._scorer} if self._scorer else {}
         self._defaults |= read_fields(written, ignore_extras=False)
 
     def suite(self, check: Checker) -> Suite:
-        name, version = (
-            read_label(self._heading.get(key) or "", key) for key in ("name", "version")
-        )
+        name = read_label(self._heading.get("name") or "", "name")
+        version = read_label(self._heading.get("version") or "", "version")
         provenance = read_provenance(self._heading)
         if "data" in self._heading:
             rows = self._pointed_at("data")
@@ -151,14 +146,7 @@ class _Loader:
             return mapping.entry(row, recognised) if mapping else recognised or row
 
         usual: dict[str, Any] = benchmark.defaults if benchmark else {}
-        return read_tests(
-            rows.items,
-            rows.path,
-            convert=convert,
-            defaults=usual | self._defaults,
-            check=check,
-            ignore_extras=not is_yaml(rows.path),
-        )
+        return read_tests(rows.items, rows.path, convert, usual | self._defaults, check)
 
     def _tell_how_read(self, rows: _Rows, tests: list[Test | None]) -> None:
         name = rows.path.name

@@ -163,7 +163,8 @@ def _parse(formula: str) -> ast.expr:
 
 
 def _value(node: ast.expr, values: Mapping[str, Fraction]) -> Fraction:
-    if _bits(exact := Fraction(_result(node, values))) > MAX_BITS:
+    exact = Fraction(_result(node, values))
+    if max(exact.numerator.bit_length(), exact.denominator.bit_length()) > MAX_BITS:
         raise _too_large()
     return exact
 
@@ -200,10 +201,6 @@ def _power(base: Fraction, exponent: Fraction) -> Fraction:
     if abs(exponent) > MAX_BITS:
         raise _too_large()
     return base ** int(exponent)
-
-
-def _bits(value: Fraction) -> int:
-    return max(value.numerator.bit_length(), value.denominator.bit_length())
 
 
 def _too_large() -> Invalid:

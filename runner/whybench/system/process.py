@@ -47,7 +47,7 @@ class Child:
         self.pid = int(line) if line else None  # None if the command could not be run
 
     def exit_status(self) -> int | None:
-        """Return none while it runs; 128 + N if signal N ended it."""
+        """Return None while it runs, and 128 + N if signal N ended it."""
         return self._guardian.poll()
 
     def wait(self) -> int:

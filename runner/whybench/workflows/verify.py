@@ -30,32 +30,27 @@ def verify(request: Request, knobs: Sequence[str], progress: Progress) -> list[A
     request, host = _with_knobs(request, knobs), describe_host()
     provisioner = Provisioner(request, host, progress)
     with alone_on_host(progress), scratch_log() as log:
-        runnables = verify_arms(
-            _run_preflight(provisioner.subjects(), host, log, progress), log, progress
-        )
-    return [runnable.arm for runnable in runnables]
+        runnables = _run_preflight(provisioner.subjects(), host, log, progress)
+        return [runnable.arm for runnable in verify_arms(runnables, log, progress)]
 
 
 def _run_preflight(
-    subjects: Sequence[ProvisionedArm], host: Host, log: Path, progress: Progress
+    arms: Sequence[ProvisionedArm], host: Host, log: Path, progress: Progress
 ) -> list[RunnableArm]:
     """Start a model once for all the arms that differ only in their requests."""
-    runnables, surveyed = [], dict[str, RunnableArm]()
-    for subject in subjects:
-        spec = subject.spec
+    runnables, started = [], dict[str, RunnableArm]()
+    for arm in arms:
+        spec = arm.spec
         own = {name: value for name, value in spec.settings.given().items() if name in PER_REQUEST}
         # Someone else's server must see every field, since the preflight learns which it refuses.
-        shared = spec.settings.but(**dict.fromkeys(own)) if subject.weights else spec.settings
+        shared = spec.settings.but(**dict.fromkeys(own)) if arm.weights else spec.settings
         bare = spec.but(name="", settings=shared)
-        if (key := bare.model_dump_json()) not in surveyed:
-            alone = [replace(subject, spec=bare)]
-            (surveyed[key],) = run_preflight(alone, [STAND_IN], host, log, progress)
-        runnable = surveyed[key]
-        runnables.append(
-            replace(
-                runnable, arm=runnable.arm.but(requested=spec, sent=runnable.arm.sent.but(**own))
-            )
-        )
+        if (key := bare.model_dump_json()) not in started:
+            alone = [replace(arm, spec=bare)]
+            (started[key],) = run_preflight(alone, [STAND_IN], host, log, progress)
+        runnable = started[key]
+        asked = runnable.arm.but(requested=spec, sent=runnable.arm.sent.but(**own))
+        runnables.append(replace(runnable, arm=asked))
     return runnables
 
 

@@ -138,8 +138,7 @@ def write_call(call: ToolCall) -> str:
 
 
 def parse_prompted(answer: str) -> tuple[str, tuple[ToolCall, ...]]:
-    """Return the answer without its calls, and the calls."""
-    # Those after an invented result do not count.
+    """Return the answer without its calls, and those calls that precede any invented result."""
     rest: list[str] = []
     calls: list[ToolCall] = []
     position = 0

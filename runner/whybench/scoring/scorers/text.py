@@ -93,8 +93,7 @@ def regex(test: Test, reply: ScoredReply) -> Grade:
 
 
 def recall(test: Test, reply: ScoredReply) -> Grade:
-    """Return the share of the target's runs of three words in the reply."""
-    # A shorter target is one run.
+    """Return the share of the target's runs of three words in the reply. A shorter one is a run."""
     if not (words := words_of(test.target)):
         raise BadTest("the scorer 'recall' needs words to look for.", "Give them as the target.")
     if not reply.text.strip():

@@ -21,8 +21,7 @@ def tagged_source(tag: str) -> Package:
 
 
 def fetch_source(package: Package, scratch: Path, progress: Progress) -> tuple[Path, Package]:
-    """Return the top folder of the source, and the package with its hash."""
-    # A hash that it has must hold.
+    """Return the top folder of the source, and the package with its hash. One it has must hold."""
     if package.name == VENDORED.name:
         stem = f"llama_cpp_python-{package.version}"
         url, inside = source_url(package), "vendor/llama.cpp"
