@@ -62,7 +62,7 @@ class GraderSetup:
             if lock:  # the round's, since the judge may be another quant of a model in it
                 self._provisioner.pins.lock = lock
 
-    def surveyed(self, arms: Sequence[Arm]) -> Graders:
+    def prepare(self, arms: Sequence[Arm]) -> Graders:
         """Return the graders, with a judge that has room for these arms' replies."""
         if not self._provisioner:
             return Graders(None, self._sandbox)
@@ -104,7 +104,7 @@ def _self_judge(arm: ArmSpec, progress: Progress) -> ArmSpec:
         "--judge MODEL|URL, now or for `whybench rescore`."
     )
     placement = Settings(gpu_layers=arm.settings.gpu_layers, threads=arm.settings.threads)
-    return arm.subject.but(name=JUDGE, settings=placement)
+    return arm.for_engine.but(name=JUDGE, settings=placement)
 
 
 def _as_case(test: Test, arms: Sequence[Arm]) -> Test:

@@ -93,7 +93,7 @@ def run_preflight(
 def _families(subjects: Sequence[ProvisionedArm]) -> list[_Family]:
     families: dict[str, _Family] = {}
     for subject in subjects:
-        key = subject.spec.subject.model_dump_json()
+        key = subject.spec.for_engine.model_dump_json()
         families.setdefault(key, _Family(subject, [], subject.as_arm())).specs.append(subject.spec)
     return list(families.values())
 

@@ -64,7 +64,7 @@ class Supervisor:
         """Give the running engine to the next pass, if that needs no fresh one. Else stop it."""
         if (
             (now := self._running)
-            and now.runnable.arm.requested.subject == runnable.arm.requested.subject
+            and now.runnable.arm.requested.for_engine == runnable.arm.requested.for_engine
             and now.planned.placebo == planned.placebo
             and (not planned.restarts or _differ_in_protocol_alone(now.planned, planned))
             and not runnable.arm.sent.prompt_cache

@@ -9,8 +9,8 @@ from whybench.rng import Rng
 def plan_passes(arms: Sequence[ArmSpec], design: Design, test_count: int) -> tuple[Pass, ...]:
     """Plan the passes. All arms run each order before the next, so that drift hits them alike."""
     passes: list[Pass] = []
-    subjects = [arm.subject for arm in arms]
-    turn = sorted(arms, key=lambda arm: subjects.index(arm.subject))  # so that they share a start
+    starts = [arm.for_engine for arm in arms]
+    turn = sorted(arms, key=lambda arm: starts.index(arm.for_engine))  # so that they share a start
     for repeat in range(1, design.repeats + 1):
         starts_block = repeat % 2 and repeat > 1 and not design.orders[1:]
         if starts_block and permutation(2, f"{design.seed} block {repeat}")[0]:

@@ -245,7 +245,7 @@ class ArmSpec(Record):
     protocol: Protocol = Protocol()
 
     @property
-    def subject(self) -> "ArmSpec":
+    def for_engine(self) -> "ArmSpec":
         """Return what the engine gets to know. Arms that agree in it can share one."""
         return self.but(name="", protocol=Protocol())
 

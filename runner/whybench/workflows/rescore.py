@@ -75,7 +75,7 @@ def _graders(request: Request, record: Round, progress: Progress) -> Graders:
         if not request.config.judge:
             raise BadInput("Some of the tests need a judge.", "Name one with --judge MODEL|URL.")
         approve_inherited(request.only(()), progress)
-    graders = GraderSetup(request, tests, describe_host(), progress).surveyed(record.arms)
+    graders = GraderSetup(request, tests, describe_host(), progress).prepare(record.arms)
     remember(record.but(arms=(), judge=graders.judge and graders.judge.arm))
     return graders
 

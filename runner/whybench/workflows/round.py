@@ -66,7 +66,7 @@ def run_plan(request: Request, plan: Plan, progress: Progress) -> "RoundSummary"
     setup = GraderSetup(request, tests, host, progress, executor.lock)
     with executor.open():
         suites, arms = executor.prepare(plan.suites)
-        graders = setup.surveyed(arms)
+        graders = setup.prepare(arms)
         # Only now, with the arms known to answer, is anything written.
         executor.save_pins()
         saved = _begin_round(request, plan.but(suites=tuple(suites)), arms, graders, host, progress)

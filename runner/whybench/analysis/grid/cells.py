@@ -58,7 +58,7 @@ def _label_of(arm: Arm) -> str | None:
 def _model_of(record: Round, arm: Arm) -> object:
     if _label_of(arm) is not None:
         return _as_imported(arm)
-    return arm.model, arm.requested.subject.model_dump_json(), record.host_of(arm)
+    return arm.model, arm.requested.for_engine.model_dump_json(), record.host_of(arm)
 
 
 def _as_imported(arm: Arm) -> str:
@@ -73,7 +73,7 @@ def _names(arms: Sequence[Arm]) -> list[str]:
         return names
     if all(_label_of(arm) is not None for arm in arms):
         return list(map(_as_imported, arms))
-    specs = name_arms([choices_of(arm.requested.subject.but(name=ONLY_ARM)) for arm in arms])
+    specs = name_arms([choices_of(arm.requested.for_engine.but(name=ONLY_ARM)) for arm in arms])
     return [named.name for named in (specs if len(specs) == len(arms) else arms)]
 
 
