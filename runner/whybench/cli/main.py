@@ -12,6 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from whybench.cli import engines, fleet, suites
+from whybench.cli.bisect import bisect_command
 from whybench.cli.checks import doctor_command, verify_command
 from whybench.cli.exchange import archive_command, export_command, import_command
 from whybench.cli.explain import explain_command, gate_command
@@ -35,6 +36,7 @@ app.command("show")(show_command)
 app.command("list")(list_command)
 app.command("explain")(explain_command)
 app.command("gate")(gate_command)
+app.command("bisect")(bisect_command)
 app.command("report")(report_command)
 app.command("leaderboard")(leaderboard_command)
 app.command("import")(import_command)

@@ -110,6 +110,9 @@ NoSandbox = Annotated[
     bool, switch("--no-sandbox", "Run the model's code unconfined if there is no sandbox.")
 ]
 NoReport = Annotated[bool, switch("--no-report", "Do not write report.html.")]
+Until = Annotated[
+    str | None, option("--until", "TIME|DURATION", "Stop cleanly by then: 07:00, or 7h30m.")
+]
 CONFIG = flag("--config", "NAME|FILE", "A preset or your YAML. Flags win. Default: quick.")
 NAME = flag("--name", "NAME", "Label the new round.")
 SUITE = flag("--suite", "NAME|FILE", "The tests; also NAME@VERSION or hf:…. Repeatable.", list[str])
@@ -127,7 +130,7 @@ ARM_FLAGS = (
     flag("--set", "KEY=VALUE", "A setting. Repeatable.", list[str]),
 )
 RUN_FLAGS = (
-    flag("--until", "TIME|DURATION", "Stop cleanly by then: 07:00, or 7h30m."),
+    Until,
     flag("--max-silence", "DURATION", "When an engine counts as hung. Default: by its size."),
     flag("--max-temperature", "CELSIUS", "Before each pass, wait to cool to this.", float),
     flag("--max-load", "CORES", "Before each pass, wait for other processes to use less.", float),

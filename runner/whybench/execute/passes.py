@@ -163,7 +163,7 @@ class _Runner:
         planned, positions = queue.planned, queue.positions
         if not may_run(positions[0]):
             return
-        runnable = self.runnables[planned.arm]
+        runnable = self.runnables[planned.arm].with_placebo(planned.placebo)
         arm = f", {planned.arm}" if self.record.arms[1:] else ""
         where = f"pass {planned.number}/{len(self.record.passes)} ({planned.order}{arm})"
         self._stand(where=where, doing="starting the engine")

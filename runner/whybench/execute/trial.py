@@ -13,6 +13,7 @@ from whybench.execute.conversation import Conversation, Exchange, NoReply
 from whybench.execute.reply_checks import ends_in_loop
 from whybench.host import Monitor
 from whybench.records.round import Arm, Flag, Grade, Message, Pass, Suite, Test, Timing, Trial
+from whybench.records.settings import Settings
 from whybench.scoring.grader import Grader
 from whybench.units import whole_characters
 
@@ -51,16 +52,21 @@ class _Course:
     logprobs: list[list[float]] = field(default_factory=list)
 
 
-def run_trial(
-    spec: TrialSpec, arm: Arm, server: Server, monitor: Monitor, on_tokens: Callable[[int], None]
-) -> Trial:
-    test, budget = spec.test, arm.budget(spec.test)
-    settings = arm.sent.but(max_tokens=budget).with_defaults(sampler_seed=spec.sampler_seed)
+def settings_for(arm: Arm, test: Test, sampler_seed: int | None) -> Settings:
+    """Return the settings that a test's requests are sent with."""
+    settings = arm.sent.but(max_tokens=arm.budget(test)).with_defaults(sampler_seed=sampler_seed)
     if arm.reasoning_tokens:
         settings = settings.but(stop=None)  # the server would stop inside the reasoning too
     if test.measure == "speed":
         endless = {"ignore_eos": True, **(settings.extra_body or {})}
         settings = settings.but(stop=None, prompt_cache=False, extra_body=endless)
+    return settings
+
+
+def run_trial(
+    spec: TrialSpec, arm: Arm, server: Server, monitor: Monitor, on_tokens: Callable[[int], None]
+) -> Trial:
+    test, settings = spec.test, settings_for(arm, spec.test, spec.sampler_seed)
     conversation, course = Conversation(server, arm, settings, on_tokens), _Course()
 
     started, served = datetime.now(UTC), server.requests
@@ -105,7 +111,7 @@ def run_trial(
         prompt_sha256=first.prompt_sha256,
         request_sha256=first.request_sha256,
         sampler_seed=settings.sampler_seed,
-        max_tokens=budget,
+        max_tokens=settings.max_tokens,
         **counts,
         **dict(Timing() if slept else total_timing(replies)),
         telemetry=telemetry,

@@ -37,6 +37,8 @@ class Plan(Record):
         tests = sum(len(suite.tests) for suite in self.suites)
         trials = count(sum(len(planned.tests) for planned in self.passes), "trial")
         arms = f" over {count(len(self.arms), 'arm')}" if self.arms[1:] else ""
+        if not self.passes:
+            return f"Passes{arms} are added until they tell."
         suspect = self.design.suspect
         what = f"that end with {suspect}" if suspect else f"of {count(tests, 'test')}"
         return f"{count(len(self.passes), 'pass')} {what}{arms}: {trials}."

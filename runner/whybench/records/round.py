@@ -30,6 +30,7 @@ Order = Literal["fixed", "reversed", "random", "standalone", "balanced"]
 PassOrder = Literal[Order, "after-prefix", "after-predecessor", "after-other", "picked", "unknown"]
 Question = Literal["cause", "gate", "suspect", "bisect"]
 Stage = Literal["exact", "search", "table", "speed"]
+MeasureName = Literal["replies", "score", "speed", "memory"]
 StopReason = Literal["stop", "length", "context", "runaway", "unparsed", "timeout", "error"]
 Flag = Literal["reasoned", "over-cap", "truncated", "slept"]
 Parsers = dict[Literal["reasoning", "calls"], Literal["engine", "whybench"]]
@@ -325,6 +326,7 @@ class Design(Record):
     question: Question | None = None  # passes are added in batches until this is settled
     compares: tuple[str, ...] = ()  # the two arms that it follows up, as ROUND:ARM
     threshold: float | None = None  # of a gate, in points
+    measure: MeasureName | None = None  # of a bisection
 
 
 class Round(Record):

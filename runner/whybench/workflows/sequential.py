@@ -21,5 +21,9 @@ def next_batch(saved: SavedRound, deadline: float | None) -> Sequence[Pass]:
 def choose_batch(folder: Path, seconds_left: float | None) -> Sequence[Pass]:
     saved = SavedRound.open(folder)
     match saved.record.design.question:
+        case "bisect":
+            from whybench.workflows.bisect_steps import choose_passes
+
+            return choose_passes(saved)
         case _:
             return ()

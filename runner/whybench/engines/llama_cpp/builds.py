@@ -12,7 +12,7 @@ from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records.round import Build, Host, Package
 from whybench.system.installs.cache import file_sha256
-from whybench.system.installs.conda import conda_environment, newest_version
+from whybench.system.installs.conda import all_versions, conda_environment, newest_version
 from whybench.system.installs.download import download, unpack
 from whybench.system.installs.environments import (
     Compilation,
@@ -80,6 +80,31 @@ def installed_versions(host: Host) -> list[str]:
     """List conda-forge's builds for this host that are in the cache, newest first."""
     versions = (build.removesuffix(f"-{host.accelerator}") for build in installed_builds(NAME))
     return sorted(filter(str.isdecimal, versions), key=int, reverse=True)
+
+
+def builds_between(first: str, last: str, host: Host) -> list[str] | None:
+    """Name the builds between two, in that order. None if the two are not of one series."""
+    start, end = (re.fullmatch(r"((?:source:)?b|)(\d{1,6})", name) for name in (first, last))
+    if not (start and end and start[1] == end[1]):
+        return None
+    numbers = range(int(start[2]), int(end[2]), 1 if int(start[2]) < int(end[2]) else -1)
+    names = [f"{start[1]}{number}" for number in numbers[1:]]
+    if start[1]:
+        return names
+    offered = all_versions(NAME, f"* {_variant(host)}", host.platform)
+    return [name for name in names if name in offered]  # conda-forge packages only some releases
+
+
+def full_name(name: str) -> str:
+    """Return a build's name as a round records it, which for a folder is the executable's path."""
+    if re.fullmatch(r"b?\d+|source(:.*)?", name):
+        return name
+    try:
+        return str(_own_server(name))
+    except BadInput:
+        if Path(name).is_dir():  # it did not compile, which is no slip of the user's
+            return name
+        raise
 
 
 def _variant(host: Host) -> str:

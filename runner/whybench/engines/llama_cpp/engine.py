@@ -109,15 +109,19 @@ class LlamaCpp:
             server.read_sampler = lambda: read_sampler(server.http)
             yield server
 
+    def flags(self, load: Load, settings: Settings, scratch: Path) -> list[str]:
+        """Return the server's flags. A chat template that they name is written to `scratch`."""
+        return [
+            *self._memory_flags(load, settings),
+            *self._serving_flags(settings, scratch),
+            *self._speculation_flags(load, settings),
+            *(settings.engine_args or ()),
+        ]
+
     @contextmanager
     def _launch(self, load: Load, settings: Settings, log: Path) -> Iterator[Launched]:
         with tempfile.TemporaryDirectory() as folder:
-            flags = [
-                *self._memory_flags(load, settings),
-                *self._serving_flags(settings, Path(folder)),
-                *self._speculation_flags(load, settings),
-                *(settings.engine_args or ()),
-            ]
+            flags = self.flags(load, settings, Path(folder))
 
             def command(port: int) -> list[str | Path]:
                 return [self.executable, "--host", HOST, "--port", str(port), *flags]

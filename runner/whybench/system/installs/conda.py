@@ -51,6 +51,18 @@ def newest_version(name: str, constraint: str) -> str:
     return version
 
 
+def all_versions(name: str, constraint: str, subdir: str) -> list[str]:
+    """List the channel's versions of a package for a platform. Some may not install here."""
+    try:
+        return call_in_child(
+            _query_rattler, _channel(), cache_folder("conda"), f"{name} {constraint}", subdir
+        )
+    except ChildFailed as error:
+        raise ChannelFailed(
+            f"Could not list {name} on conda-forge:\n{error.cause}", "Check the network."
+        ) from None
+
+
 def _channel() -> str:
     return os.environ.get("WHYBENCH_CONDA_CHANNEL") or "conda-forge"
 
@@ -64,6 +76,17 @@ def _resolve(job: str, specs: Sequence[str], prefix: Path | None = None) -> Solu
             f"Could not {job}:\n{error.cause}",
             "Check the network, and that conda-forge has this version for this host.",
         ) from None
+
+
+def _query_rattler(channel: str, cache: Path, spec: str, subdir: str) -> list[str]:
+    import asyncio
+
+    import rattler
+
+    gateway = rattler.Gateway(cache_dir=cache / "index")
+    query = gateway.query([channel], [rattler.Subdir(subdir)], [spec], recursive=False)
+    found = asyncio.run(asyncio.wait_for(query, SOLVING_LIMIT_S))
+    return sorted({str(record.version) for records in found for record in records})
 
 
 def _run_rattler(channel: str, cache: Path, specs: list[str], prefix: Path | None) -> Solution:

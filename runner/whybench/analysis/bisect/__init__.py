@@ -1,0 +1,1 @@
+"""Finds the first engine build, between two rounds' builds, that shows a change."""

@@ -1,0 +1,49 @@
+"""Loads what a bisection starts from, and the steps that it has saved."""
+
+from pathlib import Path
+
+from whybench.analysis.bisect.steps import next_passes
+from whybench.analysis.bisect.study import Study, study_of
+from whybench.analysis.explain.comparison import Comparison
+from whybench.analysis.explain.sides import Side
+from whybench.errors import BadInput
+from whybench.progress import Progress
+from whybench.records.round import LoadedRound, MeasureName, Pass
+from whybench.scoring.grader import regrade
+from whybench.store.catalog import all_rounds, find_round, load_readable
+from whybench.store.rounds import SavedRound
+
+
+def load_study(a: str, b: str, measure: MeasureName | None, results: Path) -> Study:
+    return study_of(Comparison.of(_side(a, results), _side(b, results), regrade), measure)
+
+
+def _side(reference: str, results: Path) -> Side:
+    saved, name = find_round(results, reference, Progress())
+    arms, folder = [a for a in saved.record.arms if name in (None, a.name)], saved.folder.resolve()
+    if arms[1:]:
+        raise BadInput(
+            f"Round {saved.record.id} has several arms, and a bisection starts from one.",
+            f"Pick one, as in {reference}:ARM. It has: {'; '.join(arm.name for arm in arms)}.",
+        )
+    # Never by its name, which a later round may take.
+    lasting = folder.name if folder.parent == results.resolve() else str(folder)
+    return Side.of(saved.load(), arms[0], lasting)
+
+
+def load_steps(study: Study, results: Path) -> list[LoadedRound]:
+    """Load the steps that were saved for this study, oldest first."""
+    steps = (
+        saved
+        for saved in all_rounds(results, Progress())
+        if saved.record.design.but(question=None) == study.design
+        if saved.record.suites == study.inherited.suites
+    )
+    return list(load_readable(steps, Progress()))
+
+
+def choose_passes(saved: SavedRound) -> list[Pass]:
+    """Return the next batch of a step that is run in batches."""
+    (a, b), results = saved.record.design.compares, saved.folder.parent
+    study = load_study(a, b, saved.record.design.measure, results)
+    return next_passes(study, saved.load(), load_steps(study, results))
