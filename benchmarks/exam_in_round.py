@@ -1,6 +1,6 @@
 """An exam of causes planted inside one round, taken by the real planner, executor and analyses.
 
-    python -m benchmarks.exam_in_round [CASES]
+    python -m benchmarks.exam_in_round [CASES] [FIRST_SEED]
 
 A simulated engine and host hide one cause in each seeded case. The analyses see only the saved
 round. A case is right if they name the cause and no other, and has a false cause if they find or
@@ -16,10 +16,10 @@ from pathlib import Path
 from statistics import fmean
 
 from tests.analysis.builders import FIXTURE
+from tests.analysis.rounds_run import executed_to_the_end
 from tests.scripted.simulated import (
     SimulatedEngine,
     SimulatedHost,
-    executed,
     numbered_tests,
     rig,
     said,
@@ -144,7 +144,8 @@ def findings_of(world, seed, results):
     plan = make_plan(config, [make_suite("s", None, numbered_tests(TESTS))])
     parts = {key: getattr(plan, key) for key in ("kind", "design", "suites", "passes")}
     saved = create_round(results, FIXTURE.record.but(id="exam", arms=(arm_rig.arm,), **parts))
-    trials = executed(saved, [arm_rig], host=SimulatedHost(world.telemetry)).trials()
+    saved = executed_to_the_end(saved, [arm_rig], SimulatedHost(world.telemetry))
+    trials = saved.trials()
     return [
         *order_findings(saved.record, arm_rig.arm, trials),
         *volatile_findings(saved.record, arm_rig.arm, trials, []),
@@ -169,8 +170,8 @@ def run_case(seed):
     }
 
 
-def run_exam(cases=CASES):
-    return [run_case(seed) for seed in range(cases)]
+def run_exam(cases=CASES, first_seed=0):
+    return [run_case(seed) for seed in range(first_seed, first_seed + cases)]
 
 
 def tally(results, key):
@@ -178,7 +179,7 @@ def tally(results, key):
 
 
 def main():
-    results = run_exam(int(sys.argv[1]) if sys.argv[1:] else CASES)
+    results = run_exam(*map(int, sys.argv[1:]))
     groups = defaultdict(list)
     for result in results:
         groups[result["cause"], result["greedy"]].append(result)

@@ -4,10 +4,12 @@ import shlex
 
 from tests.analysis.builders import FIXTURE
 from tests.scripted.simulated import SimulatedEngine, executed, numbered_tests, rig
+from whybench.execute.passes import RunLimits
 from whybench.plan.config import make_plan, stack
 from whybench.plan.options import from_flags, from_record
-from whybench.store.rounds import create_round
+from whybench.store.rounds import add_passes, create_round, writing
 from whybench.suites.contents import make_suite
+from whybench.workflows.sequential import choose_batch
 from whybench.workflows.show import summarise_among
 
 
@@ -33,10 +35,21 @@ class Bench:
         own = rig(self.engine, settings=config.arms[0].settings)
         parts = {key: getattr(plan, key) for key in ("kind", "design", "suites", "passes")}
         record = FIXTURE.record.but(id="r", arms=(own.arm,), **parts)
-        saved = executed(create_round(self.results, record), [own])
+        saved = executed_to_the_end(create_round(self.results, record), [own])
         self.findings = summarise_among(saved.load(), None, self.rounds).findings
         self.rounds.append(saved)
         return {(finding.topic, finding.subject): finding for finding in self.findings}
+
+
+def executed_to_the_end(saved, rigs, host=None):
+    """Run a round with all its batches. They are chosen in this process, which is quicker."""
+    executed(saved, rigs, host=host)
+    while saved.record.design.question and (batch := choose_batch(saved.folder, None)):
+        done = {each.number: range(1, len(each.tests) + 1) for each in saved.record.passes}
+        with writing(saved):
+            saved = add_passes(saved, batch)
+        executed(saved, rigs, RunLimits(done=done), host)
+    return saved
 
 
 def verdicts(findings, subject):

@@ -82,6 +82,23 @@ def test_a_sampled_suspect_is_judged_by_its_pass_rates(tmp_path, is_struck, expe
     assert verdicts(findings, "3") == expected
 
 
+@pytest.mark.parametrize(("tokens", "repeats"), [(1, 3), (500, 1)])
+def test_a_suspect_whose_reply_never_changes_is_settled_at_once(tmp_path, tokens, repeats):
+    bench = Bench(tmp_path, lambda *_: said("ok", completion_tokens=tokens))
+    evidence = bench.run("--suspect 5 --repeats 40")["position", "5"].evidence
+    assert (evidence["answer"], evidence["exact"]) == ("intrinsic", True)
+    assert set(evidence["runs"].values()) == {repeats}
+
+
+def test_one_order_proposes_more_only_if_the_scores_fall_along_it(tmp_path):
+    def proposed(respond):
+        findings = Bench(tmp_path, respond, 13).run("--order fixed")
+        return {subject for (_, subject), finding in findings.items() if finding.next}
+
+    assert proposed(lambda prompt, _: "no" if prompt in ("Q3", "Q9") else "ok") == set()
+    assert proposed(lambda _, history: "no" if history[7:] else "ok") == {"score"}
+
+
 def test_a_reply_that_differs_only_in_the_random_order_is_settled_too(tmp_path):
     def respond(prompt, history):
         steps = {abs(int(a[1]) - int(b[1])) for a, b in itertools.pairwise([*history, prompt])}
@@ -96,8 +113,9 @@ def test_a_reply_that_differs_only_in_the_random_order_is_settled_too(tmp_path):
 def test_sampled_replies_are_compared_once_their_seed_is_pinned(tmp_path):
     bench = Bench(tmp_path, lambda *_: "ok")
     first = bench.run("--order balanced --repeats 4 --set temperature=1")["position", "reply"]
-    assert first.verdict == "undecided"
-    assert bench.run(first.next)["position", "reply"].verdict == CLEARED
+    assert (first.verdict, first.next) == ("undecided", None)
+    pinned = bench.run("--from r --order fixed,reversed --set sampler_seed=1")
+    assert pinned["position", "reply"].verdict == CLEARED
 
 
 def test_a_quiet_round_reads_as_a_few_lines(tmp_path):

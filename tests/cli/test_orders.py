@@ -82,6 +82,21 @@ def test_a_suspect_runs_on_a_fresh_engine_in_each_context(lab):
     assert (summary["kind"], answers) == ("follow-up", ["intrinsic"] * 2)
 
 
+def test_a_suspect_goes_on_from_its_deadline_until_it_is_settled(lab):
+    launch = lab.launch(replies={"Q-c": {"content": ["ok"], "pause": 0.4}})
+    flags = ["--suspect", "c", "--no-verify", "--until", "2s"]
+    stopped = lab.round(*launch, *flags)
+    kept = lab.lines(stopped)
+    assert stopped["status"] == "stopped"
+
+    resumed = lab.json("resume", stopped["round"], "--no-report")
+    assert (resumed["status"], resumed["trials"]) == ("complete", 3 * 9)
+    assert lab.lines(resumed)[: len(kept)] == kept
+    assert {f["evidence"]["answer"] for f in resumed["findings"] if f["subject"] == "c"} == {
+        "intrinsic"
+    }
+
+
 def test_the_order_study_is_the_full_design_for_any_suite(lab):
     plan = lab.round("--config", "order-study", "--dry-run")
     assert [planned["order"] for planned in plan["passes"]] == ["balanced", "standalone"] * 8

@@ -9,6 +9,7 @@ from tests.scripted.simulated import numbered_tests
 from whybench.errors import BadInput
 from whybench.plan.config import make_plan, stack
 from whybench.plan.options import from_flags, from_record
+from whybench.plan.suspects import plan_suspect
 from whybench.records.round import Design
 from whybench.suites.contents import make_suite
 
@@ -22,7 +23,9 @@ def plan(size=6, suites="s", after=None, **flags):
 @given(st.integers(3, 14), st.integers(0, 13), st.integers(0, 99))
 def test_every_repeat_puts_the_suspect_in_four_contexts(size, index, seed):
     suspect = index % size
-    passes = plan(size, suspect=str(suspect + 1), seed=seed).passes
+    first = plan(size, suspect=str(suspect + 1), seed=seed, repeats=3)
+    passes = plan_suspect(first.arms, first.design, first.suites)
+    assert first.passes == passes[:4]
     assert [planned.number for planned in passes] == list(range(1, 13))
     assert all(len(set(p.tests)) == len(p.tests) and p.tests[-1] == suspect for p in passes)
     for start in (0, 4, 8):
@@ -47,11 +50,9 @@ STUDY = RUN.but(suspect="4")
 @pytest.mark.parametrize(
     ("flags", "repeats", "suspect"),
     [
-        ({"suspect": "4", "after": RUN, "set": ["temperature=0"]}, 3, "4"),
+        ({"suspect": "4", "after": RUN, "set": ["temperature=0"]}, 80, "4"),
         ({"suspect": "4", "after": RUN, "repeats": 1}, 1, "4"),
-        ({"suspect": "4", "set": ["temperature=1"]}, 40, "4"),
-        ({"suspect": "4", "set": ["sampling=published"]}, 40, "4"),
-        ({"suspect": "s/4", "suites": "st"}, 3, "s/4"),
+        ({"suspect": "s/4", "suites": "st"}, 80, "s/4"),
         ({"after": STUDY}, 7, "4"),
         ({"after": STUDY, "order": "balanced"}, 1, None),
         ({"repeats": "all"}, 12, None),

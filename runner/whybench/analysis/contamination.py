@@ -87,7 +87,7 @@ def contamination_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> 
         "guessable": sum(pair.is_guessable for pair in probes),
         "canaries": {pair.suite: _canary_state(pair) for pair in canaries},
     }
-    is_limited = verdict == "undecided" and varied and not is_deterministic(arm)
+    is_limited = verdict == "undecided" and gap and gap.value > 0 and not is_deterministic(arm)
     more_repeats = record.repeat_command(arm, "--repeats", 2 * record.design.repeats)
     return [
         Finding(

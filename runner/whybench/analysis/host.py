@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from whybench.analysis.core.speed_probes import propose_probes
 from whybench.analysis.stats.estimates import ALPHA, Estimate
 from whybench.analysis.stats.regression import (
     Floats,
@@ -123,6 +124,8 @@ def _by_topic(judge: Callable[[Sensor], _SensorVerdict | None]) -> list[Finding]
         summary = f"{noun} is {worst.verdict.replace('-', ' ')}: {name} {worst.words}."
         sensors = {name: read.verdict for name, read in own}
         evidence: Evidence = {"sensor": name, **worst.evidence, "sensors": sensors}
+        if worst.verdict == "ruled-out" and worst.evidence.get("notable"):
+            summary = f"{name} {worst.words}."
         if worst.verdict == "confounded":
             evidence["notable"] = True
         findings.append(_finding(topic, worst.verdict, summary).but(evidence=evidence))
@@ -171,7 +174,7 @@ def _within(sensor: Sensor, trials: Sequence[Trial]) -> _SensorVerdict | None:
         words = f"stayed at {sensor.spelling.format(high)}"
         if sensor.name == TEMPERATURE or low < 2 * sensor.step:
             return _SensorVerdict("ruled-out", words, {"high": high})
-        words += ", so it moved nothing within the round, but may have slowed all of it"
+        words += " throughout, so all speeds here may be low"
         return _SensorVerdict("ruled-out", words, {"high": high, "notable": True})
     return _against_speed(sensor, read, low, high)
 
@@ -196,6 +199,7 @@ def _against_speed(
     best = apart if apart and (_slows(apart) or _is_harmless(apart)) else alone
     evidence |= {"change": math.expm1(best.value), "p": best.p}
     if _is_harmless(best):
+        evidence["margin"] = SPEED_MARGIN
         return _SensorVerdict("ruled-out", f"{moved}, and cost under {SPEED_MARGIN:.0%}", evidence)
     if not _slows(best):
         return _SensorVerdict("undecided", f"{moved}, and timings are too noisy to tell", evidence)
@@ -238,7 +242,7 @@ def _intervention(record: Round, arm: Arm, finding: Finding) -> Command | None:
     if finding.verdict not in ("implicated", "confounded"):
         return None
     if finding.evidence.get("with") == "position" and not arm.requested.url:
-        return record.repeat_command(arm, "--order", "balanced,standalone", "--repeats", 8)
+        return propose_probes(record, arm, standalone=True)
     low = finding.evidence["low"]
     limits = {
         TEMPERATURE: ("--max-temperature", math.ceil(low) + 2),

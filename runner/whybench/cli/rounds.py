@@ -30,7 +30,7 @@ from whybench.errors import Untrusted
     flag("--order", "LIST", "Of fixed, reversed, random, standalone, balanced."),
     flag("--repeats", "N", "Passes of each order, or all: twice the number of tests."),
     flag("--seed", "N", "Fixes the plan and the samplers. Default: 0.", int),
-    flag("--suspect", "TEST", "Study one test: alone, and after different tests."),
+    flag("--suspect", "TEST", "Run one test alone and after others, until settled."),
     Annotated[
         bool, switch("--contamination", "Also ask variants of the tests, and probe for recall.")
     ],

@@ -8,7 +8,7 @@ from whybench.errors import BadInput
 from whybench.plan.arms import cross, name_arms, overlay
 from whybench.plan.options import JUDGE, Layer, Options, from_flags
 from whybench.plan.schedule import plan_passes
-from whybench.plan.suspects import default_repeats, plan_suspect
+from whybench.plan.suspects import plan_suspect, suspect_design
 from whybench.plan.values import ArmValues
 from whybench.records.round import Arm, ArmSpec, Design, Kind, Pass, Round, Suite
 from whybench.records.settings import Record
@@ -41,7 +41,9 @@ class Plan(Record):
             return f"Passes{arms} are added until they tell."
         suspect = self.design.suspect
         what = f"that end with {suspect}" if suspect else f"of {count(tests, 'test')}"
-        return f"{count(len(self.passes), 'pass')} {what}{arms}: {trials}."
+        more = f" More follow until it is settled, up to {self.design.repeats} repeats."
+        is_open = self.design.question == "suspect" and self.design.repeats > 1
+        return f"{count(len(self.passes), 'pass')} {what}{arms}: {trials}.{more * is_open}"
 
 
 def stack(layers: Sequence[Layer]) -> Config:
@@ -66,16 +68,17 @@ def _still_holding(layer: Layer, layers: Sequence[Layer]) -> dict[str, Any]:
     return layer.options
 
 
-def _design(config: Config, test_count: int) -> Design:
-    options = config.options
-    usual = default_repeats(config.arms) if options.suspect else 1
-    repeats = 2 * test_count if options.repeats == "all" else options.repeats or usual
-    return Design(orders=options.order, repeats=repeats, seed=options.seed, suspect=options.suspect)
+def _design(options: Options, suites: Sequence[Suite], test_count: int) -> Design:
+    repeats = 2 * test_count if options.repeats == "all" else options.repeats
+    design = Design(
+        orders=options.order, repeats=repeats or 1, seed=options.seed, suspect=options.suspect
+    )
+    return suspect_design(design, suites, repeats) if design.suspect else design
 
 
 def make_plan(config: Config, suites: Sequence[Suite]) -> Plan:
     tests = sum(len(suite.tests) for suite in suites)
-    design = _design(config, tests)
+    design = _design(config.options, suites, tests)
     if design.orders == ("standalone",) and any(arm.url for arm in config.arms):
         raise BadInput(
             "A standalone pass restarts the engine for each test, and a server at --url cannot "
@@ -98,7 +101,8 @@ def make_plan(config: Config, suites: Sequence[Suite]) -> Plan:
         )
     plan = Plan(arms=config.arms, suites=tuple(suites), design=design, passes=())
     if design.suspect:
-        return plan.but(kind="follow-up", passes=plan_suspect(config.arms, design, suites))
+        first = design.but(repeats=1) if design.question else design
+        return plan.but(kind="follow-up", passes=plan_suspect(config.arms, first, suites))
     return plan.but(passes=plan_passes(config.arms, design, tests))
 
 

@@ -75,7 +75,7 @@ class Options(Record):
         "random",
         "standalone",
     )
-    # "all" is twice the number of tests. The default is 1, and more in a study of a suspect.
+    # "all" is twice the number of tests. The default is 1. For a suspect, it is the most to run.
     repeats: Annotated[int, Field(ge=1, le=10_000)] | Literal["all"] | None = None
     seed: int = 0
     suspect: str | None = None

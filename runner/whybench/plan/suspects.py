@@ -7,18 +7,8 @@ from whybench.plan.schedule import permutation, sequence
 from whybench.records.round import ArmSpec, Design, Pass, PassOrder, Suite
 from whybench.units import listed
 
-GREEDY_REPEATS = 3
-SAMPLED_REPEATS = 40  # finds a fall from 0.8 to 0.5 about four times in five
-
-
-def default_repeats(arms: Sequence[ArmSpec]) -> int:
-    return SAMPLED_REPEATS if any(map(_draws_afresh, arms)) else GREEDY_REPEATS
-
-
-def _draws_afresh(arm: ArmSpec) -> bool:
-    settings = arm.settings
-    unsaid = settings.temperature is None and settings.sampling == "published"
-    return bool(settings.temperature or unsaid) and settings.sampler_seed is None
+EXACT_REPEATS = 3  # are enough where replies repeat
+MOST_REPEATS = 80  # of a context, by default. They find a fall from 0.8 to 0.5 nine times in ten
 
 
 def find_suspect(suites: Sequence[Suite], name: str) -> int:
@@ -35,10 +25,19 @@ def find_suspect(suites: Sequence[Suite], name: str) -> int:
     return matches[0]
 
 
+def suspect_design(design: Design, suites: Sequence[Suite], most: int | None) -> Design:
+    """Make a study sequential, if its suspect has a score. `most` is the repeats asked for."""
+    assert design.suspect is not None
+    tests = [test for suite in suites for test in suite.tests]
+    if tests[find_suspect(suites, design.suspect)].counts:
+        return design.but(question="suspect", repeats=most or MOST_REPEATS)
+    return design.but(repeats=most or EXACT_REPEATS)
+
+
 def plan_suspect(
     arms: Sequence[ArmSpec], design: Design, suites: Sequence[Suite]
 ) -> tuple[Pass, ...]:
-    """Plan a suspect's study. Each repeat shuffles the contexts, so that drift favours none."""
+    """Plan all that a study may run. Each repeat shuffles the contexts, so drift favours none."""
     assert design.suspect is not None
     suspect = find_suspect(suites, design.suspect)
     test_count = sum(len(suite.tests) for suite in suites)

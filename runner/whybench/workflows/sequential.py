@@ -25,5 +25,9 @@ def choose_batch(folder: Path, seconds_left: float | None) -> Sequence[Pass]:
             from whybench.workflows.bisect_steps import choose_passes
 
             return choose_passes(saved)
+        case "suspect":
+            from whybench.analysis.order.sequential import next_suspect_passes
+
+            return next_suspect_passes(saved.load())
         case _:
             return ()

@@ -237,7 +237,9 @@ def fragility_findings(
                     "excess_interval": excess and list(excess.interval()),
                     "p": excess and p,
                 },
-                next=cells.rerun if verdict in ("confounded", "undecided") else None,
+                next=cells.rerun
+                if band.fragile and verdict in ("confounded", "undecided")
+                else None,
             )
         )
     return findings

@@ -17,5 +17,6 @@ def order_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> list[Fin
     replies = reply_findings(study)
     if record.design.suspect:
         return [*replies, *suspect_findings(study)]
-    on_suite, on_tests = score_patterns(study, same_replies=replies[0].verdict == "ruled-out")
+    same_replies = all(finding.verdict == "ruled-out" for finding in replies)
+    on_suite, on_tests = score_patterns(study, same_replies=same_replies)
     return [*replies, *with_drift(study, trend_findings(study, on_suite)), *on_tests]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from whybench.analysis.core.replies import replies_of, reply_of
 from whybench.analysis.order.study import MIN_ORDERS, TOPICS, OrderedTrial, Study, by_test
 from whybench.analysis.stats.estimates import ALPHA
 from whybench.records.finding import Command, Evidence, Finding, Topic, Verdict
@@ -25,51 +26,66 @@ class ScorePattern:
 
 
 def score_patterns(study: Study, *, same_replies: bool) -> tuple[list[Finding], list[Finding]]:
-    """Give what this settles of the suite's score if anything and the findings on single tests."""
+    """Return what this settles of the suite's score, and the findings on single tests."""
     scored = by_test(
         run for run in study.runs if run.trial.score is not None and study.tests[run.test].counts
     )
     compared = {test: runs for test, runs in scored.items() if len(_sequences(runs)) > 1}
     if not compared:
         return [], _always_stalled(study, scored)
+    if same_replies:
+        summary = "The score does not depend on the order, which changed no reply."
+        return study.both("score", "ruled-out", summary, exact=True), []
     if not study.is_repeatable:
-        summary = "The score does not depend on the order: equal seeds gave the same replies."
-        return study.both("score", "ruled-out", summary, exact=True) if same_replies else [], []
-    varying = {test: runs for test, runs in compared.items() if len(_scores(runs)) > 1}
-    if not varying:
+        return [], []
+    # Equal scores may be luck. Only replies that repeat are exact evidence.
+    is_noisy = study.is_noisy
+    exact = {test for test, runs in compared.items() if not is_noisy and _repeats_replies(runs)}
+    varying = {test: runs for test, runs in compared.items() if _scores_differ(runs)}
+    if not varying and len(exact) == len(compared):
         summary = f"The order changed no score, in {count(len(compared), 'test')}."
         return study.both("score", "ruled-out", summary, exact=True), []
     # A test that varies between runs of one order is volatile, and says nothing of the order.
-    steady = {test: runs for test, runs in varying.items() if _repeats_itself(runs)}
+    steady = {test: runs for test, runs in varying.items() if _repeats_scores(runs)}
     fits = {test: _fits(study, runs) for test, runs in steady.items()}
-    if sum(map(bool, fits.values())) < MIN_FITTING * len(varying):
-        fits = {test: _beyond_luck(own, steady[test], len(varying)) for test, own in fits.items()}
+    are_few = sum(map(bool, fits.values())) < MIN_FITTING * len(varying)
+    for test, runs in steady.items():
+        if are_few or test not in exact:
+            fits[test] = _beyond_luck(fits[test], runs, len(varying))
     proved = {
         test: own[0]
         for test, own in fits.items()
         if len(own) == 1 and own[0].is_proof and study.orders >= MIN_ORDERS
     }
     was_rerun = all(len(runs) > len(_sequences(runs)) for runs in varying.values())
-    is_exact = was_rerun and len(steady) == len(varying)
+    is_exact = was_rerun and varying.keys() <= exact
     found = [f for test, pattern in proved.items() for f in _found(study, test, pattern)]
-    left = [test for test in steady if test not in proved][:MAX_OPEN]
-    opened = [f for test in left for f in _open(study, steady[test], fits[test], is_exact)]
-    return _on_suite(study, proved, list(varying), opened), [*found, *opened]
+    # On a noisy engine, scores that differ between orders are no news.
+    left = [test for test in steady if test not in proved and (fits[test] or not is_noisy)]
+    opened = [
+        f for test in left[:MAX_OPEN] for f in _open(study, steady[test], fits[test], is_exact)
+    ]
+    explains_all = len(proved) == len(varying) and len(exact) == len(compared)
+    return _on_suite(study, proved, exact, opened, explains_all=explains_all), [*found, *opened]
 
 
 def _on_suite(
-    study: Study, proved: dict[int, ScorePattern], varying: Sequence[int], opened: Sequence[Finding]
+    study: Study,
+    proved: dict[int, ScorePattern],
+    exact: set[int],
+    opened: Sequence[Finding],
+    *,
+    explains_all: bool,
 ) -> list[Finding]:
     findings = []
     for topic in TOPICS:
-        names = [study.name(test) for test, pattern in proved.items() if pattern.topic == topic]
-        if names:
+        tests = [test for test, pattern in proved.items() if pattern.topic == topic]
+        if names := list(map(study.name, tests)):
             summary = f"{topic.capitalize()} changed the score of {count(len(names), 'test')}: "
             summary += f"{listed(names)}."
-            findings.append(
-                study.finding(topic, "score", "found", summary, tests=names, exact=True)
-            )
-        elif len(proved) == len(varying):
+            evidence: Evidence = {"tests": names, "exact": exact.issuperset(tests)}
+            findings.append(study.finding(topic, "score", "found", summary, **evidence))
+        elif explains_all:
             summary = f"No change of score is left for {topic} to explain."
             findings.append(study.finding(topic, "score", "ruled-out", summary, exact=True))
         elif unsettled := [f for f in opened if f.verdict == "confounded"]:
@@ -170,14 +186,27 @@ def _always_stalled(study: Study, scored: dict[int, list[OrderedTrial]]) -> list
     for test, runs in scored.items():
         if (position := runs[0].position) > 1 and all(r.trial.outcome == "stalled" for r in runs):
             name, subject = study.name(test), study.tests[test].id
-            summary = f"Test {name} stalls, and it always ran at position {position} of "
-            summary += f"{len(study.tests)}: it may be hard, or suffer from what ran before it."
+            summary = f"Test {name} stalled in every run, so it may need a higher max_tokens. It "
+            summary += f"always ran at position {position} of {len(study.tests)}, so the tests "
+            summary += "before it may matter too."
             command = study.suspect(test)
             findings += study.both(subject, "confounded", summary, command, test=name, notable=True)
     return findings[: MAX_OPEN * len(TOPICS)]
 
 
-def _repeats_itself(runs: Sequence[OrderedTrial]) -> bool:
+def _scores_differ(runs: Sequence[OrderedTrial]) -> bool:
+    """Say whether the model earned different scores. For one reply, only the judge has varied."""
+    return len(_scores(runs)) > 1 and len(replies_of(run.trial for run in runs)) > 1
+
+
+def _repeats_replies(runs: Sequence[OrderedTrial]) -> bool:
+    """Say whether some reply came twice, and the same tests before it always gave the same."""
+    pairs = {(run.history, reply_of(run.trial)) for run in runs}
+    came_twice = len(replies_of(run.trial for run in runs)) < len(runs)
+    return came_twice and len(pairs) == len({run.history for run in runs})
+
+
+def _repeats_scores(runs: Sequence[OrderedTrial]) -> bool:
     return len({(run.sequence, run.trial.score) for run in runs}) == len(_sequences(runs))
 
 

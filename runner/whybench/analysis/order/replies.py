@@ -12,9 +12,7 @@ from whybench.records.finding import Command, Evidence, Finding, Verdict
 from whybench.records.round import Trial
 from whybench.units import count, listed
 
-Group = list[
-    OrderedTrial
-]  # of one test under one sampler seed: these are meant to give the same reply
+Group = list[OrderedTrial]  # of one test and one sampler seed, so meant to give one reply
 
 
 def reply_findings(study: Study) -> list[Finding]:
@@ -27,14 +25,12 @@ def reply_findings(study: Study) -> list[Finding]:
 
 
 def _never_compared(study: Study) -> list[Finding]:
-    pinned = _pinned_seed(study)
-    command = study.again("--order", "fixed,reversed", "--repeats", 2, *pinned, all_arms=True)
-    if study.orders > 1 and pinned:
+    if study.orders > 1 and not study.is_repeatable:
         summary = "No test had the same sampler seed in two orders, so replies cannot be compared."
-        return study.both("reply", "undecided", summary, command)
-    summary = "No test was answered in two different orders, so an effect of the order cannot be "
-    summary += "told from the tests' own difficulty."
-    return study.both("reply", "confounded", summary, command if study.tests[1:] else None)
+        return study.both("reply", "undecided", summary)
+    summary = "No test was answered in two different orders, so an effect of the order is "
+    summary += "confounded with the tests' own difficulty."
+    return study.both("reply", "confounded", summary)
 
 
 def _compare(study: Study, compared: Sequence[Group]) -> list[Finding]:
@@ -56,8 +52,8 @@ def _compare(study: Study, compared: Sequence[Group]) -> list[Finding]:
         first, second = study.both("reply", position, seen + end, command, **evidence)
         return [first, second.but(verdict=carry_over)]
 
-    if not _depends_only_on(_sequence, compared):
-        end = ", but they differ between runs of one order too, so the order may be innocent."
+    if not _depends_only_on(_history, compared):
+        end = ", but they also differ after the same tests, so the order may not be the cause."
         return verdicts("undecided", "undecided", end, None)
     after = study.is_full and all(map(_follows_the_predecessor, varying))
     at = study.is_full and all(map(_follows_the_position, varying))
@@ -141,8 +137,8 @@ def _seed(study: Study, trial: Trial) -> int | None:
     return None if study.is_repeatable else trial.sampler_seed or trial.repeat
 
 
-def _sequence(run: OrderedTrial) -> int:
-    return run.sequence
+def _history(run: OrderedTrial) -> int:
+    return run.history
 
 
 def _predecessor(run: OrderedTrial) -> int | None:

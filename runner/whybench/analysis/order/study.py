@@ -4,12 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean, median
 from typing import Unpack
 
 from more_itertools import map_reduce
 
-from whybench.analysis.core.replies import is_deterministic
+from whybench.analysis.core.replies import is_deterministic, replies_of
 from whybench.analysis.host import MIN_SLOWING, SPEED_MARGIN
 from whybench.records.finding import Command, Evidence, Finding, Topic, Verdict
 from whybench.records.round import Arm, Round, Trial
@@ -24,6 +25,7 @@ PASSES_FOR_SPEED = 8
 PASSES_WHEN_SAMPLED = 26
 MAX_PASSES = 200
 SCORE_MARGIN = 0.2
+NOISY_SHARE = 1 / 3  # of the tests that were rerun. If so many change their reply, the engine does
 # An allocator keeps what a longer prompt once needed, so some creep is no effect of the order.
 MEMORY_MARGIN = 0.05
 MIN_MEMORY_MARGIN_BYTES = 8e6
@@ -36,6 +38,7 @@ class OrderedTrial:
     sequence: int  # equal for passes that run the same tests in the same order
     slot: int  # its place in the pass, from 1
     predecessor: int | None
+    history: int  # its sequence, or ALONE if it was the first on a fresh engine
 
     @property
     def position(self) -> int:
@@ -49,12 +52,12 @@ class Study:
         self.tests = [test for _, test in record.tests()]
         self.keys = list(record.tests_by_key())
         self.passes = {planned.number: planned for planned in record.passes}
+        self.can_restart = not arm.requested.url
         self.runs = self._runs(trials)
         self.orders = len({run.sequence for run in self.runs} - {ALONE})
         self.is_repeatable = is_deterministic(arm)
         design = record.design
         self.is_full = "balanced" in design.orders and design.repeats >= 2 * len(self.tests)
-        self.can_restart = not arm.requested.url
 
     def _runs(self, trials: Sequence[Trial]) -> list[OrderedTrial]:
         """Return the trials that had the history that was planned for them."""
@@ -70,8 +73,19 @@ class Study:
             if trial.unbroken and (slot := trial.position) and trial.pass_number in sequences:
                 sequence, tests = sequences[trial.pass_number], self.passes[trial.pass_number].tests
                 before = tests[slot - 2] if slot > 1 and sequence != ALONE else None
-                runs.append(OrderedTrial(trial, indexes[trial.test_key], sequence, slot, before))
+                history = ALONE if slot == 1 and self.can_restart else sequence
+                test = indexes[trial.test_key]
+                runs.append(OrderedTrial(trial, test, sequence, slot, before, history))
         return runs
+
+    @cached_property
+    def is_noisy(self) -> bool:
+        """Say whether reruns after the same tests have shown that its replies do not repeat."""
+        replied = (run for run in self.runs if run.trial.has_reply)
+        groups = map_reduce(replied, lambda run: (run.test, run.history), lambda run: run.trial)
+        rerun = {test for (test, _), trials in groups.items() if trials[1:]}
+        changed = {test for (test, _), trials in groups.items() if len(replies_of(trials)) > 1}
+        return bool(changed) and len(changed) >= NOISY_SHARE * len(rerun)
 
     def name(self, test: int) -> str:
         return self.record.test_name(self.keys[test])

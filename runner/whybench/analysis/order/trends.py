@@ -4,12 +4,22 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 
+from whybench.analysis.core.speed_probes import PASSES_AT_A_TIME, is_probe_round, propose_probes
 from whybench.analysis.host import MIN_SLOWING
 from whybench.analysis.order import study as measures
-from whybench.analysis.order.study import ALONE, MAX_PASSES, MIN_ORDERS, TOPICS, OrderMeasure, Study
+from whybench.analysis.order.study import (
+    ALONE,
+    MAX_PASSES,
+    MIN_ORDERS,
+    TOPICS,
+    OrderMeasure,
+    Study,
+    by_test,
+)
 from whybench.analysis.stats.estimates import ALPHA, Estimate, holm
 from whybench.analysis.stats.regression import (
     Floats,
@@ -22,12 +32,14 @@ from whybench.analysis.stats.regression import (
     permutation_p,
     slope,
 )
-from whybench.records.finding import Evidence, Finding, Topic
+from whybench.records.finding import Command, Evidence, Finding, Topic
 from whybench.units import count
 
 HOPELESS_P = 0.2  # without any correction. The redraws can only raise it.
 SHARES_OF_ALPHA = (2 / 3, 1 / 6, 1 / 6)  # score, speed and memory
 MIN_STEPS = 4
+# So many margins of slope are worth a look, significant or not. A look at speed is cheap.
+LARGE = {"score": 4, "speed": 2, "memory": 4}
 
 
 @dataclass(frozen=True)
@@ -111,9 +123,7 @@ def trend_findings(study: Study, settled: Sequence[Finding]) -> list[Finding]:
             known.get((topic, measure.subject)) or _judge(study, topic, measure, table, effect, p)
             for measure, table, effect, p in zip(suite, tables, effects, corrected, strict=True)
         ]
-    # One round, long enough for the most demanding, serves all that are left open.
-    command = study.balanced(max(f.evidence.get("passes_needed", 0) for f in findings))
-    return [f.but(next=command) if "passes_needed" in f.evidence else f for f in findings]
+    return findings
 
 
 def _correct_p_values(topic: str, effects: Sequence[Effect | None]) -> list[float]:
@@ -135,7 +145,9 @@ def _without_a_fit(study: Study, measure: OrderMeasure) -> list[Finding]:
         return study.both(subject, "undecided", summary, measured=False)
     if all(len(own) < 2 for own in sequences.values()):
         summary = f"With one order, an effect on {noun} cannot be told from the tests' own nature."
-        return study.both(subject, "confounded", summary, passes_needed=0)
+        is_seen = subject == "score" and _is_worse_late(measure)
+        command = study.balanced() if is_seen else None
+        return study.both(subject, "confounded", summary, command, passes_needed=0)
     # Standalone passes start in the fixed order, where the machine drifts as in a fixed pass.
     ignored = {ALONE} if subject == "speed" else set()
     has_moved = all(len(own - ignored) > 1 for own in sequences.values())
@@ -145,6 +157,17 @@ def _without_a_fit(study: Study, measure: OrderMeasure) -> list[Finding]:
         summary += "test, whatever the order."
         return study.both(subject, "ruled-out", summary, margin=measure.in_units(measure.margin))
     return []
+
+
+def _is_worse_late(score: OrderMeasure) -> bool:
+    """Say whether, in the one order that ran, a later test always stalls or the scores fall."""
+    tests = by_test(run for run, _ in score.values).values()
+    if any(all(r.position > 1 and r.trial.outcome == "stalled" for r in runs) for runs in tests):
+        return True
+    means = np.array([fmean(run.trial.score or 0 for run in runs) for runs in tests])
+    places = np.array([runs[0].position for runs in tests], dtype=float)
+    trend = slope(means, places, [np.zeros(means.size, dtype=np.intp)], padding=1)
+    return trend is not None and trend.value < 0 and trend.p < ALPHA
 
 
 def _judge(
@@ -176,29 +199,45 @@ def _judge(
         summary = f"An effect of {topic} on {noun} is ruled out beyond "
         summary += f"{measure.amount(measure.margin)}."
         return study.finding(topic, subject, "ruled-out", summary, **evidence)
+    # The worst of many predecessors looks large by luck alone.
+    large = measure.margin * (1 if is_probe_round(study.record) else LARGE[subject])
+    is_notable = is_seen or (topic == "position" and abs(estimate.value) > large)
     if table.orders < MIN_ORDERS:
-        is_notable = is_seen or abs(estimate.value) > 4 * measure.margin
+        command = _more_passes(study, measure, 0) if is_notable else None
         evidence |= {"passes_needed": 0, "notable": is_notable}
-        return study.finding(topic, subject, "confounded", f"{seen}, but {few}.", **evidence)
+        summary = f"{seen}, but {few}."
+        return study.finding(topic, subject, "confounded", summary, command, **evidence)
     if not is_seen:
         target = _target(measure, topic, estimate.value)
         needed = estimate.repeats_needed(table.passes, target) or MAX_PASSES
-        summary = (
-            f"{seen}, which may be noise. It would take about {count(needed, 'pass')} to tell."
-        )
-        return study.finding(
-            topic, subject, "undecided", summary, **evidence | {"passes_needed": needed}
-        )
+        command = _more_passes(study, measure, needed) if is_notable else None
+        evidence |= {"passes_needed": needed, "notable": is_notable}
+        summary = f"{seen}, which may be noise. It would take about "
+        summary += f"{count(needed, 'pass')} to tell."
+        return study.finding(topic, subject, "undecided", summary, command, **evidence)
     if effect.after is not None:
         after = study.name(effect.after)
         return study.finding(topic, subject, "found", f"{seen}.", **evidence | {"after": after})
     source, sentence = _source(study, measure, estimate)
     command = None
-    if source is None and study.can_restart:
+    if source is None and study.can_restart and subject == "speed":
+        command = propose_probes(study.record, study.arm, standalone=True)
+    elif source is None and study.can_restart:
         has_standalone = "standalone" in study.record.design.orders
         command = study.balanced(table.passes * (1 + has_standalone), standalone=True)
     summary = f"{seen}. {sentence}"
     return study.finding(topic, subject, "found", summary, command, **evidence | {"source": source})
+
+
+def _more_passes(study: Study, measure: OrderMeasure, needed: int) -> Command | None:
+    """Propose the round that looks into a slope. Speed and memory need only a few passes."""
+    if measure.subject == "score":
+        return study.balanced(needed)
+    if measure.subject == "speed":
+        return propose_probes(study.record, study.arm)
+    design = study.record.design
+    passes = PASSES_AT_A_TIME + design.repeats * ("balanced" in design.orders)
+    return study.again("--order", "balanced", "--repeats", passes) if study.tests[2:] else None
 
 
 def _target(measure: OrderMeasure, topic: str, seen: float) -> float:

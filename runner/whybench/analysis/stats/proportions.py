@@ -46,10 +46,3 @@ def fisher_p(first: Proportion, second: Proportion, *, lower: bool = False) -> f
     ways = [math.comb(runs, k) * math.comb(other_runs, total - k) for k in range(total + 1)]
     as_extreme = ways[: hits + 1] if lower else [way for way in ways if way <= ways[hits]]
     return sum(as_extreme) / sum(ways)
-
-
-def newcombe(first: Proportion, second: Proportion, level: float) -> tuple[float, float]:
-    """Return Newcombe's (1998) interval for the first less the second."""
-    a, b = first[0] / first[1], second[0] / second[1]
-    (a_low, a_high), (b_low, b_high) = wilson(a, first[1], level), wilson(b, second[1], level)
-    return a - b - math.hypot(a - a_low, b_high - b), a - b + math.hypot(a_high - a, b - b_low)
