@@ -61,6 +61,8 @@ def test_a_row_is_the_latest_sound_round_and_not_the_best(results):
     write(results, "usual", right_up_to(2), day=1)
     write(results, "killed", lambda t: {} if t.test == "t0" else None, day=2)
     write(results, "probe", day=3, kind="follow-up")
+    picked = records.Design(orders=["fixed"], repeats=1, seed=0, compares=["lucky:a", "usual:a"])
+    write(results, "regraded-probe", day=4, kind="rescored", design=picked)
     (ranking,) = rankings(results)
     assert [(each["round"], each["rank_interval"]) for each in ranking["arms"]] == [
         ("usual", [1, 1]),

@@ -55,8 +55,8 @@ def published_benchmarks(records: Iterable[Round]) -> dict[str, str]:
 
 
 def has_scores_on(record: Round, benchmarks: Mapping[str, str]) -> bool:
-    is_result = record.kind != "follow-up" and not record.design.suspect
-    return is_result and any(_benchmark_key(suite.name) in benchmarks for suite in record.suites)
+    names = (_benchmark_key(suite.name) for suite in record.suites)
+    return not record.is_follow_up and any(name in benchmarks for name in names)
 
 
 def side_by_side(rounds: Iterable[LoadedRound], benchmarks: Mapping[str, str]) -> SideBySide:

@@ -19,6 +19,7 @@ from whybench.analysis.core.scores import (
 from whybench.analysis.fingerprint import changes_during_round
 from whybench.analysis.grid.results import Grid
 from whybench.analysis.grid.study import grid_of
+from whybench.analysis.history import SuiteHistory
 from whybench.analysis.host import host_findings
 from whybench.analysis.ladder import Ladder, ladder_of
 from whybench.analysis.order import order_findings
@@ -109,12 +110,13 @@ class RoundSummary(Record):
     ladder: Ladder | None = None
     speed: SpeedStudy | None = None
     grid: Grid | None = None
+    history: tuple[SuiteHistory, ...] = ()  # of its suites, over all their saved rounds
 
 
 def summarise(
-    loaded: LoadedRound, only_arm: str | None = None, history: Sequence[LoadedRound] = ()
+    loaded: LoadedRound, only_arm: str | None = None, kin: Sequence[LoadedRound] = ()
 ) -> RoundSummary:
-    """Return a round's figures and findings. `history` holds other rounds of the same arms."""
+    """Return a round's figures and findings. `kin` holds other rounds of the same arms."""
     record = loaded.record
     summary, by_arm = _figures(loaded, only_arm)
     findings = [
@@ -125,7 +127,7 @@ def summarise(
             *_on_order(record, arm, own),
             *knob_findings(arm, own),
             *changes_during_round(arm, loaded.retaken.get(arm.name, ())),
-            *volatile_findings(record, arm, own, history),
+            *volatile_findings(record, arm, own, kin),
             *host_findings(record, arm, own),
             *contamination_findings(record, arm, own),
         )
@@ -142,7 +144,9 @@ def summarise(
 
 def _on_order(record: Round, arm: Arm, trials: Sequence[Trial]) -> list[Finding]:
     """Return the findings on order, less those on replies if no test is scored."""
-    findings = [] if record.is_imported else order_findings(record, arm, trials)
+    if record.is_imported or record.design.compares:  # no schedule of ours chose the order
+        return []
+    findings = order_findings(record, arm, trials)
     if any(test.counts for _, test in record.tests()):
         return findings
     return [finding for finding in findings if finding.subject not in ("reply", "score")]

@@ -69,6 +69,8 @@ def volatile_findings(
     record: Round, arm: Arm, trials: Sequence[Trial], history: Sequence[LoadedRound]
 ) -> list[Finding]:
     """Return a finding for each test that departed from its usual score."""
+    if record.design.compares:  # its tests were picked by their earlier scores
+        return []
     own = _gather([(record, trials)], arm)
     kin = [
         (other.record, [trial for trial in other.trials if trial.arm in names])
@@ -199,6 +201,8 @@ def same_arms(record: Round, arm: Arm, other: Round) -> set[str]:
     """Return the names of the arms of another round that ran just as this arm did."""
     # A rescored round shares its trials with its parent, and an imported one may be anything.
     if record.kind not in ("run", "follow-up") or other.kind != "run" or other.id == record.id:
+        return set()
+    if record.design.compares or other.is_follow_up:
         return set()
     wanted = _identity(record, arm)
     return {each.name for each in other.arms if _identity(other, each) == wanted}

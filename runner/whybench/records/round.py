@@ -372,6 +372,11 @@ class Round(Record):
         return any(arm.is_imported for arm in self.arms)
 
     @property
+    def is_follow_up(self) -> bool:
+        """Say whether it looked into a question, so that its scores are no result of their own."""
+        return self.kind == "follow-up" or bool(self.design.suspect or self.design.compares)
+
+    @property
     def planned_trials(self) -> int:
         return sum(len(planned.tests) for planned in self.passes)
 

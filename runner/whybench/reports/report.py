@@ -7,6 +7,7 @@ from datetime import UTC
 from whybench.reports.blocks import Section, section
 from whybench.reports.sections.explain import ChangeAnswer, ComparedSides, change_of, change_section
 from whybench.reports.sections.headline import Headline, headline_of, study_sections
+from whybench.reports.sections.history import history_table
 from whybench.reports.sections.provenance import (
     engine_text,
     host_text,
@@ -67,7 +68,13 @@ def full_report(
         by_anchor.get("scores"),
         change_section(comparisons),
         published,
-        section("tests", "Tests", heat_map(arms), statements_on(arms, "volatile", "contamination")),
+        section(
+            "tests",
+            "Tests",
+            heat_map(arms),
+            statements_on(arms, "volatile", "contamination"),
+            *map(history_table, rounds[-1].summary.history),
+        ),
         section(
             "order",
             "Order",

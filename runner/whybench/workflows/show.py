@@ -1,8 +1,10 @@
 """Reads saved rounds for `whybench show` and `whybench list`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import accumulate, chain
 from pathlib import Path
 
+from whybench.analysis.history import SuiteHistory, shares_a_history, suite_histories
 from whybench.analysis.published import (
     SideBySide,
     has_scores_on,
@@ -16,6 +18,8 @@ from whybench.records.round import LoadedRound
 from whybench.store.catalog import all_rounds, find_round, load_readable
 from whybench.store.rounds import SavedRound
 
+MAX_HISTORY_TRIALS = 25_000  # of other rounds. Reading more would make `show` slow
+
 
 def show_round(results: Path, reference: str, progress: Progress) -> RoundSummary:
     saved, arm = find_round(results, reference, progress)
@@ -27,12 +31,23 @@ def list_rounds(results: Path, progress: Progress) -> list[RoundSummary]:
 
 
 def summarise_among(
-    loaded: LoadedRound, only_arm: str | None, others: Iterable[SavedRound]
+    loaded: LoadedRound, only_arm: str | None, others: Sequence[SavedRound]
 ) -> RoundSummary:
-    """Summarise a round, with the history that its arms have among the other rounds."""
+    """Summarise a round, with the history that its arms and suites have among the other rounds."""
     record = loaded.record
     kin = (s for s in others if any(same_arms(record, arm, s.record) for arm in record.arms))
-    return summarise(loaded, only_arm, list(load_readable(kin, Progress())))
+    summary = summarise(loaded, only_arm, list(load_readable(kin, Progress())))
+    return summary.but(history=tuple(_histories(loaded, others)))
+
+
+def _histories(loaded: LoadedRound, others: Sequence[SavedRound]) -> list[SuiteHistory]:
+    newest_first = [s for s in reversed(others) if shares_a_history(loaded.record, s.record)]
+    totals = accumulate(saved.record.planned_trials for saved in newest_first)
+    read = newest_first[: sum(total <= MAX_HISTORY_TRIALS for total in totals)]
+    if not read:
+        return []
+    rounds = chain([loaded], load_readable(read, Progress()))
+    return suite_histories(loaded.record, rounds, is_whole=len(read) == len(newest_first))
 
 
 def others_than(saved: SavedRound, results: Path) -> list[SavedRound]:

@@ -124,7 +124,7 @@ def names_by_hash(records: Iterable[Round]) -> dict[str, str]:
 def entries_of(shown: ShownRound, page: str, names: Mapping[str, str]) -> list[BoardEntry]:
     record = shown.saved.record
     suites = sorted(record.suites, key=lambda suite: suite.prompts_sha256)
-    aside = record.kind == "follow-up" or record.design.suspect or is_published(record)
+    aside = record.is_follow_up or is_published(record)
     return [
         BoardEntry(
             round=shown.summary,

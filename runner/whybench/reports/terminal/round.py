@@ -12,6 +12,7 @@ from whybench.analysis.summary import BREACHED_SETTING, ArmSummary, RoundSummary
 from whybench.plan.config import Plan
 from whybench.records.round import FLAG_MEANINGS, Trial
 from whybench.reports.sections.headline import study_sections
+from whybench.reports.sections.history import history_table
 from whybench.reports.terminal.findings import ALARMS, FOLDED_TOPICS, findings_lines
 from whybench.reports.text import blocks_text, table
 from whybench.reports.wording import (
@@ -21,6 +22,7 @@ from whybench.reports.wording import (
     is_only_measured,
     mark_ignored,
     outcomes_text,
+    span_text,
 )
 from whybench.units import count, format_bytes, listed
 
@@ -35,7 +37,8 @@ def round_text(summary: RoundSummary) -> str:
         body = list(_group_lines(summary, most_groups=0))  # the grid sums up its arms
     else:
         body = [_side_by_side(summary), "", *_group_lines(summary, MAX_GROUPS)]
-    return "\n".join([*_seal(summary), *body, *_studies(summary), "", _status(summary)])
+    history = [f"\n{blocks_text([history_table(each)])}" for each in summary.history]
+    return "\n".join([*_seal(summary), *body, *_studies(summary), *history, "", _status(summary)])
 
 
 def _one_arm(summary: RoundSummary) -> list[str]:
@@ -44,7 +47,8 @@ def _one_arm(summary: RoundSummary) -> list[str]:
     unscored = "Measurements only" if is_only_measured(arm) else "No score"
     score = unscored if arm.score is None else f"Score {arm.score:.1f}"
     speed = [f"Speed   {_speed(arm)}", f"Host    {_memory(arm)}, {_temperature(arm)}"]
-    lines = [*_hidden_samplers(arm, summary), *_caveats(arm), *_facts(arm, summary), *speed]
+    lines = [*_hidden_samplers(arm, summary), *_caveats(arm), *_interval(arm)]
+    lines += [*_facts(arm, summary), *speed]
     lines += _findings(arm, summary)
     return [
         mark_ignored(f"{heading}{score} ({outcomes_text(arm)})", arm.ignored),
@@ -176,6 +180,11 @@ def _caveats(arm: ArmSummary) -> Iterator[str]:
     for flag, number in arm.flags.items():
         if flag not in BREACHED_SETTING:
             yield f"{FLAG_MEANINGS[flag].capitalize()} ({count(number, 'trial')})."
+
+
+def _interval(arm: ArmSummary) -> Iterator[str]:
+    if arm.score_interval and arm.engine.origin != "imported":  # which may be one total
+        yield f"Range   {span_text(arm.score_interval)} on other tests like these (95% interval)"
 
 
 def _facts(arm: ArmSummary, summary: RoundSummary) -> Iterator[str]:

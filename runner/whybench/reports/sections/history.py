@@ -1,0 +1,44 @@
+"""Which tests have moved a suite's score over all its saved rounds, and how often they stalled."""
+
+from itertools import accumulate
+
+from whybench.analysis.history import HistoryRow, SuiteHistory
+from whybench.reports.blocks import Table
+from whybench.units import count, listed
+
+MOST = 0.8  # of the movement
+MAX_ROWS = 5
+
+
+def history_table(history: SuiteHistory) -> Table:
+    """List the few tests that carry most of the movement, and those that stall most often."""
+    totals = accumulate(row.movement_share for row in history.tests[:MAX_ROWS])
+    movers = [
+        row for row in history.tests[: 1 + sum(t < MOST for t in totals)] if row.movement_share
+    ]
+    movers = movers[:MAX_ROWS]
+    stalling = (row for row in history.tests if row.stalls and row not in movers)
+    others = sorted(stalling, key=lambda row: -row.stall_rate)[:MAX_ROWS]
+    rounds = f"{'' if history.is_whole else 'the latest '}{count(history.rounds, 'saved round')}"
+    note = "No test's score has moved."
+    if movers:
+        share = sum(row.movement_share for row in movers)
+        note = f"Of {count(history.test_count, 'test')}, {listed([row.test for row in movers])} "
+        note += f"{'carry' if movers[1:] else 'carries'} {share:.0%} of the movement in scores."
+    return Table(
+        f"{history.suite} over {rounds} of {count(history.models, 'model')}",
+        ["test", "share of movement", "mean score", "stalled"],
+        [
+            [row.test, f"{row.movement_share:.0%}", f"{row.score:.1f}", _stalls(row, history)]
+            for row in [*movers, *others]
+        ],
+        note,
+        for_post=False,
+    )
+
+
+def _stalls(row: HistoryRow, history: SuiteHistory) -> str:
+    if not row.stalls:
+        return "never"
+    models = f", with {count(row.models_stalled, 'model')}" * (history.models > 1)
+    return f"{row.stall_rate:.0%} ({row.stalls:,} of {count(row.runs, 'run')}{models})"
