@@ -120,6 +120,7 @@ class Evidence(ProbeEvidence, _ReservedWords, total=False):
     tests: int | list[str]
     trials: int
     model: str
+    next_seconds: int  # that the proposed command is likely to take
     # Causes.
     points: Number
     reason: str

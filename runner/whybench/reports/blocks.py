@@ -17,6 +17,7 @@ class Statement:
     heading: str = ""
     arms: Sequence[str] = ()  # those that it holds for, if not all
     command: str | None = None
+    takes: str = ""  # the command's likely time
 
 
 @dataclass(frozen=True)

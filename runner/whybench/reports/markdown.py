@@ -84,3 +84,4 @@ def _words(item: Statement) -> Iterator[str]:
         longest = max(map(len, re.findall("`+", item.command)), default=0)
         fence, gap = "`" * (longest + 1), " " * bool(longest)
         yield f"{fence}{gap}{_line(item.command)}{gap}{fence}"
+        yield item.takes and f"({item.takes})"

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 from whybench.analysis.published import WHOLE_BENCHMARK
 from whybench.analysis.summary import ArmSummary, RoundSummary, on_common_tests
-from whybench.records.finding import Command, Finding
+from whybench.records.finding import Finding
 from whybench.records.round import Arm, LoadedRound, Round, Trial
 from whybench.reports.blocks import Statement, Statements, Tone
-from whybench.reports.wording import mark_ignored
+from whybench.reports.wording import likely_time, mark_ignored
 from whybench.store.redact import anonymous
 from whybench.store.rounds import SavedRound
 
@@ -96,18 +96,18 @@ def subject_of(arm: Arm) -> str:
 
 def redact_finding(finding: Finding, *records: Round) -> Finding:
     """Return a finding without the rounds' launch commands and host names."""
-    words = finding.next and (anonymous(word, *records) for word in finding.next.arguments)
-    summary = anonymous(finding.summary, *records)
-    return finding.but(summary=summary, next=words and Command.of(*words))
+    command = finding.next and finding.next.but(
+        arguments=tuple(anonymous(word, *records) for word in finding.next.arguments)
+    )
+    return finding.but(summary=anonymous(finding.summary, *records), next=command)
 
 
 def statement_of(finding: Finding) -> Statement:
     verdict = finding.verdict.replace("-", " ")
     heading = "" if verdict in finding.summary.lower() else verdict.capitalize()
     tone = TONES.get(finding.verdict, "open")
-    return Statement(
-        finding.summary, tone, heading, command=str(finding.next) if finding.next else None
-    )
+    command, takes = str(finding.next) if finding.next else None, likely_time(finding.next)
+    return Statement(finding.summary, tone, heading, command=command, takes=takes)
 
 
 def statements_on(arms: Sequence[ShownArm], *topics: str) -> Statements | None:
@@ -152,7 +152,7 @@ def merge_statements(said: Iterable[tuple[ShownArm, Statement]], arms: int) -> l
     for sayings in alike.values():
         labels, first = list(dict(sayings)), sayings[0][1]
         named = [] if len(labels) == arms else _a_few(labels)
-        items.append(Statement(first.text, first.tone, first.heading, named, first.command))
+        items.append(replace(first, arms=named))
     return sorted(items, key=lambda item: GRAVEST_FIRST.index(item.tone))
 
 

@@ -45,4 +45,5 @@ def _statement(item: Statement) -> Iterator[str]:
         arms = f" ({'; '.join(item.arms)})" if item.arms else ""
         yield f"{item.heading}: " * bool(item.heading) + item.text + arms
     if item.command:
-        yield f"{'To settle it' if item.text else item.heading}:  {item.command}"
+        takes = f" ({item.takes})" * bool(item.takes)
+        yield f"{'To settle it' if item.text else item.heading}{takes}:  {item.command}"

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from whybench.analysis.summary import ArmSummary
-from whybench.units import format_bytes, listed
+from whybench.records.finding import Command
+from whybench.units import format_bytes, format_duration, listed
 
 UNKNOWN = "–"
 Span = tuple[float, float]
@@ -27,6 +28,16 @@ def with_span(value: float | None, span: Span | None, form: str = ".1f") -> str:
 
 def bytes_text(size: int | None) -> str:
     return format_bytes(size) if size else UNKNOWN
+
+
+def likely_time(command: Command | None) -> str:
+    """Say how long a command is likely to take, if that is known: 'about 2 h'."""
+    if command is None or command.seconds is None:
+        return ""
+    hours = command.seconds / 3600
+    return (
+        f"about {f'{hours:,.0f} h' if hours >= 1.5 else format_duration(max(1, command.seconds))}"
+    )
 
 
 def mark_ignored(name: str, ignored: Sequence[str]) -> str:

@@ -39,10 +39,10 @@ def read_request(given: Layer, preset: str | None, progress: Progress) -> Reques
             f"{saved.record.id} was imported, and does not say enough to be run again.",
             "Name the model and the suite for a round of your own.",
         )
-    return _request_to_repeat(saved.record, arm, layers)
+    return request_to_repeat(saved.record, arm, layers)
 
 
-def _request_to_repeat(record: Round, arm: str | None, layers: Sequence[Layer]) -> Request:
+def request_to_repeat(record: Round, arm: str | None, layers: Sequence[Layer]) -> Request:
     named = frozenset(key for layer in layers for key in layer.factors())
     return Request(stack([from_record(record, arm), *layers]), Inherited.of(record), named)
 
@@ -52,7 +52,7 @@ def request_on(
 ) -> tuple[SavedRound, Request]:
     """Find a whole saved round, and the request that repeats it with these flags."""
     saved = find_whole_round(options_of(flags).results, reference, progress)
-    return saved, _request_to_repeat(saved.record, None, [from_flags(flags)])
+    return saved, request_to_repeat(saved.record, None, [from_flags(flags)])
 
 
 def read_suites(request: Request, progress: Progress) -> list[Suite]:

@@ -17,6 +17,7 @@ from whybench.progress import Progress
 from whybench.records.round import LoadedRound
 from whybench.store.catalog import all_rounds, find_round, load_readable
 from whybench.store.rounds import SavedRound
+from whybench.workflows.proposals import with_likely_times
 
 MAX_HISTORY_TRIALS = 25_000  # of other rounds. Reading more would make `show` slow
 
@@ -37,7 +38,7 @@ def summarise_among(
     record = loaded.record
     kin = (s for s in others if any(same_arms(record, arm, s.record) for arm in record.arms))
     summary = summarise(loaded, only_arm, list(load_readable(kin, Progress())))
-    return summary.but(history=tuple(_histories(loaded, others)))
+    return with_likely_times(summary, loaded).but(history=tuple(_histories(loaded, others)))
 
 
 def _histories(loaded: LoadedRound, others: Sequence[SavedRound]) -> list[SuiteHistory]:

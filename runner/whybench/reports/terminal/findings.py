@@ -5,15 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from whybench.analysis.host import TOPICS
 from whybench.records.finding import Command, Finding
-from whybench.units import listed
+from whybench.reports.wording import likely_time
+from whybench.units import format_bytes, listed
 
 FOLDED_TOPICS = ("position", "carry-over", "volatile", "host")
-HEADINGS = {
-    "ruled-out": "Ruled out",
-    "confounded": "Confounded",
-    "undecided": "Undecided",
-    "not-measured": "Not measured",
-}
+# An open question about which nothing was seen is left to --json and the report.
+HEADINGS = {"ruled-out": "Ruled out", "not-measured": "Not measured"}
 ALARMS = ("ignored", "found", "implicated")
 MEASURES = {"reply": "replies", "score": "score", "speed": "speed", "memory": "memory"}
 MAX_TESTS = 3  # of one topic that get a sentence each
@@ -80,7 +77,7 @@ def _at_most_a_few_tests(findings: Iterable[Finding]) -> tuple[list[Finding], di
 def _phrases(findings: Sequence[Finding]) -> Iterator[str]:
     subjects: defaultdict[str, list[str]] = defaultdict(list)
     for finding in findings:
-        subjects[finding.topic].append(_noun(finding))
+        subjects[finding.topic].append(_noun(finding) + _margin(finding))
     position, carry_over = subjects["position"], subjects["carry-over"]
     either = [noun for noun in position if noun in carry_over]
     effects = {
@@ -98,6 +95,16 @@ def _noun(finding: Finding) -> str:
     return nouns.get(finding.subject, finding.subject)
 
 
+def _margin(finding: Finding) -> str:
+    """Say how small an effect may still be there. Exact evidence has no margin."""
+    if (margin := finding.evidence.get("margin")) is None:
+        return ""
+    if finding.subject == "score":
+        return f" (beyond {margin:.0f} points)"
+    is_bytes = finding.subject == "memory" and finding.topic != "host"
+    return f" (beyond {format_bytes(margin) if is_bytes else format(margin, '.0%')})"
+
+
 def _commands(findings: Sequence[Finding]) -> Iterator[str]:
     purposes: defaultdict[Command, dict[str, None]] = defaultdict(dict)
     for finding in findings:
@@ -106,4 +113,5 @@ def _commands(findings: Sequence[Finding]) -> Iterator[str]:
             purposes[finding.next][noun] = None
     is_clear = len(purposes) == 1 and all(_is_told(f) for f in findings if f.next)
     for command, nouns in purposes.items():
-        yield f"To settle {'it' if is_clear else listed(list(nouns))}:  {command}"
+        takes = f" ({time})" if (time := likely_time(command)) else ""
+        yield f"To settle {'it' if is_clear else listed(list(nouns))}{takes}:  {command}"
