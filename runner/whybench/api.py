@@ -122,8 +122,7 @@ def explain_with(
     from whybench.plan.config import options_of
     from whybench.workflows.explain import explain_rounds
 
-    options = options_of(flags)
-    return ExplainResult(explain_rounds(a, b, options, progress, run=run), options.results)
+    return ExplainResult(explain_rounds(a, b, flags, progress, run=run), options_of(flags).results)
 
 
 class _Warnings(Progress):

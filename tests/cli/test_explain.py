@@ -36,7 +36,9 @@ def upgraded(lab):
 def test_two_changes_are_confounded_until_the_follow_up_has_run(upgraded):
     lab, lock = upgraded, (upgraded.folder / "whybench.lock").read_bytes()
     text = lab.run("explain").stdout
-    assert text.startswith("Score fell 25.0 points (100.0 → 75.0) between old and new.")
+    assert text.startswith(
+        "Score fell 25.0 points (100.0 → 75.0) between old and new: the model got worse."
+    )
     assert "Confounded: the engine" in text
     assert text.endswith("whybench explain old new --run\n")
 
@@ -49,7 +51,8 @@ def test_two_changes_are_confounded_until_the_follow_up_has_run(upgraded):
         "noise": "ruled-out",
     }
     follow_up = lab.json("show", settled["follow_up"])
-    assert (follow_up["kind"], follow_up["suites"]) == ("follow-up", {"four": 1})
+    assert (follow_up["kind"], follow_up["suites"]) == ("follow-up", {"four": 4})
+    assert follow_up["trials"] == 4  # the one reply that changed, on each arm
     assert lab.json("explain") == settled
     assert (lab.folder / "whybench.lock").read_bytes() == lock
 

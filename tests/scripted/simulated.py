@@ -23,6 +23,7 @@ from whybench.suites.contents import make_suite
 @dataclass
 class SimulatedServer(Server):
     respond: Callable = None
+    engine_args: tuple = ()  # which a placebo adds to
     history: list = field(default_factory=list)  # the prompts of tests since this start
 
     def is_alive(self):
@@ -55,7 +56,8 @@ class SimulatedEngine:
     @contextmanager
     def start(self, load, settings, log):
         self.starts += 1
-        yield SimulatedServer(None, "m", COMMON, requests=0, renders=False, respond=self.respond)
+        own = {"respond": self.respond, "engine_args": settings.engine_args or ()}
+        yield SimulatedServer(None, "m", COMMON, requests=0, renders=False, **own)
 
 
 @dataclass

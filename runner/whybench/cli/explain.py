@@ -6,28 +6,26 @@ from typer import Argument, Context, Exit
 
 from whybench import api
 from whybench.cli import options
-from whybench.cli import options as round_options
-from whybench.cli.options import flags_of, option, results_folder, switch
+from whybench.cli.options import flag, flags_of, option, passes_on, results_folder, switch
 from whybench.cli.output import emit, terminal
 from whybench.errors import Untrusted
 
 Before = Annotated[str, Argument(metavar="[A]", help="The earlier ROUND or ROUND:ARM.")]
 After = Annotated[str, Argument(metavar="[B]", help="The later one.")]
+FOLLOW_UP_FLAGS = options.Until, options.NoSandbox, *options.INSTALL_FLAGS
+ALERT = flag(
+    "--notify", "URL", "An Apprise URL to tell unless the gate passes. Repeatable.", list[str]
+)
 
 
+@passes_on(*FOLLOW_UP_FLAGS, options.ResultsOption)
 def explain_command(
     context: Context,
     a: Before = "latest~1",
     b: After = "latest",
     run: Annotated[
-        bool, switch("--run", "Run the follow-up round that separates the candidate causes.")
+        bool, switch("--run", "Run trials until the cause is named, and known to matter or not.")
     ] = False,
-    no_sandbox: round_options.NoSandbox = False,
-    lock: options.LockOption = None,
-    yes: options.Yes = False,
-    requantize: options.Requantize = False,
-    trust_remote_code: options.TrustRemoteCode = False,
-    results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
     """Say what differs between two rounds or arms, and why the numbers moved.
@@ -40,16 +38,18 @@ def explain_command(
     raise Exit(Untrusted.exit_code if shown["a"]["altered"] or shown["b"]["altered"] else 0)
 
 
+@passes_on(ALERT, *FOLLOW_UP_FLAGS)
 def gate_command(
+    context: Context,
     a: Before = "latest~1",
     b: After = "latest",
     threshold: Annotated[
         float, option("--threshold", "POINTS", "The fall that is a regression. Default: 2.0.")
     ] = 2.0,
-    notify: Annotated[
-        list[str] | None,
-        option("--notify", "URL", "An Apprise URL to tell unless the gate passes. Repeatable."),
-    ] = None,
+    exact: Annotated[
+        bool, switch("--exact", "Fail on any exact fall, even if replies were only re-rolled.")
+    ] = False,
+    run: Annotated[bool, switch("--run", "Run trials until the gate is decided.")] = False,
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
@@ -57,12 +57,14 @@ def gate_command(
 
     Example: whybench gate baseline latest --threshold 5
     """
+    from whybench.analysis.explain.results import GateRule
     from whybench.records.finding import Command
     from whybench.reports.sections.explain import gate_text
-    from whybench.workflows.compare import gate_rounds
+    from whybench.workflows.explain import gate_rounds
 
+    flags = flags_of(context, "a", "b", "threshold", "exact", "run")
     folder = results_folder(results)
-    explanation = gate_rounds(a, b, folder, threshold, notify or (), terminal)
+    explanation = gate_rounds(a, b, GateRule(threshold, strict=exact), flags, terminal, run=run)
     explanation = explanation.with_each(Command, lambda command: command.in_folder(folder))
     emit(explanation if json else gate_text(explanation))
     assert explanation.gate

@@ -1,16 +1,18 @@
-"""The round that separates causes: A, B, and each of them with one factor switched."""
+"""The round that separates causes: A, B, and the setups between them."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
-from whybench.plan.config import Plan
 from whybench.plan.schedule import plan_passes
-from whybench.records.round import Arm, Build, Design, Suite
+from whybench.records.round import Arm, Build, Pass, Round, Stage
 from whybench.records.settings import LAUNCH_SETTINGS
 
 Switch = tuple[str, ...]  # factors that can only be switched together
 Setup = frozenset[Switch]  # the switches that stand as in B; the others stand as in A
 
+AS_IN_A: Setup = frozenset()
 MACHINERY = ("engine", "model", "quant")
 BEYOND_REACH = {
     "host": "a follow-up runs on one host",
@@ -28,7 +30,14 @@ class Ablation:
     held: dict[str, str]  # the factors that cannot be switched, and why
 
     def setups(self) -> dict[Setup, str]:
-        """Give each with the name of its arm: at most 2k + 2, which is all of them up to k = 3."""
+        """Return each with the name of its arm: those of the table, and the rest of the chain."""
+        named = self.table()
+        for at, setup in enumerate(self.chain()):
+            named.setdefault(setup, "+".join(["A", *chain.from_iterable(self.switches[:at])]))
+        return named
+
+    def table(self) -> dict[Setup, str]:
+        """Return A and B, and each with one switch turned: all setups, up to three switches."""
         everything = frozenset(self.switches)
         named = {frozenset[Switch](): "A"}
         named.setdefault(everything, "B")
@@ -37,6 +46,10 @@ class Ablation:
         for switch in self.switches:
             named.setdefault(everything - {switch}, f"B-{'-'.join(switch)}")
         return named
+
+    def chain(self) -> list[Setup]:
+        """Return the setups on the way from A to B, one switch at a time."""
+        return [frozenset(self.switches[:at]) for at in range(len(self.switches) + 1)]
 
     def arms(self) -> list[Arm]:
         """Return the arms as records which carry the builds and weights that they are to run on."""
@@ -116,15 +129,54 @@ def _engine_text(build: Build) -> str:
     return "@".join(filter(None, [build.engine, build.path or build.version]))
 
 
-def plan_follow_up(
-    board: Ablation, suites: Sequence[Suite], design: Design, parents: Sequence[str]
-) -> Plan:
-    arms = [arm.requested for arm in board.arms()]
-    return Plan(
-        arms=arms,
-        suites=suites,
-        design=design,
-        passes=plan_passes(arms, design, sum(len(suite.tests) for suite in suites)),
-        kind="follow-up",
-        parents=tuple(dict.fromkeys(parents)),
-    )
+def plan_sweep(
+    record: Round, stage: Stage, arms: Collection[str], tests: Sequence[int], repeats: int
+) -> list[Pass]:
+    """Plan more repeats of these tests, with the arms interleaved."""
+    done = _last_repeat(record)
+    orders = record.design.orders[: 1 if stage == "speed" else None]
+    design = record.design.but(repeats=done + repeats, orders=orders)
+    specs = [arm.requested for arm in record.arms if arm.name in arms and not arm.failure]
+    passes = [
+        planned.but(stage=stage, tests=tuple(tests[at] for at in planned.tests))
+        for planned in plan_passes(specs, design, len(tests))
+        if planned.repeat > done
+    ]
+    return _numbered(record, passes)
+
+
+def draws_of(record: Round, picked: Sequence[int]) -> dict[int, list[int]]:
+    """Spread the picked tests over fresh repeats, since a pass holds a test only once."""
+    done, times, draws = _last_repeat(record), Counter[int](), defaultdict(list)
+    for test in picked:
+        times[test] += 1
+        draws[done + times[test]].append(test)
+    return draws
+
+
+def plan_draws(
+    record: Round, arms: Sequence[str], draws: Mapping[int, Sequence[int]]
+) -> list[Pass]:
+    """Plan these tests, given by repeat, one arm after the other, since a model loads slowly."""
+    last = record.passes[-1].arm if record.passes else None
+    blank = Pass(number=0, arm="", order="picked", repeat=0, tests=(), stage="search")
+    passes = [
+        blank.but(arm=arm, repeat=repeat, tests=tuple(tests), restarts=False)
+        for arm in sorted(arms, key=lambda arm: arm != last)  # its weights are still in memory
+        for repeat, tests in draws.items()
+    ]
+    return _numbered(record, passes)
+
+
+def with_placebos(record: Round, passes: Sequence[Pass]) -> list[Pass]:
+    """Give each repeat a placebo of its own, so that greedy replies are drawn anew."""
+    able = {arm.name for arm in record.arms if arm.has_placebo}
+    return [each.but(placebo=each.repeat) if each.arm in able else each for each in passes]
+
+
+def _last_repeat(record: Round) -> int:
+    return max((planned.repeat for planned in record.passes), default=0)
+
+
+def _numbered(record: Round, passes: Sequence[Pass]) -> list[Pass]:
+    return [each.but(number=at) for at, each in enumerate(passes, start=len(record.passes) + 1)]

@@ -133,6 +133,13 @@ class Evidence(ProbeEvidence, _ReservedWords, total=False):
     added: list[str]
     removed: list[str]
     out: Number
+    # Ability.
+    basis: str
+    churn: bool  # replies changed in a way that looks like re-rolling
+    beyond_churn: bool  # of a cause: it moved the score by more than re-rolling does
+    is_break: bool  # and greedy replies showed that, with no need for fresh draws
+    stall_points: Number
+    judge_noise: Number | None  # the standard deviation of one grade, in points
     # Order and volatility.
     orders: int
     differing: list[str]

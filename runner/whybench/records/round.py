@@ -327,6 +327,7 @@ class Design(Record):
     compares: tuple[str, ...] = ()  # the two arms that it follows up, as ROUND:ARM
     threshold: float | None = None  # of a gate, in points
     measure: MeasureName | None = None  # of a bisection
+    strict: bool = False  # the gate fails on any exact fall, churn or not
 
 
 class Round(Record):

@@ -1,31 +1,26 @@
 """Loads the rounds that `explain` and `gate` compare, and hands them to the analysis."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from whybench.analysis.explain.assemble import explain
 from whybench.analysis.explain.comparison import Comparison
-from whybench.analysis.explain.follow_up import is_follow_up
-from whybench.analysis.explain.gate import gate_of
-from whybench.analysis.explain.results import Explanation
+from whybench.analysis.explain.diagnosis import Diagnosis
+from whybench.analysis.explain.follow_up import FollowUp, is_follow_up
+from whybench.analysis.explain.gate import next_gate_passes
+from whybench.analysis.explain.next_run import next_passes
 from whybench.analysis.explain.sides import Side
+from whybench.analysis.explain.table import unfinished_passes
 from whybench.errors import BadInput
-from whybench.exchange.alerts import check_urls, notify
-from whybench.plan.config import Plan
 from whybench.progress import Progress
-from whybench.records.round import Arm
+from whybench.records.round import Arm, Pass
 from whybench.scoring.grader import regrade
 from whybench.store.catalog import all_rounds, find_round, load_readable
 from whybench.store.rounds import SavedRound
 from whybench.units import listed
 
-Explained = tuple[Comparison, Explanation, Plan | None]  # with the plan of the next follow-up
-GRAVEST_FIRST = ("fail", "untrusted", "undecided", "pass")
 
-
-def compare_rounds(a: str, b: str, results: Path, progress: Progress) -> list[Explained]:
+def compare_rounds(a: str, b: str, results: Path, progress: Progress) -> list[Diagnosis]:
     """Compare two rounds or arms. Where both have several arms, they are paired by name."""
     (old, old_arm), (new, new_arm) = (find_round(results, name, progress) for name in (a, b))
     pairs = _paired_arms(old, old_arm, new, new_arm, progress)
@@ -37,11 +32,33 @@ def compare_rounds(a: str, b: str, results: Path, progress: Progress) -> list[Ex
     return [compare_sides(old_side(x), new_side(y), rounds, progress) for x, y in pairs]
 
 
-def compare_sides(a: Side, b: Side, rounds: Iterable[SavedRound], progress: Progress) -> Explained:
-    """Compare two sides, with any follow-up of them that is among `rounds`."""
+def compare_sides(a: Side, b: Side, rounds: Iterable[SavedRound], progress: Progress) -> Diagnosis:
+    """Compare two sides, with any follow-ups of them that are among `rounds`."""
     comparison = Comparison.of(a, b, regrade)
-    follow_ups = (saved for saved in rounds if is_follow_up(saved.record, comparison))
-    return comparison, *explain(comparison, list(load_readable(follow_ups, progress)))
+    own = (saved for saved in rounds if is_follow_up(saved.record, comparison))
+    follow_ups = sorted(load_readable(own, progress), key=lambda each: each.record.created)
+    for each in follow_ups:
+        if each.altered:
+            progress.warn(f"The follow-up {each.record.id} was altered, and is left out.")
+    sound = [FollowUp(comparison, each) for each in follow_ups if not each.altered]
+    return Diagnosis(comparison, sound[::-1])
+
+
+def read_follow_up(saved: SavedRound) -> FollowUp:
+    """Load a follow-up with the two arms that it compares."""
+    sides = []
+    for reference in saved.record.design.compares:
+        parent, name = find_round(saved.folder.parent, reference, Progress())
+        [arm] = (arm for arm in parent.record.arms if arm.name == name)
+        sides.append(Side.of(parent.load(), arm))
+    return FollowUp(Comparison.of(sides[0], sides[1], regrade), saved.load())
+
+
+def follow_up_batch(follow_up: FollowUp, seconds_left: float | None) -> list[Pass]:
+    if unfinished_passes(follow_up.loaded):  # an engine gave up, and would again
+        return []
+    choose = next_gate_passes if follow_up.record.design.question == "gate" else next_passes
+    return choose(follow_up, seconds_left)
 
 
 def _paired_arms(
@@ -71,25 +88,3 @@ def _shortest_reference(saved: SavedRound, results: Path) -> str:
         except BadInput:
             continue
     return str(saved.folder)
-
-
-def gate_rounds(
-    a: str, b: str, results: Path, threshold: float, urls: Sequence[str], progress: Progress
-) -> Explanation:
-    """Gate each pair of arms. The one with the gravest verdict comes first."""
-    if not (math.isfinite(threshold) and 0 <= threshold <= 100):
-        raise BadInput(f"--threshold cannot be {threshold:g}.", "Give it in points, from 0 to 100.")
-    check_urls(urls)
-    judged = [
-        (gate_of(comparison, threshold), explanation)
-        for comparison, explanation, _ in compare_rounds(a, b, results, progress)
-    ]
-    judged.sort(key=lambda each: GRAVEST_FIRST.index(each[0].verdict))
-    if alarms := [
-        f"{explanation.b.label} against {explanation.a.label}: {gate.summary}"
-        for gate, explanation in judged
-        if gate.exit_code
-    ]:
-        notify(urls, f"whybench gate: {judged[0][0].verdict}", "\n".join(alarms), progress)
-    first, *others = (explanation.but(gate=gate) for gate, explanation in judged)
-    return first.but(other_arms=tuple(others))

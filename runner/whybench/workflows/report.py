@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
+from whybench.analysis.explain.assemble import explain
 from whybench.analysis.explain.sides import Side, comparable_arm
 from whybench.analysis.published import is_published
 from whybench.analysis.summary import RoundSummary
@@ -119,7 +120,7 @@ def _last_comparable(
 
 
 def _compare(a: Side, b: Side, others: Sequence[SavedRound]) -> ComparedSides:
-    return ComparedSides.of(a, b, compare_sides(a, b, others, Progress())[1])
+    return ComparedSides.of(a, b, explain(compare_sides(a, b, others, Progress())))
 
 
 def _side(shown: ShownRound, arm: ShownArm) -> Side:

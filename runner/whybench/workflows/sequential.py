@@ -29,5 +29,9 @@ def choose_batch(folder: Path, seconds_left: float | None) -> Sequence[Pass]:
             from whybench.analysis.order.sequential import next_suspect_passes
 
             return next_suspect_passes(saved.load())
+        case "cause" | "gate":
+            from whybench.workflows.compare import follow_up_batch, read_follow_up
+
+            return follow_up_batch(read_follow_up(saved), seconds_left)
         case _:
             return ()

@@ -1,15 +1,17 @@
 """Sides made up in memory."""
 
 from tests.analysis.builders import BLANK_TRIAL, FIXTURE
+from whybench.analysis.explain import assemble
 from whybench.analysis.explain.comparison import Comparison
+from whybench.analysis.explain.diagnosis import Diagnosis
+from whybench.analysis.explain.gate import gate_of
+from whybench.analysis.explain.results import GateRule
 from whybench.analysis.explain.sides import Side
 from whybench.plan.schedule import plan_passes, sampler_seed
-from whybench.progress import Progress
 from whybench.records import round as records
 from whybench.records.settings import Settings
 from whybench.scoring.grader import Grader, regrade
 from whybench.suites.contents import make_suite
-from whybench.workflows.compare import compare_sides
 
 ARM = FIXTURE.record.arms[0]
 GREEDY = ARM.sent.but(max_tokens=None)
@@ -65,4 +67,8 @@ def compared(a, b):
 
 
 def explain(a, b):
-    return compare_sides(a, b, (), Progress())[1]
+    return assemble.explain(Diagnosis(compared(a, b)))
+
+
+def gate(a, b, threshold=2, *, strict=False):
+    return gate_of(Diagnosis(compared(a, b)), GateRule(threshold, strict))

@@ -4,7 +4,14 @@ from dataclasses import replace
 import pytest
 
 from tests.analysis.explain.sides import arm_with, exam, explain, side, wrong
-from tests.scripted.changing import NEW_BUILD, NEW_WEIGHTS, SETTING, Bench, prompt_of, verdicts
+from tests.scripted.changing import (
+    NEW_WEIGHTS,
+    SETTING,
+    Bench,
+    named,
+    prompt_of,
+    verdicts,
+)
 from tests.scripted.simulated import numbered_tests, said
 from whybench.analysis.explain.sides import comparable_arm
 from whybench.store.catalog import all_rounds
@@ -39,14 +46,14 @@ def test_the_follow_up_names_one_of_three_on_the_test_that_moved(tmp_path):
 
     assert list(verdicts(before).values()) == ["confounded"] * 3 + ["ruled-out"]
     assert (len(before.experiment.arms), before.experiment.tests) == (8, 1)
-    assert [f.subject for f in after.findings if f.verdict == "found"] == ["quant"]
+    assert named(after) == {"quant"}
     assert (after.findings[0].evidence["points"], after.experiment) == (-25, None)
 
 
 def test_factors_that_harm_only_together_are_an_interaction(tmp_path):
     _, after = followed_up(tmp_path, harmed_by("engine", SETTING), {"engine", "quant", SETTING})
 
-    found = {f.subject: f.evidence for f in after.findings if f.verdict == "found"}
+    found = {f.subject: f.evidence for f in after.findings if f.subject in named(after)}
     assert found.keys() == {"engine", SETTING}
     assert all((e["interaction"], e["in"], e["out"]) == (True, 0, -25) for e in found.values())
 
@@ -118,14 +125,13 @@ def timed(name, speed, **arm):
     return replace(made, trials=trials)
 
 
-def test_a_change_of_speed_gets_a_cause_only_if_one_factor_changed():
-    a = timed("a", 40)
-    speed = explain(a, timed("b", 60, weights=NEW_WEIGHTS)).measures[0]
-    assert (speed.causes, round(speed.change, 1)) == ({"quant": "found"}, 0.5)
+def test_speed_between_rounds_has_no_cause_until_the_arms_have_run_in_turns():
+    explanation = explain(timed("a", 40), timed("b", 60, weights=NEW_WEIGHTS))
+    speed = explanation.measures[0]
 
-    both = explain(a, timed("b", 60, weights=NEW_WEIGHTS, engine=NEW_BUILD))
-    assert both.measures[0].verdict == "confounded"
-    assert both.experiment
+    assert (speed.verdict, round(speed.change, 1)) == ("confounded", 0.5)
+    assert speed.causes == {"quant": "confounded", "noise": "confounded"}
+    assert explanation.experiment.tests == 2
 
 
 def test_a_comparable_round_is_earlier_shares_tests_and_is_no_follow_up(tmp_path):

@@ -1,8 +1,7 @@
 import pytest
 
-from tests.analysis.explain.sides import arm_with, compared, exam, side, wrong
+from tests.analysis.explain.sides import arm_with, exam, gate, side, wrong
 from tests.analysis.explain.test_causes import MANY, sampled
-from whybench.analysis.explain.gate import gate_of
 from whybench.records.finding import Finding
 
 GOOD = side("a", MANY)
@@ -11,10 +10,6 @@ IGNORED = Finding(topic="knob", subject="top_k", arm="default", verdict="ignored
 
 def failing(test_id, otherwise=lambda *_: "ok"):
     return lambda test, planned: None if test == test_id else otherwise(test, planned)
-
-
-def gate(a, b, threshold=2):
-    return gate_of(compared(a, b), threshold)
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.analysis.explain.sides import arm_with, compared, exam, explain, side, wrong
+from tests.analysis.explain.sides import arm_with, exam, explain, gate, side, wrong
 from tests.scripted.changing import verdicts
-from whybench.analysis.explain.gate import gate_of
 from whybench.reports.sections.explain import explain_text
 
 
@@ -33,7 +32,7 @@ def test_the_four_parts_and_their_tests_sum_to_the_change_of_the_score(a, b):
     delta = explanation.delta
 
     assert explain_text(explanation)
-    assert gate_of(compared(a, b), 2).exit_code != 4 or delta.behaviour < -2
+    assert gate(a, b).exit_code != 4 or delta.behaviour < -2
     if None in (explanation.a.score, explanation.b.score):
         assert delta.total is None
         return
@@ -49,7 +48,9 @@ def test_a_round_against_itself_shows_nothing(a):
     explanation = explain(a, replace(a))
 
     assert not any(value for _, value in explanation.delta)
-    assert explanation.changed == explanation.unknown == explanation.findings == ()
+    assert explanation.changed == explanation.unknown == ()
+    assert {finding.topic for finding in explanation.findings} == {"ability", "fingerprint"}
+    assert "found" not in {finding.verdict for finding in explanation.findings}
     assert explanation.movers == explanation.divergences == ()
     assert explanation.experiment is None
 
@@ -98,8 +99,8 @@ def test_a_changed_rubric_is_confounded_with_behaviour_unless_the_replies_are_th
 
     assert explain(a, judged("b", "harsh", "Yes", 0)).delta.scorer == -100
     assert verdicts(explain(a, b))["scorer"] == "confounded"
-    gate = gate_of(compared(a, b), 2)
-    assert (gate.exit_code, *map(str, gate.next)) == (5, "whybench rescore a --suite s")
+    gated = gate(a, b)
+    assert (gated.exit_code, *map(str, gated.next)) == (5, "whybench rescore a --suite s")
 
 
 def test_replies_are_shown_where_they_part_unless_the_suite_is_private():

@@ -1,101 +1,29 @@
-"""What each factor did to the score, by a follow-up that switched them one at a time."""
+"""What each factor did to the score, by a follow-up that switched them."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from statistics import fmean
-from typing import Self, cast
+from typing import cast
 
-from whybench.analysis.core.replies import replies_of
-from whybench.analysis.explain.causes import cause, factor_names, with_values
+from whybench.analysis.explain.causes import cause, factor_names, no_noise, with_values
 from whybench.analysis.explain.common_scoring import SharedTest, tidy
-from whybench.analysis.explain.comparison import ORDER, Comparison, run_command
-from whybench.analysis.explain.request_diff import orders_of
-from whybench.analysis.explain.score_change import MARGIN, ScoreChange, in_points, runs_of
-from whybench.analysis.explain.sides import Side, SideTest
-from whybench.analysis.stats.changes import contrast, level_of
-from whybench.analysis.stats.estimates import ALPHA, Estimate
-from whybench.plan.follow_up import Setup, Switch
-from whybench.records.finding import Command, Evidence, Finding, Verdict
-from whybench.records.round import LoadedRound
+from whybench.analysis.explain.comparison import Comparison, run_command
+from whybench.analysis.explain.follow_up import FollowUp
+from whybench.analysis.explain.score_change import (
+    MARGIN,
+    PROMISING,
+    ScoreChange,
+    in_points,
+    shows_churn,
+)
+from whybench.analysis.explain.search import FollowUpSearch
+from whybench.analysis.explain.table import FollowUpTable
+from whybench.analysis.stats.changes import sign_flip_p
+from whybench.analysis.stats.estimates import ALPHA
+from whybench.plan.follow_up import Switch
+from whybench.records.finding import Evidence, Finding, Verdict
 from whybench.units import count, listed
-
-AS_IN_A: Setup = frozenset()
-
-
-@dataclass(frozen=True)
-class FollowUpTable:
-    id: str
-    repeats: int
-    switches: tuple[Switch, ...]
-    tests: list[SharedTest]
-    cells: dict[Setup, Side]
-    failures: dict[Setup, str]  # why a cell is missing
-
-    @classmethod
-    def of(cls, comparison: Comparison, loaded: LoadedRound) -> Self | None:
-        """Read a follow-up. None if it is unfinished, since a test yet to run clears nothing."""
-        record, trials = loaded.record, loaded.trials
-        arms = {arm.name: arm for arm in record.arms}
-        if len(trials) < sum(len(p.tests) for p in record.passes if not arms[p.arm].failure):
-            return None
-        keys = {(suite.name, test.id) for suite, test in record.tests()}
-        tests = [test for test in comparison.shared if test.pair.b.key in keys]
-        orders: dict[Setup, Sequence[str]] = {AS_IN_A: record.design.orders}
-        if ORDER in comparison.switches:
-            orders = {AS_IN_A: orders_of(comparison.a), frozenset([ORDER]): orders_of(comparison.b)}
-        cells, failures = {}, {}
-        for (setup, name), order in product(comparison.ablation.setups().items(), orders):
-            own = [trial for trial in trials if trial.arm == name and trial.order in orders[order]]
-            scored = {trial.test_key for trial in own if trial.score is not None}
-            if arms[name].failure or any(test.pair.b.key not in scored for test in tests):
-                unscored = f"the arm {name} left some tests without a score."
-                failures[setup | order] = arms[name].failure or unscored
-            else:
-                cells[setup | order] = Side(record, arms[name], own)
-        return cls(record.id, record.design.repeats, comparison.switches, tests, cells, failures)
-
-    @property
-    def as_in_b(self) -> Setup:
-        return frozenset(self.switches)
-
-    @property
-    def exact(self) -> bool:
-        return all(cell.exact for cell in self.cells.values())
-
-    def steps(self, switch: Switch) -> dict[str, tuple[Setup, Setup]]:
-        """Return the cells on either side of switching it `in` to A, and `out` of B."""
-        steps = {
-            "in": (AS_IN_A, frozenset([switch])),
-            "out": (self.as_in_b - {switch}, self.as_in_b),
-        }
-        return {way: step for way, step in steps.items() if self.cells.keys() >= {*step}}
-
-    def obstacle(self, switch: Switch) -> str:
-        """Say why it has no steps: a cell failed that differs from a sound one in it alone."""
-        near = (why for setup, why in self.failures.items() if setup ^ {switch} in self.cells)
-        return next(near, next(iter(self.failures.values())))
-
-    def echoes(self, setup: Setup, entries: Sequence[SideTest]) -> bool:
-        """Say whether a cell gave the replies that these entries, one for each test, have."""
-        cell = self.cells.get(setup)
-        return cell is not None and all(
-            replies_of(cell.answered[test.pair.b.key]) == replies_of(entry.answered)
-            for test, entry in zip(self.tests, entries, strict=True)
-        )
-
-    def effect(
-        self, switch: Switch, levels: Mapping[Setup, Estimate], *, interaction: bool = False
-    ) -> Estimate:
-        """Return the mean of its steps, or the second step minus the first."""
-        steps = self.steps(switch)
-        factors: defaultdict[Setup, float] = defaultdict(float)
-        for way, (before, after) in steps.items():
-            factor = (-1 if way == "in" else 1) if interaction else 1 / len(steps)
-            factors[after] += factor
-            factors[before] -= factor
-        return contrast([(factor, levels[setup]) for setup, factor in factors.items()])
 
 
 @dataclass(frozen=True)
@@ -103,102 +31,127 @@ class _Role:
     """The part that one switch played."""
 
     verdict: Verdict
-    interacts: bool
     did: str
     evidence: Evidence
+    interacts: bool = False
+    is_open: bool = False  # more trials are likely to change the verdict
 
 
-class _AblationScores:
-    """The follow-up's scores, on the scale of all the shared tests."""
+def attribute(score_change: ScoreChange, follow_up: FollowUp) -> list[Finding]:
+    """Give each factor's verdict. It needs a table, or a search that has proved something."""
+    comparison, table, proof = follow_up.comparison, follow_up.table, follow_up.proof
+    roles = _table_roles(score_change, follow_up, table) if table else {}
+    held = dict(comparison.ablation.held)
+    for switch in comparison.switches:
+        if table and switch not in roles:
+            held |= dict.fromkeys(comparison.named_in(switch), table.obstacle(switch))
+    if proof:
+        roles |= _search_roles(roles, follow_up, proof)
+    explained = bool(proof) or any(role.verdict == "found" for role in roles.values())
+    reproduces = not table or _reproduces(table, score_change)
+    # A change that came back has a cause, and one that did not may need the other tests.
+    if table and not (explained or held) and (reproduces or table.tests != comparison.shared):
+        doubted = [s for s, role in roles.items() if role.verdict != "ruled-out"] or list(roles)
+        roles |= {s: replace(roles[s], verdict="undecided", is_open=True) for s in doubted}
+    findings = [f for switch, role in roles.items() for f in _findings(follow_up, switch, role)]
+    findings += [cannot_switch(comparison, factor, why) for factor, why in held.items()]
+    if explained or (reproduces and score_change.real):
+        findings.append(no_noise(score_change))
+    elif table and not (reproduces or held):
+        gone = not score_change.repeatable and all(r.verdict == "ruled-out" for r in roles.values())
+        summary = "not reproduced: run again side by side, A and B do not differ"
+        summary += "." if table.exact else " by more than noise."
+        verdict: Verdict = "found" if gone else "undecided"
+        findings.insert(0, cause("noise", verdict, summary, reproduced=False))
+    return sorted(findings, key=lambda finding: finding.verdict == "ruled-out")
 
-    def __init__(self, rerun: FollowUpTable, score_change: ScoreChange) -> None:
-        self.rerun = rerun
-        self.by_wording = rerun.exact and not score_change.moved
-        # Half of the change is what each of two factors shows if they only act together.
-        self.margin = max(MARGIN, abs(score_change.estimate.value) / 3)
-        self._means: dict[Setup, dict[SharedTest, float]] = {}
-        self.levels: dict[Setup, Estimate] = {}
-        for setup, cell in rerun.cells.items():
-            runs = {
-                test: runs_of(test, cell, [t for t in own if t.score is not None])
-                for test in rerun.tests
-                if (own := cell.answered[test.pair.b.key])
-            }
-            self._means[setup] = {test: tidy(fmean(own.values())) for test, own in runs.items()}
-            level = level_of(list(runs.values()), [test.weight for test in runs])
-            self.levels[setup] = Estimate(level.value, 0) if rerun.exact else level
 
-    def moved(self, before: Setup, after: Setup) -> dict[str, float]:
-        old, new = self._means[before], self._means[after]
-        return {test.name: tidy(new[test] - old[test]) for test in old if new[test] != old[test]}
+def _table_roles(
+    score_change: ScoreChange, follow_up: FollowUp, table: FollowUpTable
+) -> dict[Switch, _Role]:
+    exact, live = table if table.exact else follow_up.tables.get("exact"), follow_up.live
+    return {
+        switch: _exact_role(exact, switch, score_change, len(live))
+        if exact and (table.exact or switch not in live)
+        else _noisy_role(table, switch, score_change)
+        for switch in follow_up.comparison.switches
+        if table.steps(switch)
+    }
 
-    def reworded(self, before: Setup, after: Setup) -> list[str]:
-        old, new = (self.rerun.cells[setup].answered for setup in (before, after))
-        keys = {test.name: test.pair.b.key for test in self.rerun.tests}
-        return [name for name, key in keys.items() if replies_of(old[key]) != replies_of(new[key])]
 
-    def change(self, before: Setup, after: Setup) -> Estimate:
-        return contrast([(1, self.levels[after]), (-1, self.levels[before])])
+def _reproduces(table: FollowUpTable, score_change: ScoreChange) -> bool:
+    """Say whether fresh A and B differ, or have not run enough to contradict a real change."""
+    if not table.has_ends:
+        return True
+    if table.exact:
+        changes = table.reworded(*table.ends)
+        return any(changes.values()) if score_change.moved else bool(changes)
+    fresh = table.change(*table.ends)
+    low, high = fresh.interval()
+    is_compatible = low < score_change.estimate.value < high and abs(fresh.value) > MARGIN
+    return fresh.p < ALPHA or (score_change.real and not score_change.churn and is_compatible)
 
-    @property
-    def reproduces(self) -> bool:
-        """Say whether fresh A and B differ, or one of them could not be run."""
-        ends = AS_IN_A, self.rerun.as_in_b
-        if not self.levels.keys() >= {*ends}:
-            return True
-        if self.rerun.exact:
-            return bool(self.reworded(*ends) if self.by_wording else self.moved(*ends))
-        return self.change(*ends).p < ALPHA
 
-    def role(self, switch: Switch) -> _Role:
-        steps = self.rerun.steps(switch)
-        effect = self.rerun.effect(switch, self.levels)
-        points = {way: tidy(100 * self.change(*step).value) for way, step in steps.items()}
-        evidence: Evidence = {"points": tidy(100 * effect.value), **cast(Evidence, points)}
-        judge: Callable[..., _Role] = self._exact_role if self.rerun.exact else self._noisy_role
-        return judge(switch, effect, points, evidence | {"exact": self.rerun.exact})
+def _points(table: FollowUpTable, switch: Switch) -> tuple[dict[str, float], Evidence]:
+    """Return what each of its steps did, and the evidence that all roles in a table have."""
+    steps = table.steps(switch)
+    points = {way: tidy(100 * table.change(*step).value) for way, step in steps.items()}
+    return points, {"points": tidy(fmean(points.values())), **cast(Evidence, points)}
 
-    def _exact_role(
-        self, switch: Switch, _: Estimate, points: dict[str, float], evidence: Evidence
-    ) -> _Role:
-        steps = self.rerun.steps(switch).values()
-        moves = [self.moved(*step) for step in steps]
-        moved = list(dict.fromkeys(test for move in moves for test in move))
-        reworded = list(dict.fromkeys(test for step in steps for test in self.reworded(*step)))
-        evidence |= {"tests": moved, "replies_changed": reworded}
-        ran = count(len(self.rerun.tests), "test")
-        if moved:
-            interacts = moves[0] != moves[-1]
-            return _Role(
-                "found",
-                interacts,
-                f"{_by(points, interacts)}, in {count(len(moved), 'test')}: {listed(moved)}",
-                evidence,
-            )
-        if not reworded:
-            return _Role("ruled-out", False, f"changed no reply in the {ran} run again", evidence)
-        did = f"changed the reply to {len(reworded)} of the {ran} run again, and no score"
-        return _Role("found" if self.by_wording else "ruled-out", False, did, evidence)
 
-    def _noisy_role(
-        self,
-        switch: Switch,
-        effect: Estimate,
-        points: dict[str, float],
-        evidence: Evidence,
-    ) -> _Role:
-        alpha = ALPHA / len(self.rerun.switches)
-        verdict = effect.verdict(self.margin, alpha if self.reproduces else 0)
-        joint = self.rerun.effect(switch, self.levels, interaction=True)
-        others = (s for s in self.rerun.switches if s != switch and self.rerun.steps(s))
-        has_partner = any(self.rerun.effect(other, self.levels).p < alpha for other in others)
-        interacts = verdict == "found" and has_partner and len(points) == 2 and joint.p < alpha
-        low, high = in_points(effect.interval())
-        did = (
-            f"{_by(points, interacts)} (95% interval of its mean effect {low:+.1f} to {high:+.1f})"
+def _exact_role(
+    table: FollowUpTable, switch: Switch, score_change: ScoreChange, live: int
+) -> _Role:
+    """Judge a switch by greedy replies. `live` counts the switches that change any."""
+    steps = [table.reworded(*step) for step in table.steps(switch).values()]
+    moves = [{test.name: change for test, change in step.items() if change} for step in steps]
+    moved = list(dict.fromkeys(test for move in moves for test in move))
+    reworded = list(dict.fromkeys(test.name for step in steps for test in step))
+    points, evidence = _points(table, switch)
+    evidence |= {"exact": score_change.exact, "tests": moved, "replies_changed": reworded}
+    ran = count(len(table.tests), "test")
+    if not reworded:
+        return _Role("ruled-out", f"changed no reply in the {ran} run again", evidence)
+    did = f"changed the reply to {len(reworded)} of the {ran} run again"
+    if not moved:
+        return _Role(
+            "ruled-out" if score_change.moved else "found", f"{did}, and no score", evidence
         )
-        evidence |= {"interval": [low, high], "margin": tidy(100 * self.margin)}
-        return _Role(verdict, interacts, did, evidence)
+    if not score_change.churn or any(map(_is_beyond_churn, steps)):
+        # Beside a factor that re-rolls replies, the two steps differ by luck.
+        interacts = not all(moves) if score_change.churn else moves[0] != moves[-1]
+        did = f"{_by(points, interacts)}, in {count(len(moved), 'test')}: {listed(moved)}"
+        return _Role("found", did, evidence | {"beyond_churn": True, "is_break": True}, interacts)
+    did += ". Chance can move their scores as much"
+    return _Role("found" if live == 1 else "undecided", did, evidence | {"churn": True})
+
+
+def _is_beyond_churn(changes: Mapping[SharedTest, float]) -> bool:
+    weights = [test.weight for test in changes]
+    if not shows_churn(changes.values()):
+        return abs(sum(test.weight * change for test, change in changes.items())) > MARGIN
+    return sign_flip_p(list(changes.values()), weights) < ALPHA / 10  # each switch has two steps
+
+
+def _noisy_role(table: FollowUpTable, switch: Switch, score_change: ScoreChange) -> _Role:
+    switches = [each for each in table.comparison.switches if table.steps(each)]
+    effects = {each: table.score(table.contrast(each)) for each in switches}
+    effect, alpha = effects.pop(switch), table.alpha / len(switches)
+    # Half of the change is what each of two factors shows if they only act together.
+    margin = max(MARGIN, abs(score_change.estimate.value) / 3)
+    verdict = effect.verdict(margin, alpha)
+    points, evidence = _points(table, switch)
+    joint = table.score(table.contrast(switch, interaction=True))
+    has_partner = len(points) == 2 and any(other.p < alpha for other in effects.values())
+    interacts = verdict == "found" and has_partner and joint.p < alpha
+    if verdict == "found":
+        is_open = has_partner and not interacts and joint.p < PROMISING
+    else:
+        is_open = verdict == "undecided" and effect.p < PROMISING and abs(effect.value) > MARGIN
+    low, high = in_points(effect.interval())
+    did = f"{_by(points, interacts)} (95% interval of its mean effect {low:+.1f} to {high:+.1f})"
+    evidence |= {"exact": False, "interval": [low, high], "margin": tidy(100 * margin)}
+    return _Role(verdict, did, evidence, interacts, is_open)
 
 
 def _by(points: Mapping[str, float], interacts: bool) -> str:
@@ -210,62 +163,57 @@ def _by(points: Mapping[str, float], interacts: bool) -> str:
     return f"moved the score by {fmean(points.values()):+.1f} points"
 
 
-def attribute(
-    comparison: Comparison, score_change: ScoreChange, rerun: FollowUpTable
-) -> list[Finding]:
-    table = _AblationScores(rerun, score_change)
-    roles = {switch: table.role(switch) for switch in rerun.switches if rerun.steps(switch)}
-    held = comparison.ablation.held | {
-        factor: rerun.obstacle(switch)
-        for switch in rerun.switches
-        if switch not in roles
-        for factor in comparison.named_in(switch)
-    }
-    explained = any(role.verdict == "found" for role in roles.values())
-    in_part = len(rerun.tests) < len(comparison.shared)
-    again = run_command(comparison)
-    findings = []
-    for switch, role in roles.items():
-        # A change that came back has a cause, and one that did not may need the other tests.
-        if (
-            role.verdict == "ruled-out"
-            and not (explained or held)
-            and (table.reproduces or in_part)
-        ):
-            role = _Role("undecided", False, role.did, role.evidence)
-        findings += _findings(comparison, switch, role, again, rerun.id)
-    findings += [cannot_switch(comparison, factor, why) for factor, why in held.items()]
-    if table.reproduces:
-        if score_change.real or explained:
-            findings.append(cause("noise", "ruled-out", "run-to-run noise is ruled out."))
-    elif not held:
-        gone = not score_change.exact and all(
-            role.verdict == "ruled-out" for role in roles.values()
-        )
-        summary = "not reproduced: run again side by side, A and B do not differ"
-        summary += "." if rerun.exact else " by more than noise."
-        findings.insert(
-            0, cause("noise", "found" if gone else "undecided", summary, reproduced=False)
-        )
-    return sorted(findings, key=lambda finding: finding.verdict == "ruled-out")
+def _search_roles(
+    roles: Mapping[Switch, _Role], follow_up: FollowUp, search: FollowUpSearch
+) -> dict[Switch, _Role]:
+    """Return the roles in which the search knows more than the tables."""
+    ablation, suspects, found = follow_up.comparison.ablation, follow_up.suspects, {}
+    is_tabled = "table" in follow_up.tables
+    for switch, step in zip(ablation.switches, pairwise(ablation.chain()), strict=True):
+        if switch in suspects:
+            has_role = is_tabled and switch in roles
+            if not (has_role and (suspects[1:] or roles[switch].verdict == "found")):
+                found[switch] = _suspect_role(search, len(suspects))
+        elif switch not in roles and (same := search.same_replies(*step)):
+            found[switch] = _Role("ruled-out", f"changed no reply in {same} fresh runs", {})
+        elif switch not in roles:
+            did = "showed no effect, but ran too little to be cleared"
+            found[switch] = _Role("undecided", did, {})
+    return found
 
 
-def _findings(
-    comparison: Comparison, switch: Switch, role: _Role, again: Command, follow_up: str
-) -> list[Finding]:
+def _suspect_role(search: FollowUpSearch, suspects: int) -> _Role:
+    changes = search.changes(*search.step)
+    points = tidy(100 * sum(test.weight * change for test, change in changes.items()))
+    carriers = sorted(changes, key=lambda test: -points * test.weight * changes[test])
+    names = [test.name for test in carriers if points * changes[test] > 0]
+    trials = 2 * len(search.on(*search.step))
+    evidence: Evidence = {"points": points, "tests": names, "trials": trials, "exact": False}
+    did = f"moved the score by {points:+.1f} points in the {count(len(changes), 'test')} run again"
+    did += f" ({trials} fresh trials), most of all in {listed(names)}"
+    if suspects > 1:
+        did = f"is one of {suspects} changes that together {did}"
+        return _Role("undecided", did, evidence, is_open=True)
+    return _Role("found", did, evidence | {"beyond_churn": True})
+
+
+def _findings(follow_up: FollowUp, switch: Switch, role: _Role) -> list[Finding]:
+    comparison = follow_up.comparison
     factors, verdict = comparison.named_in(switch), role.verdict
     what = with_values(comparison.differences, factors)
     if set(switch) & set(comparison.differences.unknown):
         what += ", with whatever its server had loaded,"
     heading = {"found": "cause", "ruled-out": "cleared", "undecided": "undecided"}[verdict]
+    if verdict == "found" and role.evidence.get("churn"):
+        heading = "cause of the other replies"
     summary = f"{'interaction' if role.interacts else heading}: {what} {role.did}."
     if verdict == "found" and factors[1:]:
         verdict = "confounded"
         summary = f"confounded: {factor_names(factors)} cannot be switched apart, and {role.did}."
     evidence = role.evidence.copy()
-    evidence |= {"interaction": role.interacts, "follow_up": follow_up}
-    next_step = again if verdict == "undecided" else None
-    return [cause(factor, verdict, summary, next_step, **evidence) for factor in factors]
+    evidence |= {"interaction": role.interacts, "follow_up": follow_up.record.id}
+    again = run_command(comparison) if role.is_open else None
+    return [cause(factor, verdict, summary, again, **evidence) for factor in factors]
 
 
 def cannot_switch(comparison: Comparison, factor: str, reason: str) -> Finding:

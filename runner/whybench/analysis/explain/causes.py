@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from whybench.analysis.core.differences import Change, Differences
-from whybench.analysis.explain.common_scoring import tidy
-from whybench.analysis.explain.comparison import Comparison, run_command, servers_look_alike
+from whybench.analysis.explain.common_scoring import is_judged_alike, judge_noise, tidy
+from whybench.analysis.explain.comparison import Comparison, repeat_command, run_command
 from whybench.analysis.explain.score_change import MARGIN, ScoreChange, in_points
 from whybench.records.finding import Command, Evidence, Finding, Verdict
 from whybench.units import count, listed
@@ -15,7 +15,10 @@ LONGEST_VALUE = 48
 MAX_FACTORS = 6
 
 
-def behaviour_causes(comparison: Comparison, score_change: ScoreChange) -> list[Finding]:
+def behaviour_causes(
+    comparison: Comparison, score_change: ScoreChange, *, matters: bool
+) -> list[Finding]:
+    """Name the causes of the other replies. `matters` says that the model got better or worse."""
     found, candidates = comparison.differences, comparison.differences.candidates
     if score_change.pattern == "unchanged":
         summary = "every shared test got the same replies, so behaviour did not change."
@@ -26,9 +29,8 @@ def behaviour_causes(comparison: Comparison, score_change: ScoreChange) -> list[
         summary = f"{what} moved the score by less than {100 * MARGIN:.0f} points, if at all."
         return [noise, *(cause(factor, "ruled-out", summary) for factor in candidates)]
     settle = run_command(comparison) if comparison.switches else None
-    assumed = candidates and servers_look_alike(found, comparison.a, comparison.b)
-    may_be_real = score_change.real or score_change.unrepeated
-    suspects = [*candidates, *(found.unknown if may_be_real and not assumed else ())]
+    may_be_real = score_change.real or score_change.unrepeated or comparison.probabilities_differ
+    suspects = [*candidates, *(comparison.unknown_factors if may_be_real else ())]
     if score_change.real and any(test.inseparable for test in score_change.moved):
         suspects.append("scorer")  # its own finding says how to tell
     if suspects != candidates or candidates[1:]:
@@ -46,15 +48,15 @@ def behaviour_causes(comparison: Comparison, score_change: ScoreChange) -> list[
         doubt = "a rerun has yet to confirm it" if score_change.unrepeated else "this may be noise"
         summary = f"undecided: {what} is the one factor that changed, but {doubt}."
         return [cause(candidates[0], "undecided", summary, settle), noise]
-    return [_sole_cause(comparison, score_change, settle), noise]
+    heading = "cause" if matters else "cause of the other replies"
+    return [_sole_cause(comparison, score_change, heading, settle), noise]
 
 
 def _sole_cause(
-    comparison: Comparison, score_change: ScoreChange, settle: Command | None
+    comparison: Comparison, score_change: ScoreChange, heading: str, settle: Command | None
 ) -> Finding:
     found = comparison.differences
     [factor] = found.candidates
-    heading = "cause of the other wording" if score_change.pattern == "wording" else "cause"
     summary = f"{heading}: {with_values(found, [factor])}, the one factor that changed."
     evidence: Evidence = {
         "points": tidy(100 * score_change.estimate.value),
@@ -87,31 +89,43 @@ def _describe_confound(comparison: Comparison, suspects: list[str]) -> str:
 
 
 def _noise(comparison: Comparison, score_change: ScoreChange) -> Finding:
-    found = comparison.differences
-    nothing_changed = not (found.candidates or found.unknown)
-    interval = [*in_points(score_change.estimate.interval())]
-    if score_change.real:
-        summary = "run-to-run noise is ruled out."
-        if nothing_changed:
-            summary = "no factor changed, and yet the replies differ by more than run-to-run "
-            summary += "noise: the cause is something that a round does not record."
+    found, estimate = comparison.differences, score_change.estimate
+    interval = [*in_points(estimate.interval())]
+    if not (found.candidates or found.unknown) and (
+        score_change.real or comparison.probabilities_differ
+    ):
+        what = "replies" if score_change.real else "probabilities"
+        summary = f"no factor changed, and yet the {what} differ by more than run-to-run noise: "
+        summary += "the cause is something that a round does not record."
         return cause("noise", "ruled-out", summary, interval=interval, exact=score_change.exact)
-    # Where no rerun has shown any noise, it is no likelier than a change that went unrecorded.
-    no_rival = not (found.candidates or (found.unknown and score_change.unrepeated))
-    if no_rival or score_change.estimate.verdict(MARGIN) == "ruled-out":
+    if score_change.real:
+        return no_noise(score_change)
+    if estimate.verdict(MARGIN) == "ruled-out":
         summary = "the change of behaviour is within run-to-run noise"
         summary += "." if found.candidates else ", and no recorded factor changed."
         return cause("noise", "found", summary, interval=interval)
     needed = score_change.runs_needed
-    summary = "noise is not ruled out"
     if score_change.unrepeated:
-        differ = sum(not test.pair.same_replies for test in comparison.shared)
-        summary = f"both sides are greedy, so sampling does not explain why {differ:,} of "
-        summary += f"{len(comparison.shared):,} replies differ. With one pass, though, nothing "
-        summary += "shows that the engine repeats itself."
+        needed = 2
+        summary = "both sides are greedy, so sampling does not explain why "
+        summary += f"{len(comparison.reworded):,} of {len(comparison.shared):,} replies differ. "
+        summary += "With one pass, though, nothing shows that the engine repeats itself."
     else:
-        summary += f": a change of this size takes about {needed:,} repeats a side to find."
-    return cause("noise", "undecided", summary, interval=interval, repeats_needed=needed)
+        summary = "noise is not ruled out" if found.candidates else "no recorded factor changed, "
+        summary += "" if found.candidates else "so this is noise, or a change that went unrecorded"
+        summary += f". A change of this size takes about {needed:,} repeats a side to find."
+    # With no factor to switch there is no follow-up, and A may be gone for good.
+    is_worth = comparison.has_moved and not (comparison.switches or comparison.b.imported)
+    again = repeat_command(comparison.b, needed) if needed and is_worth else None
+    return cause("noise", "undecided", summary, again, interval=interval, repeats_needed=needed)
+
+
+def no_noise(score_change: ScoreChange) -> Finding:
+    summary = "run-to-run noise is ruled out."
+    if score_change.repeatable and score_change.churn:
+        summary = "each side repeats its own replies, so a plain rerun would tell nothing new."
+    interval = [*in_points(score_change.estimate.interval())]
+    return cause("noise", "ruled-out", summary, interval=interval, exact=score_change.exact)
 
 
 def volatile_finding(score_change: ScoreChange) -> Finding:
@@ -150,7 +164,7 @@ def benchmark_causes(comparison: Comparison) -> list[Finding]:
         summary += "changed, and grading the stored replies again takes more than reading them."
         command = rescore_command(comparison)
         return [*findings, cause("scorer", "confounded", summary, command, tests=inseparable)]
-    if moved:
+    if moved and not _is_judge_noise(comparison):
         points = comparison.delta.scorer or 0
         summary = f"the same replies, scored the other way, move by {points:+.1f} points "
         summary += f"({listed(moved)}): {OF_BENCHMARK}."
@@ -161,6 +175,28 @@ def benchmark_causes(comparison: Comparison) -> list[Finding]:
         ]
     summary = "the scoring changed, and gives the stored replies the same grades."
     return findings + [cause(name, "ruled-out", summary) for name in scorers]
+
+
+def with_judge_noise(comparison: Comparison, causes: Sequence[Finding]) -> list[Finding]:
+    """Add to the finding on noise what one judge's other grades for the same replies did."""
+    if not _is_judge_noise(comparison):
+        return list(causes)
+    spread = 100 * (judge_noise([test.pair for test in comparison.shared]) or 0)
+    summary = "The same judge gave the same replies other grades, which moved the score by "
+    summary += f"{comparison.delta.scorer:+.1f} points. One grade varies by {spread:.1f} of 100."
+    noise = next((finding for finding in causes if finding.subject == "noise"), None)
+    if not noise:
+        return [*causes, cause("noise", "found", summary, judge_noise=spread)]
+    evidence = noise.evidence | {"judge_noise": spread}
+    both = noise.but(summary=f"{noise.summary} {summary}", evidence=evidence)
+    return [both if finding is noise else finding for finding in causes]
+
+
+def _is_judge_noise(comparison: Comparison) -> bool:
+    moved = {mover.test for mover in comparison.movers if mover.part == "scorer"}
+    pairs = [test.pair for test in comparison.shared if test.name in moved]
+    same_points = all(pair.a.test.points == pair.b.test.points for pair in pairs)
+    return bool(pairs) and same_points and all(map(is_judged_alike, pairs))
 
 
 def rescore_command(comparison: Comparison) -> Command:

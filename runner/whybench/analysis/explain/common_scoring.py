@@ -1,12 +1,15 @@
 """Scores both sides' replies alike, and splits the change of the score into its four parts."""
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import get_args
 
+from more_itertools import map_reduce
+
 from whybench.analysis.core.factors import judge_of
-from whybench.analysis.core.replies import reply_of
+from whybench.analysis.core.replies import is_greedy, reply_of
 from whybench.analysis.explain.results import ChangePart, Delta, Mover
 from whybench.analysis.explain.sides import Pairing, Side, SideTest, TestPair
 from whybench.records.round import Test, Trial
@@ -65,6 +68,15 @@ class SharedTest:
             return 0
         return round(self.mean(self.pair.b) - self.mean(self.pair.a), 12)
 
+    @property
+    def change_without_stalls(self) -> float:
+        """Return the change among the replies that finished, which one stall can hide."""
+        old, new = (
+            [self.score(entry.side, t) for t in entry.scored if t.outcome != "stalled"]
+            for entry in (self.pair.a, self.pair.b)
+        )
+        return fmean(new) - fmean(old) if old and new and self.change else 0
+
 
 def shared_tests(pairs: Sequence[TestPair], regrade: Regrade) -> list[SharedTest]:
     scored = [pair for pair in pairs if pair.scored]
@@ -105,6 +117,31 @@ def _scoring(entry: SideTest) -> tuple[object, ...]:
         return test.scorer, test.target, side.arm.engine.reported.get("scorer")
     own = test.scorer, test.target, test.stop, test.options, test.checks
     return side.arm.requested.protocol.extraction, judge, own
+
+
+def is_judged_alike(pair: TestPair) -> bool:
+    return "judge" in pair.b.test.scorers and _scoring(pair.a) == _scoring(pair.b)
+
+
+def judge_noise(pairs: Sequence[TestPair]) -> float | None:
+    """Return the standard deviation of a judge's grade, from replies that it graded twice.
+
+    It is 0 with no judge, or one that must repeat itself, and None if nothing measures it.
+    """
+    gaps = []
+    for pair in filter(is_judged_alike, pairs):
+        olds, news = (
+            map_reduce(e.scored, reply_of, lambda t: t.score or 0) for e in (pair.a, pair.b)
+        )
+        gaps += [olds[reply][0] - news[reply][0] for reply in olds.keys() & news.keys()]
+        # Within a round a reply is graded once, so there only a disagreement tells anything.
+        gaps += filter(None, (max(own) - min(own) for own in (*olds.values(), *news.values())))
+    if gaps:
+        return math.sqrt(fmean(gap**2 for gap in gaps) / 2)
+    judges = [
+        e.side.record.judge for pair in pairs for e in (pair.a, pair.b) if is_judged_alike(pair)
+    ]
+    return 0 if all(not j or (j.is_managed and is_greedy(j)) for j in judges) else None
 
 
 def split(pairing: Pairing, shared: Sequence[SharedTest]) -> tuple[Delta, list[Mover]]:

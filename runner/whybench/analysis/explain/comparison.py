@@ -6,14 +6,16 @@ from typing import Self
 from urllib.parse import urlsplit
 
 from whybench.analysis.core.differences import Differences, compare_setups, reported_differently
+from whybench.analysis.core.duration import seconds_for
 from whybench.analysis.core.factors import UNNAMED, factors_of
 from whybench.analysis.explain.common_scoring import Regrade, SharedTest, shared_tests, split
 from whybench.analysis.explain.request_diff import compare_asking, orders_of
 from whybench.analysis.explain.results import Delta, Mover
-from whybench.analysis.explain.score_change import ScoreChange, measure_score_change
-from whybench.analysis.explain.sides import Pairing, Side, pair_tests
+from whybench.analysis.explain.score_change import MARGIN, ScoreChange, measure_score_change
+from whybench.analysis.explain.sides import Pairing, Side, TestPair, pair_tests
+from whybench.analysis.fingerprint import compare_fingerprints
 from whybench.plan.follow_up import Ablation, Switch, plan_ablation
-from whybench.records.finding import Command
+from whybench.records.finding import Command, Finding
 from whybench.records.round import Arm
 from whybench.units import count
 
@@ -44,6 +46,38 @@ class Comparison:
         score_change = measure_score_change(a, b, shared) if shared else None
         return cls(a, b, pairing, shared, delta, movers, score_change, found)
 
+    @cached_property
+    def answered(self) -> list[TestPair]:
+        return [pair for pair in self.pairing.pairs if pair.a.answered and pair.b.answered]
+
+    @cached_property
+    def reworded(self) -> list[SharedTest]:
+        return [test for test in self.shared if not test.pair.same_replies]
+
+    @cached_property
+    def has_moved(self) -> bool:
+        """Say whether the score moved enough to be worth more trials, with or without stalls."""
+        if not (change := self.score_change):
+            return False
+        finished = sum(test.weight * test.change_without_stalls for test in self.shared)
+        largest = max(abs(change.estimate.value), abs(finished))
+        return largest > MARGIN or (change.real and not change.churn)
+
+    @cached_property
+    def fingerprints(self) -> list[Finding]:
+        return compare_fingerprints(self.a.arm, self.b.arm)
+
+    @property
+    def probabilities_differ(self) -> bool:
+        return any((f.subject, f.verdict) == ("probabilities", "found") for f in self.fingerprints)
+
+    @property
+    def unknown_factors(self) -> list[str]:
+        """Return what may have changed unseen, unless two servers can be taken to be alike."""
+        found = self.differences
+        are_alike = _servers_look_alike(found, self.a, self.b) and not self.probabilities_differ
+        return [] if found.candidates and are_alike else found.unknown
+
     @property
     def orders_differ(self) -> bool:
         """Say whether the orders differ in a way that may matter."""
@@ -62,6 +96,11 @@ class Comparison:
     def switches(self) -> tuple[Switch, ...]:
         by_order = self.orders_differ and "order" not in self.ablation.held
         return (*self.ablation.switches, *[ORDER] * by_order)
+
+    @property
+    def can_rebuild_a(self) -> bool:
+        """Say whether a follow-up's A is the round's A. A server may have changed since."""
+        return not (self.ablation.held or (self.a.arm.requested.url and self.differences.unknown))
 
     def named_in(self, switch: Switch) -> list[str]:
         """Return those of its factors that are known to differ."""
@@ -93,7 +132,7 @@ def _untold(arm: Arm) -> set[str]:
     return {factor for factor in INSIDE if not told[factor]}
 
 
-def servers_look_alike(found: Differences, a: Side, b: Side) -> bool:
+def _servers_look_alike(found: Differences, a: Side, b: Side) -> bool:
     """Say whether two attached servers differ only in a port, a path or a file name.
 
     What neither says of itself is then taken to be the same, or no cause could ever be named.
@@ -154,3 +193,9 @@ def _suites(side: Side) -> str:
 
 def run_command(comparison: Comparison) -> Command:
     return Command.of("explain", comparison.a.reference, comparison.b.reference, "--run")
+
+
+def repeat_command(side: Side, repeats: int) -> Command:
+    passes = repeats * len(side.record.design.orders)
+    seconds = seconds_for(side.trials, passes * len(side.record.tests()), passes)
+    return Command.of("round", "--from", side.reference, "--repeats", repeats).taking(seconds)

@@ -5,33 +5,36 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Literal
 
+from whybench.analysis.core.duration import seconds_for
+from whybench.analysis.explain.ability import Ability
 from whybench.analysis.explain.assemble import ignored_knobs
 from whybench.analysis.explain.causes import rescore_command
 from whybench.analysis.explain.common_scoring import tidy
-from whybench.analysis.explain.comparison import Comparison
-from whybench.analysis.explain.results import Gate
+from whybench.analysis.explain.comparison import Comparison, repeat_command
+from whybench.analysis.explain.diagnosis import Diagnosis
+from whybench.analysis.explain.follow_up import FollowUp
+from whybench.analysis.explain.next_run import NextRun, next_run
+from whybench.analysis.explain.results import Gate, GateRule
 from whybench.analysis.explain.score_change import ScoreChange, in_points
 from whybench.analysis.explain.sides import Side, SideTest, TestPair
-from whybench.analysis.stats.estimates import Estimate
+from whybench.analysis.explain.steering import Steering
 from whybench.records.finding import Command
-from whybench.records.round import TestKey
+from whybench.records.round import Pass, TestKey
 from whybench.units import count, listed
 
 EXIT_CODES = {"pass": 0, "untrusted": 3, "fail": 4, "undecided": 5}
-BOTH_BOUNDS = 0.9  # each is one-sided at 95%
 
 
-def gate_of(comparison: Comparison, threshold: float) -> Gate:
-    """Decide whether B passes the gate. `threshold` is in points."""
-    score_change = comparison.score_change
-    bounds = in_points(score_change.estimate.interval(BOTH_BOUNDS)) if score_change else None
+def gate_of(diagnosis: Diagnosis, rule: GateRule) -> Gate:
+    """Decide whether B passes the gate."""
+    comparison, change, ability = diagnosis.comparison, diagnosis.score_change, diagnosis.ability
 
     def gate(verdict: str, summary: str, *steps: Command, repeats: int | None = None) -> Gate:
         return Gate(
             verdict=verdict,
             exit_code=EXIT_CODES[verdict],
-            threshold=threshold,
-            bounds=bounds,
+            threshold=rule.threshold,
+            bounds=ability.bounds() if ability else None,
             repeats_needed=repeats,
             summary=summary,
             next=steps,
@@ -40,59 +43,97 @@ def gate_of(comparison: Comparison, threshold: float) -> Gate:
     if doubts := list(dict.fromkeys(_doubts(comparison))):
         return gate("untrusted", " ".join(doubts))
     missing, lowest, highest = _missing(comparison)
-    resume = [Command.of("resume", side.whole_round) for side in missing]
+    resume = {
+        side.whole_round: Command.of("resume", side.whole_round).taking(seconds)
+        for side, trials in missing.items()
+        for seconds in [seconds_for(side.trials, trials)]
+    }.values()
     without = f"{count(missing.total(), 'trial')} without a score could change the verdict"
-    if not (score_change and bounds):
+    if not (change and ability):
         if missing:
             return gate("untrusted", f"{without}.", *resume)
         return gate("undecided", "The two share no test, so their behaviour cannot be compared.")
-    verdict_at = partial(_verdict, score_change, threshold)
-    value = score_change.estimate.value
-    verdict = verdict_at(value)
-    if missing and {verdict_at(value + lowest), verdict_at(value + highest)} != {verdict}:
+    verdict_if = partial(_verdict, change, ability, rule)
+    verdict, value = verdict_if(0), change.estimate.value
+    if missing and {verdict_if(lowest), verdict_if(highest)} != {verdict}:
         low, high = in_points((value + lowest, value + highest))
         summary = f"{without}: with them, behaviour would move by {low:+.1f} to {high:+.1f} points."
-        return gate("untrusted", summary, *dict.fromkeys(resume))
+        return gate("untrusted", summary, *resume)
     if tangled := [test for test in comparison.shared if test.inseparable]:
-        rest, reach = (
-            value - sum(t.weight * t.change for t in tangled),
-            sum(t.weight for t in tangled),
-        )
-        if {verdict_at(rest - reach), verdict_at(rest + reach)} != {verdict}:
-            summary = (
-                f"Scoring and behaviour are confounded in {listed([t.name for t in tangled])}."
-            )
+        own, reach = sum(t.weight * t.change for t in tangled), sum(t.weight for t in tangled)
+        if {verdict_if(-own - reach), verdict_if(-own + reach)} != {verdict}:
+            names = listed([test.name for test in tangled])
+            summary = f"Scoring and behaviour are confounded in {names}."
             return gate("undecided", summary, rescore_command(comparison))
-    summary = f"Behaviour moved by {100 * value:+.1f} points"
-    summary += (
-        ", exactly" if score_change.exact else f" (bounds {bounds[0]:+.1f} and {bounds[1]:+.1f})"
-    )
-    summary += f", and the threshold is {-threshold:+.1f}."
+    summary = _describe(change, ability, rule)
     if verdict != "undecided":
         return gate(verdict, summary)
-    repeats, advice = _repeats_needed(score_change, threshold)
-    again = [
-        Command.of("round", "--from", side.reference, "--repeats", repeats)
+    repeats, advice = _repeats_needed(change, rule.threshold)
+    steps = [
+        repeat_command(side, repeats)
         for side in (comparison.a, comparison.b)
-        if not (side.imported or side.exact)
+        if repeats and not (side.imported or side.exact)
     ]
-    return gate(verdict, f"{summary} {advice}", *again, repeats=repeats)
+    if run := next_run(diagnosis, rule):
+        flags = ["--threshold", f"{rule.threshold:g}", *["--exact"] * rule.strict, "--run"]
+        command = Command.of("gate", comparison.a.reference, comparison.b.reference, *flags)
+        steps = [run.experiment(command).command]
+    return gate(verdict, f"{summary} {advice}", *steps, repeats=repeats)
+
+
+def next_gate_run(
+    diagnosis: Diagnosis, rule: GateRule, seconds_left: float | None
+) -> NextRun | None:
+    """Plan the run that would decide the gate, if more trials are what it lacks."""
+    is_open = any("--run" in command.arguments for command in gate_of(diagnosis, rule).next)
+    return next_run(diagnosis, rule, seconds_left=seconds_left) if is_open else None
+
+
+def next_gate_passes(follow_up: FollowUp, seconds_left: float | None) -> list[Pass]:
+    """Return the batch that a running follow-up of `gate` goes on with."""
+    design, diagnosis = follow_up.record.design, Diagnosis(follow_up.comparison, [follow_up])
+    rule = GateRule(threshold=design.threshold or 0, strict=design.strict)
+    is_open = gate_of(diagnosis, rule).verdict == "undecided"
+    return Steering(diagnosis, follow_up, seconds_left).for_gate() if is_open else []
 
 
 def _verdict(
-    score_change: ScoreChange, threshold: float, value: float
+    change: ScoreChange, ability: Ability, rule: GateRule, shift: float
 ) -> Literal["pass", "fail", "undecided"]:
-    points = tidy(100 * value)
-    if score_change.exact:
-        return "fail" if points < -threshold else "pass"
-    estimate = Estimate(value, score_change.estimate.stderr, score_change.estimate.df)
-    low, high = in_points(estimate.interval(BOTH_BOUNDS))
-    if points < -threshold and high < 0:
+    """Give the verdict, had the change been larger by `shift`."""
+    has_fallen = tidy(100 * (change.estimate.value + shift)) < -rule.threshold
+    if _stands_as_it_is(change, rule):
+        return "fail" if has_fallen else "pass"
+    low, high = ability.bounds(shift)
+    value = ability.estimate.value + shift
+    is_beyond_chance = high < 0 or (ability.verdict == "found" and value < 0)
+    if is_beyond_chance and (has_fallen or tidy(100 * value) < -rule.threshold):
         return "fail"
-    return "pass" if low > -threshold else "undecided"
+    return "pass" if low > -rule.threshold or (change.exact and not has_fallen) else "undecided"
 
 
-def _repeats_needed(score_change: ScoreChange, threshold: float) -> tuple[int, str]:
+def _stands_as_it_is(change: ScoreChange, rule: GateRule) -> bool:
+    return change.exact and (rule.strict or not change.churn)
+
+
+def _describe(change: ScoreChange, ability: Ability, rule: GateRule) -> str:
+    moved = f"Behaviour moved by {100 * change.estimate.value:+.1f} points"
+    threshold = f"the threshold is {-rule.threshold:+.1f}."
+    if _stands_as_it_is(change, rule):
+        return f"{moved}, exactly, and {threshold}"
+    if ability.basis == "follow-up":
+        moved += f", and by {100 * ability.estimate.value:+.1f} in the follow-up"
+    if ability.basis == "follow-up" and ability.verdict == "found":
+        return f"{moved}, and {threshold}"
+    low, high = ability.bounds()
+    return f"{moved} (bounds {low:+.1f} and {high:+.1f}), and {threshold}"
+
+
+def _repeats_needed(score_change: ScoreChange, threshold: float) -> tuple[int | None, str]:
+    if score_change.repeatable and score_change.churn:
+        return None, "The replies were re-rolled, which can cost that much. --exact would fail it."
+    if score_change.repeatable:
+        return None, "The judge's noise can cost that much."
     if score_change.unrepeated:
         return 2, "With 2 repeats, an engine that repeats its replies makes the evidence exact."
     points = 100 * score_change.estimate.value

@@ -1,5 +1,6 @@
 """What a comparison finds. With --json, this is what is printed. Changes are B minus A."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from whybench.analysis.core.differences import Change
@@ -102,13 +103,19 @@ class Measure(Record):
 
 
 class Experiment(Record):
-    """The smallest round that would separate the candidates."""
+    """The follow-up that would settle what is open."""
 
-    arms: tuple[str, ...]
+    arms: tuple[str, ...]  # of its next batch
     tests: int
-    trials: int
+    trials: int  # that it is likely to take in all
     seconds: float | None
     command: Command
+
+
+@dataclass(frozen=True)
+class GateRule:
+    threshold: float  # in points
+    strict: bool = False  # any exact fall beyond it fails, churn or not
 
 
 class Gate(Record):

@@ -1,11 +1,12 @@
 """Whether the model behaved differently: not at all, by noise, in one test, or broadly."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median_low
 
-from whybench.analysis.explain.common_scoring import SharedTest, tidy
+from whybench.analysis.explain.common_scoring import SharedTest, judge_noise, tidy
 from whybench.analysis.explain.results import Behaviour, ChangePattern
 from whybench.analysis.explain.sides import Side
 from whybench.analysis.stats.changes import Runs, change_of, differ_p
@@ -14,6 +15,7 @@ from whybench.analysis.volatility import is_volatile
 from whybench.records.round import Trial
 
 MARGIN = 0.02  # a change of the score that is smaller is of no interest
+PROMISING = 0.3  # the p-value below which an undecided effect is worth twice the repeats
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class ScoreChange:
     moved: list[SharedTest]  # largest first
     runs: int  # of a typical test, on the side with fewer
     unrepeated: bool = False  # both are greedy, and one has a single pass
+    repeatable: bool = False  # reruns give the same replies, though a judge may not repeat itself
+    churn: bool = False  # both are greedy, and their replies differ as if re-rolled
 
     @property
     def runs_needed(self) -> int | None:
@@ -41,6 +45,11 @@ def runs_of(test: SharedTest, side: Side, trials: Iterable[Trial]) -> Runs:
     return {run: fmean(own) for run, own in scores.items()}
 
 
+def shows_churn(changes: Collection[float]) -> bool:
+    """Take the score changes of the tests whose reply changed. A fault moves them all one way."""
+    return not (all(change < 0 for change in changes) or all(change > 0 for change in changes))
+
+
 def measure_score_change(
     a: Side, b: Side, shared: Sequence[SharedTest], *, reproduced: bool = False
 ) -> ScoreChange:
@@ -51,12 +60,17 @@ def measure_score_change(
     olds = {test: runs_of(test, a, test.pair.a.scored) for test in shared}
     news = {test: runs_of(test, b, test.pair.b.scored) for test in shared}
     runs = min(median_low(map(len, side.values())) for side in (olds, news))
-    if all(test.pair.same_replies for test in shared):
-        return ScoreChange(Estimate(0, 0), True, False, "unchanged", [], runs)
+    if not (reworded := [test for test in shared if not test.pair.same_replies]):
+        return ScoreChange(Estimate(0, 0), True, False, "unchanged", [], runs, repeatable=True)
+    churn = a.greedy and b.greedy and shows_churn([changes[test] for test in reworded])
     drifts = _drifts([(changes[test], test.weight) for test in shared if test not in moved[:1]])
     if reproduced or (a.exact and b.exact):
         pattern: ChangePattern = "broad-drift" if drifts else "localised" if moved else "wording"
-        return ScoreChange(Estimate(value, 0), True, True, pattern, moved, runs)
+        error = _judging_error(shared, reworded)
+        estimate = Estimate(value, error)
+        return ScoreChange(
+            estimate, not error, True, pattern, moved, runs, repeatable=True, churn=churn
+        )
 
     weights = [test.weight for test in shared]
     estimate = change_of(value, list(olds.values()), list(news.values()), weights)
@@ -71,7 +85,15 @@ def measure_score_change(
         pattern = "undecided"
     else:
         pattern = "unrepeated" if unrepeated else "noise"
-    return ScoreChange(estimate, False, real, pattern, moved, runs, unrepeated)
+    return ScoreChange(estimate, False, real, pattern, moved, runs, unrepeated, churn=churn)
+
+
+def _judging_error(shared: Sequence[SharedTest], reworded: Sequence[SharedTest]) -> float:
+    """Return the error that a judge's noise adds. If it is unknown, it may be the whole change."""
+    noise = judge_noise([test.pair for test in shared])
+    judged = [test for test in reworded if "judge" in test.pair.b.test.scorers]
+    spreads = (test.change if noise is None else math.sqrt(2) * noise for test in judged)
+    return math.hypot(*(test.weight * each for test, each in zip(judged, spreads, strict=True)))
 
 
 def _drifts(rest: Sequence[tuple[float, float]]) -> bool:

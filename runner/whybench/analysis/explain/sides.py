@@ -87,6 +87,11 @@ class Side:
         return 2 * confirmed > len(self.answered)  # a round may end within its second pass
 
     @cached_property
+    def steady(self) -> bool:
+        """Say whether it is greedy, and nothing shows that its replies vary."""
+        return self.greedy and all(len(replies_of(own)) == 1 for own in self.answered.values())
+
+    @cached_property
     def order_free(self) -> bool:
         """Say whether its replies were the same in different orders."""
         compared = False

@@ -2,25 +2,26 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from whybench.analysis.explain.ablation import FollowUpTable
 from whybench.analysis.explain.causes import factor_name, factor_names
-from whybench.analysis.explain.comparison import Comparison, servers_look_alike
+from whybench.analysis.explain.comparison import Comparison
 from whybench.analysis.explain.results import Measure
-from whybench.analysis.explain.sides import Side
+from whybench.analysis.explain.sides import Side, TestPair
+from whybench.analysis.explain.table import FollowUpTable
 from whybench.analysis.host import host_between
 from whybench.analysis.speed.matching import mismatch
 from whybench.analysis.stats.changes import contrast
 from whybench.analysis.stats.estimates import ALPHA, Estimate
 from whybench.records.finding import Finding, Verdict
-from whybench.records.round import TestKey, Trial
+from whybench.records.round import Stage, TestKey, Trial
 from whybench.units import format_bytes
 
 MARGIN = math.log(1.05)
+DAILY_DRIFT = math.log(1.1)  # by which one host's speed can differ from one night to another
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ class _Quantity:
         return [
             (run_of(trial), math.log(value)) for trial, value in readings if value and value > 0
         ]
+
+    def paired(self, pair: TestPair) -> float:
+        """Return the logarithm of one test's ratio of B to A."""
+        old, new = (fmean(log for _, log in self.logs(e.side, e.key)) for e in (pair.a, pair.b))
+        return new - old
 
     def level(self, side: Side, keys: Sequence[TestKey]) -> Estimate | None:
         """Return the mean logarithm over the tests, with its error from run to run."""
@@ -82,7 +88,7 @@ QUANTITIES = (
 
 
 def measures_of(
-    comparison: Comparison, rerun: FollowUpTable | None
+    comparison: Comparison, tables: Mapping[Stage, FollowUpTable]
 ) -> tuple[list[Measure], list[Finding]]:
     """Compare speed, tokens and memory. The findings are on speed, and on the host's state."""
     pairs = comparison.pairing.pairs
@@ -93,7 +99,7 @@ def measures_of(
     ):
         return [], []  # the very same trials, perhaps rescored
     host = host_between(olds, news) if olds and news else []
-    measures = [m for q in QUANTITIES if (m := _measure(q, comparison, rerun, host))]
+    measures = [m for q in QUANTITIES if (m := _measure(q, comparison, tables, host))]
     speed = next((m for m in measures if m.name == "speed" and m.causes), None)
     if not speed or speed.verdict not in ("found", "confounded"):
         return measures, [f for f in host if f.verdict in ("ruled-out", "not-measured")]
@@ -110,7 +116,7 @@ def measures_of(
 def _measure(
     quantity: _Quantity,
     comparison: Comparison,
-    rerun: FollowUpTable | None,
+    tables: Mapping[Stage, FollowUpTable],
     host: Sequence[Finding],
 ) -> Measure | None:
     a, b = comparison.a, comparison.b
@@ -126,22 +132,29 @@ def _measure(
     change = contrast([(1, new), (-1, old)])
     if quantity.name == "tokens" and all(pair.same_replies for pair in pairs):
         change = Estimate(change.value, 0)
-    verdict = _verdict(change)
+    elif math.isinf(change.stderr):  # a side ran only once, so the tests stand in for repeats
+        change = Estimate.mean_of([quantity.paired(pair) for pair in pairs])
+    verdict, doubt = _verdict(change), "noise"
+    if quantity.name == "speed" and not _are_interleaved(a, b) and verdict == "found":
+        verdict, doubt = "found" if abs(change.value) > DAILY_DRIFT else "undecided", "daily drift"
     values = math.exp(old.value), math.exp(new.value)
     share = math.expm1(change.value)
     summary = f"{quantity.noun} {'rose' if share > 0 else 'fell'} {abs(share):.0%} "
     summary += f"({' → '.join(map(quantity.show, values))})"
     causes: dict[str, Verdict] = {}
-    if verdict == "found":
-        causes, why = (rerun and _by_rerun(quantity, comparison, rerun)) or _by_changes(
-            quantity, comparison, host
-        )
+    other_engine = a.arm.engine.engine != b.arm.engine.engine
+    if verdict == "found" or (quantity.name == "speed" and other_engine and _mismatch(comparison)):
+        # Lengths need many tests, and timings need interleaved repeats.
+        stages: list[Stage] = ["speed", "table", "exact"]
+        stages = stages[::-1] if quantity.name == "tokens" else stages
+        reruns = (_by_rerun(quantity, tables[stage]) for stage in stages if stage in tables)
+        causes, why = next(filter(None, reruns), None) or _by_changes(quantity, comparison, host)
         summary += f". {why[0].upper()}{why[1:]}."
-        verdict = "confounded" if "confounded" in causes.values() else verdict
+        verdict = "confounded" if "confounded" in causes.values() else "found"
     elif verdict == "ruled-out":
         summary = f"{quantity.noun} stayed within 5%."
     else:
-        summary += ", which may be noise."
+        summary += f", which may be {doubt}."
     low, high = change.interval()
     return Measure(
         name=quantity.name,
@@ -155,6 +168,16 @@ def _measure(
     )
 
 
+def _are_interleaved(a: Side, b: Side) -> bool:
+    passes = ({trial.pass_number for trial in side.trials} for side in (a, b))
+    return a.record.id == b.record.id and min(map(len, passes)) > 1
+
+
+def _mismatch(comparison: Comparison) -> str | None:
+    is_other = "engine" in comparison.differences.changes
+    return mismatch(comparison.a.placed, comparison.b.placed) if is_other else None
+
+
 def _verdict(change: Estimate, alpha: float = ALPHA) -> Verdict:
     """Judge a change. The margin comes first, as memory is so steady that trifles are found."""
     return (
@@ -166,8 +189,7 @@ def _by_changes(
     quantity: _Quantity, comparison: Comparison, host: Sequence[Finding]
 ) -> tuple[dict[str, Verdict], str]:
     found, a, b = comparison.differences, comparison.a, comparison.b
-    assumed = found.candidates and servers_look_alike(found, a, b)
-    suspects = [*found.candidates, *(() if assumed else found.unknown)]
+    suspects = [*found.candidates, *comparison.unknown_factors]
     resized = "suite" in found.changes and found.changes["suite"].consequences
     suspects += ["suite"] if resized and quantity.name == "memory" else []
     if quantity.name == "speed":
@@ -177,44 +199,45 @@ def _by_changes(
     sources = [{quantity.source(t) for t in side.trials if quantity.read(t)} for side in (a, b)]
     if sources[0] != sources[1]:
         return open_causes | {"runner": "confounded"}, "confounded: it was measured in two ways"
-    if (
-        quantity.name == "speed"
-        and "engine" in found.changes
-        and (why := mismatch(a.placed, b.placed))
-    ):
+    if quantity.name == "speed" and (why := _mismatch(comparison)):
         return open_causes, f"confounded, so it says nothing of the engines. {why.rstrip('.')}"
     if not suspects:
         return {"noise": "undecided"}, "no recorded factor changed"
     if suspects[1:] or suspects[0] not in found.changes:
         return open_causes, f"confounded, with {factor_names(suspects)} as candidates"
+    if quantity.name == "speed" and not _are_interleaved(a, b):
+        why = f"confounded: {factor_name(suspects[0])} changed, but the two did not run in turns"
+        return open_causes | {"noise": "confounded"}, why
     return {suspects[0]: "found"}, f"cause: {factor_name(suspects[0])}"
 
 
-def _by_rerun(
-    quantity: _Quantity, comparison: Comparison, rerun: FollowUpTable
-) -> tuple[dict[str, Verdict], str] | None:
+def _by_rerun(quantity: _Quantity, rerun: FollowUpTable) -> tuple[dict[str, Verdict], str] | None:
+    comparison = rerun.comparison
     keys = [
         pair.b.key
         for pair in comparison.pairing.pairs
         if all(quantity.is_read(cell, pair.b.key) for cell in rerun.cells.values())
     ]
     levels = {s: level for s, cell in rerun.cells.items() if (level := quantity.level(cell, keys))}
-    if not levels:
+    if quantity.name == "tokens" and rerun.exact:
+        levels = {setup: Estimate(level.value, 0) for setup, level in levels.items()}
+    if not levels or any(math.isinf(level.stderr) for level in levels.values()):
         return None
     causes: dict[str, Verdict] = dict.fromkeys(comparison.ablation.held, "confounded")
     parts = []
-    for switch in rerun.switches:
+    for switch in comparison.switches:
         factors = comparison.named_in(switch)
         verdict: Verdict = "confounded"
         # Formats that cannot be switched apart are no matched pair.
         if rerun.steps(switch) and not factors[1:]:
-            effect = rerun.effect(switch, levels)
-            verdict = _verdict(effect, ALPHA / len(rerun.switches))
+            effect = contrast([(f, levels[setup]) for setup, f in rerun.contrast(switch).items()])
+            verdict = _verdict(effect, rerun.alpha / len(comparison.switches))
             said = {"found": "", "ruled-out": " (cleared)", "undecided": " (may be noise)"}[verdict]
             parts.append(f"{factor_name(factors[0])} {math.expm1(effect.value):+.0%}{said}")
         causes |= dict.fromkeys(factors, verdict)
     # Where no factor shows the change on the few tests that were run again, it lies in the others.
-    if len(keys) < len(comparison.pairing.pairs) and set(causes.values()) == {"ruled-out"}:
+    in_part = quantity.name == "tokens" and len(keys) < len(comparison.pairing.pairs)
+    if in_part and set(causes.values()) == {"ruled-out"}:
         return None
     if still_open := [factor for factor, verdict in causes.items() if verdict == "confounded"]:
         parts.append(f"confounded: {factor_names(still_open)}")

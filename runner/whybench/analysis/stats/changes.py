@@ -4,13 +4,17 @@ import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
+import numpy as np
+from numpy.typing import NDArray
+
 from whybench.analysis.stats.estimates import Estimate
 from whybench.analysis.stats.proportions import fisher_p
 
 Runs = Mapping[int, float]  # one test's score in each independent run, by the run's number
 
 MIN_RUNS_FOR_TOTALS = 3
-WIDEST_VARIANCE = 0.25  # of a score from 0 to 1
+LARGEST_FLIP = 0.15  # three marks of 20, or one stall would outweigh all other tests
+MAX_ENUMERATED = 16
 
 
 def change_of(
@@ -20,7 +24,8 @@ def change_of(
 
     The second absorbs shocks that hit every test of a run at once.
     """
-    variance = _padding(a, weights) + _padding(b, weights)
+    scale = scale_of([[*old.values(), *new.values()] for old, new in zip(a, b, strict=True)])
+    variance = _padding(a, weights, scale) + _padding(b, weights, scale)
     for old, new, weight in zip(a, b, weights, strict=True):
         own = _variance_of_mean(old) + _variance_of_mean(new)
         if min(len(old), len(new)) == 1:  # its change is all that is known of its noise
@@ -35,15 +40,41 @@ def change_of(
     return max(by_test, by_run, key=lambda estimate: estimate.interval()[1])
 
 
-def level_of(tests: Sequence[Runs], weights: Sequence[float]) -> Estimate:
-    """Return one configuration's weighted score."""
-    weighted = list(zip(tests, weights, strict=True))
-    variance = sum(
-        weight**2 * (_variance_of_mean(runs) if len(runs) > 1 else WIDEST_VARIANCE)
-        for runs, weight in weighted
-    )
-    value = sum(weight * fmean(runs.values()) for runs, weight in weighted)
-    return Estimate(value, math.sqrt(variance + _padding(tests, weights)))
+def paired_sum(differences: Sequence[float], padding: float = 0) -> Estimate:
+    """Return the sum of independent differences, with the error that it has if they are noise.
+
+    Noise between two like setups is symmetric, so this holds however rare and large stalls are
+    (Efron, 1969). `padding` is the size of one more difference, which a few runs may have missed.
+    """
+    return Estimate(sum(differences), math.hypot(*differences, padding))
+
+
+def scale_of(tests: Sequence[Sequence[float]]) -> float:
+    """Return the size of a typical lapse: 1 for pass or fail, and less for marks out of 20."""
+    lapses = [best - score for own in tests for best in [max(own)] for score in own if score < best]
+    lapses = lapses or [1 - score for own in tests for score in own if score < 1]
+    return math.sqrt(fmean(lapse**2 for lapse in lapses)) if lapses else 1
+
+
+def clipped(changes: Sequence[float]) -> NDArray[np.float64]:
+    return np.clip(changes, -LARGEST_FLIP, LARGEST_FLIP)
+
+
+def sign_flip_p(changes: Sequence[float], weights: Sequence[float]) -> float:
+    """Return the two-sided p-value that each test was as likely to rise as to fall.
+
+    For pass or fail this is McNemar's test. It is 1 if the stalls outweigh the way the tests went.
+    """
+    terms = clipped(changes) * weights
+    terms, total = np.abs(terms[terms != 0]), float(terms.sum())
+    if total * np.dot(changes, weights) <= 0:
+        return 1
+    if len(terms) > MAX_ENUMERATED:
+        return Estimate(max(0, abs(total) - terms.min()), float(np.linalg.norm(terms))).p
+    sums = np.zeros(1)
+    for term in terms:
+        sums = np.concatenate([sums + term, sums - term])
+    return float(np.mean(np.abs(sums) >= abs(total) * (1 - 1e-9)))
 
 
 def contrast(terms: Sequence[tuple[float, Estimate]]) -> Estimate:
@@ -70,9 +101,9 @@ def _variance_of_mean(runs: Runs) -> float:
     return sum((score - mean) ** 2 for score in runs.values()) / (len(runs) - 1) / len(runs)
 
 
-def _padding(tests: Sequence[Runs], weights: Sequence[float]) -> float:
-    """Return the variance of one more flip, since a few runs that agree prove no steady test."""
-    return (fmean(weights) / fmean(map(len, tests))) ** 2
+def _padding(tests: Sequence[Runs], weights: Sequence[float], scale: float) -> float:
+    """Return the variance of one more lapse, since a few runs that agree prove no steady test."""
+    return (scale * fmean(weights) / fmean(map(len, tests))) ** 2
 
 
 def _totals(tests: Sequence[Runs], weights: Sequence[float]) -> Runs:

@@ -22,7 +22,7 @@ SHRINKAGE = 3  # each test is pulled towards all the others, with the weight of 
 
 
 class Carriers:
-    """What is known of which tests carry a change. Differences are signed to make it positive."""
+    """What is known of which tests carry a change, and of which way each goes."""
 
     def __init__(self, means: Sequence[float], squares: Sequence[float], runs: Sequence[int]):
         """Start from each test's mean difference and mean squared difference, over so many runs."""
@@ -37,12 +37,12 @@ class Carriers:
 
     def bet(self, test: int, difference: float) -> float:
         """Return what a stake is multiplied by. Call it before the difference is learnt."""
-        size = max(0, self._signals()[test]) / self._spreads()[test]
+        size = self._signals()[test] / self._spreads()[test]
         return 1 + float(np.clip(size * difference, -MAX_STAKE, MAX_STAKE))
 
     def pick(self, count: int) -> list[int]:
         """Return the tests to run next, some of them more than once."""
-        signals, runs, picked = self._signals(), self._runs.copy(), []
+        signals, runs, picked = np.abs(self._signals()), self._runs.copy(), []
         for _ in range(count):
             picked.append(int(np.argmax(signals + 1 / np.sqrt(runs + SHRINKAGE))))
             runs[picked[-1]] += 1
@@ -64,8 +64,8 @@ class Search(Generic[T]):
     carriers: Carriers
     chain: Sequence[T]
     is_proved: bool = False  # that the chain, as it now is, holds a change
-    is_shared: bool = False  # a half that was dropped seemed to hold one too
-    _winnings: tuple[float, float] = 1, 1
+    is_shared: bool = False  # a half that was dropped seemed to hold one too, of either sign
+    _winnings: Sequence[float] = (1, 1, 1, 1)  # on each half, and then against each
     _draws: int = 0  # since the chain was last halved
 
     @property
@@ -84,23 +84,26 @@ class Search(Generic[T]):
             return self.has_found
         # What it must have won rises from a tenth of the stake to proof.
         needed: float = 0.1 * (10 * PROOF) ** ((self._draws - PATIENCE) / (MAX_DRAWS - PATIENCE))
-        return max(self._winnings) <= needed
+        return max(self._winnings[:2]) <= needed
 
     def pick(self, most: int) -> list[int]:
         """Return a batch of tests. Batches grow, since each costs a start of every setup."""
         return self.carriers.pick(min(most, max(MIN_BATCH, self._draws // 4)))
 
     def observe(self, test: int, scores: Mapping[T, float]) -> None:
-        """Take one test's fresh scores, signed like the differences. It needs all of `setups`."""
+        """Take one test's fresh scores. It needs all of `setups`."""
         if self.has_found or not scores.keys() >= {*self.setups}:
             return
         low, middle, high = (scores[setup] for setup in self.setups)
-        first = self._winnings[0] * self.carriers.bet(test, middle - low)
-        second = self._winnings[1] * self.carriers.bet(test, high - middle)
+        differences = middle - low, high - middle, low - middle, middle - high
+        bets = [self.carriers.bet(test, difference) for difference in differences]
+        self._winnings = [won * bet for won, bet in zip(self._winnings, bets, strict=True)]
+        self._draws += 1
         self.carriers.learn(test, high - low)
-        self._winnings, self._draws = (first, second), self._draws + 1
+        first, second, *_ = self._winnings
         if max(first, second) >= PROOF:
-            at = len(self.chain) // 2
-            self.chain = self.chain[: at + 1] if first >= second else self.chain[at:]
-            self.is_proved, self.is_shared = True, self.is_shared or min(first, second) >= HINT
-            self._winnings, self._draws = (1, 1), 0
+            at, dropped = len(self.chain) // 2, int(first >= second)
+            self.chain = self.chain[: at + 1] if dropped else self.chain[at:]
+            self.is_proved = True
+            self.is_shared |= max(self._winnings[dropped::2]) >= HINT
+            self._winnings, self._draws = (1, 1, 1, 1), 0

@@ -25,9 +25,16 @@ from whybench.records.finding import Command, Finding
 from whybench.reports.blocks import Block, Plot, PlotRow, Section, Statement, Table, section
 from whybench.reports.shown import GRAVEST_FIRST, at_most_a_page, redact_finding, statement_of
 from whybench.reports.text import block_lines, blocks_text
-from whybench.reports.wording import excerpt, figure, mark_ignored, signed_text, span_text
+from whybench.reports.wording import (
+    excerpt,
+    figure,
+    likely_time,
+    mark_ignored,
+    signed_text,
+    span_text,
+)
 from whybench.store.redact import anonymous
-from whybench.units import count, format_duration, listed
+from whybench.units import count, listed
 
 MAX_DIVERGENCES = 3
 MAX_CONSEQUENCES = 6
@@ -67,10 +74,9 @@ def gate_text(explanation: Explanation) -> str:
         gate = each.gate
         assert gate
         lines = [f"{gate.verdict.upper()}. {gate.summary}"]
-        if gate.next[1:]:
-            lines += ["To settle it, run both:", *(f"  {command}" for command in gate.next)]
-        elif gate.next:
-            lines.append(f"To settle it:  {gate.next[0]}")
+        if gate.next:
+            heading = "To settle it, run both" if gate.next[1:] else "To settle it"
+            lines += [f"{heading}:", *(f"  {_with_time(command)}" for command in gate.next)]
         lines += ["", _answer_text(each), *each.warnings]
         steps = at_most_a_page(next_steps(each)) if gate.verdict == "fail" else None
         return "\n".join([*lines, *(block_lines(steps) if steps else ())])
@@ -78,19 +84,39 @@ def gate_text(explanation: Explanation) -> str:
     return RULE.join(map(gated, [explanation, *explanation.other_arms]))
 
 
+def _with_time(command: Command) -> str:
+    return f"{command}  # {likely_time(command)}" if command.seconds else str(command)
+
+
 def _answer_text(explanation: Explanation) -> str:
     a, b, total = explanation.a, explanation.b, explanation.delta.total
     between, scores = f"between {a.label} and {b.label}", f"{figure(a.score)} → {figure(b.score)}"
     if total is None:
-        lines = [f"No scores to compare {between} ({scores})."]
+        moved = f"No scores to compare {between} ({scores})"
     elif not total:
-        lines = [f"Score stayed at {figure(b.score)} {between}."]
+        moved = f"Score stayed at {figure(b.score)} {between}"
     else:
         way = "rose" if total > 0 else "fell"
-        lines = [f"Score {way} {abs(total):.1f} points ({scores}) {between}."]
+        moved = f"Score {way} {abs(total):.1f} points ({scores}) {between}"
+    lines = [": ".join(filter(None, [moved, _ability_text(explanation)])) + "."]
     if split := split_plot(explanation):
         lines += block_lines(replace(split, title="", note=""))
     return "\n".join([*lines, *(cause.text for cause in causes_of(explanation))])
+
+
+def _ability_text(explanation: Explanation) -> str:
+    """Say in a clause whether the model got better or worse."""
+    [ability] = (finding for finding in explanation.findings if finding.topic == "ability")
+    if (points := ability.evidence.get("points")) is None:
+        return ""
+    way = "better" if points > 0 else "worse"
+    if ability.verdict == "found":
+        return f"the model got {way}"
+    if ability.verdict == "ruled-out":
+        return "the model is no better and no worse"
+    if abs(points) > ability.evidence["margin"] and ability.evidence["basis"] != "follow-up":
+        return f"that does not show that the model got {way}"
+    return "there is no sign that the model got better or worse"
 
 
 def split_plot(explanation: Explanation) -> Plot | None:
@@ -106,16 +132,22 @@ def split_plot(explanation: Explanation) -> Plot | None:
 
 
 def causes_of(explanation: Explanation) -> list[Statement]:
-    findings = {f.summary: f for f in explanation.findings if f.topic in ANSWERS}.values()
-    said = [replace(statement_of(finding), heading="", command=None) for finding in findings]
-    if explanation.delta.total is not None and not explanation.behaviour:
-        text = "No test has a score on both sides, so behaviour cannot be compared."
-        return [*said, Statement(text)]
-    if explanation.behaviour and not (said or explanation.changed):
-        return [
-            Statement("No recorded factor changed, and every shared test got the same replies.")
-        ]
-    return said
+    """Return whether the change matters, what caused it, and what the fingerprints add."""
+    behaviour, findings = explanation.behaviour, explanation.findings
+    is_same = behaviour is not None and behaviour.pattern == "unchanged"
+    answers = [f for f in findings if f.topic in ANSWERS]
+    same = "No recorded factor changed, and every shared test got the same replies."
+    said = [Statement(same)] if is_same and not (answers or explanation.changed) else []
+    if not is_same and explanation.delta.total is not None:
+        answers = [*(f for f in findings if f.topic == "ability"), *answers]
+    answers += [
+        finding
+        for finding in findings
+        if finding.topic == "fingerprint"
+        if finding.verdict in ("found", "undecided") or finding.evidence.get("rounding")
+    ]
+    distinct = {finding.summary: finding for finding in answers}.values()
+    return said + [Statement(f.summary, statement_of(f).tone) for f in distinct]
 
 
 def evidence_blocks(
@@ -142,21 +174,25 @@ def evidence_blocks(
 def next_steps(explanation: Explanation) -> list[Statement]:
     follow_up, experiment = explanation.follow_up, explanation.experiment
     steps = [Statement(f"The follow-up is the round {follow_up}.")] if follow_up else []
-    commands = dict.fromkeys(f.next for f in explanation.findings if f.topic == "cause" and f.next)
+    asking = [f for f in explanation.findings if f.topic in ("cause", "ability") and f.next]
+    commands = {finding.next: finding for finding in asking if finding.next}
     if experiment:
-        commands.pop(experiment.command, None)
-        is_named = any("assumed_same" in finding.evidence for finding in explanation.findings)
-        heading = f"To {'confirm' if is_named else 'settle'} it ({size_of(experiment)})"
+        aim = "settle it" if commands.pop(experiment.command, None) else "settle speed and memory"
+        if any("assumed_same" in finding.evidence for finding in asking):
+            aim = "confirm it"
+        heading = f"To {aim} ({size_of(experiment)})"
         steps.append(Statement("", heading=heading, command=str(experiment.command)))
-    heading = "To settle the scoring, explain the round that this writes"
-    return steps + [Statement("", heading=heading, command=str(each)) for each in commands]
+    for command, finding in commands.items():
+        what = "the scoring" if finding.subject == "scorer" else "it"
+        takes = f" ({likely_time(command)})" if command.seconds else ""
+        heading = f"To settle {what}, explain the round that this writes{takes}"
+        steps.append(Statement("", heading=heading, command=str(command)))
+    return steps
 
 
 def size_of(experiment: Experiment) -> str:
-    size = f"{count(len(experiment.arms), 'arm')} on {count(experiment.tests, 'test')}"
-    if experiment.seconds is None:
-        return f"{size}, {count(experiment.trials, 'trial')}"
-    return f"{size}, about {format_duration(max(experiment.seconds, 1))}"
+    trials = count(experiment.trials, "trial")
+    return ", ".join(filter(None, [f"some {trials}", likely_time(experiment.command)]))
 
 
 def _trace_to_tests(movers: Sequence[Mover]) -> str:
@@ -259,7 +295,9 @@ class ComparedSides:
         found = found.with_each(
             Finding, lambda finding: redact_finding(finding, a.record, b.record)
         )
-        found = found.with_each(Command, lambda each: Command.of(*map(hide, each.arguments)))
+        found = found.with_each(
+            Command, lambda each: each.but(arguments=tuple(map(hide, each.arguments)))
+        )
         found = found.with_each(Measure, lambda each: each.but(summary=hide(each.summary)))
         for kind in (Consequence, Change, Passage):
             found = found.with_each(kind, hide_both)
@@ -294,7 +332,8 @@ def change_of(comparisons: Sequence[ComparedSides], arms: int) -> ChangeAnswer:
     else:
         answer = f"{'Up' if total > 0 else 'Down'} {abs(total):.1f} points"
         answer = answer if total else "The same score"
-    against = f"From {figure(found.a.score)} in {a} to {figure(found.b.score)} in {b}."
+    against = f"From {figure(found.a.score)} in {a} to {figure(found.b.score)} in {b}"
+    against = ": ".join(filter(None, [against, _ability_text(found)])) + "."
     if arms > 1:
         against += f" Of the {arms} arms, {len(comparisons)} were compared, and none moved more."
     causes = sorted(causes_of(found), key=lambda item: GRAVEST_FIRST.index(item.tone))
