@@ -115,7 +115,7 @@ def test_a_faked_report_does_not_pass(failure):
 def test_the_code_dies_with_the_runner(sandbox, tmp_path):
     script = """
 from whybench.progress import Progress
-from whybench.scoring import open_sandbox
+from whybench.scoring.sandbox import open_sandbox
 sandbox = open_sandbox(Progress(), unconfined=False)
 print(flush=True)
 sandbox.run({"reply": "import time; time.sleep(50)"})
