@@ -37,6 +37,7 @@ from whybench.suites.contents import make_suite
 
 CAUSES = ("position", "carry-over", "intrinsic", "volatile", "heat", "load", "nothing")
 CASES, TESTS, PASSES, DROP = 280, 13, 26, 0.3
+FIRST_SEED = 5000  # the rules were tuned on lower ones
 LATE = 9
 SPEED_NOISE, AUTOCORRELATION = 0.05, 0.5
 # The power that the methods had in their own simulation, with no correction for other tests.
@@ -170,7 +171,7 @@ def run_case(seed):
     }
 
 
-def run_exam(cases=CASES, first_seed=0):
+def run_exam(cases=CASES, first_seed=FIRST_SEED):
     return [run_case(seed) for seed in range(first_seed, first_seed + cases)]
 
 

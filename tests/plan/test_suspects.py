@@ -50,9 +50,9 @@ STUDY = RUN.but(suspect="4")
 @pytest.mark.parametrize(
     ("flags", "repeats", "suspect"),
     [
-        ({"suspect": "4", "after": RUN, "set": ["temperature=0"]}, 80, "4"),
+        ({"suspect": "4", "after": RUN, "set": ["temperature=0"]}, 100, "4"),
         ({"suspect": "4", "after": RUN, "repeats": 1}, 1, "4"),
-        ({"suspect": "s/4", "suites": "st"}, 80, "s/4"),
+        ({"suspect": "s/4", "suites": "st"}, 100, "s/4"),
         ({"after": STUDY}, 7, "4"),
         ({"after": STUDY, "order": "balanced"}, 1, None),
         ({"repeats": "all"}, 12, None),

@@ -8,7 +8,7 @@ from whybench.records.round import ArmSpec, Design, Pass, PassOrder, Suite
 from whybench.units import listed
 
 EXACT_REPEATS = 3  # are enough where replies repeat
-MOST_REPEATS = 80  # of a context, by default. They find a fall from 0.8 to 0.5 nine times in ten
+MOST_REPEATS = 100  # of a context, by default. They clear a coin flip four times in five
 
 
 def find_suspect(suites: Sequence[Suite], name: str) -> int:

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 
 STAKES = (0.3, 0.6, 0.9)  # the wealth is split evenly, since the best stake is not known
 FEW_MARKS = 0.15  # 3 of 20
+PRIOR_SCATTER = 0.5  # the mean square of the difference of two coin flips
+MAX_LOSS = 0.75  # of the wealth, in one bet
 
 
 def higher_p(differences: Sequence[float]) -> float:
@@ -18,17 +20,23 @@ def higher_p(differences: Sequence[float]) -> float:
 
     Half of the wealth bets on whole flips and stalls, and half on a steady loss of a few marks.
     """
-    return _betting_p([differences, np.clip(np.divide(differences, FEW_MARKS), -1, 1)])
+    payoffs = np.array([differences, np.clip(np.divide(differences, FEW_MARKS), -1, 1)])
+    factors = 1 + np.multiply.outer(STAKES, payoffs)
+    return _p_of(factors.reshape(2 * len(STAKES), len(differences)))
 
 
 def within_p(differences: Sequence[float], margin: float) -> float:
-    """Return the p-value that the mean difference is as far from zero as the margin, or further."""
-    gaps = (margin - sign * np.asarray(differences) for sign in (1, -1))
-    return max(_betting_p([gap / (1 - margin)]) for gap in gaps)
+    """Return the p-value that the mean difference is as far from zero as the margin, or further.
+
+    Each stake is the best one if there is no difference, by the scatter of the pairs before it.
+    """
+    pairs = np.asarray(differences, dtype=float)
+    scatter = (PRIOR_SCATTER + np.cumsum(pairs**2) - pairs**2) / np.arange(1, pairs.size + 1)
+    stakes = np.minimum(margin / (scatter + margin**2), MAX_LOSS / (1 - margin))
+    return max(_p_of([1 + stakes * (margin - sign * pairs)]) for sign in (1, -1))
 
 
-def _betting_p(payoffs: Sequence[ArrayLike]) -> float:
-    """Bet on each series of payoffs, which are -1 or more, and return 1 over the peak wealth."""
-    factors = 1 + np.multiply.outer(STAKES, np.asarray(payoffs, dtype=float))
+def _p_of(factors: ArrayLike) -> float:
+    """Return 1 over the peak wealth. Each row multiplies an equal part of it, bet by bet."""
     with np.errstate(over="ignore"):
-        return 1 / float(factors.cumprod(axis=2).mean(axis=(0, 1)).max(initial=1))
+        return 1 / float(np.asarray(factors).cumprod(axis=1).mean(axis=0).max(initial=1))
