@@ -1,4 +1,4 @@
-"""Does `explain --run` name a planted cause? python -m benchmarks.exam_between_rounds [CASES]
+"""Is a planted cause named? python -m benchmarks.exam_between_rounds [CASES [SEED]]
 
 Each case runs two rounds, and any follow-up that the comparison asks for, through the real
 planner, executor and analyses. Only the engine is simulated.
@@ -20,11 +20,11 @@ TESTS, SAMPLED_PASSES, DROP = 13, 26, 0.3
 REFERENCE_POWER = {**dict.fromkeys([*CAUSES[:3], "one of two"], "67%"), "interaction": "27%"}
 
 
-def run_exam(cases: int) -> list[dict]:
+def run_exam(cases: int, first_seed: int = 0) -> list[dict]:
     """Every cause in turn, greedy and then sampled."""
     return [
         _case(seed, CAUSES[seed % len(CAUSES)], greedy=seed // len(CAUSES) % 2 == 0)
-        for seed in range(cases)
+        for seed in range(first_seed, first_seed + cases)
     ]
 
 
@@ -101,8 +101,8 @@ def _model(draw, guilty, *, greedy, rewords):
     return respond
 
 
-def main(cases=256):
-    results = run_exam(int(cases))
+def main(cases=256, first_seed=102_400):
+    results = run_exam(int(cases), int(first_seed))
 
     def tally(key, **wanted):
         own = [case[key] for case in results if case.items() >= wanted.items()]
@@ -114,7 +114,8 @@ def main(cases=256):
 
     header = ["planted", "right, greedy", "right, sampled", "reference power", "false cause"]
     print(table(header, [*(row(cause, cause=cause) for cause in CAUSES), row("all")]))
-    print("Misses, by seed:", [seed for seed, case in enumerate(results) if not case["right"]])
+    seeded = enumerate(results, int(first_seed))
+    print("Misses, by seed:", [seed for seed, case in seeded if not case["right"]])
 
 
 if __name__ == "__main__":

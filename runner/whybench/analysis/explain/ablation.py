@@ -139,13 +139,15 @@ def _noisy_role(table: FollowUpTable, switch: Switch, score_change: ScoreChange)
     effect, alpha = effects.pop(switch), table.alpha / len(switches)
     # Half of the change is what each of two factors shows if they only act together.
     margin = max(MARGIN, abs(score_change.estimate.value) / 3)
-    verdict = effect.verdict(margin, alpha)
+    verdict = table.verdict(effect, margin, len(switches))
     points, evidence = _points(table, switch)
     joint = table.score(table.contrast(switch, interaction=True))
     has_partner = len(points) == 2 and any(other.p < alpha for other in effects.values())
     interacts = verdict == "found" and has_partner and joint.p < alpha
     if verdict == "found":
-        is_open = has_partner and not interacts and joint.p < PROMISING
+        # If it acted only with a partner, its two steps would be twice its mean effect apart.
+        gap = abs(effect.value) * (1 if has_partner else 2)
+        is_open = not interacts and not table.is_within(joint, gap)
     else:
         is_open = verdict == "undecided" and effect.p < PROMISING and abs(effect.value) > MARGIN
     low, high = in_points(effect.interval())
@@ -169,11 +171,14 @@ def _search_roles(
     """Return the roles in which the search knows more than the tables."""
     ablation, suspects, found = follow_up.comparison.ablation, follow_up.suspects, {}
     is_tabled = "table" in follow_up.tables
+    # Only a table can say how two causes combine.
+    has_partner = any(r.verdict == "found" and s not in suspects for s, r in roles.items())
     for switch, step in zip(ablation.switches, pairwise(ablation.chain()), strict=True):
         if switch in suspects:
             has_role = is_tabled and switch in roles
             if not (has_role and (suspects[1:] or roles[switch].verdict == "found")):
-                found[switch] = _suspect_role(search, len(suspects))
+                role = _suspect_role(search, len(suspects))
+                found[switch] = replace(role, is_open=role.is_open or (is_tabled and has_partner))
         elif switch not in roles and (same := search.same_replies(*step)):
             found[switch] = _Role("ruled-out", f"changed no reply in {same} fresh runs", {})
         elif switch not in roles:

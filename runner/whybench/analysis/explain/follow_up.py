@@ -10,7 +10,7 @@ from whybench.analysis.explain.comparison import Comparison
 from whybench.analysis.explain.score_change import MARGIN
 from whybench.analysis.explain.search import FollowUpSearch
 from whybench.analysis.explain.table import FollowUpTable
-from whybench.plan.follow_up import AS_IN_A, Setup, Switch
+from whybench.plan.follow_up import AS_IN_A, Switch
 from whybench.records.round import LoadedRound, Round, Stage
 
 MIN_REROLLED = 0.25  # of the tests that ran more than once
@@ -114,23 +114,37 @@ class FollowUp:
         before, after = self.proof.step if self.proof else (AS_IN_A, AS_IN_A)
         return [switch for switch in self.live if switch in after - before]
 
-    @property
-    def lone_setup(self) -> Setup | None:
-        """Return A with the cause alone, if the search only saw it beside other changes."""
-        if not (self.proof and self.proof.state.has_found and self.separates_factors):
+    @cached_property
+    def check(self) -> FollowUpSearch | None:
+        """Return the search of whether the cause acts alone, if it was seen only beside others.
+
+        It goes from before the cause's step, to A with the cause alone, to after the step.
+        """
+        proof = self.proof
+        if not (proof and proof.state.has_found and self.separates_factors and proof.step[0]):
             return None
-        return frozenset(self.suspects) if self.proof.step[0] else None
+        chain = [proof.step[0], frozenset(self.suspects), proof.step[1]]
+        return FollowUpSearch.of(self.comparison, self.loaded, chain)
+
+    @property
+    def hints_at_partner(self) -> bool:
+        """Say whether a second factor seems to take part in what the search has found."""
+        if self.check and self.check.is_over:
+            state = self.check.state
+            if state.is_shared or not state.has_found or state.chain[0] != self.check.ends[0]:
+                return True
+        return bool(self.proof and self.proof.state.is_shared)
 
     def ability(self, seen: Ability) -> Ability | None:
         """Return what its fresh runs say, where the two rounds left it at `seen`."""
         table, by_table = self.tables.get("table"), None
         if table and table.has_ends and self.rerolls and not table.exact:
             estimate = table.change(*table.ends)
-            verdict = estimate.verdict(MARGIN, table.alpha)
+            verdict = table.verdict(estimate, MARGIN)
             by_table = Ability(estimate, verdict, "follow-up", table.alpha)
             if verdict == "found":
                 return by_table
         proof = self.proof
-        if proof and (value := proof.shift(is_alone=not (table or proof.state.is_shared))):
+        if proof and (value := proof.shift(is_alone=not (table or self.hints_at_partner))):
             return Ability(replace(seen.estimate, value=value), "found", "follow-up", seen.alpha)
         return by_table if self.comparison.can_rebuild_a else None

@@ -103,14 +103,3 @@ class FollowUpSearch:
         draws = self.on(before, after)
         agree = all(reply_of(d.trials[before]) == reply_of(d.trials[after]) for d in draws)
         return len(draws) if agree and len(draws) >= MIN_SAME_REPLIES else 0
-
-    def acts_alone(self, alone: Setup) -> bool | None:
-        """Say whether the cause does half as much by itself. None if that has not run.
-
-        The setup before its step stands in for A, since the search saw no change up to there.
-        """
-        before, after = self.step
-        if not (draws := self.on(before, after, alone)):
-            return None
-        whole = sum(draw.change(before, after) for draw in draws)
-        return 2 * sum(draw.change(before, alone) for draw in draws) * whole >= whole**2

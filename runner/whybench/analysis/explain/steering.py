@@ -42,10 +42,9 @@ class Steering:
         is_tabled = "table" in self.follow_up.tables
         lacks_ability = ability.is_open if is_tabled else ability.verdict == "undecided"
         if proof and proof.state.has_found:
-            needs_table = lacks_ability or self._lacks_partner(proof)
-            return self._alone(proof) or (self.table() if needs_table else [])
+            return self._check() or (self.table() if lacks_ability or self._lacks_partner else [])
         if change.moved and (diagnosis.lacks_cause or lacks_ability):
-            return self._search() or self.table()
+            return self._search(self.follow_up.search) or self.table()
         return []
 
     def for_gate(self) -> list[Pass]:
@@ -55,7 +54,7 @@ class Steering:
             return []
         has_fallen = 100 * change.estimate.value < -(self.follow_up.record.design.threshold or 0)
         batch = [] if change.repeatable else self._exact()
-        return batch or (self._search() if has_fallen else []) or self.table()
+        return batch or self._search(self.follow_up.search if has_fallen else None) or self.table()
 
     def for_speed(self) -> list[Pass]:
         """Interleave the arms on a few short tests, until speed, length and memory have a cause."""
@@ -109,8 +108,8 @@ class Steering:
             return self._sweep("exact", pairs, 1)
         return []
 
-    def _search(self) -> list[Pass]:
-        search, comparison = self.follow_up.search, self.follow_up.comparison
+    def _search(self, search: FollowUpSearch | None) -> list[Pass]:
+        comparison = self.follow_up.comparison
         if not search or search.is_over or "table" in self.follow_up.tables:
             return []
         if self._is_frozen and not self._can_reroll:
@@ -120,25 +119,28 @@ class Steering:
         tests = self._indexes(comparison.shared[at].pair for at in picked)
         return self._draws(setups, draws_of(self.follow_up.record, tests))
 
-    def _alone(self, proof: FollowUpSearch) -> list[Pass]:
-        """Run the draws that proved the cause on A with that cause alone."""
-        alone = self.follow_up.lone_setup
-        searched = {each.arm for each in self.follow_up.record.passes if each.stage == "search"}
-        if not alone or self._names[alone] in searched:
+    def _check(self) -> list[Pass]:
+        """Try the cause alone, first on the draws that proved it, which two arms have run."""
+        if not (check := self.follow_up.check):
             return []
+        before, alone, after = check.state.setups
+        searched = {each.arm for each in self.follow_up.record.passes if each.stage == "search"}
+        if self._names[alone] in searched or check.is_over:
+            return self._search(check)
         draws: dict[int, list[int]] = defaultdict(list)
-        for draw in proof.on(*proof.step):
+        for draw in check.on(before, after):
             draws[draw.repeat] += self._indexes([draw.test.pair])
         return self._draws([alone], draws)
 
-    def _lacks_partner(self, proof: FollowUpSearch) -> bool:
+    @property
+    def _lacks_partner(self) -> bool:
         """Say whether another factor seems to take part, and has been neither named nor cleared."""
-        alone, table = self.follow_up.lone_setup, self.follow_up.tables.get("table")
-        if not table:
-            return proof.state.is_shared or bool(alone and proof.acts_alone(alone) is False)
+        if not (table := self.follow_up.tables.get("table")):
+            return self.follow_up.hints_at_partner
         verdicts = [f.verdict for f in self.diagnosis.causes if f.topic == "cause"]
         is_missing = "undecided" in verdicts and verdicts.count("found") < 2
-        return self.diagnosis.lacks_cause or (is_missing and table.repeats < PARTNER_REPEATS)
+        is_worth = self.follow_up.hints_at_partner and table.repeats < PARTNER_REPEATS
+        return self.diagnosis.lacks_cause or (is_missing and is_worth)
 
     def _sweep(self, stage: Stage, pairs: Iterable[TestPair], repeats: int) -> list[Pass]:
         arms = self.follow_up.comparison.ablation.table().values()

@@ -18,6 +18,7 @@ from whybench.analysis.explain.sides import Side
 from whybench.analysis.stats.changes import Runs, paired_sum, scale_of
 from whybench.analysis.stats.estimates import ALPHA, Estimate
 from whybench.plan.follow_up import AS_IN_A, Setup, Switch
+from whybench.records.finding import Verdict
 from whybench.records.round import LoadedRound, Pass, Stage, TestKey
 
 # A table is judged only at these numbers of repeats, each with an equal share of the error rate.
@@ -128,6 +129,15 @@ class FollowUpTable:
 
     def change(self, before: Setup, after: Setup) -> Estimate:
         return self.score({after: 1, before: -1})
+
+    def verdict(self, estimate: Estimate, margin: float, claims: int = 1) -> Verdict:
+        """Judge one of so many `claims`, at the error rate that is left for this look."""
+        if estimate.p < self.alpha / claims:
+            return "found"
+        return "ruled-out" if self.is_within(estimate, margin) else "undecided"
+
+    def is_within(self, estimate: Estimate, margin: float) -> bool:
+        return max(map(abs, estimate.interval(1 - 2 * self.alpha))) < margin
 
     def reworded(self, before: Setup, after: Setup) -> dict[SharedTest, float]:
         """Return the tests whose replies differ between two cells, with their change of score."""
