@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.models.samples import write_gguf
+from tests.scripted.weighing import WeighingServer
 
 TWICE = ["--order", "fixed", "--repeats", "2", "--no-verify"]
 WRONG = {"Q-b": {"content": ["no"]}}
@@ -127,3 +128,47 @@ def test_next_commands_run_as_printed_when_the_rounds_lie_elsewhere(lab, serve):
     assert gated["findings"][0]["next"] == gated["experiment"]["command"]
     assert lab.json(*shlex.split(gated["experiment"]["command"])[1:])["follow_up"]
     assert lab.json(*shlex.split(gated["gate"]["next"][0])[1:], "--no-report")["arms"]
+
+
+def test_a_gate_that_runs_confirms_a_single_pass_and_fails(lab):
+    write_gguf(lab.folder / "m.gguf")
+    once = ["m.gguf", "--order", "fixed", "--no-verify"]
+    lab.round(*once, *own_build(lab, "one"))
+    lab.round(*once, *own_build(lab, "two", replies=WRONG))
+
+    [command] = lab.json("gate", expect=5)["gate"]["next"]
+    settled = lab.json(*shlex.split(command)[1:], expect=4)
+
+    assert command.endswith("--run")
+    assert (settled["behaviour"]["exact"], settled["gate"]["next"]) == (True, [])
+
+
+def test_a_follow_up_stops_at_its_deadline_and_the_next_run_goes_on_with_it(lab):
+    write_gguf(lab.folder / "m.gguf")
+    lab.round("m.gguf", *own_build(lab, "one"), *TWICE)
+    lab.round("m.gguf", *own_build(lab, "two", replies=WRONG), "--set", "top_k=5", *TWICE)
+    script = lab.folder / "one.json"
+    sound = script.read_text()
+    script.write_text(json.dumps(json.loads(sound) | {"replies": {"Q-b": {"hang": True}}}))
+
+    stopped = lab.json("explain", "latest~1", "latest", "--run", "--until", "8s")
+    script.write_text(sound)
+    finished = lab.json(*shlex.split(stopped["experiment"]["command"])[1:])
+
+    assert causes(stopped)["engine"] == "confounded"
+    assert causes(finished)["engine"] == "found"
+    assert len(list((lab.folder / "results").glob("*follow-up*"))) == 1
+
+
+def test_a_setting_is_not_blamed_where_the_fingerprint_shows_other_weights(lab):
+    with WeighingServer({}) as server:
+        flags = ["--url", server.url, "--order", "fixed", "--repeats", "2", "--allow-ignored"]
+        lab.round(*flags)
+        server.script |= {"drift": 1, "replies": WRONG}
+        lab.round(*flags, "--set", "max_tokens=99")
+
+    explanation = lab.json("explain")
+
+    verdicts = {(f["topic"], f["subject"]): f["verdict"] for f in explanation["findings"]}
+    assert verdicts["fingerprint", "probabilities"] == "found"
+    assert causes(explanation)["settings.max_tokens"] == "confounded"
