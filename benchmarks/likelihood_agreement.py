@@ -13,7 +13,8 @@ from pathlib import Path
 from huggingface_hub import snapshot_download
 
 from tests import real
-from whybench.engines import Load, continuation_logprobs, split_engine
+from whybench.engines import Load, split_engine
+from whybench.engines.likelihood import continuation_logprobs
 from whybench.models.converter import converter_command
 from whybench.progress import Progress
 from whybench.records.settings import Settings

@@ -8,7 +8,8 @@ import pytest
 from tests import real, tiny
 from tests.scripted.lab import is_gone
 from tests.tiny.reasoning import QUESTIONS
-from whybench.engines import Attached, LikelihoodFailed, Load, continuation_logprobs
+from whybench.engines import Attached, Load
+from whybench.engines.likelihood import LikelihoodFailed, continuation_logprobs
 from whybench.records.settings import GREEDY, Settings, TextFile
 
 pytestmark = pytest.mark.real

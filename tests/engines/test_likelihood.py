@@ -8,9 +8,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.scripted.server import Handler, ScriptedServer
-from whybench.engines import LikelihoodFailed, Server, continuation_logprobs
+from whybench.engines import Server
 from whybench.engines.client.server import connect
-from whybench.engines.likelihood import split_at_boundary
+from whybench.engines.likelihood import LikelihoodFailed, continuation_logprobs, split_at_boundary
 from whybench.errors import BadInput, WhybenchError
 
 BOS, EOS = 1, 2

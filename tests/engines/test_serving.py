@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from whybench.engines import LikelihoodFailed, continuation_logprobs
 from whybench.engines.client.server import CHAT, Server, connect
 from whybench.engines.client.timeouts import Timeouts
+from whybench.engines.likelihood import LikelihoodFailed, continuation_logprobs
 from whybench.engines.workers.serving import Handler, StopStrings, Token, shared_prefix
 from whybench.records.settings import Settings
 

@@ -10,7 +10,8 @@ import pytest
 
 from tests import real
 from tests.models import architectures
-from whybench.engines import Load, continuation_logprobs
+from whybench.engines import Load
+from whybench.engines.likelihood import continuation_logprobs
 from whybench.models.choose import choose
 from whybench.models.locate import locate
 from whybench.models.obtain import obtain

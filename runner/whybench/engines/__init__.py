@@ -4,7 +4,6 @@ from whybench.engines.attached import Attached
 from whybench.engines.client.server import Server
 from whybench.engines.client.stream import Failure, Reply, Stream
 from whybench.engines.hardware import unused_hardware
-from whybench.engines.likelihood import LikelihoodFailed, continuation_logprobs
 from whybench.engines.llama_cpp.engine import LlamaCpp
 from whybench.engines.llama_cpp_python import LlamaCppPython
 from whybench.engines.mlx import Mlx
@@ -23,13 +22,11 @@ __all__ = [
     "Attached",
     "Engine",
     "Failure",
-    "LikelihoodFailed",
     "Load",
     "ManagedEngine",
     "Reply",
     "Server",
     "Stream",
-    "continuation_logprobs",
     "split_engine",
     "unused_hardware",
 ]

@@ -9,9 +9,8 @@ from pathlib import Path, PurePosixPath
 import httpx
 from pydantic import JsonValue
 
-from whybench.engines.client import server as api_key
 from whybench.engines.client.field_names import ALL_KNOWN
-from whybench.engines.client.server import ApiKey, Server, connect
+from whybench.engines.client.server import VARIABLE, ApiKey, Server, connect
 from whybench.engines.client.stream import Reply
 from whybench.engines.client.timeouts import CONNECT_S, Timeouts, loading_limit_s
 from whybench.engines.launching import StartFailed, launch
@@ -49,7 +48,7 @@ class Attached:
         if ApiKey.read().occurs_in(spec.launch or spec.url or ""):
             raise BadInput(
                 "The server's command or URL holds the API key, and is stored with the round.",
-                f"Leave it out. A command in single quotes can name it as ${api_key.VARIABLE}.",
+                f"Leave it out. A command in single quotes can name it as ${VARIABLE}.",
             )
         if spec.launch and PORT not in spec.launch:
             raise BadInput(
@@ -86,14 +85,12 @@ class Attached:
                 load.on_process(server.pid)
             else:
                 server.pid, server.requests = child, 0
-            if isinstance(server, OllamaServer):
+            if is_native := isinstance(server, OllamaServer):
                 server.timeouts = Timeouts(gap_s=loading_limit_s(None))  # this loads the model
-                server.renders = server.render(server.body("Hello.", Settings())) is not None
-            elif build.engine in (LLAMA_SERVER, UNKNOWN):
-                server.renders = server.render(server.body("Hello.", Settings())) is not None
+            if may_be_llama := build.engine in (LLAMA_SERVER, UNKNOWN):
                 server.read_sampler = partial(read_sampler, http)
-            else:
-                server.renders = False
+            hello = server.body("Hello.", Settings())
+            server.renders = (is_native or may_be_llama) and server.render(hello) is not None
             server.refresh = partial(self._identify, server, load)
             yield server
 
@@ -186,7 +183,7 @@ def _root_of(url: str) -> str:
     if address.userinfo or address.query:
         raise BadInput(
             "The URL holds a password or a query, and URLs are stored with the round.",
-            f"Leave it out, and put any key in the environment variable {api_key.VARIABLE}.",
+            f"Leave it out, and put any key in the environment variable {VARIABLE}.",
         )
     if address.scheme not in ("http", "https") or not address.host or (address.port or 0) >= 2**16:
         raise BadInput(f"'{url}' is not a server's URL.", "Write it like http://localhost:8080.")
@@ -219,7 +216,7 @@ def _served_models(http: httpx.Client) -> list[str]:
         if response.status_code in (401, 403):
             raise BadInput(
                 f"The server at {http.base_url} refused us with {response.status_code}.",
-                f"Put its key in the environment variable {api_key.VARIABLE}.",
+                f"Put its key in the environment variable {VARIABLE}.",
             )
         return [str(model["id"]) for model in response.raise_for_status().json()["data"] or []]
     except httpx.TransportError as error:

@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import httpx
 import psutil
 
+from whybench.engines.client.dig import dig, dig_text
 from whybench.engines.client.field_names import Spelling
-from whybench.engines.client.server import Server, connect
+from whybench.engines.client.server import Server, connect, query
 from whybench.engines.client.timeouts import loading_limit_s
 from whybench.engines.protocol import Load
 from whybench.errors import Untrusted, WhybenchError
@@ -60,8 +62,15 @@ class Launched:
     child: Child
     output: str  # what it had printed by the time it was ready
 
-    def server(self, model: str, spelling: Spelling) -> Server:
-        return Server(self.http, model, spelling, pid=self.child.pid, requests=0)
+    def server(self, spelling: Spelling) -> tuple[Server, Any]:
+        """Return a client for a managed engine, and what the engine says at /props."""
+        props = query(self.http, "/props") or {}
+        server = Server(self.http, "model", spelling, pid=self.child.pid, requests=0)
+        server.template, server.bos_token = (
+            dig(props, "chat_template"),
+            dig_text(props, "bos_token"),
+        )
+        return server, props
 
 
 @contextmanager
@@ -96,7 +105,7 @@ def launch(
             if reason := load.reason_to_halt():
                 raise StartFailed(f"was not left to load: {reason}", log, output())
             time.sleep(POLL_S)
-        if not listens_on(child.pid, port):
+        if not any(process_listens_on(each, port) for each in family_of(child.pid)):
             raise Untrusted(
                 f"Port {port} is answered by a process that whybench did not start.",
                 "Run again. A server that detaches or runs in a container is reached with --url.",
@@ -110,13 +119,13 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def listens_on(pid: int | None, port: int) -> bool:
-    """Say whether the process, or a descendant of it, holds the listening socket."""
-    family = []
+def family_of(pid: int | None) -> list[psutil.Process]:
+    """Return a process and its descendants, or nothing if it has ended."""
     with suppress(psutil.Error):
         if pid is not None:
-            family = [leader := psutil.Process(pid), *leader.children(recursive=True)]
-    return any(process_listens_on(process, port) for process in family)
+            leader = psutil.Process(pid)
+            return [leader, *leader.children(recursive=True)]
+    return []
 
 
 def process_listens_on(process: psutil.Process, port: int) -> bool:

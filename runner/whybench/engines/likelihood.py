@@ -9,9 +9,9 @@ from typing import Any
 
 import httpx
 
-from whybench.engines.client.server import Server, dig, query
-from whybench.engines.client.stream import Failure, refusal
-from whybench.engines.client.timeouts import BROKEN, post, whole_body
+from whybench.engines.client.dig import dig, dig_list
+from whybench.engines.client.server import Server, query
+from whybench.engines.client.stream import Failure
 from whybench.errors import BadInput, WhybenchError
 
 TokenIds = list[int]
@@ -20,6 +20,8 @@ FILLER = "~"  # one whole character in every vocabulary, and the start of no rea
 LOWEST_LOGPROB = -1e30  # llama-server gives the lowest float for a probability that underflowed
 # Added to logits: the first lifts a token above all others, the second a rival above that one.
 LIFT, LEAD = 100.0, 40.0
+GREEDY = {"temperature": 0, "seed": 0, "mirostat": 0}
+ONE_TOKEN: dict[str, Any] = {"id_slot": 0, "cache_prompt": True, "n_predict": 1, "n_probs": 1}
 
 
 class NoLikelihoods(BadInput):
@@ -123,8 +125,7 @@ class _LlamaServer:
                 self._replace_cache([self.filler])
 
     def _forced(self, context: TokenIds, tail: TokenIds) -> list[float] | None:
-        """Weigh forced tokens in one request, if the server can."""
-        # Drafted tokens may lack a figure.
+        """Weigh forced tokens in one request, if it works. Drafted ones may lack a figure."""
         if not self._suits_grammar(tail):
             return None
         grammar = "root ::= " + " ".join(f"<[{token}]>" for token in tail)
@@ -172,18 +173,9 @@ class _LlamaServer:
         self._complete(tokens, cache_prompt=False, n_probs=0, logit_bias=[[self.filler, LIFT]])
 
     def _complete(self, prompt: TokenIds, **changes: Any) -> list[Any]:
-        request: dict[str, Any] = {"prompt": prompt, "id_slot": 0, "cache_prompt": True}
-        request |= {
-            "n_predict": 1,
-            "n_probs": 1,
-            "temperature": 0,
-            "seed": 0,
-            "mirostat": 0,
-            **changes,
-        }
+        request: dict[str, Any] = ONE_TOKEN | GREEDY | {"prompt": prompt} | changes
         answer = _post(self.server, "/completion", request, len(prompt) + request["n_predict"])
-        steps = dig(answer, "completion_probabilities")
-        return steps if isinstance(steps, list) else []
+        return dig_list(answer, "completion_probabilities")
 
 
 def _logprob(value: object) -> float:
@@ -192,16 +184,7 @@ def _logprob(value: object) -> float:
     raise LikelihoodFailed(Failure("error", f"it gave {value!s:.40} for a log-probability"))
 
 
-def _post(server: Server, route: str, body: object, tokens: int = 0) -> Any:
-    """Post a request. `tokens` is how many the model may have to read before it can answer."""
-    allowed_s = server.timeouts.gap_s + server.timeouts.prompt_token_s * tokens
-    with server.watchdog.watching(allowed_s, server.reason_to_halt) as watch:
-        try:
-            with post(server.http, route, body, watch) as response:
-                answer = whole_body(response)
-        except BROKEN as error:
-            failure = watch.failure or Failure("error", f"{route} failed: {error}")
-            raise LikelihoodFailed(failure) from None
-    if response.status != httpx.codes.OK or not isinstance(answer, dict):
-        raise LikelihoodFailed(watch.failure or refusal(answer, response.status))
+def _post(server: Server, route: str, body: object, tokens: int = 0) -> dict[str, Any]:
+    if isinstance(answer := server.fetch(route, body, tokens), Failure):
+        raise LikelihoodFailed(answer)
     return answer

@@ -1,43 +1,33 @@
 """MLX, through mlx-lm."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import ClassVar, Self
+from collections.abc import Mapping
+from typing import ClassVar
 
-from whybench.engines.client.field_names import COMMON
-from whybench.engines.client.server import Server
-from whybench.engines.launching import StartFailed
-from whybench.engines.placebos import with_placebo_flags
+from whybench.engines.client.field_names import COMMON, Spelling
 from whybench.engines.protocol import Load, UnknownArchitecture
-from whybench.engines.python_engine import chosen_version, code_hashes, start_worker
+from whybench.engines.python_engine import PythonEngine
 from whybench.errors import BadInput
 from whybench.progress import Progress
-from whybench.records.round import Build, Host, WeightsFormat
+from whybench.records.round import Host, Package, WeightsFormat
 from whybench.records.settings import Settings
-from whybench.system.installs.environments import newer_release, python_environment
+from whybench.system.installs.environments import Environment, newer_release, python_environment
 
-# Not the newest release: the worker calls mlx-lm's Python API, which changes between releases.
-DEFAULT_VERSION = "0.32.2"
 CORE_VERSIONS = {"0.32.2": "0.32.5"}  # of mlx itself; for other builds the lock file holds it
 OLDEST_MACOS = 14  # that those have wheels for
 BACKENDS = {"metal": "mlx", "cuda": "mlx[cuda12]", "cpu": "mlx[cpu]"}
 # MLX compiles its kernels as it runs, with headers that mlx[cuda12] leaves out.
 CUDA_HEADERS = "nvidia-cuda-runtime-cu12==12.9.*"
-SPELLING = {**COMMON, "repeat_penalty": ("repetition_penalty",)}
 
 
-@dataclass
-class Mlx:
+class Mlx(PythonEngine):
+    name = "mlx"
     format: ClassVar[WeightsFormat] = "mlx"
-    build: Build
-    tools: Path
-
-    @classmethod
-    def default_build(cls, host: Host) -> str:
-        return DEFAULT_VERSION
+    # Not the newest release: the worker calls mlx-lm's Python API, which changes between releases.
+    default_version = "0.32.2"
+    modules = ("mlx", "mlx_lm")
+    worker = "mlx_worker.py"
+    spelling: ClassVar[Spelling] = {**COMMON, "repeat_penalty": ("repetition_penalty",)}
 
     @classmethod
     def objections(cls, settings: Settings) -> Mapping[str, str]:
@@ -55,43 +45,16 @@ class Mlx:
         return objections
 
     @classmethod
-    def install(
-        cls, build: str | None, host: Host, pinned: Build | None, progress: Progress
-    ) -> Self:
-        version = chosen_version("mlx", build, pinned, DEFAULT_VERSION)
+    def environment(
+        cls, version: str, host: Host, pinned: tuple[Package, ...], progress: Progress
+    ) -> Environment:
         _check_mac(version, host)
-        environment = python_environment(
-            f"mlx-{version}",
-            requirements(version, host),
-            progress,
-            pinned.packages if pinned else (),
-        )
-        found = Build(
-            engine="mlx",
-            origin="pypi",
-            version=version,
-            variant=host.accelerator,
-            files=code_hashes(environment, ["mlx", "mlx_lm"], progress),
-            packages=environment.packages,
-        )
-        return cls(found, environment.prefix / "bin")
+        return python_environment(f"mlx-{version}", requirements(version, host), progress, pinned)
 
     def complete(self, load: Load, settings: Settings) -> Settings:
         return settings.with_defaults(gpu_layers=0 if self.build.variant == "cpu" else "all")
 
-    def placebo(self, settings: Settings, number: int) -> Settings | None:
-        return with_placebo_flags(settings, number)
-
-    @contextmanager
-    def start(self, load: Load, settings: Settings, log: Path) -> Iterator[Server]:
-        python = self.tools / "python"
-        try:
-            with start_worker(python, "mlx_worker.py", SPELLING, load, settings, log) as server:
-                yield server
-        except StartFailed as failure:
-            raise self._diagnose(failure.output) or failure from None
-
-    def _diagnose(self, output: str) -> BadInput | None:
+    def diagnose(self, output: str) -> BadInput | None:
         if refused := re.search(r"^Refused: (.+)", output, re.MULTILINE):
             setting = "kv_cache_type" if "KV cache" in refused[1] else "that setting"
             remedy = f"Leave out {setting}, or use --engine llama.cpp."

@@ -13,8 +13,10 @@ import httpx
 import psutil
 from pydantic import JsonValue
 
+from whybench.engines.client.dig import dig, dig_list, dig_size, dig_text
 from whybench.engines.client.field_names import COMMON, Prompt, Spelling, request_body
-from whybench.engines.client.server import ChatCall, Server, dig, estimate_tokens, query
+from whybench.engines.client.server import ChatCall, Server, estimate_tokens, query
+from whybench.engines.launching import family_of
 from whybench.records.settings import PENALTIES, Settings
 from whybench.units import listed
 
@@ -60,20 +62,24 @@ class StoredModel:
         return cls(query(http, "/api/show", {"model": name}))
 
     @property
+    def modelfile(self) -> str:
+        return dig_text(self.shown, "modelfile") or ""
+
+    @property
     def file_sha256(self) -> str | None:
         """Return the hash of the GGUF file that Ollama loads."""
-        found = FIRST_FILE.search(self._text("modelfile"))
+        found = FIRST_FILE.search(self.modelfile)
         return found[1] if found and dig(self.shown, "details", "format") == "gguf" else None
 
     @property
     def has_adapter(self) -> bool:
-        return bool(ADAPTER.search(self._text("modelfile")))
+        return bool(ADAPTER.search(self.modelfile))
 
     @property
     def stops(self) -> list[str]:
         """Return the stop strings in its Modelfile."""
         stops = []
-        for quoted in STOP.findall(self._text("parameters")):
+        for quoted in STOP.findall(dig_text(self.shown, "parameters") or ""):
             with suppress(ValueError):
                 stops.append(json.loads(quoted))
         return stops
@@ -82,10 +88,6 @@ class StoredModel:
         """Say whether Ollama would refuse a request for `thinking` or for `tools`."""
         capabilities = dig(self.shown, "capabilities")
         return isinstance(capabilities, list) and capability not in capabilities
-
-    def _text(self, key: str) -> str:
-        value = dig(self.shown, key)
-        return value if isinstance(value, str) else ""
 
 
 @dataclass
@@ -142,11 +144,10 @@ class OllamaServer(Server):
             body = {key: value for key, value in body.items() if key != "tools"}
         request = chat_request(body) | {"_debug_render_only": True, "stream": False}
         answer = self.fetch(CHAT, request | {"options": self.options | {"num_predict": 1}}, 1)
-        rendered = dig(answer, "_debug_info", "rendered_template")
-        return rendered if isinstance(rendered, str) and rendered else None
+        return dig_text(answer, "_debug_info", "rendered_template")
 
-    def tokenize(self, rendered: str | None) -> None:
-        """Return None, since Ollama has no route for this."""
+    def tokenize(self, content: str | None, *, add_special: bool = True) -> list[int]:
+        return []  # Ollama has no route for this
 
     def count_tokens(self, body: dict[str, Any]) -> int:
         return estimate_tokens(body)
@@ -176,28 +177,26 @@ class LoadedModels:
 
     @classmethod
     def ask(cls, http: httpx.Client, name: str, stored: StoredModel) -> Self:
-        """Ask what is loaded."""
-        # Models that share a file share a runner, under the first one's name.
-        listed = dig(query(http, "/api/ps"), "models")
-        entries = {str(dig(e, "name")): e for e in listed} if isinstance(listed, list) else {}
-        if name not in entries and (sha256 := stored.file_sha256):
-            twins = (n for n in entries if StoredModel.ask(http, n).file_sha256 == sha256)
+        """Ask what is loaded. Models that share a file share a runner, under the first's name."""
+        loaded = {str(dig(one, "name")): one for one in dig_list(query(http, "/api/ps"), "models")}
+        if name not in loaded and (sha256 := stored.file_sha256):
+            twins = (n for n in loaded if StoredModel.ask(http, n).file_sha256 == sha256)
             name = next(twins, name)
-        return cls(entries.pop(name, None), list(entries))
+        return cls(loaded.pop(name, None), list(loaded))
 
     def effective(self, stored: StoredModel) -> dict[str, JsonValue]:
         """Return the context and the offload. Of a partial offload, the layers are not told."""
-        context, size, on_gpu = (dig(self.ours, k) for k in ("context_length", "size", "size_vram"))
-        facts: dict[str, JsonValue] = {"context": context} if _is_count(context) else {}
-        if not (_is_count(size) and type(on_gpu) is int):
+        context, whole = dig_size(self.ours, "context_length"), dig_size(self.ours, "size")
+        facts: dict[str, JsonValue] = {"context": context} if context else {}
+        if not (whole and type(on_gpu := dig(self.ours, "size_vram")) is int):
             return facts
         if not on_gpu:
             return facts | {"device": "cpu", "gpu_layers": 0}
         info = dig(stored.shown, "model_info")
-        blocks = dig(info, f"{dig(info, 'general.architecture')}.block_count")
-        if on_gpu >= size and _is_count(blocks):
+        blocks = dig_size(info, f"{dig(info, 'general.architecture')}.block_count")
+        if on_gpu >= whole and blocks:
             facts |= dict.fromkeys(("gpu_layers", "layers"), blocks + 1)  # with the output layer
-        return facts | {"device": "gpu" if on_gpu >= size else "cpu and gpu"}
+        return facts | {"device": "gpu" if on_gpu >= whole else "cpu and gpu"}
 
 
 def unload(http: httpx.Client, name: str, stored: StoredModel) -> None:
@@ -211,18 +210,11 @@ def unload(http: httpx.Client, name: str, stored: StoredModel) -> None:
 
 def find_runner(family: int | None, file_sha256: str | None) -> int | None:
     """Find the descendant of `family` that has this file on its command line."""
-    if not (family and file_sha256):
-        return None
-    with suppress(psutil.Error):
-        for process in psutil.Process(family).children(recursive=True):
-            with suppress(psutil.Error):
-                if any(word.endswith(file_sha256) for word in process.cmdline()):
-                    return process.pid
+    for process in family_of(family)[1:]:
+        with suppress(psutil.Error):
+            if file_sha256 and any(word.endswith(file_sha256) for word in process.cmdline()):
+                return process.pid
     return None
-
-
-def _is_count(value: object) -> bool:
-    return type(value) is int and 0 < value < 2**63
 
 
 def chat_request(body: dict[str, Any], own_stops: Sequence[str] = ()) -> dict[str, Any]:
@@ -260,13 +252,11 @@ def openai_frame(frame: object, *, streamed: bool, cache_was_empty: bool) -> obj
     """Translate one line of a reply, or a whole reply. An error is passed on as it is."""
     if not isinstance(frame, dict) or frame.get("error"):
         return frame
-    calls = dig(frame, "message", "tool_calls")
+    calls = dig_list(frame, "message", "tool_calls")
     said = {
         "content": dig(frame, "message", "content"),
         "reasoning_content": dig(frame, "message", "thinking"),
-        "tool_calls": [{"function": dig(call, "function")} for call in calls]
-        if isinstance(calls, list)
-        else None,
+        "tool_calls": [{"function": dig(call, "function")} for call in calls],
     }
     choice = {
         "delta" if streamed else "message": said,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from whybench.engines.client.server import dig
+from whybench.engines.client.dig import dig, dig_list
 from whybench.records.fingerprint import Step
 from whybench.units import whole_characters
 
@@ -20,14 +20,13 @@ def with_probabilities(body: dict[str, Any]) -> dict[str, Any]:
 
 def read_steps(answer: object) -> list[Step]:
     """Read a whole answer's tokens. One that was drafted may come without probabilities."""
-    steps = dig(answer, "choices", 0, "logprobs", "content")
-    return [_step(step) for step in steps] if isinstance(steps, list) else []
+    return [_step(step) for step in dig_list(answer, "choices", 0, "logprobs", "content")]
 
 
 def _step(step: object) -> Step:
-    tops = dig(step, "top_logprobs")
+    tops = dig_list(step, "top_logprobs")
     logprobs: dict[str, float] = {}
-    for entry in [*tops[:TOP], step] if isinstance(tops, list) and tops else ():
+    for entry in [*tops[:TOP], step] if tops else ():
         value = dig(entry, "logprob")
         if (text := _text(entry)) and type(value) in (int, float) and LOWEST < value <= 0:
             logprobs.setdefault(text, round(value, DECIMALS))

@@ -14,7 +14,8 @@ import httpx
 import psutil
 from pydantic import JsonValue
 
-from whybench.engines.client.server import LOOPBACK, dig, query
+from whybench.engines.client.dig import dig, dig_list, dig_size, dig_text
+from whybench.engines.client.server import LOOPBACK, query
 from whybench.engines.client.stream import Reply
 from whybench.engines.launching import process_listens_on
 from whybench.engines.llama_cpp.engine import read_props
@@ -84,8 +85,8 @@ def server_build(
     return Build(
         engine=engine,
         origin="server",
-        version=text(_fact(version)),
-        commit=text(_fact(commit)),
+        version=dig_text(_fact(version)),
+        commit=dig_text(_fact(commit)),
         reported=facts(**reported),
     )
 
@@ -95,21 +96,8 @@ def facts(**told: object) -> dict[str, JsonValue]:
     return {name: fact for name, value in told.items() if (fact := _fact(value)) is not None}
 
 
-def entries(listed: object) -> list[Any]:
-    return listed if isinstance(listed, list) else []
-
-
 def entry(listed: object, key: str, wanted: str) -> Any:
-    return next((item for item in entries(listed) if dig(item, key) == wanted), None)
-
-
-def text(value: object) -> str | None:
-    return value if isinstance(value, str) and value else None
-
-
-def size(value: object) -> int | None:
-    """Read a size. Servers print zero for one that they do not know."""
-    return value if type(value) is int and 0 < value < 2**63 else None
+    return next((item for item in dig_list(listed) if dig(item, key) == wanted), None)
 
 
 def _fact(value: object) -> JsonValue:
@@ -134,11 +122,11 @@ def recognise(enquiry: Enquiry) -> Account:
 
 def _llama_server(enquiry: Enquiry) -> Account | None:
     props, meta = enquiry.props, dig(enquiry.listing, "meta")
-    build_info = text(dig(props, "build_info"))
+    build_info = dig_text(props, "build_info")
     if not build_info and dig(enquiry.listing, "owned_by") != "llamacpp":
         return None
     told = LLAMA_BUILD.fullmatch(build_info or enquiry.fingerprint or "")
-    parameters, size_bytes = size(dig(meta, "n_params")), size(dig(meta, "size"))
+    parameters, size_bytes = dig_size(meta, "n_params"), dig_size(meta, "size")
     build = server_build(
         LLAMA_SERVER,
         version=told[1] if told and int(told[1]) >= MIN_TRUE_LLAMA_BUILD else None,
@@ -149,7 +137,7 @@ def _llama_server(enquiry: Enquiry) -> Account | None:
         parameters=parameters,
         size_bytes=size_bytes,
         bits_per_weight=parameters and size_bytes and round(8 * size_bytes / parameters, 2),
-        trained_context=size(dig(meta, "n_ctx_train")),
+        trained_context=dig_size(meta, "n_ctx_train"),
     )
     return _with_props(build, enquiry.props)
 
@@ -159,7 +147,7 @@ def _vllm(enquiry: Enquiry) -> Account | None:
         return None
     tokenizer = enquiry.ask("/tokenizer_info")  # only with --enable-tokenizer-info-endpoint
     # A LoRA adapter's entry names the model under it, and only that one's has the context.
-    parent = text(dig(enquiry.listing, "parent"))
+    parent = dig_text(enquiry.listing, "parent")
     base = entry(enquiry.listings, "id", parent) if parent else enquiry.listing
     build = server_build(
         "vLLM",
@@ -170,9 +158,9 @@ def _vllm(enquiry: Enquiry) -> Account | None:
     )
     return Account(
         build,
-        facts(context=size(dig(base, "max_model_len"))),
-        text(dig(tokenizer, "chat_template")),
-        text(dig(tokenizer, "bos_token")),
+        facts(context=dig_size(base, "max_model_len")),
+        dig_text(tokenizer, "chat_template"),
+        dig_text(tokenizer, "bos_token"),
     )
 
 
@@ -202,21 +190,19 @@ def _lm_studio(enquiry: Enquiry) -> Account | None:
         quant=dig(new, "quantization", "name") or dig(old, "quantization"),
         architecture=dig(new, "architecture") or dig(old, "arch"),
         publisher=dig(new, "publisher") or dig(old, "publisher"),
-        size_bytes=size(dig(new, "size_bytes")),
-        trained_context=size(dig(new or old, "max_context_length")),
+        size_bytes=dig_size(new, "size_bytes"),
+        trained_context=dig_size(new or old, "max_context_length"),
     )
     context = (
-        size(dig(loaded, "config", "context_length"))
-        or size(dig(old, "loaded_context_length"))
-        or size(dig(answer, "model_info", "context_length"))
+        dig_size(loaded, "config", "context_length")
+        or dig_size(old, "loaded_context_length")
+        or dig_size(answer, "model_info", "context_length")
     )
     return Account(build, facts(context=context), warnings=_lm_studio_warnings(models, loaded))
 
 
 def _lm_studio_warnings(models: object, ours: object) -> tuple[str, ...]:
-    instances = (
-        one for model in entries(models) for one in entries(dig(model, "loaded_instances"))
-    )
+    instances = (one for model in dig_list(models) for one in dig_list(model, "loaded_instances"))
     others = [str(dig(one, "id")) for one in instances if one is not ours]
     if not (ours and others):
         return ()
@@ -226,14 +212,14 @@ def _lm_studio_warnings(models: object, ours: object) -> tuple[str, ...]:
 
 def _lm_studio_model(models: object, name: str) -> tuple[object, object]:
     """Return the model, and its loaded instance. A second instance has a name of its own."""
-    for model in entries(models):
+    for model in dig_list(models):
         if loaded := entry(dig(model, "loaded_instances"), "id", name):
             return model, loaded
     return entry(models, "key", name), None
 
 
 def _ollama(enquiry: Enquiry) -> Account | None:
-    version = text(dig(enquiry.ask("/api/version"), "version"))
+    version = dig_text(enquiry.ask("/api/version"), "version")
     stored = version and entry(dig(enquiry.ask("/api/tags"), "models"), "name", enquiry.model)
     if not stored:
         return None
@@ -247,14 +233,14 @@ def _ollama(enquiry: Enquiry) -> Account | None:
         format=dig(stored, "details", "format"),
         quant=dig(stored, "details", "quantization_level"),
         architecture=architecture or dig(stored, "details", "family"),
-        parameters=size(dig(shown, "model_info", "general.parameter_count")),
-        size_bytes=size(dig(stored, "size")),
-        trained_context=size(dig(shown, "model_info", f"{architecture}.context_length")),
+        parameters=dig_size(shown, "model_info", "general.parameter_count"),
+        size_bytes=dig_size(stored, "size"),
+        trained_context=dig_size(shown, "model_info", f"{architecture}.context_length"),
         remote_host=dig(stored, "remote_host"),
     )
     # The trained context is no stand-in: Ollama loads less, and cuts longer prompts in silence.
-    context = size(dig(loaded, "context_length"))
-    return Account(build, facts(context=context), text(dig(shown, "template")))
+    context = dig_size(loaded, "context_length")
+    return Account(build, facts(context=context), dig_text(shown, "template"))
 
 
 def _unknown(enquiry: Enquiry) -> Account:
@@ -265,9 +251,9 @@ def _unknown(enquiry: Enquiry) -> Account:
 def _with_props(build: Build, props: object) -> Account:
     return Account(
         build,
-        facts(**{name: size(value) for name, value in read_props(props).items()}),
-        text(dig(props, "chat_template")),
-        text(dig(props, "bos_token")),
+        facts(**{name: dig_size(value) for name, value in read_props(props).items()}),
+        dig_text(props, "chat_template"),
+        dig_text(props, "bos_token"),
     )
 
 

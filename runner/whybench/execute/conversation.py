@@ -62,7 +62,7 @@ class Conversation:
     def ask(self, messages: Sequence[Message], tools: Sequence[Tool]) -> Said:
         server, body = self._server, self._body(messages, tools)
         rendered = server.render(body)
-        tokens = len(server.tokenize(rendered) or ()) or None
+        tokens = len(server.tokenize(rendered)) or None
         if refusal := too_long(tokens, server.context):
             reply = Reply(failure=refusal)
         else:
@@ -142,7 +142,7 @@ class Conversation:
             return reply.reasoning_tokens or 0
         if reply.reasoning_tokens or not self._server.renders:
             return reply.reasoning_tokens or None
-        return len(self._server.tokenize(message.reasoning) or ()) or None
+        return len(self._server.tokenize(message.reasoning)) or None
 
 
 def request_for(

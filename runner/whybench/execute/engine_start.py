@@ -12,6 +12,7 @@ import psutil
 
 from whybench.engines import Attached, Engine, Load, Reply, Server
 from whybench.engines.client.timeouts import Timeouts
+from whybench.engines.launching import family_of
 from whybench.errors import Untrusted, WhybenchError
 from whybench.execute.reply_checks import check_signature
 from whybench.records.round import Arm, Weights, digest
@@ -46,7 +47,7 @@ def start_engine(runnable: RunnableArm, log: Path) -> Iterator[Server]:
         runnable.engine.keep_api_of(arm.engine)
     with ExitStack() as released, runnable.engine.start(runnable.load, arm.sent, log) as server:
         if server.pid and not arm.requested.url:
-            released.callback(_wait_until_gone, _family(server.pid))
+            released.callback(_wait_until_gone, family_of(server.pid))
         server.spelling, server.reason_to_halt = arm.spelling, runnable.load.reason_to_halt
         server.parsers = arm.parsers
         server.timeouts = timeouts_for(
@@ -132,13 +133,6 @@ def _wait_until_idle(server: Server) -> None:
                 "Stop its other clients, or restart it.",
             )
         time.sleep(10 * POLL_S)
-
-
-def _family(pid: int) -> list[psutil.Process]:
-    with suppress(psutil.Error):
-        leader = psutil.Process(pid)
-        return [leader, *leader.children(recursive=True)]
-    return []
 
 
 def _wait_until_gone(processes: list[psutil.Process]) -> None:

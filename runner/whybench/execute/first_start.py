@@ -12,10 +12,9 @@ from whybench.chat.prompts import by_likelihood, messages_for
 from whybench.chat.reasoning import split_reasoning
 from whybench.chat.toolcalls.arguments import Tool
 from whybench.engines import Engine, Load, Reply, Server, Stream
-from whybench.engines.client.server import dig
+from whybench.engines.client.dig import dig, dig_list, dig_size, dig_text
 from whybench.engines.likelihood import continuation_logprobs
 from whybench.engines.ollama import OllamaServer
-from whybench.engines.recognition import entries, size, text
 from whybench.errors import BadInput
 from whybench.execute.context_size import longest
 from whybench.execute.conversation import request_for, separate
@@ -131,7 +130,7 @@ def start_first_time(
         protocols = [spec.protocol for spec in specs]
         if any(by_likelihood(t, p) for p in protocols for suite in suites for t in suite.tests):
             continuation_logprobs(server, QUESTION, [" No."])  # refuses a server that cannot
-        counts = server.renders and server.tokenize(QUESTION) is not None
+        counts = server.renders and bool(server.tokenize(QUESTION))
         requests = _requests(server, sent, protocols, suites) if counts else ()
         reasons = equipped or bool(thoughts.reasoning) or not thoughts.closed
         return FirstStart(arm, reasons, longest(requests), specs, launch)
@@ -219,19 +218,19 @@ def served_weights(server: Server) -> Weights | None:
     if not isinstance(server, OllamaServer) or server.stored.has_adapter:
         return None
     sha256, info = server.stored.file_sha256, dig(server.stored.shown, "model_info")
-    listed = entries(dig(server.stored.shown, "tensors"))
+    listed = dig_list(server.stored.shown, "tensors")
     tensors = tuple(filter(None, map(_tensor, listed)))
     if not (sha256 and tensors) or len(tensors) < len(listed):
         return None
     architecture, file_type = (
-        text(dig(info, "general.architecture")),
+        dig_text(info, "general.architecture"),
         dig(info, "general.file_type"),
     )
     contents = Contents(
         tensors,
         declared_quant=FILE_TYPES.get(file_type) if isinstance(file_type, int) else None,
         architecture=architecture,
-        trained_context=size(dig(info, f"{architecture}.context_length")),
+        trained_context=dig_size(info, f"{architecture}.context_length"),
     )
     return Weights(
         name=server.model,
@@ -250,7 +249,7 @@ def served_weights(server: Server) -> Weights | None:
 
 def _tensor(listed: object) -> Tensor | None:
     kind = TYPES_BY_NAME.get(str(dig(listed, "type")))
-    weights = size(math.prod(size(length) or 0 for length in entries(dig(listed, "shape"))))
+    weights = dig_size(math.prod(dig_size(length) or 0 for length in dig_list(listed, "shape")))
     if not (kind and weights):
         return None
     return Tensor(kind.name, weights, weights * kind.block_bytes // kind.block_weights)

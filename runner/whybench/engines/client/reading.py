@@ -7,6 +7,7 @@ from typing import Any
 from whybench.chat.markup import ReadReply
 from whybench.chat.toolcalls.arguments import Tool, read_arguments
 from whybench.chat.toolcalls.sending import as_sent
+from whybench.engines.client.dig import dig
 from whybench.engines.client.server import Server, parser_key
 from whybench.engines.client.stream import Reply
 from whybench.records.round import ToolCall
@@ -21,10 +22,8 @@ def read_reply(
     starts_in_reasoning: bool = False,
 ) -> ReadReply:
     """Split a reply into reasoning, answer and calls, whatever the server has parsed of it."""
-    markup, parser = (
-        server.markup.after(rendered or ""),
-        server.parsers.get(parser_key(bool(tools))),
-    )
+    markup = server.markup.after(rendered or "")
+    parser = server.parsers.get(parser_key(bool(tools)))
     is_split = server.parses_calls and (parser == "engine" if parser else server.splits_reasoning)
     opened = markup.turn.opens_reasoning(rendered or "")
     opened = (opened or (starts_in_reasoning and reply.was_cut_off)) and not is_split
@@ -44,8 +43,8 @@ def read_reply(
 def parse_in_worker(server: Server, split: ReadReply, tools: Sequence[Tool]) -> ReadReply | None:
     """Have a Python engine's own parser take the calls out of an answer. None if it finds none."""
     request = {"text": split.answer, "tools": as_sent((), tools, "native")[1]}
-    parsed: Any = server.fetch("/parse-calls", request, tokens=0)
-    if not (parsed and parsed["calls"]):
+    parsed: Any = server.fetch("/parse-calls", request)
+    if not dig(parsed, "calls"):
         return None
     calls = (
         ToolCall(name=str(call["name"]), arguments=read_arguments(call["arguments"]))

@@ -17,10 +17,12 @@ import httpx
 from pydantic import JsonValue
 
 from whybench.chat.markup import REASONING_NAME, Markup, TemplateSampler, learn_markup
+from whybench.engines.client.dig import dig, dig_list
 from whybench.engines.client.field_names import BUDGET_FIELD, Prompt, Spelling, request_body
 from whybench.engines.client.stream import Failure, Reply, Stream, refusal
 from whybench.engines.client.timeouts import (
     BROKEN,
+    CONNECT_S,
     WATCHDOG,
     Timeouts,
     Watchdog,
@@ -29,7 +31,6 @@ from whybench.engines.client.timeouts import (
     timed_lines,
     whole_body,
 )
-from whybench.engines.client.timeouts import CONNECT_S as CONNECT_S
 from whybench.errors import BadInput
 from whybench.records.round import Parsers
 from whybench.records.settings import Settings
@@ -78,15 +79,6 @@ def query(http: httpx.Client, route: str, body: object = None) -> Any:
     return None
 
 
-def dig(value: Any, *path: str | int) -> Any:
-    """Return a value deep in a server's JSON, or None if it has another shape."""
-    with suppress(LookupError, TypeError):
-        for step in path:
-            value = value[step]
-        return value
-    return None
-
-
 @dataclass
 class Server:
     http: httpx.Client
@@ -117,7 +109,7 @@ class Server:
 
     @cached_property
     def markup(self) -> Markup:
-        return markup_of(self)
+        return learn_markup(sampler_for(self), self.template or "")
 
     @property
     def empties_cache(self) -> bool:
@@ -129,8 +121,7 @@ class Server:
 
     def is_busy(self) -> bool:
         """Say whether it says that it is still at work on some request."""
-        slots = query(self.http, "/slots")
-        return isinstance(slots, list) and any(dig(slot, "is_processing") for slot in slots)
+        return any(dig(slot, "is_processing") for slot in dig_list(query(self.http, "/slots")))
 
     def body(self, prompt: Prompt, settings: Settings) -> dict[str, Any]:
         return {"model": self.model, **STREAMING, **request_body(prompt, settings, self.spelling)}
@@ -140,31 +131,31 @@ class Server:
         rendered = self.renders and dig(query(self.http, "/apply-template", body), "prompt")
         return rendered if isinstance(rendered, str) else None
 
-    def tokenize(self, rendered: str | None) -> list[int] | None:
-        if rendered is None:
-            return None
-        request = {"content": rendered, "add_special": True}
-        tokens = dig(query(self.http, "/tokenize", request), "tokens")
-        return tokens if isinstance(tokens, list) else None
+    def tokenize(self, content: str | None, *, add_special: bool = True) -> list[int]:
+        """Return a text's tokens. The list is empty if the server cannot tell them."""
+        request = {"content": content, "add_special": add_special}
+        return [] if content is None else dig_list(query(self.http, "/tokenize", request), "tokens")
 
     def count_tokens(self, body: dict[str, Any]) -> int:
         """Count a request's prompt tokens, or estimate them where the server cannot count."""
-        return len(self.tokenize(self.render(body)) or ()) or estimate_tokens(body)
+        return len(self.tokenize(self.render(body))) or estimate_tokens(body)
 
     def prepare(self, body: dict[str, Any]) -> ChatCall:
         """Do what must come before a request is timed, and put it in this server's terms."""
-        return ChatCall(*adapt_request(self, CHAT, body))
+        return _adapt_request(self, body)
 
-    def fetch(self, route: str, body: object, tokens: int) -> object:
-        """Post a request that makes the model work on this many tokens. None if it fails."""
+    def fetch(self, route: str, body: object, tokens: int = 0) -> dict[str, Any] | Failure:
+        """Post a request that makes the model work on this many tokens before it can answer."""
         allowed_s = self.timeouts.gap_s + self.timeouts.prompt_token_s * tokens
-        with (
-            self.watchdog.watching(allowed_s, self.reason_to_halt) as watch,
-            suppress(*BROKEN),
-            post(self.http, route, body, watch) as response,
-        ):
-            return whole_body(response) if response.status == httpx.codes.OK else None
-        return None
+        with self.watchdog.watching(allowed_s, self.reason_to_halt) as watch:
+            try:
+                with post(self.http, route, body, watch) as response:
+                    answer = whole_body(response)
+            except BROKEN as error:
+                return watch.failure or Failure("error", f"{route} failed: {error}")
+        if response.status == httpx.codes.OK and isinstance(answer, dict):
+            return answer
+        return watch.failure or refusal(answer, response.status)
 
     def ask_unstreamed(self, body: dict[str, Any], tokens: int) -> object:
         """Return a whole reply as the server's JSON, for what only that form is sure to hold."""
@@ -292,12 +283,8 @@ def sampler_for(server: Server) -> TemplateSampler:
     return TemplateSampler(render if server.renders else render_here, render_here)
 
 
-def markup_of(server: Server) -> Markup:
-    return learn_markup(sampler_for(server), server.template or "")
-
-
-def adapt_request(server: Server, route: str, body: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """Return the route and the body to send in place of these.
+def _adapt_request(server: Server, body: dict[str, Any]) -> ChatCall:
+    """Choose the route and the body to send for a chat request.
 
     Where llama-server's parser does not know the template's markup, its chat route would drop the
     special tokens that mark the parts. The rendered prompt then goes to its completions route.
@@ -306,15 +293,15 @@ def adapt_request(server: Server, route: str, body: dict[str, Any]) -> tuple[str
     wants_raw_text = parser == "whybench" and server.parses_calls and body.get("stream")
     has_budget = parser and isinstance(body.get(BUDGET_FIELD), int)
     if not (wants_raw_text or has_budget) or (prompt := server.render(body)) is None:
-        return route, body
+        return ChatCall(CHAT, body)
     markup = server.markup.after(prompt)
     if has_budget:
         is_chat_route = server.parses_calls and not wants_raw_text
         body = body | _budget_fields(markup, prompt, body[BUDGET_FIELD], is_chat_route)
     if not wants_raw_text:
-        return route, body
+        return ChatCall(CHAT, body)
     kept = {key: value for key, value in body.items() if key not in CHAT_FIELDS}
-    return COMPLETIONS, kept | {"prompt": prompt, "preserved_tokens": markup.tags}
+    return ChatCall(COMPLETIONS, kept | {"prompt": prompt, "preserved_tokens": markup.tags})
 
 
 def parser_key(has_tools: bool) -> Literal["reasoning", "calls"]:

@@ -10,6 +10,7 @@ from operator import add
 from typing import Any, Literal, NamedTuple
 
 from whybench.chat.reasoning import TAG
+from whybench.engines.client.dig import dig, dig_list
 from whybench.records.round import Timing
 from whybench.units import whole_characters
 
@@ -19,7 +20,7 @@ CUT_OFF = re.compile(r"length|max_?tokens|^cancelled$", re.IGNORECASE)
 MAX_LINE_BYTES = 16 << 20
 MAX_MESSAGE_CHARS = 500
 MAX_TOKENS_PER_S = 20_000  # beyond this, a buffered reply is arriving all at once
-COMPLETION_DETAILS = "completion_tokens_details"
+PROMPT_DETAILS, COMPLETION_DETAILS = "prompt_tokens_details", "completion_tokens_details"
 TOO_LONG = re.compile(
     r"exceed_context_size|context_length_exceeded|maximum context length|prompt is too long"
     r"|(exceeds|overflows|greater than|longer than) the (\w+ ){0,2}(context|model length)"
@@ -138,9 +139,9 @@ class Stream:
         for line in self._lines(chunk):
             field, _, data = line.partition(":")
             if field == "error":
-                self.failure = refusal(_parse_frame(data))
+                self.failure = refusal(parse_json(data))
             elif field == "data" and data.strip() not in ("", "[DONE]"):
-                self.take(_parse_frame(data), elapsed_s)
+                self.take(parse_json(data), elapsed_s)
 
     def take(self, frame: object, elapsed_s: float) -> None:
         """Read one frame, or the whole answer of a server that does not stream."""
@@ -150,7 +151,7 @@ class Stream:
             self.failure = refusal(frame)
         else:
             self._latest |= {key: value for key, value in frame.items() if value}
-            if isinstance(choices := frame.get("choices"), list) and choices:
+            if choices := dig_list(frame, "choices"):
                 self._take_choice(_object(choices[0]), elapsed_s)
 
     def reply(self, elapsed_s: float, *, cancelled: bool = False) -> Reply:
@@ -163,9 +164,7 @@ class Stream:
         elif not failure and (word := self._finish_reason) and not _is_ordinary(word):
             failure = Failure("error", f"the server ended the reply with '{word[:80]}'")
         usage, timings = _object(self._latest.get("usage")), _object(self._latest.get("timings"))
-        cached = _count(
-            _object(usage.get("prompt_tokens_details")).get("cached_tokens"), timings.get("cache_n")
-        )
+        cached = _count(dig(usage, PROMPT_DETAILS, "cached_tokens"), timings.get("cache_n"))
         # Some servers print zero for a count that they do not keep.
         prompt = _count(usage.get("prompt_tokens")) or None
         completion = _count(usage.get("completion_tokens"), timings.get("predicted_n"))
@@ -192,7 +191,7 @@ class Stream:
             prompt_tokens=prompt,
             cached_tokens=cached,
             completion_tokens=completion,
-            reasoning_tokens=_count(_object(usage.get(COMPLETION_DETAILS)).get("reasoning_tokens")),
+            reasoning_tokens=_count(dig(usage, COMPLETION_DETAILS, "reasoning_tokens")),
             drafted_tokens=_count(timings.get("draft_n")),
             accepted_tokens=_count(timings.get("draft_n_accepted")),
             allocator_peak_bytes=_count(timings.get("allocator_peak_bytes")),
@@ -229,7 +228,7 @@ class Stream:
     def _take_calls(self, pieces: object) -> str:
         """Read calls, which come whole or in pieces, with arguments as text or as an object."""
         taken = ""
-        for piece in map(_object, pieces if isinstance(pieces, list) else ()):
+        for piece in map(_object, dig_list(pieces)):
             function = _object(piece.get("function"))
             name, arguments = _text(function.get("name")), function.get("arguments")
             if not isinstance(arguments, str):
@@ -238,7 +237,7 @@ class Stream:
             index = _count(piece.get("index"))
             # Some servers number every call 0, or none at all, so a name can begin one too.
             key = self._call_keys.get(index)
-            if key is None or (name and isinstance(_parse_frame(self._calls[key].arguments), dict)):
+            if key is None or (name and isinstance(parse_json(self._calls[key].arguments), dict)):
                 key = self._call_keys[index] = len(self._calls)
             known = self._calls.get(key, RawCall("", ""))
             self._calls[key] = RawCall(known.name or name, known.arguments + arguments)
@@ -251,7 +250,7 @@ class Stream:
         """Leave out a call that only repeats an earlier one, under the same id."""
         seen: dict[tuple[str, str], list[object]] = {}
         for key, call in self._calls.items():
-            arguments, call_id = _parse_frame(call.arguments), self._call_ids.get(key)
+            arguments, call_id = parse_json(call.arguments), self._call_ids.get(key)
             earlier = seen.setdefault((call_id, call.name), []) if call_id else []
             if not (earlier and arguments in ("", *earlier)):
                 yield call
@@ -286,9 +285,7 @@ def _text_and_thinking(content: object) -> tuple[str, str]:
         if fields.get("type") in ("thinking", "reasoning"):
             inner = fields.get("thinking") or fields.get("reasoning") or fields.get("text")
             pieces = inner if isinstance(inner, list) else [inner]
-            thinking += "".join(
-                _text(piece) or _text(_object(piece).get("text")) for piece in pieces
-            )
+            thinking += "".join(_text(each) or _text(dig(each, "text")) for each in pieces)
         else:
             text += _text(part) or _text(fields.get("text"))
     return text, thinking
@@ -309,10 +306,9 @@ def _engine_speeds(timings: dict[str, Any]) -> dict[str, Any]:
     """Work out speeds from counts and times, as llama-server's rate gives the first token none."""
     if (predicted := _count(timings.get("predicted_n"))) is None:
         return {}
+    read = _count(timings.get("prompt_n"))
     return {
-        "prompt_tokens_per_s": _rate(
-            _count(timings.get("prompt_n")), timings.get("prompt_ms"), 1e3
-        ),
+        "prompt_tokens_per_s": _rate(read, timings.get("prompt_ms"), 1e3),
         "decode_tokens_per_s": _rate(predicted - 1, timings.get("predicted_ms"), 1e3),
         "speed_source": "engine",
     }
@@ -324,11 +320,13 @@ def _rate(tokens: int | None, time: object, per_second: float = 1) -> float | No
     return None
 
 
-def _parse_frame(data: str) -> object:
+def parse_json(data: str | bytes) -> object:
+    """Return the value, or the text itself if it is not JSON."""
+    text = data if isinstance(data, str) else data.decode(errors="replace")
     try:
-        return json.loads(data, strict=False)
+        return json.loads(text, strict=False)
     except (ValueError, RecursionError):
-        return data.strip()
+        return text.strip()
 
 
 def _object(value: object) -> dict[str, Any]:

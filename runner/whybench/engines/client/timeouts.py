@@ -16,7 +16,7 @@ from typing import Self
 
 import httpx
 
-from whybench.engines.client.stream import Failure, Reply
+from whybench.engines.client.stream import Failure, Reply, parse_json
 from whybench.units import format_duration
 
 POLL_S = 0.1
@@ -139,20 +139,12 @@ def timed_lines(response: HTTPResponse, began: float) -> Iterator[tuple[object, 
     unfinished = b""
     for block, elapsed_s in timed_blocks(response, began):
         *lines, unfinished = (unfinished + block).split(b"\n")
-        yield from ((_parse_body(line), elapsed_s) for line in lines if line.strip())
+        yield from ((parse_json(line), elapsed_s) for line in lines if line.strip())
         if len(unfinished) > MAX_BODY_BYTES:
             break
     if unfinished.strip():
-        yield _parse_body(unfinished), time.perf_counter() - began
+        yield parse_json(unfinished), time.perf_counter() - began
 
 
 def whole_body(response: HTTPResponse) -> object:
-    return _parse_body(response.read(MAX_BODY_BYTES))
-
-
-def _parse_body(data: bytes) -> object:
-    text = data.decode(errors="replace")
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
+    return parse_json(response.read(MAX_BODY_BYTES))

@@ -51,16 +51,11 @@ TARGETS = {
 def install_server(
     name: str, host: Host, pinned: Build | None, progress: Progress
 ) -> tuple[Path, Build]:
-    packages = pinned.packages if pinned else ()
-    if name.isdecimal():
-        server, build = _from_conda(name, host, packages, progress)
-    elif re.fullmatch(r"b\d+", name):
-        release = Build(engine=NAME, origin="release", version=name)
-        server, build = _locate_server(
-            release_environment(name, host, packages, progress), release, host
-        )
-    elif name.partition(":")[0] == "source":
-        server, build = _from_source(name, host, packages, progress)
+    if installed := _install(name, host, pinned.packages if pinned else (), progress):
+        origin, environment = installed
+        server = environment.program(SERVER)
+        build = Build(engine=NAME, origin=origin, version=name, variant=host.accelerator)
+        build = build.but(packages=environment.packages)
     else:
         server = _own_server(name)
         build = Build(engine=NAME, origin="own", path=str(server))
@@ -112,34 +107,24 @@ def _variant(host: Host) -> str:
     return "*" if host.accelerator == "metal" else f"{host.accelerator}*"
 
 
-def _from_conda(
-    version: str, host: Host, pinned: tuple[Package, ...], progress: Progress
-) -> tuple[Path, Build]:
-    spec = f"{NAME} =={version} {_variant(host)}"
-    environment = conda_environment(
-        f"{NAME}-{version}-{host.accelerator}", [spec], progress, pinned
-    )
-    return _locate_server(
-        environment, Build(engine=NAME, origin="conda-forge", version=version), host
-    )
-
-
-def _from_source(
+def _install(
     name: str, host: Host, pinned: tuple[Package, ...], progress: Progress
-) -> tuple[Path, Build]:
-    if not (named := re.fullmatch(r"source(?::(b\d+))?", name)):
+) -> tuple[str, Environment] | None:
+    """Install a build, and say where it came from. None if the name can only be a path."""
+    if name.isdecimal():
+        folder, spec = f"{NAME}-{name}-{host.accelerator}", f"{NAME} =={name} {_variant(host)}"
+        return "conda-forge", conda_environment(folder, [spec], progress, pinned)
+    if re.fullmatch(r"b\d+", name):
+        return "release", release_environment(name, host, pinned, progress)
+    if named := re.fullmatch(r"source(?::(b\d+))?", name):
+        source = tagged_source(named[1]) if named[1] else VENDORED
+        return "source", compiled_environment(source, host, pinned, progress)
+    if name.startswith("source:"):
         raise BadInput(
             f"'{name}' names no source of {NAME}.",
             f"Write {NAME}@source, or with one of its tags, {NAME}@source:b9222.",
         )
-    source = tagged_source(named[1]) if named[1] else VENDORED
-    environment = compiled_environment(source, host, pinned, progress)
-    return _locate_server(environment, Build(engine=NAME, origin="source", version=name), host)
-
-
-def _locate_server(environment: Environment, build: Build, host: Host) -> tuple[Path, Build]:
-    complete = build.but(variant=host.accelerator, packages=environment.packages)
-    return environment.program(SERVER), complete
+    return None
 
 
 def _own_server(name: str) -> Path:
@@ -192,21 +177,17 @@ def compiled_environment(
 
 
 def _compile(top: Path, scratch: Path, compilation: Compilation, progress: Progress) -> list[Path]:
-    program = shutil.which("cmake") or python_environment("cmake", [CMAKE], progress).program(
-        "cmake"
-    )
+    if not (program := shutil.which("cmake")):
+        program = str(python_environment("cmake", [CMAKE], progress).program("cmake"))
     # Neither the folder's name nor a repository above it may leave a trace in the programs.
-    anonymous = shlex.quote(f"-ffile-prefix-map={scratch}=.")
+    flags = shlex.quote(f"-ffile-prefix-map={scratch}=.")
     env = compilation.env | {"GIT_CEILING_DIRECTORIES": str(scratch)}
 
     def cmake(*arguments: str | Path) -> None:
         remedy = "Check the compiler, or use a ready-made build: `whybench engine list` names one."
         run_tool([program, *arguments], job="compile llama.cpp", remedy=remedy, env=env)
 
-    definitions = compilation.definitions | {
-        "CMAKE_C_FLAGS": anonymous,
-        "CMAKE_CXX_FLAGS": anonymous,
-    }
+    definitions = compilation.definitions | {"CMAKE_C_FLAGS": flags, "CMAKE_CXX_FLAGS": flags}
     targets = [*PROGRAMS, *[f"llama-{FITTER}"] * (top / "tools" / FITTER).is_dir()]
     build = scratch / "build"
     with progress.step("Compiling llama.cpp"):

@@ -14,8 +14,9 @@ from typing import Any, ClassVar, Self
 import httpx
 from pydantic import JsonValue
 
+from whybench.engines.client.dig import dig, dig_list
 from whybench.engines.client.field_names import COMMON
-from whybench.engines.client.server import Server, dig, query
+from whybench.engines.client.server import Server, query
 from whybench.engines.launching import HOST, Launched, StartFailed, free_port, launch
 from whybench.engines.llama_cpp.builds import install_server
 from whybench.engines.llama_cpp.default_build import default_version, install_default
@@ -101,10 +102,7 @@ class LlamaCpp:
                 self._logs_little = True
                 running.close()
                 launched = running.enter_context(self._launch(load, settings, log))
-            server = launched.server("model", COMMON)
-            props = query(server.http, "/props")
-            server.template = dig(props, "chat_template")
-            server.bos_token = dig(props, "bos_token") or None
+            server, props = launched.server(COMMON)
             server.effective = read_log(launched.output) | read_props(props)
             server.read_sampler = lambda: read_sampler(server.http)
             yield server
@@ -239,8 +237,7 @@ def read_log(log: str) -> dict[str, JsonValue]:
             facts["layers"] = int(offload[1])
     if kinds := last(r"K \((\w+)\):.* V \((\w+)\):"):
         facts["kv_cache_type"] = "/".join(dict.fromkeys(kinds))
-    flash = last(FLASH_ATTENTION)
-    if flash:
+    if flash := last(FLASH_ATTENTION):
         facts["flash_attention"] = flash in ("enabled", "1")
     return facts
 
@@ -260,8 +257,7 @@ def read_props(props: Any) -> dict[str, JsonValue]:
 
 def read_sampler(http: httpx.Client) -> dict[str, JsonValue]:
     """Read the last request's parameters as the engine took them, with its own defaults."""
-    slots = query(http, "/slots")
-    used = [slot for slot in slots if dig(slot, "params")] if isinstance(slots, list) else []
+    used = [slot for slot in dig_list(query(http, "/slots")) if dig(slot, "params")]
     latest: Any = max(used, key=lambda slot: slot.get("id_task", 0), default={})
     return {
         OUR_NAMES.get(name, name): round(value, 6) if isinstance(value, float) else value

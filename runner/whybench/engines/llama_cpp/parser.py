@@ -8,7 +8,8 @@ from whybench.chat.markup import QUESTION, REASONING, TOOLS, request
 from whybench.chat.markup_checks import KnownAnswer, KnownCalls, possible_endings
 from whybench.chat.reasoning import TAG
 from whybench.chat.toolcalls.arguments import read_arguments
-from whybench.engines.client.server import CHAT, Server, dig, query
+from whybench.engines.client.dig import dig, dig_list, dig_text
+from whybench.engines.client.server import CHAT, Server, query
 from whybench.records.round import Message, ToolCall
 from whybench.records.settings import Settings
 
@@ -25,10 +26,8 @@ class LlamaParser:
     @classmethod
     def of(cls, server: Server) -> Self | None:
         """Return None for a server that is not llama-server."""
-        end = dig(query(server.http, "/props"), "eos_token")
-        if not (isinstance(end, str) and end and server.renders):
-            return None
-        tokens = _tokenize(server, end)
+        end = dig_text(query(server.http, "/props"), "eos_token") if server.renders else None
+        tokens = server.tokenize(end, add_special=False)
         return cls(server, tokens[-1]) if tokens else None
 
     def reads_answer(self, known: KnownAnswer) -> bool:
@@ -36,7 +35,8 @@ class LlamaParser:
         settings = PROBING.but(max_tokens=len(known.text.encode()) + 1)
         grammar = f"root ::= {json.dumps(known.text, ensure_ascii=False)}"
         # Parsers know a tag by its token, so the model must not spell it out.
-        spelt = (_tokenize(self.server, tag) for tag in set(TAG.findall(known.text)))
+        tags = set(TAG.findall(known.text))
+        spelt = (self.server.tokenize(tag, add_special=False) for tag in tags)
         bias = [[tokens[0], CERTAIN] for tokens in spelt if len(tokens) == 1]
         body = self.server.body(QUESTION, settings)
         message = self._ask(body | {"grammar": grammar, "logit_bias": bias})
@@ -49,10 +49,10 @@ class LlamaParser:
 
         Builds that do not parse such a start fail this, and so are not relied on.
         """
-        turns = [{"content": text} for text in possible_endings(known.text)]
+        turns = [{"content": each} for each in possible_endings(known.text)]
         if known.after_reasoning:
             endings = possible_endings(known.after_reasoning)
-            turns = [{"reasoning_content": REASONING + text} for text in endings] + turns
+            turns = [{"reasoning_content": REASONING + each} for each in endings] + turns
         return any(self._calls_in(turn) == known.calls for turn in turns)
 
     def _calls_in(self, turn: dict[str, str]) -> tuple[ToolCall, ...]:
@@ -60,8 +60,8 @@ class LlamaParser:
         messages[-1] |= turn
         body = self.server.body(messages, PROBING.but(max_tokens=1))
         ending_at_once = {"echo": True, "logit_bias": [[self.end_token, CERTAIN]]}
-        calls = dig(self._ask(body | {"tools": tools} | ending_at_once), "tool_calls")
-        functions = [dig(call, "function") for call in calls] if isinstance(calls, list) else []
+        calls = dig_list(self._ask(body | {"tools": tools} | ending_at_once), "tool_calls")
+        functions = [dig(call, "function") for call in calls]
         return tuple(
             ToolCall(name=str(dig(each, "name")), arguments=read_arguments(dig(each, "arguments")))
             for each in functions
@@ -70,8 +70,3 @@ class LlamaParser:
     def _ask(self, body: dict[str, Any]) -> Any:
         answer = self.server.fetch(CHAT, body | {"stream": False}, PROMPT_TOKENS)
         return dig(answer, "choices", 0, "message")
-
-
-def _tokenize(server: Server, text: str) -> list[int]:
-    tokens = dig(query(server.http, "/tokenize", {"content": text}), "tokens")
-    return tokens if isinstance(tokens, list) else []

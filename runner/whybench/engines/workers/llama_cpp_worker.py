@@ -11,15 +11,7 @@ import numpy as np
 from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 if TYPE_CHECKING:
-    from whybench.engines.workers.serving import (
-        JsonObject,
-        Token,
-        Validator,
-        flag,
-        reasoning_budget,
-        serve,
-        shared_prefix,
-    )
+    from .serving import JsonObject, Token, Validator, flag, reasoning_budget, serve, shared_prefix
 else:
     from serving import JsonObject, Token, Validator, flag, reasoning_budget, serve, shared_prefix
 

@@ -13,16 +13,8 @@ from mlx_lm.models.cache import can_trim_prompt_cache, make_prompt_cache, trim_p
 from mlx_lm.sample_utils import make_logits_processors, make_sampler
 
 if TYPE_CHECKING:
-    from whybench.engines.workers.budget import ReasoningBudget
-    from whybench.engines.workers.serving import (
-        JsonObject,
-        Token,
-        Validator,
-        flag,
-        reasoning_budget,
-        serve,
-        shared_prefix,
-    )
+    from .budget import ReasoningBudget
+    from .serving import JsonObject, Token, Validator, flag, reasoning_budget, serve, shared_prefix
 else:
     from serving import JsonObject, Token, Validator, flag, reasoning_budget, serve, shared_prefix
 

@@ -17,7 +17,7 @@ from socketserver import TCPServer
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING or __package__:
-    from whybench.engines.workers.budget import ReasoningBudget
+    from .budget import ReasoningBudget
 else:
     from budget import ReasoningBudget
 

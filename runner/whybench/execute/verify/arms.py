@@ -1,27 +1,18 @@
 """Every setting that the user gave, and on someone else's server our defaults, put to a probe."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from whybench.errors import Untrusted
 from whybench.execute.engine_start import RunnableArm
-from whybench.execute.verify import limits, reasoning, samplers
-from whybench.execute.verify import template as rendering
+from whybench.execute.verify import limits, reasoning, samplers, template
 from whybench.execute.verify.cache import ProofCache, Resident, engine_identity
 from whybench.execute.verify.fingerprints import Fingerprinter
-from whybench.execute.verify.probe_client import (
-    Knob,
-    ProbeClient,
-    Proof,
-    Unsettled,
-    applied,
-    ignored,
-    unverified,
-)
+from whybench.execute.verify.probe_client import ProbeClient
+from whybench.execute.verify.proof import Knob, Proof, Unsettled, applied, ignored, unverified
 from whybench.execute.verify.samplers import CUTOFFS, DEFAULTS, Defaults, prove_defaults
-from whybench.execute.verify.template import habits
 from whybench.plan.values import PASS_THROUGH
 from whybench.progress import Progress
 from whybench.records.finding import Finding, ProbeEvidence
@@ -47,10 +38,10 @@ AT_ITS_VALUE: dict[str, Probe] = {
     "reasoning_effort": reasoning.effort,
     "thinking": reasoning.thinking,
     "reasoning_budget": reasoning.budget,
-    "system_prompt": rendering.system_prompt,
-    "chat_template": rendering.chat_template,
-    "template_args": rendering.passed_through,
-    "extra_body": rendering.passed_through,
+    "system_prompt": template.system_prompt,
+    "chat_template": template.chat_template,
+    "template_args": template.passed_through,
+    "extra_body": template.passed_through,
     "prompt_cache": limits.prompt_cache,
     "speculative": limits.speculative,
 }
@@ -81,12 +72,9 @@ def verify_arms(
             if probe:
                 arm = Examination(runnable, resident, memory, progress).of(knobs)
             else:
-                skipped = unverified("the probes were skipped")
-                own = [finding(runnable.arm, knob, skipped) for knob in knobs]
-                ours = default_findings(
-                    runnable.arm, dict.fromkeys(_defaults(runnable.arm), skipped)
-                )
-                arm = runnable.arm.but(knobs=(*own, *ours))
+                arm, skipped = runnable.arm, unverified("the probes were skipped")
+                ours = default_findings(arm, dict.fromkeys(_defaults(arm), skipped))
+                arm = arm.but(knobs=(*(finding(arm, knob, skipped) for knob in knobs), *ours))
             examined = replace(runnable, arm=arm)
             verified.append(prints.with_fingerprint(examined) if prints else examined)
         if prints:  # placebos come last, since each takes the place of an engine that arms share
@@ -140,7 +128,7 @@ class Examination:
 
     def _habits(self) -> Habits:
         with self.progress.step("Reading the chat template"):
-            return Habits(findings=tuple(habits(self.resident.client(self.runnable))))
+            return Habits(findings=tuple(template.habits(self.resident.client(self.runnable))))
 
     def _prompt_settings(self) -> dict[str, Any]:
         return self.runnable.arm.sent.model_dump(mode="json", include=set(PROMPT_SETTINGS))
@@ -233,36 +221,29 @@ def finding(arm: Arm, knob: Knob, proof: Proof) -> Finding:
         evidence["fields"] = [field for field in fields if field not in proof.dropped]
     if proof.dropped:
         evidence["dropped"] = list(proof.dropped)
+    return _finding(arm, knob.name, proof, summary, evidence)
+
+
+def default_findings(arm: Arm, proofs: Mapping[str, Proof]) -> Iterator[Finding]:
+    """Make a finding for each value that we sent unasked. Those proved alike share a sentence."""
+    values = {name: spell(getattr(arm.sent, name)) for name in proofs} | {"sampling": "greedy"}
+    for name, proof in proofs.items():
+        alike = [f"{other}={values[other]}" for other in proofs if proofs[other] == proof]
+        are = f"defaults {listed(alike, len(alike))} are" if alike[1:] else f"default {alike[0]} is"
+        summary = f"The {are} {proof.verdict}: {proof.reason}."
+        evidence: ProbeEvidence = {"value": values[name], "sent_by_default": True, **proof.evidence}
+        yield _finding(arm, name, proof, summary, evidence)
+
+
+def _finding(arm: Arm, name: str, proof: Proof, summary: str, evidence: ProbeEvidence) -> Finding:
     return Finding(
         topic="knob",
-        subject=knob.name,
+        subject=name,
         arm=arm.name,
         verdict=proof.verdict,
         summary=summary,
         evidence=evidence,
     )
-
-
-def default_findings(arm: Arm, proofs: Mapping[str, Proof]) -> list[Finding]:
-    """Make a finding for each value that we sent unasked. Those proved alike share a sentence."""
-    values = {name: spell(getattr(arm.sent, name)) for name in proofs} | {"sampling": "greedy"}
-    findings = []
-    for name, proof in proofs.items():
-        alike = [f"{other}={values[other]}" for other in proofs if proofs[other] == proof]
-        subject = (
-            f"defaults {listed(alike, len(alike))} are" if alike[1:] else f"default {alike[0]} is"
-        )
-        findings.append(
-            Finding(
-                topic="knob",
-                subject=name,
-                arm=arm.name,
-                verdict=proof.verdict,
-                summary=f"The {subject} {proof.verdict}: {proof.reason}.",
-                evidence={"value": values[name], "sent_by_default": True, **proof.evidence},
-            )
-        )
-    return findings
 
 
 def announce(arms: Sequence[Arm], progress: Progress) -> None:

@@ -10,16 +10,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from whybench.execute.verify.probe_client import (
-    MAX_TOKENS,
-    PROMPTS,
-    ProbeClient,
-    Proof,
-    Unsettled,
-    applied,
-    ignored,
-    unverified,
-)
+from whybench.execute.verify.probe_client import MAX_TOKENS, PROMPTS, ProbeClient
+from whybench.execute.verify.proof import Proof, Unsettled, applied, ignored, unverified
 from whybench.records.finding import ProbeEvidence
 from whybench.records.settings import Settings
 from whybench.units import spell
@@ -229,9 +221,8 @@ def narrow_to_working_fields(
         return proof
     with suppress(Unsettled):  # the verdict stands without the search
         for works in checks:
-            if working := [
-                field for field in fields if works(client.sending_only(setting, [field]))
-            ]:
+            working = [field for field in fields if works(client.sending_only(setting, [field]))]
+            if working:
                 return proof.but(dropped=tuple(field for field in fields if field not in working))
     return proof
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from whybench.execute.engine_start import RunnableArm, start_engine
-from whybench.execute.verify.probe_client import ProbeClient, Proof
+from whybench.execute.verify.probe_client import ProbeClient
+from whybench.execute.verify.proof import Proof
 from whybench.files.saving import write_whole
 from whybench.records.round import Arm, digest
 from whybench.records.settings import LAUNCH_SETTINGS, Record
@@ -37,9 +38,8 @@ class ProofCache:
         asking = [arm.spelling, arm.parsers]
         key = digest([__version__, engine_identity(arm), draft, asking, around, question])
         if key not in self._known:
-            self._known[key] = (
-                _read_or_prove(kind, key, find_out) if arm.engine.pinned else find_out()
-            )
+            is_kept = arm.engine.pinned  # someone else's server may change at any time
+            self._known[key] = _read_or_prove(kind, key, find_out) if is_kept else find_out()
         return cast(R, self._known[key])
 
 
@@ -69,10 +69,8 @@ class Resident(ExitStack):
             self.close()
             # A level that the template rejects is for its probe to explain, not the warm-up.
             levelless = replace(runnable, arm=arm.but(sent=arm.sent.but(reasoning_effort=None)))
-            self._running = (
-                launch,
-                ProbeClient(self.enter_context(start_engine(levelless, self._log)), arm),
-            )
+            server = self.enter_context(start_engine(levelless, self._log))
+            self._running = launch, ProbeClient(server, arm)
         _, first = self._running
         return ProbeClient(replace(first.server, spelling=arm.spelling), arm, first.settled)
 

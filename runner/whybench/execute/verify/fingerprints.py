@@ -7,12 +7,15 @@ from itertools import takewhile
 from time import monotonic
 from typing import Any
 
-from whybench.engines.client.server import CHAT_FIELDS, COMPLETIONS, STREAMING, Server, dig
+from whybench.engines.client.dig import dig_size
+from whybench.engines.client.server import CHAT_FIELDS, COMPLETIONS, STREAMING, Server
+from whybench.engines.client.stream import Failure
 from whybench.engines.probabilities import TOP, read_steps, with_probabilities
 from whybench.errors import Interrupted, WhybenchError
 from whybench.execute.engine_start import RunnableArm
 from whybench.execute.verify.cache import ProofCache, Resident, engine_identity
-from whybench.execute.verify.probe_client import ProbeClient, Unsettled
+from whybench.execute.verify.probe_client import ProbeClient
+from whybench.execute.verify.proof import Unsettled
 from whybench.execute.verify.template import DATE
 from whybench.progress import Progress
 from whybench.records.fingerprint import Fingerprint
@@ -60,7 +63,7 @@ def take_fingerprint(
         if cached:
             send(server.body(prompt, settings.but(max_tokens=1)), 1)
         answer = send(with_probabilities(server.body(prompt, settings)), REPLY_TOKENS)
-        if answer is None:
+        if isinstance(answer, Failure):
             raise Unsettled("a request failed")
         return answer
 
@@ -69,11 +72,10 @@ def take_fingerprint(
         raise Unsettled("it gives no token probabilities")
     answers = [first, *map(ask, takewhile(lambda _: monotonic() < client.deadline, prompts[1:]))]
     shown = _undated(rendered) if is_dated else rendered
-    counted = dig(first, "usage", "prompt_tokens")
     return Fingerprint(
         version=VERSION,
         prompt=shown and server.mask(whole_characters(shown)),
-        prompt_tokens=counted if type(counted) is int and counted > 0 else None,
+        prompt_tokens=dig_size(first, "usage", "prompt_tokens"),
         replies=tuple(tuple(read_steps(answer)[:REPLY_TOKENS]) for answer in answers),
     )
 

@@ -2,15 +2,8 @@
 
 import re
 
-from whybench.execute.verify.probe_client import (
-    PROMPTS,
-    Knob,
-    ProbeClient,
-    Proof,
-    applied,
-    ignored,
-    unverified,
-)
+from whybench.execute.verify.probe_client import PROMPTS, ProbeClient
+from whybench.execute.verify.proof import Knob, Proof, applied, ignored, unverified
 from whybench.records.finding import ProbeEvidence
 
 CAPS = (3, 9)

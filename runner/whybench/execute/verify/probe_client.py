@@ -1,16 +1,16 @@
-"""A running engine as probes use it, and the proof that a probe answers with."""
+"""A running engine as probes use it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from time import monotonic
-from typing import Any, Unpack
+from typing import Any
 
 from whybench.engines import Reply, Server, Stream
 from whybench.execute.conversation import separate
 from whybench.execute.engine_start import with_token_limit
-from whybench.records.finding import ProbeEvidence, SettingVerdict
+from whybench.execute.verify.proof import Proof, Refused, Unsettled
 from whybench.records.round import Arm
-from whybench.records.settings import GREEDY, Record, Settings
+from whybench.records.settings import GREEDY, Settings
 from whybench.units import format_duration
 
 TIME_LIMIT_S = 300  # for one knob
@@ -31,47 +31,6 @@ PROMPTS = (
     "Write to a lost friend.",
 )
 ANSWER_MARK = "\0"
-
-
-@dataclass(frozen=True)
-class Knob:
-    name: str  # a setting, or one entry of a pass-through setting: `template_args.NAME`
-    value: Any
-    rivals: tuple[Any, ...] = ()  # its other values in the round, on the same engine and model
-
-    @property
-    def setting(self) -> str:
-        return self.name.partition(".")[0]
-
-
-class Proof(Record):
-    verdict: SettingVerdict
-    reason: str  # a clause, to follow "temperature=1 is applied: "
-    evidence: ProbeEvidence = {}
-    dropped: tuple[str, ...] = ()  # request fields that do nothing, where another one works
-
-    def noting(self, **evidence: Unpack[ProbeEvidence]) -> "Proof":
-        return self.but(evidence=self.evidence | evidence)
-
-
-class Unsettled(Exception):
-    """A probe could not finish. That says nothing of the knob."""
-
-
-class Refused(Unsettled):
-    """The server would not answer a probe."""
-
-
-def applied(reason: str, method: str, /, **evidence: Unpack[ProbeEvidence]) -> Proof:
-    return Proof(verdict="applied", reason=reason, evidence={"method": method, **evidence})
-
-
-def ignored(reason: str, method: str, /, **evidence: Unpack[ProbeEvidence]) -> Proof:
-    return Proof(verdict="ignored", reason=reason, evidence={"method": method, **evidence})
-
-
-def unverified(reason: str, **evidence: Unpack[ProbeEvidence]) -> Proof:
-    return Proof(verdict="unverified", reason=reason, evidence=evidence)
 
 
 @dataclass(frozen=True)

@@ -11,17 +11,8 @@ from whybench.execute.verify.behaviour import (
     proof_of,
     run_triples,
 )
-from whybench.execute.verify.probe_client import (
-    PROMPTS,
-    Knob,
-    ProbeClient,
-    Proof,
-    Refused,
-    applied,
-    ignored,
-    unverified,
-    with_value,
-)
+from whybench.execute.verify.probe_client import PROMPTS, ProbeClient, with_value
+from whybench.execute.verify.proof import Knob, Proof, Refused, applied, ignored, unverified
 from whybench.execute.verify.template import (
     LADDER,
     NO_LEVEL,

@@ -11,15 +11,8 @@ from whybench.engines.probabilities import read_steps, with_probabilities
 from whybench.execute.engine_start import with_token_limit
 from whybench.execute.verify.behaviour import Contrast, contrast_words, proof_of, run_triples
 from whybench.execute.verify.limits import prompt_cache
-from whybench.execute.verify.probe_client import (
-    PROMPTS,
-    Knob,
-    ProbeClient,
-    Proof,
-    applied,
-    ignored,
-    unverified,
-)
+from whybench.execute.verify.probe_client import PROMPTS, ProbeClient
+from whybench.execute.verify.proof import Knob, Proof, applied, ignored, unverified
 from whybench.records.fingerprint import Step
 from whybench.records.settings import GREEDY, PENALTIES, Record, Settings
 
@@ -45,10 +38,8 @@ MIN_WORDS, MIN_TOKENS = 8, 32
 
 
 def temperature(client: ProbeClient, knob: Knob) -> Proof:
-    hot = client.plain.but(temperature=HOT)
-    contrast = Contrast(
-        knob.name, client.plain, hot, contrast_words(0, HOT), patience=FORCED_PATIENCE
-    )
+    hot, words = client.plain.but(temperature=HOT), contrast_words(0, HOT)
+    contrast = Contrast(knob.name, client.plain, hot, words, patience=FORCED_PATIENCE)
     return proof_of(run_triples(client, contrast), client)
 
 
@@ -67,10 +58,8 @@ def cutoff(client: ProbeClient, knob: Knob) -> Proof:
 
 
 def seed(client: ProbeClient, knob: Knob) -> Proof:
-    hot = client.plain.but(temperature=HOT)
-    contrast = Contrast(
-        knob.name, hot, hot, "another seed", seeds=(0, 0, 1), patience=FORCED_PATIENCE
-    )
+    hot, words = client.plain.but(temperature=HOT), "another seed"
+    contrast = Contrast(knob.name, hot, hot, words, seeds=(0, 0, 1), patience=FORCED_PATIENCE)
     return _while_sampling(client, contrast, "sampled replies do not follow the seed")
 
 
@@ -113,9 +102,8 @@ class GreedyCheck:
 
 
 def prove_defaults(client: ProbeClient) -> Defaults:
-    probe = _DefaultsProbe(
-        client, client.plain.but(extra_body=None)
-    )  # the user's own samplers are no secret
+    # The user's own samplers are no secret.
+    probe = _DefaultsProbe(client, client.plain.but(extra_body=None))
     proofs = {"temperature": probe.temperature(), **{n: probe.penalty(n) for n in PENALTIES}}
     proofs |= dict.fromkeys(CUTOFFS, proofs["temperature"])
     if proofs["temperature"].verdict == "ignored":

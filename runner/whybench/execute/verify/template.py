@@ -20,16 +20,8 @@ from whybench.execute.verify.behaviour import (
     run_triples,
     value_words,
 )
-from whybench.execute.verify.probe_client import (
-    PROMPTS,
-    Knob,
-    ProbeClient,
-    Proof,
-    applied,
-    ignored,
-    unverified,
-    with_value,
-)
+from whybench.execute.verify.probe_client import PROMPTS, ProbeClient, with_value
+from whybench.execute.verify.proof import Knob, Proof, applied, ignored, unverified
 from whybench.records.finding import Finding, ProbeEvidence, Topic
 from whybench.records.settings import Settings
 from whybench.units import listed, spell
@@ -150,7 +142,7 @@ def _default_reasoning(client: ProbeClient, rendered: str) -> Iterator[Finding]:
 
 
 def _doubled_bos(client: ProbeClient, rendered: str) -> Iterator[Finding]:
-    tokens = client.server.tokenize(rendered) or []
+    tokens = client.server.tokenize(rendered)
     # A prompt that begins with white space may repeat an ordinary token.
     if len(tokens) > 1 and tokens[0] == tokens[1] and not rendered[:1].isspace():
         count = next((at for at, token in enumerate(tokens) if token != tokens[0]), len(tokens))
