@@ -23,9 +23,8 @@ class PinResolver:
 
     def __init__(self, request: Request, host: Host, progress: Progress) -> None:
         options = request.config.options
-        self.lock = Lock(options.lock, host)
+        self.lock = Lock(options.lock, host, repin=options.repin)
         self._repin = options.repin
-        self._repinned: set[str] = set()
         self._with_builds: list[Arm] = []
         self._with_weights: Sequence[Arm] = ()
         if (inherited := request.inherited) is None:
@@ -92,13 +91,8 @@ class PinResolver:
                     f"{model} does not have the weights that the saved round ran on",
                     "Restore its files, or to run on these, add --repin.",
                 )
-        if inherited:
-            return
-        name = self._name_in_lock(source)
-        if self._repin and name not in self._repinned:
-            self._repinned.add(name)
-            self.lock.models.pop(name, None)
-        self.lock.hold_weights(name, found)
+        if not inherited:
+            self.lock.hold_weights(self._name_in_lock(source), found)
 
     def _inherited_build(self, engine: str, name: str) -> Build | None:
         builds = (

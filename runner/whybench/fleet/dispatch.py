@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import partial
 from pathlib import Path
 
 from whybench.errors import Untrusted, WhybenchError
@@ -36,10 +37,9 @@ TICK_S = 1
 class SharedLock:
     def __init__(self, path: Path, host: Host, *, repin: bool) -> None:
         self.path = path
-        self.own = Lock(path, host)
-        self._repin = repin
+        self._open = partial(Lock, path, repin=repin)
+        self.own = self._open(host)
         self._locks = {(host.platform, host.accelerator): self.own}
-        self._taken: set[tuple[Lock, str]] = set()
 
     def text(self) -> str | None:
         return read_text(self.path) if self.path.exists() else None
@@ -49,16 +49,13 @@ class SharedLock:
         host = answer.arms[0].host
         assert host
         if (kind := (host.platform, host.accelerator)) not in self._locks:
-            self._locks[kind] = Lock(self.path, host)
+            self._locks[kind] = self._open(host)
         lock = self._locks[kind]
         for name, build in answer.pins.engines.items():
             lock.hold_engine(name, build)
         used = [weights for arm in answer.arms for weights in (arm.weights, arm.draft) if weights]
         for name, pin in answer.pins.models.items():
             for weights in (w for w in used if _holds(pin, w)):
-                if self._repin and (lock, name) not in self._taken:
-                    self._taken.add((lock, name))
-                    lock.models.pop(name, None)
                 lock.hold_weights(name, weights)
 
     def save(self, progress: Progress) -> None:

@@ -32,12 +32,10 @@ def bytes_text(size: int | None) -> str:
 
 def likely_time(command: Command | None) -> str:
     """Say how long a command is likely to take, if that is known: 'about 2 h'."""
-    if command is None or command.seconds is None:
+    if command is None or (seconds := command.seconds) is None:
         return ""
-    hours = command.seconds / 3600
-    return (
-        f"about {f'{hours:,.0f} h' if hours >= 1.5 else format_duration(max(1, command.seconds))}"
-    )
+    hours = seconds / 3600
+    return f"about {hours:,.0f} h" if hours >= 1.5 else f"about {format_duration(max(1, seconds))}"
 
 
 def mark_ignored(name: str, ignored: Sequence[str]) -> str:

@@ -40,7 +40,9 @@ class LockFile(Record):
 class Lock:
     """This host's pins. Changes reach the file on `save`."""
 
-    def __init__(self, path: Path, host: Host, *, read_only: bool = False) -> None:
+    def __init__(
+        self, path: Path, host: Host, *, read_only: bool = False, repin: bool = False
+    ) -> None:
         if not read_only:
             check_writable(path.parent, "--lock")
         drafted = DRAFT_NAME.fullmatch(path.name)
@@ -50,6 +52,7 @@ class Lock:
         self._saved = self._read().platforms.get(self._platform, Pins())
         self.engines = dict(self._saved.engines)
         self.models = dict(self._saved.models)
+        self._stale = set(self.models) if repin else set()  # each goes when it is next held
 
     def hold_engine(self, name: str, build: Build) -> None:
         """Pin `build` under a name that is new, and refuse it under one pinned otherwise."""
@@ -63,6 +66,9 @@ class Lock:
         )
 
     def hold_weights(self, name: str, weights: Weights) -> None:
+        if name in self._stale:
+            self._stale.remove(name)
+            del self.models[name]
         pin = self.models.get(name, ModelPin(revision=weights.revision, weights={}))
         variant = weights_variant(weights)
         check_same_weights(

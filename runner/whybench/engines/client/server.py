@@ -19,7 +19,7 @@ from pydantic import JsonValue
 from whybench.chat.markup import REASONING_NAME, Markup, TemplateSampler, learn_markup
 from whybench.engines.client.dig import dig, dig_list
 from whybench.engines.client.field_names import BUDGET_FIELD, Prompt, Spelling, request_body
-from whybench.engines.client.stream import Failure, Reply, Stream, refusal
+from whybench.engines.client.stream import Failure, Reply, Stream, Translate, refusal
 from whybench.engines.client.timeouts import (
     BROKEN,
     CONNECT_S,
@@ -28,7 +28,6 @@ from whybench.engines.client.timeouts import (
     Watchdog,
     post,
     timed_blocks,
-    timed_lines,
     whole_body,
 )
 from whybench.errors import BadInput
@@ -45,16 +44,15 @@ VARIABLE = "WHYBENCH_API_KEY"
 SHORTEST_SECRET = 8  # shorter ones are placeholders, such as "ollama", and occur in ordinary text
 
 
-def _identity(frame: object) -> object:
-    return frame
-
-
 class ChatCall(NamedTuple):
     """A chat request in a server's own terms."""
 
     route: str
     request: dict[str, Any]
-    translate: Callable[[object], object] = _identity  # to the shape of OpenAI's frames
+    translate: Translate | None = None
+
+    def frame(self, own: object) -> object:
+        return self.translate(own) if self.translate else own
 
 
 def connect(url: str, api_key: str | None = None) -> httpx.Client:
@@ -161,7 +159,7 @@ class Server:
         """Return a whole reply as the server's JSON, for what only that form is sure to hold."""
         whole = {key: value for key, value in body.items() if key not in STREAMING}
         call = self.prepare(whole | {"stream": False})
-        return call.translate(self.fetch(call.route, call.request, tokens))
+        return call.frame(self.fetch(call.route, call.request, tokens))
 
     def ask(self, body: dict[str, Any], watcher: Watcher = lambda _: True) -> Reply:
         """Send a request. Nothing that the server does raises: a failure is part of the reply."""
@@ -210,18 +208,14 @@ def _read(
     if response.status != httpx.codes.OK:
         stream.failure = refusal(whole_body(response) or response.reason, response.status)
     elif content_type.startswith("application/json"):
-        stream.take(call.translate(whole_body(response)), time.perf_counter() - began)
-    elif content_type.startswith("application/x-ndjson") and call.translate is not _identity:
-        for frame, elapsed_s in timed_lines(response, began):
-            stream.take(call.translate(frame), elapsed_s)
-            if stream.failure or not watcher(stream):
-                return not stream.failure
+        stream.take(call.frame(whole_body(response)), time.perf_counter() - began)
     else:
+        translate = call.translate if content_type.startswith("application/x-ndjson") else None
         for block, elapsed_s in timed_blocks(response, began):
-            stream.feed(block, elapsed_s)
+            stream.feed(block, elapsed_s, translate)
             if stream.failure or not watcher(stream):
                 return not stream.failure
-        stream.feed(b"\n", time.perf_counter() - began)
+        stream.feed(b"\n", time.perf_counter() - began, translate)
     return False
 
 

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 from operator import add
@@ -14,6 +14,7 @@ from whybench.engines.client.dig import dig, dig_list
 from whybench.records.round import Timing
 from whybench.units import whole_characters
 
+Translate = Callable[[object], object]  # from a server's own frames to the shape of OpenAI's
 # Servers' words for how a reply ended. Any other, such as a content filter's, is a failure.
 FINISHED = re.compile(r"stop|^(eos|end|tool|function|complete|finish|done)", re.IGNORECASE)
 CUT_OFF = re.compile(r"length|max_?tokens|^cancelled$", re.IGNORECASE)
@@ -134,11 +135,16 @@ class Stream:
     def reasoning(self) -> str:
         return whole_characters("".join(self._reasoning))
 
-    def feed(self, chunk: bytes, elapsed_s: float) -> None:
-        """Read frames. Those that arrive together share a time so a buffered reply has no speed."""
+    def feed(self, chunk: bytes, elapsed_s: float, translate: Translate | None = None) -> None:
+        """Read server-sent events, or with `translate`, lines of JSON.
+
+        Frames that arrive together share a time, so a buffered reply has no speed.
+        """
         for line in self._lines(chunk):
             field, _, data = line.partition(":")
-            if field == "error":
+            if translate and line.strip():
+                self.take(translate(parse_json(line)), elapsed_s)
+            elif field == "error":
                 self.failure = refusal(parse_json(data))
             elif field == "data" and data.strip() not in ("", "[DONE]"):
                 self.take(parse_json(data), elapsed_s)

@@ -134,17 +134,5 @@ def timed_blocks(response: HTTPResponse, began: float) -> Iterator[tuple[bytes, 
         yield block, time.perf_counter() - began
 
 
-def timed_lines(response: HTTPResponse, began: float) -> Iterator[tuple[object, float]]:
-    """Parse a body of JSON lines as it arrives. Lines that arrive together share a time."""
-    unfinished = b""
-    for block, elapsed_s in timed_blocks(response, began):
-        *lines, unfinished = (unfinished + block).split(b"\n")
-        yield from ((parse_json(line), elapsed_s) for line in lines if line.strip())
-        if len(unfinished) > MAX_BODY_BYTES:
-            break
-    if unfinished.strip():
-        yield parse_json(unfinished), time.perf_counter() - began
-
-
 def whole_body(response: HTTPResponse) -> object:
     return parse_json(response.read(MAX_BODY_BYTES))

@@ -3,14 +3,10 @@
 import difflib
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Unpack
 
-import httpx
-
-from whybench.engines import Server
-from whybench.engines.client.stream import refusal
+from whybench.engines import Failure, Server
 from whybench.errors import BadInput
 from whybench.execute.verify.behaviour import (
     Contrast,
@@ -224,9 +220,8 @@ def refuse_rejected_level(server: Server, settings: Settings) -> None:
     if not (taken := Levels.of(server, settings).taken):
         return  # then the level is not what is wrong
     said = ""
-    with suppress(httpx.HTTPError, ValueError):
-        message = refusal(server.http.post("/apply-template", json=body).json()).message
-        said = f" It said: {message.rpartition('Jinja Exception: ')[2]}"
+    if isinstance(refusal := server.fetch("/apply-template", body), Failure) and refusal.status:
+        said = f" It said: {refusal.message.rpartition('Jinja Exception: ')[2]}"
     raise BadInput(
         f"The chat template rejects reasoning_effort={level}.{said}",
         f"It takes {listed(taken, most=len(taken))}.",

@@ -64,8 +64,7 @@ class BoardEntry:
 
     @cached_property
     def setup(self) -> str:
-        """Identify what a row stands for."""
-        # An engine's upgrade goes into its history, not a new row.
+        """Identify what a row stands for. An engine's upgrade goes into its history."""
         weights, asked = self.arm.weights, self.figures.settings.requested
         # Arms of another tool's log may differ in what it did not record.
         unrecorded = self.arm.name if self.is_imported else None

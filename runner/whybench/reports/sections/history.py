@@ -13,10 +13,8 @@ MAX_ROWS = 5
 def history_table(history: SuiteHistory) -> Table:
     """List the few tests that carry most of the movement, and those that stall most often."""
     totals = accumulate(row.movement_share for row in history.tests[:MAX_ROWS])
-    movers = [
-        row for row in history.tests[: 1 + sum(t < MOST for t in totals)] if row.movement_share
-    ]
-    movers = movers[:MAX_ROWS]
+    needed = min(MAX_ROWS, 1 + sum(total < MOST for total in totals))
+    movers = [row for row in history.tests[:needed] if row.movement_share]
     stalling = (row for row in history.tests if row.stalls and row not in movers)
     others = sorted(stalling, key=lambda row: -row.stall_rate)[:MAX_ROWS]
     rounds = f"{'' if history.is_whole else 'the latest '}{count(history.rounds, 'saved round')}"
