@@ -11,9 +11,11 @@ from socketserver import TCPServer
 
 import pytest
 
-from tests.models.samples import write_gguf
+from tests.models.samples import weights_of, write_gguf
 from whybench.engines.llama_cpp.builds import TARGETS
 from whybench.host import describe_host
+from whybench.progress import Progress
+from whybench.store.lockfile import Lock
 
 ON_THE_CPU = ["--order", "fixed", "--set", "gpu_layers=0"]
 
@@ -65,6 +67,17 @@ def test_other_weights_are_refused_until_they_are_repinned(lab, pinned):
     lab.round(*pinned, "--repin")
     assert hashes[1] in (lab.folder / "whybench.lock").read_text()
     assert hashes[0] in lab.json("round", "--from", "latest~1", expect=3)["error"]
+
+
+def test_repinning_drops_a_models_old_quants_and_keeps_all_its_new_ones(tmp_path):
+    write_gguf(model := tmp_path / "m.gguf")
+    for quants, repin in [(["Q2_K"], False), (["Q4_0", "Q8_0"], True)]:
+        lock = Lock(tmp_path / "whybench.lock", describe_host(), repin=repin)
+        for quant in quants:
+            lock.hold_weights("m", weights_of(model).but(revision="abc", quant=quant))
+        lock.save(Progress())
+    assert len(lock.models["m"].weights) == 2
+    assert "Q2_K" not in lock.path.read_text()
 
 
 @pytest.fixture
