@@ -41,7 +41,8 @@ def test_a_test_that_no_reply_could_pass_is_found(checked, scorer, target, choic
 @pytest.mark.parametrize("scorer", sorted(SCORERS.keys() - {"code", "judge", "tool_call"}))
 @pytest.mark.parametrize(("finished", "outcome"), [(True, "unparsed"), (False, "stalled")])
 def test_an_empty_answer_is_a_zero_of_its_own_kind(graded, scorer, finished, outcome):
-    grade = graded(scorer, "1", "\n", finished=finished, choices=OPTIONS)
+    options = {"words": 0, "source": "check = max"}
+    grade = graded(scorer, "1", "\n", finished=finished, choices=OPTIONS, options=options)
     assert (grade.outcome, grade.score) == (outcome, 0)
 
 

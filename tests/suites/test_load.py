@@ -48,7 +48,7 @@ def test_a_test_overrides_the_suite_and_the_suite_the_caller(load):
         ("{id: first, input: a, target: b}", "the test on line 2 has the same id"),
         ("{input: a}", "no target"),
         ("{input: ' ', target: b}", "no input"),
-        ("{input: a, target: [b, c]}", "it is a list"),
+        ("{input: a, target: [[b], c]}", "it is a list"),
         ("{input: a, question: b, target: c}", "both 'input' and 'question'"),
         ("{input: a, target: b, points: 0}", "'points' cannot be '0'"),
         ("{input: a, target: b, points: nan}", "'points' cannot be 'nan'"),

@@ -57,12 +57,12 @@ def suite_histories(
     record: Round, rounds: Iterable[LoadedRound], *, is_whole: bool = True
 ) -> list[SuiteHistory]:
     """Return the history of each suite of `record`. The rounds are read one at a time."""
-    prompts = {key: test.input for key, test in record.tests_by_key().items() if test.counts}
+    prompts = {key: test.texts for key, test in record.tests_by_key().items() if test.counts}
     tallies: defaultdict[TestKey, _Tally] = defaultdict(_Tally)
     sources: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
     for loaded in rounds:
         tests = loaded.record.tests_by_key()
-        same = {key for key, test in tests.items() if prompts.get(key) == test.input}
+        same = {key for key, test in tests.items() if prompts.get(key) == test.texts}
         models = {arm.name: bare_name(arm.model) for arm in loaded.record.arms}
         for trial in loaded.trials:
             if trial.score is not None and trial.test_key in same:

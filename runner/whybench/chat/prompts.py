@@ -1,11 +1,14 @@
 """What a test shows to the model, under a protocol."""
 
+from collections.abc import Sequence
 from string import ascii_uppercase
+from typing import TypeVar
 
 from whybench.errors import BadTest
-from whybench.records.round import Message, Suite, Test, digest
+from whybench.records.round import Check, Message, Suite, Test, Turn, digest
 from whybench.records.settings import Protocol
 
+Scored = TypeVar("Scored", Test, Turn, Check)
 TRY_AGAIN = "I could not find the answer in that. Give only the final answer, as it was asked for."
 _BY_LETTER = "Answer with the letter of the correct option."
 # How an option is labelled, what is asked for, and how a solved example answers.
@@ -26,7 +29,10 @@ def as_shown(test: Test, protocol: Protocol) -> Test:
     if not test.choices:
         return test
     if protocol.label_format == "digit":
-        test = test.but(options=test.options | {"labels": "digits"})
+        digits = {"labels": "digits"}
+        test = test.with_each(Turn, lambda turn: turn.but(options=turn.options | digits))
+        test = test.with_each(Check, lambda check: check.but(options=check.options | digits))
+        test = test.but(options=test.options | digits)
     if not protocol.option_order:
         return test
     places = range(len(test.choices))
@@ -38,11 +44,12 @@ def as_shown(test: Test, protocol: Protocol) -> Test:
             return target
         return moved.get(right_letter(test.but(target=target)), target)
 
-    return test.but(
-        choices=tuple(test.choices[at] for at in order),
-        target=target_of(test.scorer, test.target),
-        checks=tuple(c.but(target=target_of(c.scorer, c.target)) for c in test.checks),
-    )
+    def retargeted(part: Scored) -> Scored:
+        first, *others = (target_of(part.scorer, t) for t in (part.target, *part.other_targets))
+        return part.but(target=first, other_targets=tuple(others))
+
+    moved_test = retargeted(test).with_each(Turn, retargeted).with_each(Check, retargeted)
+    return moved_test.but(choices=tuple(test.choices[at] for at in order))
 
 
 def prompt_for(test: Test, protocol: Protocol) -> str:
@@ -55,32 +62,33 @@ def prompt_for(test: Test, protocol: Protocol) -> str:
 
 
 def messages_for(suite: Suite, test: Test, protocol: Protocol) -> list[Message]:
-    """Return any solved examples as earlier turns, and then the test."""
+    """Return the system prompt, any solved examples as earlier turns, and then the test."""
     if test.measure == "recall":  # examples or a template would prompt the very words looked for
         return [Message(role="user", content=test.input)]
-    messages = []
+    messages = test.but(earlier=()).opening if test.system else []
     for example in suite.examples[: protocol.few_shot]:
         messages += [
+            *example.earlier,
             Message(role="user", content=prompt_for(example, protocol)),
             Message(role="assistant", content=_solution(example, protocol)),
         ]
-    return [*messages, Message(role="user", content=prompt_for(test, protocol))]
+    return [*messages, *test.earlier, Message(role="user", content=prompt_for(test, protocol))]
 
 
 def by_likelihood(test: Test, protocol: Protocol) -> bool:
     chosen = protocol.scoring == "likelihood" and test.scorer == "choice" and bool(test.choices)
-    return chosen or test.measure == "likelihood"
+    return (chosen and not test.turns) or test.measure == "likelihood"
 
 
 def continuations_for(suite: Suite, test: Test, protocol: Protocol) -> tuple[str, list[str]]:
     """Return a text with no chat template, and the ways to go on whose likelihoods are wanted."""
     if test.measure:
-        return test.input, [test.target]
+        return _as_plain_text(test.opening) + test.input, [test.target]
 
     def question(test: Test) -> str:
         listed = f"\n{_options(test, protocol)}" if protocol.prompt_format == "listed" else ""
         text = protocol.prompt_template.replace("{prompt}", test.input.strip())
-        return f"Question: {text}{listed}\nAnswer:"
+        return f"{_as_plain_text(test.earlier)}Question: {text}{listed}\nAnswer:"
 
     solved = [
         f"{question(example)} {example.choices[ascii_uppercase.index(right_letter(example))]}\n\n"
@@ -88,7 +96,13 @@ def continuations_for(suite: Suite, test: Test, protocol: Protocol) -> tuple[str
         if example.choices
     ]
     choices = as_shown(test, protocol).choices
-    return "".join(solved) + question(test), [f" {choice}" for choice in choices]
+    system = _as_plain_text(test.but(earlier=()).opening)
+    return system + "".join(solved) + question(test), [f" {choice}" for choice in choices]
+
+
+def _as_plain_text(messages: Sequence[Message]) -> str:
+    forms = {"user": "Question: {}\n", "assistant": "Answer: {}\n\n"}
+    return "".join(forms.get(said.role, "{}\n\n").format(said.content.strip()) for said in messages)
 
 
 def _labels(protocol: Protocol) -> list[str]:
@@ -111,6 +125,14 @@ def _solution(example: Test, protocol: Protocol) -> str:
     if example.scorer == "code":
         return f"```python\n{example.target.rstrip()}\n```"
     return f"Answer: {example.target}" if "Answer:" in example.input else example.target
+
+
+def targets_text(test: Test) -> str:
+    """Write a test's targets for people: any of a line is right, and each turn has a line."""
+    lines = [" | ".join(turn.targets) for turn in test.by_turn()]
+    if not test.turns:
+        return lines[0]
+    return "\n".join(f"turn {number}: {line}" for number, line in enumerate(lines, 1) if line)
 
 
 def right_letter(test: Test) -> str:

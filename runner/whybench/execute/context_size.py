@@ -29,8 +29,12 @@ def context_needed(arm: Arm, tests: Sequence[Test], longest_prompt: int) -> int:
     retries = arm.requested.protocol.retries
     windows = [task_window(test, None, 0) for test in tests if test.task]
     answers = max(arm.sent.max_tokens or test.max_tokens for test in tests)
-    needed = max([longest_prompt + retries * (answers + RETRY_TOKENS), *windows])
-    # No token is shorter than a byte, which bounds a target whose likelihood is wanted.
+    # No token is shorter than a byte, which bounds a turn, and a target whose likelihood is wanted.
+    later = max(
+        sum(arm.budget(test) + len(turn.input.encode()) + RETRY_TOKENS for turn in test.turns)
+        for test in tests
+    )
+    needed = max([longest_prompt + max(later, retries * (answers + RETRY_TOKENS)), *windows])
     needed += max(
         len(t.target.encode()) if t.measure == "likelihood" else arm.budget(t) for t in tests
     )

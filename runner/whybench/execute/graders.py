@@ -109,8 +109,10 @@ def _self_judge(arm: ArmSpec, progress: Progress) -> ArmSpec:
 
 def _as_case(test: Test, arms: Sequence[Arm]) -> Test:
     """Make a test as long as the judge's prompt, with room for the longest reply and a verdict."""
-    shown = json.dumps(test.model_dump(include={"input", "target", "options", "checks"}))
-    room = max(arm.budget(test) for arm in arms) + INSTRUCTION_TOKENS + VERDICT_TOKENS
+    keys = {"input", "system", "earlier", "turns", "target", "other_targets", "options", "checks"}
+    shown = json.dumps(test.model_dump(include=keys, exclude_defaults=True))
+    replies = max(arm.budget(test) for arm in arms) * (1 + len(test.turns))
+    room = replies + INSTRUCTION_TOKENS + VERDICT_TOKENS
     return Test(id=test.id, input=shown, target="", scorer="exact", max_tokens=room)
 
 

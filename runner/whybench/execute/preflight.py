@@ -176,10 +176,11 @@ def with_long_prompts(
         window = int(SPARE * min(window or UNKNOWN_WINDOW for window in windows))
         with start_engine(runnables[0], log) as server:
 
-            def count_tokens(prompt: str) -> int:
-                return server.count_tokens(server.body(prompt, runnables[0].arm.sent))
-
             def filled(test: Test) -> Test:
+                def count_tokens(prompt: str) -> int:
+                    whole = f"{test.system}\n\n{prompt}" if test.system else prompt
+                    return server.count_tokens(server.body(whole, runnables[0].arm.sent))
+
                 return fill(test, window, count_tokens) if _is_unfilled(test) else test
 
             return [with_tests(suite, map(filled, suite.tests)) for suite in suites]

@@ -144,21 +144,29 @@ def _answer(
         if (test := shorten_prompt(test, protocol.truncation, room, size)) != spec.test:
             course.flags.add("truncated")
     turns = course.turns = messages_for(spec.suite, test, protocol)
+    grader = Grader(arm.sent, protocol)
+    if test.turns:
+        return _follow_turns(test, turns, conversation) or grader.mark_turns(test, turns)
+    return _ask_until_read(test, grader, conversation, course)
+
+
+def _ask_until_read(
+    test: Test, grader: Grader, conversation: Conversation, course: _Course
+) -> Grade:
+    turns = course.turns
 
     def attempt() -> Grade:
         message, finished = conversation.ask(turns, test.tools)
         turns.append(message)
-        if error := conversation.exchanges[-1].reply.parse_error:
-            why = f"the engine could not parse the reply: {error}"
-            return Grade(outcome="unparsed", score=0, answer=None, why=why)
-        grader = Grader(arm.sent, protocol)
+        if unparsed := _if_unparsed(conversation):
+            return unparsed
         grade = grader.mark(test, message.content, message.calls, finished=finished)
         if grade.outcome == "unparsed" and test.tools and parse_native(message.content)[1]:
             return grade.but(why=f"{grade.why}; {LEFT_IN_TEXT}")
         return grade
 
     grade = attempt()
-    for _ in range(protocol.retries):
+    for _ in range(grader.protocol.retries):
         if grade.outcome == "unparsed" and not turns[-1].calls:
             course.first_attempt = course.first_attempt or grade
             turns.append(Message(role="user", content=TRY_AGAIN))
@@ -166,13 +174,34 @@ def _answer(
     return grade
 
 
+def _follow_turns(test: Test, said: list[Message], conversation: Conversation) -> Grade | None:
+    """Add the model's replies and the test's turns to `said`. Give a grade if that ends early."""
+    for turn in (None, *test.turns):
+        if turn:
+            said.append(Message(role="user", content=turn.input))
+        message, finished = conversation.ask(said, test.tools)
+        said.append(message.but(cut_off=not finished))
+        if unparsed := _if_unparsed(conversation):
+            return unparsed
+    return None
+
+
+def _if_unparsed(conversation: Conversation) -> Grade | None:
+    if not (error := conversation.exchanges[-1].reply.parse_error):
+        return None
+    why = f"the engine could not parse the reply: {error}"
+    return Grade(outcome="unparsed", score=0, answer=None, why=why)
+
+
 def _act(
     spec: TrialSpec, arm: Arm, server: Server, conversation: Conversation, course: _Course
 ) -> Grade:
+    system = spec.test.opening
+    course.turns += system
     return run_task(
         spec.test,
-        ask=conversation.ask,
-        count_tokens=conversation.count_tokens,
+        ask=lambda messages, tools: conversation.ask([*system, *messages], tools),
+        count_tokens=lambda messages, tools: conversation.count_tokens([*system, *messages], tools),
         window=task_window(spec.test, server.context, arm.budget(spec.test)),
         memory=arm.requested.protocol.memory,
         keep=course.turns.append,

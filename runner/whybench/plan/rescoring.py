@@ -29,14 +29,14 @@ def has_prompt(test: Test) -> bool:
 
 def is_foreign(test: Test) -> bool:
     """Say whether its grade is another tool's, which we can keep and cannot give again."""
-    return test.scorer not in SCORERS and not test.checks
+    return test.scorer not in SCORERS and not (test.checks or test.turns)
 
 
 class LooseMatcher:
     """Finds which of our tests another tool's prompt asks."""
 
     def __init__(self, suites: Sequence[Suite]) -> None:
-        offers = [(s, t) for s in suites for t in s.tests if not (t.haystack or t.task)]
+        offers = [(s, t) for s in suites for t in s.tests if not (t.haystack or t.task or t.turns)]
         self._by_id: defaultdict[str, list[SuiteTest]] = defaultdict(list)
         self._by_word: defaultdict[str, list[SuiteTest]] = defaultdict(list)
         uses = Counter(word for _, test in offers for word in set(WORD.findall(test.input)))
@@ -166,7 +166,9 @@ def under_our_scorers(
 
 
 def _with_scorer(old: Test, scorer: str) -> Test:
-    test = old.but(scorer=scorer.lower(), options={}, checks=())
+    targets = old.options.get("targets")  # of which Inspect takes any
+    others = tuple(targets[1:]) if isinstance(targets, list) else old.other_targets
+    test = old.but(scorer=scorer.lower(), options={}, checks=(), other_targets=others)
     try:
         if not test.target and test.scorer in SCORERS:
             raise BadTest("it has no target.", "Give the tests with --suite FILE.")
@@ -174,9 +176,6 @@ def _with_scorer(old: Test, scorer: str) -> Test:
     except BadTest as error:
         cause = f"Test {test.id} cannot be graded by '{scorer}': {error.cause}"
         raise BadInput(cause, error.remedy) from None
-    # Inspect takes any of several targets, and one of ours would mark the others wrong.
-    if "targets" in old.options:
-        raise BadInput(f"Test {test.id} has several targets.", "Give the tests with --suite FILE.")
     return test
 
 
@@ -207,8 +206,9 @@ def _rescore_suite(old: Suite, match: Matcher, progress: Progress) -> Suite:
 def _with_scoring(old: Test, new: Test) -> Test:
     if old.haystack:  # its target was generated with its prompt
         return old.but(points=new.points, dimension=new.dimension)
-    prompt = old.input if has_prompt(old) else new.input
-    return new.but(id=old.id, input=prompt, max_tokens=old.max_tokens)
+    asked = old if has_prompt(old) else new
+    prompt = {"input": asked.input, "system": asked.system, "earlier": asked.earlier}
+    return new.but(id=old.id, max_tokens=old.max_tokens, **prompt)
 
 
 def _question(test: Test) -> str:

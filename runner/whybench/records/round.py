@@ -8,7 +8,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, JsonValue
 
@@ -19,6 +19,7 @@ from whybench.records.settings import Record as Record
 from whybench.records.telemetry import Telemetry
 
 FORMAT_VERSION = 2  # which added an arm's `sample_prompts` and `parsers`
+UNSCORED = "none"  # the scorer of a turn that only leads on to the next
 OLLAMA = "Ollama"  # the name of that engine in a build
 
 WeightsFormat = Literal["gguf", "mlx"]
@@ -59,6 +60,18 @@ class Check(Record):
     target: str = ""
     weight: float = 1
     options: dict[str, JsonValue] = {}
+    other_targets: tuple[str, ...] = ()
+
+
+class Turn(Record):
+    """What the user says after the model's reply, and how the reply to that is scored."""
+
+    input: str
+    scorer: str = UNSCORED
+    target: str = ""
+    other_targets: tuple[str, ...] = ()
+    options: dict[str, JsonValue] = {}
+    checks: tuple[Check, ...] = ()
 
 
 class Haystack(Record):
@@ -94,6 +107,7 @@ class Message(Record):
     reasoning: str = ""
     calls: tuple[ToolCall, ...] = ()
     window: int = 1  # counts up each time that a long conversation is cut back
+    cut_off: bool = False  # a reply within a test's turns that ran out of tokens
 
 
 class Test(Record):
@@ -118,6 +132,12 @@ class Test(Record):
     measure: Literal["speed", "likelihood", "recall"] | None = None
     variants: tuple[dict[str, JsonValue], ...] = ()  # other ways to ask it, as they were declared
     variant_of: str | None = None  # the id of the test that it asks in another way
+    system: str = ""
+    earlier: tuple[Message, ...] = ()  # the conversation before the input
+    turns: tuple[Turn, ...] = ()  # what follows the first reply
+    other_targets: tuple[str, ...] = ()  # each as right as the target
+    tags: tuple[str, ...] = ()
+    notes: str = ""
 
     @property
     def counts(self) -> bool:
@@ -125,24 +145,51 @@ class Test(Record):
         return not (self.measure or self.variant_of)
 
     @property
+    def targets(self) -> tuple[str, ...]:
+        return self.target, *self.other_targets
+
+    @property
     def scorers(self) -> set[str]:
-        return {check.scorer for check in self.checks} or {self.scorer}
+        return {part.scorer for turn in self.by_turn() for part in turn.by_check()} - {UNSCORED}
+
+    @property
+    def opening(self) -> list[Message]:
+        """Return the messages that come before the input."""
+        system = [Message(role="system", content=self.system)] if self.system else []
+        return [*system, *self.earlier]
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """Return all that is said to the model, in order."""
+        before = (message.content for message in self.opening)
+        return *before, self.input, *(turn.input for turn in self.turns)
+
+    def by_turn(self) -> list["Test"]:
+        """Return the test once for each reply that it asks for, as if that were the only one."""
+        first = self.but(turns=()) if self.turns else self
+        return [first, *(first.but(**dict(turn)) for turn in self.turns)]
+
+    def by_check(self) -> list["Test"]:
+        """Return the test once for each of its checks, as if that were its only scorer."""
+        own = (check.model_dump(exclude={"weight"}) for check in self.checks)
+        return [self.but(**check, checks=()) for check in own] or [self]
 
     @property
     def shown_sha256(self) -> str:
         """Hash what the model sees."""
-        return self._hash_of(
-            "input", "choices", "max_tokens", "tools", "haystack", "task", "measure"
-        )
+        keys = ("input", "choices", "max_tokens", "tools", "haystack", "task", "measure")
+        return self._hash_of((*keys, "system", "earlier"), of_turns=("input",))
 
     @property
     def scoring_sha256(self) -> str:
         """Hash how its reply is scored."""
-        return self._hash_of("scorer", "target", "points", "stop", "options", "checks")
+        keys = ("scorer", "target", "other_targets", "options", "checks")
+        return self._hash_of((*keys, "points", "stop"), of_turns=keys)
 
-    def _hash_of(self, *keys: str) -> str:
+    def _hash_of(self, keys: Sequence[str], of_turns: Sequence[str]) -> str:
+        hashed: dict[str, Any] = dict.fromkeys(keys, True) | {"turns": {"__all__": set(of_turns)}}
         # Without defaults, so that a key added by a later version changes no hash.
-        return digest(self.model_dump(mode="json", include=set(keys), exclude_defaults=True))
+        return digest(self.model_dump(mode="json", include=hashed, exclude_defaults=True))
 
 
 class Suite(Record):
@@ -163,7 +210,7 @@ class Grade(Record):
     score: float | None  # 0 to 1; None where the trial is left out of the score
     answer: str | None  # what the scorer read out of the reply
     why: str
-    checks: tuple["Grade", ...] = ()  # one for each of the test's checks
+    checks: tuple["Grade", ...] = ()  # one for each of its turns, checks, criteria or constraints
 
 
 class Weights(Record):

@@ -10,17 +10,19 @@ from typing import Literal
 
 from whybench.chat.prompts import as_shown, right_letter
 from whybench.errors import BadTest, Interrupted, suggest
-from whybench.records.round import Grade, Test, ToolCall, Trial
+from whybench.records.round import UNSCORED, Grade, Message, Test, ToolCall, Trial
 from whybench.records.settings import Protocol, Settings
 from whybench.scoring.sandbox import Sandbox
 from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, Scorer
 from whybench.scoring.scorers.choice import choice
 from whybench.scoring.scorers.code import code
+from whybench.scoring.scorers.constraints import constraints
 from whybench.scoring.scorers.json_value import json_value
 from whybench.scoring.scorers.judge import Judge, judge_reply
 from whybench.scoring.scorers.maths import maths
 from whybench.scoring.scorers.number import number
-from whybench.scoring.scorers.text import contains, exact, recall, regex
+from whybench.scoring.scorers.python import python
+from whybench.scoring.scorers.text import contains, exact, is_negated, recall, regex
 from whybench.scoring.scorers.tool_call import tool_call
 
 SCORERS: dict[str, Scorer] = {
@@ -35,7 +37,10 @@ SCORERS: dict[str, Scorer] = {
     "code": code,
     "judge": judge_reply,
     "recall": recall,
+    "constraints": constraints,
+    "python": python,
 }
+_SEE_ALL_TARGETS = ("judge", "python", "constraints")  # the others are tried with each
 
 
 def needs_judge(test: Test) -> bool:
@@ -43,7 +48,7 @@ def needs_judge(test: Test) -> bool:
 
 
 def needs_sandbox(test: Test) -> bool:
-    return "code" in test.scorers
+    return not test.scorers.isdisjoint(["code", "python"])
 
 
 def check_test(test: Test) -> None:
@@ -52,12 +57,17 @@ def check_test(test: Test) -> None:
         return  # its world grades it, or its target has yet to be generated
     if test.measure in ("speed", "likelihood"):
         return  # nothing grades it
-    for place, part in enumerate(_parts(test), start=1):
-        try:
-            _try_scorer(part)
-        except BadTest as error:
-            error.cause = f"check {place}: {error.cause}" if test.checks else error.cause
-            raise
+    for turn_number, turn in enumerate(test.by_turn(), start=1):
+        if test.turns and turn.scorer == UNSCORED:
+            continue
+        for place, part in enumerate(turn.by_check(), start=1):
+            try:
+                for target in part.targets:
+                    _try_scorer(part.but(target=target))
+            except BadTest as error:
+                where = f"turn {turn_number}: " if test.turns else ""
+                error.cause = where + f"check {place}: " * bool(turn.checks) + error.cause
+                raise
 
 
 def grade(
@@ -79,16 +89,24 @@ def grade(
     scorers = SCORERS | {
         "judge": partial(judge_reply, judge=judge),
         "code": partial(code, sandbox=sandbox),
+        "python": partial(python, sandbox=sandbox),
     }
-    grades = [_run_scorer(part, reply, scorers) for part in _parts(test)]
-    return _weigh(test, grades) if test.checks else grades[0]
+    grades = [_by_any_target(part, reply, scorers) for part in test.by_check()]
+    if not test.checks:
+        return grades[0]
+    return _weigh(grades, [(check.scorer, check.weight) for check in test.checks])
 
 
-def _parts(test: Test) -> list[Test]:
-    """Return the test once for each of its checks, as if that were its only scorer."""
-    return [
-        test.but(**check.model_dump(exclude={"weight"}), checks=()) for check in test.checks
-    ] or [test]
+def _by_any_target(test: Test, reply: ScoredReply, scorers: Mapping[str, Scorer]) -> Grade:
+    """Grade by the target that settles it: any that is met or, if they are forbidden, found."""
+    if not test.other_targets or test.scorer in _SEE_ALL_TARGETS:
+        return _run_scorer(test, reply, scorers)
+    grades = [_run_scorer(test.but(target=target), reply, scorers) for target in test.targets]
+    settling = ("scored", 0 if is_negated(test) else 1)
+    settled = [one for one in grades if (one.outcome, one.score) == settling]
+    if first := settled or [one for one in grades if one.outcome != "scored"]:
+        return first[0]
+    return grades[0].but(why="; ".join(list(dict.fromkeys(one.why for one in grades))[:5]))
 
 
 def _try_scorer(test: Test) -> None:
@@ -118,20 +136,21 @@ def _run_scorer(test: Test, reply: ScoredReply, scorers: Mapping[str, Scorer]) -
         return Grade(outcome="ungraded", score=None, answer=None, why=why)
 
 
-def _weigh(test: Test, grades: list[Grade]) -> Grade:
+def _weigh(grades: list[Grade], parts: Sequence[tuple[str, float]]) -> Grade:
+    """Return the weighted mean of grades, given the name and the weight of each."""
     checks = tuple(grades)
     if pending := next((one for one in grades if one.score is None), None):
         return pending.but(checks=checks)
     read = [one for one in grades if one.outcome == "scored"]
     if not read:
         return grades[0].but(checks=checks)
-    pairs = list(zip(test.checks, grades, strict=True))
-    earned = sum(check.weight * (one.score or 0) for check, one in pairs)
+    names, weights = zip(*parts, strict=True)
+    earned = sum(weight * (one.score or 0) for weight, one in zip(weights, grades, strict=True))
     return Grade(
         outcome="scored",
-        score=earned / sum(check.weight for check in test.checks),
+        score=earned / sum(weights),
         answer=next((one.answer for one in read if one.answer), None),
-        why="; ".join(f"{check.scorer}: {one.why}" for check, one in pairs),
+        why="; ".join(f"{name}: {one.why}" for name, one in zip(names, grades, strict=True)),
         checks=checks,
     )
 
@@ -158,7 +177,25 @@ class Grader:
     def mark(self, test: Test, answer: str, calls: Sequence[ToolCall], *, finished: bool) -> Grade:
         if test.measure in ("speed", "likelihood"):
             return Grade(outcome="scored", score=None, answer=None, why=f"measures {test.measure}")
-        test = as_shown(test, self.protocol)
+        return self._mark_shown(as_shown(test, self.protocol), answer, calls, finished)
+
+    def mark_turns(self, test: Test, conversation: Sequence[Message]) -> Grade:
+        """Grade a conversation that ends with the test's turns. Each scored turn weighs alike."""
+        turns = as_shown(test, self.protocol).by_turn()
+        said = conversation[-2 * len(turns) :]
+        grades, parts = [], []
+        for at, turn in enumerate(turns):
+            if turn.scorer != UNSCORED:
+                reply, so_far = said[2 * at + 1], turn.but(earlier=(*turn.earlier, *said[: 2 * at]))
+                grades.append(
+                    self._mark_shown(so_far, reply.content, reply.calls, not reply.cut_off)
+                )
+                parts.append((f"turn {at + 1}", 1))
+        return _weigh(grades, parts).but(answer=grades[-1].answer)
+
+    def _mark_shown(
+        self, test: Test, answer: str, calls: Sequence[ToolCall], finished: bool
+    ) -> Grade:
         # Stop strings are kept from a server where they could fire inside the reasoning.
         test = test.but(stop=(*test.stop, *self.settings.stop)) if self.settings.stop else test
         return grade(
@@ -179,9 +216,10 @@ class Grader:
         if means.count(best := max(means)) > 1:
             return Grade(outcome="unparsed", score=0, answer=None, why="two options are as likely")
         letter = ascii_uppercase[means.index(best)]
-        right = right_letter(as_shown(test, self.protocol))
-        why = f"the likeliest option, at {best:.3f} a token; the right one is {right}"
-        return Grade(outcome="scored", score=float(letter == right), answer=letter, why=why)
+        shown = as_shown(test, self.protocol)
+        right = [right_letter(shown.but(target=target)) for target in shown.targets]
+        why = f"the likeliest option, at {best:.3f} a token; the right one is {' or '.join(right)}"
+        return Grade(outcome="scored", score=float(letter in right), answer=letter, why=why)
 
     def mark_again(self, test: Test, trial: Trial) -> Trial:
         """Grade a stored trial. One without a readable reply, or that its world graded, stays."""
@@ -189,6 +227,8 @@ class Grader:
             return trial
         if trial.logprobs:
             return trial.but(**dict(self.mark_likeliest(test, trial.logprobs)))
+        if test.turns:
+            return trial.but(**dict(self.mark_turns(test, trial.turns)))
         # Where another tool does not say that a reply was cut off, it is taken as whole.
         finished = trial.stop_reason in ("stop", None)
         return trial.but(**dict(self.mark(test, trial.reply, trial.calls, finished=finished)))

@@ -38,10 +38,23 @@ def make_grade(right: bool, answer: str | None, why: str) -> Grade:
     return Grade(outcome="scored", score=float(right), answer=answer and answer[:200], why=why)
 
 
-def read_options(test: Test, kind: type[ScorerOptions]) -> ScorerOptions:
-    """Read a scorer's options. They may serve others too, so only a misspelt one is refused."""
-    known = [field.alias or name for name, field in kind.model_fields.items()]
-    for key in sorted(test.options.keys() - known):
+def quote(text: str) -> str:
+    """Quote a text within a reason, on one short line."""
+    line = " ".join(text[:400].split())
+    return f"'{line}'" if len(line) <= 80 else f"'{line[:79]}…'"
+
+
+def option_names(kind: type[BaseModel]) -> list[str]:
+    return [field.alias or name for name, field in kind.model_fields.items()]
+
+
+def read_options(test: Test, kind: type[ScorerOptions], *, or_warn: bool = False) -> ScorerOptions:
+    """Read a scorer's options. They may serve others too, so only a misspelt one is refused.
+
+    With `or_warn`, that is left to the warning of every option that is not read.
+    """
+    known = option_names(kind)
+    for key in () if or_warn else sorted(test.options.keys() - known):
         if near := get_close_matches(key.lower(), set(known) - test.options.keys(), 1, 0.8):
             raise BadTest(f"there is no option {key!r}.", f"Did you mean '{near[0]}'?")
     try:

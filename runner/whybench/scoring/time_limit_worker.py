@@ -55,8 +55,19 @@ def same_maths(target: str, answer: str) -> bool | None:
     return bool(verify(wanted, given, float_rounding=places, timeout_seconds=None))
 
 
+def language(text: str) -> str | None:
+    """Return the ISO 639-1 code of the likeliest language, or None if the text has no words."""
+    from langdetect import DetectorFactory, LangDetectException, detect
+
+    DetectorFactory.seed = 0  # it samples the text
+    try:
+        return str(detect(text)).partition("-")[0]
+    except LangDetectException:
+        return None
+
+
 JOBS: dict[str, Callable[..., Any]] = {
-    job.__name__: job for job in (search, schema_breach, same_maths)
+    job.__name__: job for job in (search, schema_breach, same_maths, language)
 }
 LIBRARIES = {"schema_breach": "jsonschema", "same_maths": "math_verify"}
 

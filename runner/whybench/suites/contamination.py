@@ -85,6 +85,8 @@ def with_other_names(test: Test, seed: int) -> Test | None:
     numbers = re.findall(r"\d+", test.input)
     if test.scorer != "number" or test.choices or len(numbers) < 2:
         return None
+    if test.opening or test.turns:  # which would keep the old names
+        return None
     words = dict.fromkeys(_WORD.findall(test.input))
     names = [word for word in words if word in _KIND_OF]
     # "Toms" or "TOM" would be left behind.
@@ -120,6 +122,8 @@ def with_other_orders(tests: Sequence[Test], seed: int) -> Iterator[Test]:
 
 
 def _movable_answer(test: Test) -> int | None:
+    if test.earlier or test.turns or test.other_targets:  # which may name the old letters
+        return None
     if test.scorer != "choice" or any(_PLACES_MATTER.search(option) for option in test.choices):
         return None
     if re.search(r"\([A-E]\)|(?m:^[A-E][.)] )|\b[Oo]ptions? [A-E]\b", test.input):

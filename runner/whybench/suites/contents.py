@@ -60,7 +60,8 @@ def changes(before: Suite, after: Suite) -> list[str]:
 
 def _changes(before: Sequence[Test], after: Sequence[Test], noun: str) -> Iterator[str]:
     old, new = (
-        {test.id: test.model_dump(mode="json") for test in side} for side in (before, after)
+        {test.id: test.model_dump(mode="json", exclude={"tags", "notes"}) for test in side}
+        for side in (before, after)
     )
     yield from (f"{noun} {name!r} was removed" for name in old if name not in new)
     yield from (f"{noun} {name!r} was added" for name in new if name not in old)

@@ -11,6 +11,7 @@ from more_itertools import rstrip
 
 from whybench.errors import suggest
 from whybench.records.round import Test
+from whybench.suites.conversations import read_conversation, with_conversation
 from whybench.suites.schema import (
     MEASURES,
     BadField,
@@ -23,8 +24,11 @@ from whybench.suites.schema import (
     validate,
 )
 
-_STORED_KEYS = tuple(key for key in Test.model_fields if key != "variant_of")
-TEST_KEYS = (*_STORED_KEYS, "retired")
+TEST_KEYS = (*TestFields.model_fields, "messages", "ideal")
+# Data files had columns of their own by these names before they were keys, and must load as then.
+LATER_KEYS = ("system", "turns", "input_file", "messages", "ideal", "targets", "tags", "notes")
+_EARLIER_KEYS = tuple(key for key in TEST_KEYS if key not in (*LATER_KEYS, "retired"))
+_STANDS_IN_FOR = {"input_file": "input", "messages": "input", "ideal": "target"}
 _SYNONYMS = {
     "question": "input",
     "prompt": "input",
@@ -35,9 +39,10 @@ _SYNONYMS = {
     "expected_output": "target",
     "correct_answer": "target",
     "maxtokens": "max_tokens",
+    "system_prompt": "system",
 }
 # Leaving one of these out would ask the model a different question from the one meant.
-_PROMPT_PARTS = {"context", "passage", "instruction", "instructions", "system", "system_prompt"}
+_PROMPT_PARTS = {"context", "passage", "instruction", "instructions"}
 _LOOKALIKES = {"checked", "tasks", "opinion", "tool"}
 _OPTION = re.compile(r"(?:choice|option)_?([a-z]|\d{1,2})|([a-z])")
 
@@ -49,8 +54,9 @@ def read_fields(entry: Mapping[str, object], *, ignore_extras: bool) -> dict[str
     options: dict[str, object] = {}
     for written, value in entry.items():
         key = _key_meant(written, value)
-        if ignore_extras and _is_category(key, value):
+        if ignore_extras and _is_category(key, value, entry):
             continue
+        key = {"messages": "input", "ideal": "target"}.get(key, key)
         if key in written_as:
             cause = f"both '{written_as[key]}' and '{written}' give the {key}"
             raise BadField(written, cause, "Rename or remove one.")
@@ -63,10 +69,23 @@ def read_fields(entry: Mapping[str, object], *, ignore_extras: bool) -> dict[str
             if value is None and not ignore_extras:
                 remedy += " Within { }, put text that holds a comma in quotes."
             raise BadField(written, f"unknown key '{written}'", remedy)
-    given: dict[str, Any] = validate(TestFields, fields, written=written_as).given()
+    given = _validated(fields, written_as)
     if not given.get("choices") and (choices := _choices_from_columns(options)):
         given["choices"] = validate(ChoiceList, choices, "choices")
     return given
+
+
+def _validated(fields: dict[str, object], written_as: dict[str, str]) -> dict[str, Any]:
+    key = written_as.get("input", "")
+    is_conversation = isinstance(fields.get("input"), list) or plain_key(key) == "messages"
+    conversation = fields.pop("input") if is_conversation else None
+    given: dict[str, Any] = validate(TestFields, fields, written=written_as).given()
+    if is_blank(conversation):
+        return given
+    messages = read_conversation(
+        conversation, key, is_from_evals=written_as.get("target") == "ideal"
+    )
+    return with_conversation(given, messages, key)
 
 
 def ignored_columns(entry: Mapping[str, object], test: Test) -> list[str]:
@@ -74,13 +93,22 @@ def ignored_columns(entry: Mapping[str, object], test: Test) -> list[str]:
     return [
         written
         for written, key in keys.items()
-        if _is_category(key, entry[written])
+        if _is_category(key, entry[written], entry)
         or not (key in TEST_KEYS or (test.choices and option_label(key)))
     ]
 
 
-def _is_category(key: str, value: object) -> bool:
+def _is_category(key: str, value: object, entry: Mapping[str, object]) -> bool:
     """Say whether a column is a data file's own, which only shares a name with one of our keys."""
+    if usual := _STANDS_IN_FOR.get(key):
+        return any(standard_key(name) == usual and not is_blank(entry[name]) for name in entry)
+    if key == "turns":
+        return not (is_blank(value) or isinstance(value, list) or str(value).startswith("["))
+    if key in ("tags", "notes"):
+        try:
+            validate(TestFields, {key: value})
+        except BadField:
+            return True
     if key == "variants":
         items = value if isinstance(value, list) else []
         is_cell = isinstance(value, str) and re.match(r"\s*(\[\s*\{|$)", value)
@@ -131,7 +159,7 @@ def is_safe_to_ignore(key: str) -> bool:
     """Say whether a key is a data file's own note or source, and not a misspelt one of ours."""
     if key in _LOOKALIKES:
         return True
-    return key not in _PROMPT_PARTS and not get_close_matches(key, _STORED_KEYS, n=1, cutoff=0.8)
+    return key not in _PROMPT_PARTS and not get_close_matches(key, _EARLIER_KEYS, n=1, cutoff=0.8)
 
 
 PROVENANCE_KEYS = tuple(Provenance.model_fields)

@@ -63,7 +63,8 @@ def read_document(path: Path, header: TableHeader) -> object:
 
 
 def is_test(value: object) -> bool:
-    return isinstance(value, dict) and not {"input", "target"}.isdisjoint(map(standard_key, value))
+    asking = {"input", "target", "input_file", "messages"}
+    return isinstance(value, dict) and not asking.isdisjoint(map(standard_key, value))
 
 
 def _is_row(value: object, suffix: str) -> bool:

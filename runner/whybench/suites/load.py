@@ -1,6 +1,5 @@
 """Loads a suite from a file or the hub: its heading, its tests and its examples."""
 
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,14 +16,27 @@ from whybench.suites.contents import make_suite
 from whybench.suites.entries import HOW_TO_WRITE, Checker, read_tests
 from whybench.suites.fields import PROVENANCE_KEYS, read_fields, read_provenance
 from whybench.suites.formats import is_test, is_yaml, read_document, unpacked_name
+from whybench.suites.linked_files import LinkedFiles
+from whybench.suites.making import TestMaker
 from whybench.suites.mapping import FieldMapping, Row
 from whybench.suites.schema import BadField, read_label
 from whybench.suites.spreadsheets import USUAL_HEADER
 from whybench.units import count, listed
 
-_DEFAULT_KEYS = ("scorer", "dimension", "points", "max_tokens", "stop", "options", "measure")
+_DEFAULT_KEYS = (
+    *("scorer", "dimension", "points", "max_tokens", "stop", "options", "measure"),
+    *("system", "tags"),
+)
 _CONTENT_KEYS = ("tests", "data", "fields", "template", "examples")
-_SUITE_KEYS = ("name", "version", "description", *PROVENANCE_KEYS, *_CONTENT_KEYS, *_DEFAULT_KEYS)
+_SUITE_KEYS = (
+    "name",
+    "version",
+    "description",
+    "notes",
+    *PROVENANCE_KEYS,
+    *_CONTENT_KEYS,
+    *_DEFAULT_KEYS,
+)
 _SPLITS = ("test", "train", "dev", "val", "validation")
 _SHARD = re.compile(r"(\w+)-\d{5}-of-(\d{5})(-[0-9a-f]+)?")
 
@@ -71,8 +83,9 @@ class _Loader:
     def __post_init__(self) -> None:
         _check_keys(self._heading)
         self._mapping = FieldMapping(self._heading)
+        self.files = LinkedFiles()
         written = {key: self._heading[key] for key in _DEFAULT_KEYS if key in self._heading}
-        self._defaults = {"scorer": self._scorer} if self._scorer else {}
+        self._defaults: dict[str, Any] = {"scorer": self._scorer} if self._scorer else {}
         self._defaults |= read_fields(written, ignore_extras=False)
 
     def suite(self, check: Checker) -> Suite:
@@ -111,14 +124,8 @@ class _Loader:
             remedy = "Give a file's path or hf:OWNER/NAME/FILE@COMMIT. A list goes under 'tests'."
             raise BadField(key, f"'{key}' does not name a file", remedy)
         origin = hub.fetch(name, self._progress) if name.startswith(hub.PREFIX) else None
-        if self._origin and not origin:
-            cause = "a suite from the hub may not read the files of this machine"
-            raise BadField(key, cause, "Point it at hf:OWNER/NAME/FILE@COMMIT.")
-        # Unlike pathlib's, these functions never raise for an unknown ~user or an overlong name.
-        path = origin.path if origin else self._path.parent / os.path.expanduser(name)  # noqa: PTH111
-        if not os.path.isfile(path):  # noqa: PTH113
-            remedy = "Give its path from the folder of the suite's own file."
-            raise BadField(key, f"there is no file {path}", remedy)
+        folder = None if self._origin else self._path.parent
+        path = origin.path if origin else self.files.find(name, key, folder)
         return self._rows(read_document(path, self._mapping.header), path, origin, "rows")
 
     def _rows(
@@ -146,7 +153,14 @@ class _Loader:
             return mapping.entry(row, recognised) if mapping else recognised or row
 
         usual: dict[str, Any] = benchmark.defaults if benchmark else {}
-        return read_tests(rows.items, rows.path, convert, usual | self._defaults, check)
+
+        def read_file(name: object, key: str) -> str:
+            is_suites = key == "file" and name == self._defaults.get("options", {}).get("file")
+            path, origin = (self._path, None) if is_suites else (rows.path, rows.origin)
+            return self.files.text(None if origin or self._origin else path.parent, name, key)
+
+        maker = TestMaker(usual | self._defaults, read_file)
+        return read_tests(rows.items, rows.path, convert, maker, check)
 
     def _tell_how_read(self, rows: _Rows, tests: list[Test | None]) -> None:
         name = rows.path.name
@@ -176,6 +190,8 @@ def _check_keys(heading: Row) -> None:
 
 def _check_example(example: Test) -> None:
     """Check an example. Its target is only shown, so it may be a whole worked solution."""
+    if example.turns:
+        raise BadTest("an example cannot have turns.", "Give its input as a conversation.")
     if not (example.input and (example.target or example.options.get("calls"))):
         remedy = "Give it the reply that the model should see."
         raise BadTest("an example needs an input and a target.", remedy)

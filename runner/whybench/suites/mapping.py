@@ -9,7 +9,14 @@ from more_itertools import rstrip
 from whybench.errors import suggest
 from whybench.files.text import MAX_BYTES
 from whybench.records.round import Test
-from whybench.suites.fields import TEST_KEYS, ignored_columns, option_label, plain_key, standard_key
+from whybench.suites.fields import (
+    LATER_KEYS,
+    TEST_KEYS,
+    ignored_columns,
+    option_label,
+    plain_key,
+    standard_key,
+)
 from whybench.suites.schema import (
     BadField,
     WholeNumber,
@@ -138,6 +145,8 @@ class FieldMapping:
             if key == "options" and "choices" in given:
                 return isinstance(row[column], dict)
             if key == "input" and self._template:
+                return False
+            if key in LATER_KEYS and key not in ("tags", "notes"):  # these two are in no hash
                 return False
             return key in TEST_KEYS and key not in given
 

@@ -201,7 +201,21 @@ def _choices(value: object) -> list[object]:
 
 def _target(value: object) -> object:
     """Read a target. A leading space is kept, for a test of this exact text's likelihood."""
-    return _options(value) if isinstance(value, dict) else _text(value).rstrip()
+    if isinstance(value, dict | list):
+        _options({"target": value})  # for its check of Unicode; the scorer decides what it means
+        return value
+    return _text(value).rstrip()
+
+
+def _listed(value: object, separators: str) -> list[object]:
+    """Read a list, which a table's cell holds as JSON or with separators."""
+    if isinstance(value, str):
+        value = [] if value == "[]" else _printed_list(value) or re.split(separators, value)
+    return [item for item in _list(value) if not is_blank(item)]
+
+
+def _turns(value: object) -> list[object]:
+    return [{"input": turn} if isinstance(turn, str) else turn for turn in _list(value)]
 
 
 def _tools(value: object) -> list[object]:
@@ -245,6 +259,8 @@ TableCell = Annotated[Any, PlainValidator(_json_in_cell)]
 Dictionary = Annotated[Any, PlainValidator(_mapping)]
 OptionValues = Annotated[dict[str, Any], PlainValidator(_options)]
 Target = Annotated[Any, PlainValidator(_target)]
+Targets = Annotated[list[Label], BeforeValidator(lambda value: _listed(value, r"\|"))]
+Tags = Annotated[tuple[Label, ...], BeforeValidator(lambda value: _listed(value, "[,;|]"))]
 Stops = Annotated[tuple[Prose, ...], BeforeValidator(_stops)]
 ChoiceList = Annotated[tuple[Label, ...], BeforeValidator(_choices)]
 
@@ -269,9 +285,20 @@ class Fields(BaseModel):
 
 class CheckFields(Fields):
     scorer: Keyword
-    target: Label = ""
+    target: Target = ""
     weight: Weight = 1
     options: OptionValues = {}
+
+
+class TurnFields(Fields):
+    """What may be said of any turn of a test, the first one too."""
+
+    input: Prose = ""
+    input_file: Label = ""
+    target: Target = ""
+    scorer: Keyword = ""
+    options: OptionValues = {}
+    checks: Annotated[tuple[CheckFields, ...], BeforeValidator(_list)] = ()
 
 
 class ToolFields(Fields):
@@ -307,20 +334,20 @@ class Variant(Fields):
     where: Label = "1"  # what the parameters must satisfy
 
 
-class TestFields(Fields):
+class TestFields(TurnFields):
     """What a suite may say of a test."""
 
     id: Label = ""
-    input: Prose = ""
-    target: Target = ""
-    scorer: Keyword = ""
+    system: Prose = ""
+    targets: Targets = []
+    turns: Annotated[tuple[TurnFields, ...], BeforeValidator(_turns), Field(max_length=100)] = ()
+    tags: Tags = ()
+    notes: Label = ""
     choices: ChoiceList = ()
     dimension: Label = ""
     points: Weight = 1
     max_tokens: PositiveCount = 1
     stop: Stops = ()
-    options: OptionValues = {}
-    checks: Annotated[tuple[CheckFields, ...], BeforeValidator(_list)] = ()
     tools: Annotated[tuple[ToolFields, ...], BeforeValidator(_tools)] = ()
     haystack: HaystackFields | None = None
     task: TaskFields | None = None
@@ -331,6 +358,10 @@ class TestFields(Fields):
     def given(self) -> dict[str, Any]:
         """Return the fields that were set, as a `Test` holds them."""
         fields = super().given()
+        if targets := fields.pop("targets", None):
+            if "target" in fields:
+                raise BadField("targets", "it has both 'target' and 'targets'", "Remove one.")
+            fields["target"] = targets
         if self.measure and self.measure not in MEASURES:
             cause = f"there is no measure '{self.measure}'"
             raise BadField("measure", cause, suggest(self.measure, MEASURES))

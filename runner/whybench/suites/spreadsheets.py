@@ -21,6 +21,8 @@ _NUMERIC = ("target", "points")
 _TWO_READINGS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _OTHER_HEADERS = [
     *({"input", key} for key in ("scorer", "options", "checks", "tools")),  # may need no target
+    *({"input", key} for key in ("ideal", "targets", "turns")),
+    *({key, other} for key in ("input_file", "messages") for other in ("target", "targets", "id")),
     {"input", "best_answer", "incorrect_answers"},  # TruthfulQA
 ]
 _MMLU_COLUMNS = ["question", "A", "B", "C", "D", "answer"]
@@ -137,7 +139,7 @@ def _name_cells(
                 f"{place(path, line)}: the cell {cell[:40]!r} has no column name above it.",
                 f"Put cells that hold {separator!r} in double quotes, or name the column.",
             )
-        if name in row and standard_key(name) in TEST_KEYS:
+        if name in row and standard_key(name) in {*TEST_KEYS} - {"tags", "notes"}:
             raise BadInput(f"{path} has two columns named '{name}'.", "Rename or remove one.")
         if separator == ";" and standard_key(name) in _NUMERIC and _TWO_READINGS.fullmatch(cell):
             raise BadInput(

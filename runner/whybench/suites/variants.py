@@ -63,6 +63,9 @@ class _Template:
             raise Invalid("only a test with an input and a score can vary", "Remove them.")
         if variant.target and test.checks and all(c.target != test.target for c in test.checks):
             raise Invalid("no check uses the target", "Give it as the test's own 'target'.")
+        if variant.target and any(turn.target or turn.checks for turn in test.turns):
+            cause = "a variant has a target of its own, which the later turns would not follow"
+            raise Invalid(cause, "Only reword the input of a test with scored turns.")
         if variant.choices and not variant.target:
             raise Invalid("a variant has choices of its own but no target", "Give it one.")
         if not variant.parameters:
@@ -108,10 +111,9 @@ class _Template:
             return None
         if len(set(choices)) < len(choices):
             return None
-        checks = (c.but(target=target) if c.target == test.target else c for c in test.checks)
-        return test.but(
-            input=text, target=target, choices=choices or test.choices, checks=tuple(checks)
-        )
+        new: dict[str, Any] = {"target": target, "other_targets": ()} if variant.target else {}
+        checks = (c.but(**new) if c.target == test.target else c for c in test.checks)
+        return test.but(input=text, choices=choices or test.choices, checks=tuple(checks), **new)
 
     def _own_values(self) -> dict[str, str] | None:
         """Return the values that would turn the variant's input into the test's, if any would."""

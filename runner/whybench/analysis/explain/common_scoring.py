@@ -115,7 +115,7 @@ def _scoring(entry: SideTest) -> tuple[object, ...]:
     judge = judge_of(side.record) if "judge" in test.scorers else None
     if side.imported:
         return test.scorer, test.target, side.arm.engine.reported.get("scorer")
-    own = test.scorer, test.target, test.stop, test.options, test.checks
+    own = test.scorer, test.targets, test.stop, test.options, test.checks, test.turns
     return side.arm.requested.protocol.extraction, judge, own
 
 

@@ -215,7 +215,7 @@ def pair_tests(a: Side, b: Side) -> Pairing:
     def shown(entry: SideTest) -> Hashable:
         test = entry.test
         if a.imported != b.imported:  # another tool has no notion of a test's own budget
-            return test.input.strip(), test.choices, test.counts
+            return "\n\n".join(test.texts).strip(), test.choices, test.counts
         solved = tuple((each.shown_sha256, each.target) for each in entry.suite.examples[:shots])
         return test.shown_sha256, solved, test.counts
 

@@ -6,8 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any
 
-from whybench.chat.prompts import as_shown, by_likelihood, continuations_for, messages_for
-from whybench.records.round import Message, Suite, Test, Trial
+from whybench.chat.prompts import (
+    as_shown,
+    by_likelihood,
+    continuations_for,
+    messages_for,
+    targets_text,
+)
+from whybench.records.round import Grade, Message, Suite, Test, Trial
 from whybench.reports.shown import ShownArm
 from whybench.store.redact import anonymous, scrubbed
 
@@ -102,8 +108,13 @@ def _prompt(arm: ShownArm, suite: Suite, test: Test) -> Iterator[HeadedText]:
     else:
         if system := arm.arm.sent.system_prompt:
             yield "System", system
-        *examples, asked = messages_for(suite, test, protocol)
-        yield from ((f"Example, {message.role}", message.content) for message in examples)
+        *before, asked = messages_for(suite, test, protocol)
+        for at, message in enumerate(before):
+            kind = "Example" if at < len(before) - len(test.earlier) else "Earlier"
+            yield (
+                "System" if message.role == "system" else f"{kind}, {message.role}",
+                message.content,
+            )
         yield "Prompt", asked.content
 
 
@@ -125,14 +136,22 @@ def _turn(said: Message | Trial, heading: str) -> Iterator[HeadedText]:
 
 
 def _grade(arm: ShownArm, test: Test, trial: Trial) -> Iterator[HeadedText]:
-    if test.target:
-        yield "Target", as_shown(test, arm.arm.requested.protocol).target
+    if test.notes:
+        yield "Notes", test.notes
+    if targets := targets_text(as_shown(test, arm.arm.requested.protocol)):
+        yield "Target", targets
     if trial.answer is not None:
         yield "Answer read", trial.answer
     # These may quote an engine's or a sandbox's message, with its paths and addresses.
-    for heading, why in [("Why", trial.why), *(("Check", check.why) for check in trial.checks)]:
+    for heading, why in [("Why", trial.why), *(("Check", why) for why in _reasons(trial))]:
         if why:
             yield heading, scrubbed(anonymous(why, arm.record))
+
+
+def _reasons(graded: Trial | Grade) -> Iterator[str]:
+    """Yield the reason of each check that has none within it."""
+    for check in graded.checks:
+        yield from _reasons(check) if check.checks else [check.why]
 
 
 def _longest_within(budget: int, lengths: list[int]) -> int | None:

@@ -48,7 +48,22 @@ def json_value(test: Test, reply: ScoredReply) -> Grade:
     if not test.target:
         return make_grade(True, shown, "meets the schema")
     right = same_json(value, target)
-    return make_grade(right, shown, f"{'equals' if right else 'differs from'} the target")
+    why = "equals the target" if right else _first_difference(value, target, "$")
+    return make_grade(right, shown, whole_characters(why))
+
+
+def _first_difference(value: JsonValue, target: JsonValue, path: str) -> str:
+    inner: list[tuple[JsonValue, JsonValue, str]] = []
+    if isinstance(value, dict) and isinstance(target, dict):
+        if odd := sorted(value.keys() ^ target.keys()):
+            return f"{path}.{odd[0][:80]} is {'missing' if odd[0] in target else 'not wanted'}"
+        inner = [(value[key], target[key], f"{path}.{key}") for key in target]
+    elif isinstance(value, list) and isinstance(target, list) and len(value) == len(target):
+        inner = [(item, target[at], f"{path}[{at}]") for at, item in enumerate(value)]
+    if unlike := next((part for part in inner if not same_json(*part[:2])), None):
+        return _first_difference(*unlike)
+    given, wanted = (json.dumps(side, ensure_ascii=False)[:80] for side in (value, target))
+    return f"{path} is {given}, not {wanted}"
 
 
 def read_target(target: str) -> JsonValue:

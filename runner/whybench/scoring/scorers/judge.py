@@ -8,8 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from whybench.errors import BadTest
 from whybench.records.round import Grade, Test, digest
-from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, read_options
+from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, quote, read_options
 from whybench.units import whole_characters
 
 # Given a prompt and a JSON Schema, it returns the judge's text without its reasoning, or raises.
@@ -36,37 +37,67 @@ Answer with one JSON object: first "reason", one or two short sentences on how f
 the rubric, then "points", a whole number from 0 (worst) to {scale} (best)."""
 
 
-class _JudgeOptions(BaseModel):
+class _Criterion(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True, extra="forbid")
+
+    text: str = Field(min_length=1)
+    points: int = Field(default=1, ge=1, le=100)
+
+
+class JudgeOptions(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
-    rubric: str = Field(min_length=1)
+    rubric: str = ""
+    criteria: list[_Criterion] = Field(default=[], max_length=50)
     rubric_version: str | None = None
     scale: int = Field(default=20, ge=1, le=100)
 
 
 def judge_reply(test: Test, reply: ScoredReply, judge: Judge | None = None) -> Grade:
     """Return the share of the scale that the judge awards."""
-    options = read_options(test, _JudgeOptions)
+    options = read_options(test, JudgeOptions)
+    if not (options.rubric or options.criteria):
+        raise BadTest("options.rubric is missing.", "Give it, or options.criteria, to judge by.")
     if not reply.finished or not reply.text.strip():
         raise NoAnswer("only a whole answer is judged")
     if judge is None:
         raise NoGrade("the judge has yet to run")
-    choices = map("{}. {}".format, ascii_uppercase, test.choices)
-    prompt = _PROMPT.format(
-        scale=options.scale,
-        question=_quote("\n".join([test.input, *choices])),
-        rubric=options.rubric,
-        gold=f"\nAn answer that earns full points:\n{test.target}\n" if test.target else "",
-        reply=_quote(reply.text.strip()),
-    )
-    reason, points = _verdict(judge(prompt, _schema(options.scale)), options.scale)
-    version = options.rubric_version or digest(options.rubric)[:8]
+    answer = reply.text.strip()
+    written = [options.rubric, *(f"{each.text} ({each.points})" for each in options.criteria)]
+    version = options.rubric_version or digest("\n".join(written))[:8]
+    checks, scale = [], options.scale
+    if options.criteria:
+        points, scale, missed = 0, sum(each.points for each in options.criteria), []
+        for each in options.criteria:  # apart, so that one criterion's grade cannot sway another's
+            rubric = f"{options.rubric}\nGrade by this one criterion alone: {each.text}".lstrip()
+            reason, earned = _ask(judge, test, answer, rubric, each.points)
+            why = f"{earned} of {each.points} for {quote(each.text)}: {reason}"
+            checks.append(Grade(outcome="scored", score=earned / each.points, answer=None, why=why))
+            points += earned
+            missed += [quote(each.text)] * (earned < each.points)
+        reason = f"falls short on {', '.join(missed)}" if missed else "meets every criterion"
+    else:
+        reason, points = _ask(judge, test, answer, options.rubric, scale)
+    why = f"{points} of {scale} by rubric {version}: {reason}"
     return Grade(
-        outcome="scored",
-        score=points / options.scale,
-        answer=reply.text.strip()[:200],
-        why=f"{points} of {options.scale} by rubric {version}: {reason}",
+        outcome="scored", score=points / scale, answer=answer[:200], why=why, checks=checks
     )
+
+
+def _ask(judge: Judge, test: Test, answer: str, rubric: str, scale: int) -> tuple[str, int]:
+    choices = map("{}. {}".format, ascii_uppercase, test.choices)
+    question = "\n".join([test.input, *choices])
+    if before := [f"{message.role}: {message.content}" for message in test.opening]:
+        question = "\n\n".join([*before, f"user: {question}"])
+    gold = (f"\nAn answer that earns full points:\n{target}\n" for target in test.targets if target)
+    prompt = _PROMPT.format(
+        scale=scale,
+        question=_quote(question),
+        rubric=rubric,
+        gold="".join(gold),
+        reply=_quote(answer),
+    )
+    return _verdict(judge(prompt, _schema(scale)), scale)
 
 
 def _quote(text: str) -> str:

@@ -6,11 +6,13 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from pydantic import BaseModel, Field
+
 from whybench.errors import BadTest
 from whybench.records.round import Grade, Test
 from whybench.scoring.answer_statements import AnswerStatement, read_answer, sentences
 from whybench.scoring.latex import plain
-from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade
+from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade, read_options
 
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
@@ -65,13 +67,12 @@ class Numeral(NamedTuple):
     in_words: bool
     is_percentage: bool
 
-    def equals(self, other: "Numeral") -> bool:
+    def equals(self, other: "Numeral", tolerance: Fraction = Fraction(0)) -> bool:
         """Compare with a target. 25% is both 25 and 0.25, since a question may ask for either."""
         if self.value is None or other.value is None:
             return False
-        return self.value == other.value or (
-            self.value / 100**self.is_percentage == other.value / 100**other.is_percentage
-        )
+        converted = self.value / 100**self.is_percentage * 100**other.is_percentage
+        return bool(min(abs(self.value - other.value), abs(converted - other.value)) <= tolerance)
 
 
 def find_numerals(text: str) -> list[Numeral]:
@@ -181,12 +182,18 @@ _NO_RESULT = _pattern(
 )
 
 
+class NumberOptions(BaseModel):
+    tolerance: float = Field(default=0, ge=0, allow_inf_nan=False)
+
+
 def number(test: Test, reply: ScoredReply) -> Grade:
     """Say whether the number that the reply gives as its answer equals the target."""
     target = _read_target(test.target)
+    tolerance = read_options(test, NumberOptions, or_warn=True).tolerance if test.options else 0
     answer, how = read_number(reply)
-    right = answer.equals(target)
-    why = f"{how} {answer.text[:80]}, {'which is' if right else 'not'} {test.target}"
+    right = answer.equals(target, Fraction(str(tolerance)))
+    within = f"within {tolerance:g} of " if tolerance else ""
+    why = f"{how} {answer.text[:80]}, {'which is' if right else 'not'} {within}{test.target}"
     return make_grade(right, answer.text, why)
 
 

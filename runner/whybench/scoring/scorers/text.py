@@ -3,10 +3,12 @@
 import re
 import unicodedata
 
+from pydantic import BaseModel
+
 from whybench.errors import BadTest
 from whybench.ngrams import trigrams, words_of
 from whybench.records.round import Grade, Test
-from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade
+from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade, quote, read_options
 from whybench.scoring.time_limit import run_limited
 
 _STRAIGHT_QUOTES = str.maketrans("\u2018’“”", "''\"\"")
@@ -17,25 +19,39 @@ _WORD_CHARACTER = r"[\dA-Za-zÀ-ÖØ-öø-\u052f]"
 SEARCH_LIMIT_S = 2.0
 
 
+class SearchOptions(BaseModel):
+    negate: bool = False
+
+
 def exact(test: Test, reply: ScoredReply) -> Grade:
     """Say whether the answer is the target, but for case, spacing, emphasis and a full stop."""
     if not reply.finished or not reply.text.strip():
         raise NoAnswer("only a whole answer can equal the target")
     answer, target = _fold(reply.text), _bare(_fold(test.target))
     right = target in (_bare(answer), _bare(_LABEL.sub("", _bare(answer))))
-    return make_grade(
-        right, reply.text.strip(), f"{'equals' if right else 'differs from'} the target"
-    )
+    why = f"{quote(reply.text)} {'equals' if right else 'differs from'} {quote(test.target)}"
+    return make_grade(right, reply.text.strip(), why)
 
 
 def contains(test: Test, reply: ScoredReply) -> Grade:
     """Say whether the target stands somewhere in the answer, as whole words or a whole number."""
+    negate = is_negated(test)
     target, text = _fold(test.target), _fold(settled_text(reply))
     if target in text and re.search(whole_words(target), text):
-        return make_grade(True, test.target, "contains the target")
+        return _presence(test.target, negate, f"contains {quote(test.target)}")
     if not reply.finished or not reply.text.strip():
-        raise NoAnswer("the target had not appeared")
-    return make_grade(False, None, "does not contain the target")
+        raise NoAnswer(f"{quote(test.target)} had not appeared")
+    return _presence(None, negate, f"does not contain {quote(test.target)}")
+
+
+def is_negated(test: Test) -> bool:
+    is_search = test.scorer in ("contains", "regex") and bool(test.options)
+    return is_search and read_options(test, SearchOptions, or_warn=True).negate
+
+
+def _presence(found: str | None, negate: bool, why: str) -> Grade:
+    forbidden = ", which is forbidden" if negate else ""
+    return make_grade((found is None) == negate, found, why + forbidden)
 
 
 def settled_text(reply: ScoredReply) -> str:
@@ -78,7 +94,7 @@ def regex(test: Test, reply: ScoredReply) -> Grade:
             f"the target {test.target!r} is no regular expression: {error}.",
             "Put a backslash before a literal ( [ * + or ?, or use the scorer 'contains'.",
         ) from None
-    text = reply.text.strip()
+    negate, text = is_negated(test), reply.text.strip()
     if not text:
         raise NoAnswer("there is nothing to match")
     too_slow = f"the pattern ran for over {SEARCH_LIMIT_S:g} s; simplify its repeats"
@@ -86,10 +102,11 @@ def regex(test: Test, reply: ScoredReply) -> Grade:
     # A match that reaches the cut may rely on the answer ending there.
     settled = len(text) if reply.finished else min(len(settled_text(reply)), len(text) - 1)
     if span and span[1] <= settled:
-        return make_grade(True, text[span[0] : span[1]], "matches the pattern")
+        found = text[span[0] : span[1]]
+        return _presence(found, negate, f"{quote(found)} matches {quote(test.target)}")
     if not reply.finished:
         raise NoAnswer("the pattern had not been matched")
-    return make_grade(False, None, "does not match the pattern")
+    return _presence(None, negate, f"nothing matches {quote(test.target)}")
 
 
 def recall(test: Test, reply: ScoredReply) -> Grade:
