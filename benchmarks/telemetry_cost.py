@@ -31,7 +31,7 @@ sys.stdin.read()
 
 
 def cpu_s():
-    """With that of the programs that probes ran. macmon, which is still running, is left out."""
+    """With that of the programs that probes ran. A Mac's two sensor processes are left out."""
     times = os.times()
     return time.process_time() + times.children_user + times.children_system
 

@@ -5,6 +5,7 @@ import pytest
 from tests.analysis.builders import made_up
 from whybench.analysis.host import host_between, host_findings
 from whybench.records.telemetry import Telemetry
+from whybench.reports.terminal.findings import findings_lines
 
 
 def run(heat, slowing, *, speed=30, orders=("balanced",), seed=0):
@@ -47,6 +48,20 @@ def test_what_was_not_read_is_never_ruled_out():
         assert verdicts(findings) == dict.fromkeys(
             ["thermal", "memory", "load", "power", "sleep"], "not-measured"
         )
+
+
+@pytest.mark.parametrize(
+    ("before", "said"),
+    [
+        ({"thermal_pressure": 0}, "heat (only by thermal pressure: no temperature was read)"),
+        ({"throttled": 0, "gpu_temperature_c": 60}, "heat (by the temperature and throttling)"),
+    ],
+)
+def test_heat_is_ruled_out_with_its_evidence(before, said):
+    record, trials = made_up(["fixed"], lambda _: {"telemetry": Telemetry(before=before)})
+    for findings in (within(record, trials), host_between(trials, trials)):
+        assert f"Ruled out: {said}." in findings_lines(findings)
+        assert ("No temperature was read" in findings[0].summary) == ("no temperature" in said)
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,18 @@ import json
 import re
 import socket
 
+import pytest
+
+import whybench
 from tests.models.samples import write_gguf
 from whybench.host import Concern, describe_host
 from whybench.host.doctor import Checkup
+from whybench.host.sources import Coverage
 from whybench.records.telemetry import COUNTERS, LEVELS, RATES
 from whybench.reports.terminal.checks import checkup_text
+
+BLIND = Coverage({}, dict.fromkeys([*LEVELS, *COUNTERS], "no sensor"))
+BRIEFLY = {"repeats": 1, "no_verify": True, "no_report": True}
 
 
 def test_every_reading_is_measured_or_explained_and_the_capture_is_impersonal(lab):
@@ -44,3 +51,11 @@ def test_concerns_come_first_and_what_cannot_be_ruled_out_is_said():
     assert text.startswith("1 thing would spoil a round:\n  It is on battery.\n    Plug it in.")
     assert "With no thermal readings" in text
     assert "no sensor: cpu_temperature_c, gpu_temperature_c" in text
+
+
+def test_a_round_warns_before_its_first_trial_of_what_the_host_cannot_measure(lab, monkeypatch):
+    monkeypatch.setattr("whybench.host.monitor.Monitor.coverage", lambda _: BLIND)
+    with pytest.warns(whybench.WhybenchWarning) as heard:
+        whybench.run(launch=lab.launch()[1], suite="four.jsonl", order="fixed", **BRIEFLY)
+    (said,) = [str(each.message) for each in heard if "cannot measure" in str(each.message)]
+    assert "temperature (no sensor) or energy (no sensor)" in said

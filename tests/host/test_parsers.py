@@ -5,7 +5,6 @@ import pytest
 from whybench.host.gpu import amd_gpus
 from whybench.host.linux import proc, sysfs
 from whybench.host.macos import tools
-from whybench.host.readings import Missing
 
 VM_STAT = """Mach Virtual Memory Statistics: (page size of 16384 bytes)
 Pages free:                                 900.
@@ -54,19 +53,6 @@ def test_vm_stat_counts_in_pages():
 )
 def test_a_macs_programs_are_read(parse, text, expected):
     assert parse(text) == expected
-
-
-def test_a_macmon_sample_is_read_and_a_sensor_at_zero_is_missing():
-    sample = {"temp": {"cpu_temp_avg": 61.5, "gpu_temp_avg": 0}, "gpu_usage": [1200, 0.9]}
-    readings = tools.parse_sample(sample | {"cpu_power": 7, "gpu_power": 0, "sys_power": 40})
-    assert isinstance(readings.pop("gpu_temperature_c"), Missing)
-    assert readings == {
-        "cpu_temperature_c": 61.5,
-        "cpu_power_w": 7,
-        "gpu_power_w": 0,
-        "system_power_w": 40,
-        "gpu_clock_mhz": 1200,
-    }
 
 
 @pytest.mark.parametrize(

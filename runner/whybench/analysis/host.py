@@ -18,7 +18,7 @@ from whybench.analysis.stats.regression import (
 )
 from whybench.records.finding import Command, Evidence, Finding, Verdict
 from whybench.records.round import Arm, Round, Trial
-from whybench.units import count, format_duration
+from whybench.units import count, format_duration, listed
 
 TOPICS = {"thermal": "heat", "memory": "memory pressure", "load": "load", "power": "power"}
 SHORTEST_S = 0.2  # the kernel's counters cannot resolve a shorter trial
@@ -126,10 +126,22 @@ def _by_topic(judge: Callable[[Sensor], _SensorVerdict | None]) -> list[Finding]
         evidence: Evidence = {"sensor": name, **worst.evidence, "sensors": sensors}
         if worst.verdict == "ruled-out" and worst.evidence.get("notable"):
             summary = f"{name} {worst.words}."
+        if (topic, worst.verdict) == ("thermal", "ruled-out") and TEMPERATURE not in sensors:
+            summary += " No temperature was read."
         if worst.verdict == "confounded":
             evidence["notable"] = True
         findings.append(_finding(topic, worst.verdict, summary).but(evidence=evidence))
     return findings
+
+
+def topic_name(finding: Finding) -> str:
+    """Name a host finding's topic. Heat that is ruled out comes with the sensors that did so."""
+    noun, sensors = TOPICS.get(finding.subject, finding.subject), finding.evidence.get("sensors")
+    if (finding.subject, finding.verdict) != ("thermal", "ruled-out") or not sensors:
+        return noun
+    if TEMPERATURE in sensors:
+        return f"{noun} (by {listed(list(sensors))})"
+    return f"{noun} (only by {listed(list(sensors))}: no temperature was read)"
 
 
 def _finding(subject: str, verdict: Verdict, summary: str) -> Finding:

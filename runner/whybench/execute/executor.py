@@ -15,7 +15,7 @@ from whybench.execute.provision import Provisioner
 from whybench.execute.reply_checks import with_model_check
 from whybench.execute.verify.arms import refuse_ignored, verify_arms
 from whybench.execute.verify.fingerprints import retake_fingerprints
-from whybench.host import Monitor, check_host
+from whybench.host import Monitor, check_host, missing_readings
 from whybench.progress import Progress
 from whybench.records.round import Arm, Host, Round, Suite
 from whybench.store.host_lock import alone_on_host
@@ -52,6 +52,7 @@ class LocalExecutor:
         self._options = provisioner.options
         self._progress = progress
         self._runnables: Sequence[RunnableArm] = ()
+        self._has_measured = False
 
     def open(self) -> AbstractContextManager[object]:
         return alone_on_host(self._progress)
@@ -107,6 +108,10 @@ class LocalExecutor:
     def measure(self, record: Round, writer: RoundWriter, limits: RunLimits) -> bool:
         """Run the passes with this host's telemetry."""
         with Monitor(writer.sample) as monitor:
+            lack = missing_readings(monitor.coverage(), has_gpu=bool(self._provisioner.host.gpus))
+            if lack and not self._has_measured:  # a round in batches comes here for each
+                self._progress.warn(lack)
+            self._has_measured = True
             finished = run_passes(record, self._runnables, writer, monitor, limits, self._progress)
             writer.event("not-measured", readings=dict(monitor.coverage().unavailable))
         # Past the deadline there is no time to load a model again.

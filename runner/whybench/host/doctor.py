@@ -13,14 +13,14 @@ from pydantic import JsonValue
 
 from whybench.host.checks import Concern
 from whybench.host.linux.proc import text_of
-from whybench.host.macos import tools
+from whybench.host.macos import sensors, tools
 from whybench.host.monitor import Monitor
 from whybench.host.readings import Unavailable
 from whybench.host.sources import Coverage
 from whybench.records.round import Host
 from whybench.records.settings import Record
 
-SAMPLES = 3  # macmon needs a second or two for its first
+SAMPLES = 3  # a Mac's energy counters may take over two seconds to move
 SAMPLE_LIMIT_S = 10
 NEED_AN_ENGINE = (
     "rss_bytes",
@@ -58,8 +58,6 @@ MAC_COMMANDS: dict[tuple[str, ...], str] = {
     tools.POWER_MODE: r"^ [A-Za-z ]+ \d+\b",
     tools.IOREG: r'"(?:PerformanceStatistics|model|gpu-core-count)" = .*',
     ("notifyutil", "-g", "com.apple.system.thermalpressurelevel"): r".+",
-    ("macmon", "--version"): r".+",
-    ("macmon", "pipe", "-s", "2", "-i", "500"): r"^\{.*",
     **{("sysctl", name): r".+" for name in SYSCTLS},
 }
 NVIDIA_SMI = ("nvidia-smi", "-q")
@@ -100,6 +98,7 @@ def capture_probes(root: Path = Path("/")) -> dict[str, dict[str, str]]:
     if sys.platform == "darwin":
         for command, kept in MAC_COMMANDS.items():
             commands[" ".join(command)] = "\n".join(re.findall(kept, _output(command), re.M))
+        commands |= sensors.raw_values()
     else:
         commands[" ".join(NVIDIA_SMI)] = _impersonal_nvidia_smi(_output(NVIDIA_SMI))
     return {

@@ -1,6 +1,5 @@
 """Which probes this host has, and why it lacks the others."""
 
-import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -14,10 +13,10 @@ from whybench.errors import WhybenchError
 from whybench.host.engine_usage import ProcessTable
 from whybench.host.gpu import amd_gpus, find_gpus
 from whybench.host.linux import cgroup, proc, sysfs
-from whybench.host.macos import tools
+from whybench.host.macos import sensors, tools
 from whybench.host.macos.libsystem import LibSystem
 from whybench.host.processes import portable_load
-from whybench.host.readings import BEHIND, Source, Unavailable, explain
+from whybench.host.readings import BEHIND, Source, explain
 from whybench.records.telemetry import COUNTERS, LEVELS
 
 GPU_READINGS = [name for name in LEVELS | COUNTERS if name.startswith("gpu_")]
@@ -73,18 +72,16 @@ def linux_sources(root: Path = Path("/")) -> Sources:
 
 
 def mac_sources(system: LibSystem, stack: ExitStack) -> Sources:
-    def macmon() -> Source:
-        if not (program := shutil.which("macmon")):
-            raise Unavailable("macmon is not installed (brew install macmon)")
-        return stack.enter_context(tools.Macmon(program)).source()
-
     found = [portable_load(), system.memory_pressure(), system.swap(), *tools.tools()]
     sources = Sources(system, ("rss_bytes", "footprint_bytes", "engine_cpu_s"), found)
     # Other memory can be compressed or swapped, and shows as pressure.
     if total_bytes := system.sysctl_number("hw.memsize"):
         sources.limits["wired_bytes"] = total_bytes
     sources.add(system.thermal_pressure, "thermal_pressure")
-    sources.add(macmon, *tools.MACMON_GIVES)
+    smc, ioreport = (stack.enter_context(sensors.Worker(name)) for name in sensors.INTERFACES)
+    version = system.sysctl_text("kern.osproductversion")
+    sources.add(lambda: sensors.smc(smc), *sensors.SMC_GIVES)
+    sources.add(lambda: sensors.ioreport(ioreport, version), *sensors.IOREPORT_GIVES)
     return sources
 
 
@@ -108,3 +105,21 @@ def coverage(sources: Sources, absent: Mapping[str, str]) -> Coverage:
             why = dict.fromkeys(reasons[part] for part in parts if part in reasons)
             unavailable[name] = "; ".join(why) or ELSEWHERE
     return Coverage(measured, unavailable)
+
+
+def missing_readings(found: Coverage, *, has_gpu: bool) -> str | None:
+    """Warn of the temperature or energy that a round on this host will lack."""
+    cpu, gpu = (found.unavailable.get(f"{part}_temperature_c") for part in ("cpu", "gpu"))
+    lacks: dict[str, str | None] = {}
+    if cpu and gpu:
+        lacks["temperature"] = gpu if has_gpu else cpu
+    elif gpu and has_gpu:
+        lacks["the GPU's temperature"] = gpu
+    effect = " Heat may slow this round unseen." if lacks else ""
+    cpu, gpu, ram = (found.unavailable.get(f"{part}_energy_j") for part in ("cpu", "gpu", "ram"))
+    if gpu and (has_gpu or cpu):
+        lacks["energy"] = gpu if has_gpu else cpu
+    elif ram not in (None, ELSEWHERE):  # while a model decodes, it draws nearly as much as the GPU
+        lacks["the memory's energy"] = ram
+    what = " or ".join(f"{name} ({why})" for name, why in lacks.items())
+    return f"This host cannot measure {what}.{effect}" if lacks else None

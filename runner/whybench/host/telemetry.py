@@ -15,7 +15,7 @@ MIN_SLEEP_S = 0.5  # less may be the thread's losing its turn between two clocks
 NEW_ENGINE = Missing("the engine changed during this time")
 TOO_SHORT = Missing("too short a time to tell")
 Sourced = tuple[Reading, str | None]
-ENERGY = {"cpu_energy_j": "CPU", "gpu_energy_j": "GPU"}
+ENERGY = {"cpu_energy_j": "CPU", "ram_energy_j": "memory", "gpu_energy_j": "GPU"}
 
 
 class Moment(NamedTuple):
@@ -154,7 +154,7 @@ class Summariser:
                 reasons.append(reading.reason)
             elif reading is not None:
                 source = self._giving[name].name
-                return reading, f"{source} {part}" if source == "macmon" else source
+                return reading, f"{source} {part}" if source == "SMC" else source
         lacking = (self._reasons | self._absent).get("cpu_temperature_c", "no sensor was found")
         return Missing("; ".join(dict.fromkeys(reasons)) or lacking), None
 

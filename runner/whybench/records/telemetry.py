@@ -15,7 +15,7 @@ LEVELS = _by_name(
         swap_used_bytes memory_pressure""",
     thermal="cpu_temperature_c gpu_temperature_c thermal_pressure gpu_thermal_throttle",
     load="gpu_busy_share",
-    power="""cpu_power_w gpu_power_w system_power_w gpu_clock_mhz gpu_power_cap
+    power="""cpu_power_w gpu_power_w ram_power_w system_power_w gpu_clock_mhz gpu_power_cap
         gpu_hardware_slowdown on_battery low_power_mode""",
 )
 # A counter only grows, and what is stored is by how much.
@@ -24,7 +24,7 @@ COUNTERS = _by_name(
         memory_stall_s oom_kills""",
     thermal="cpu_throttle_events gpu_thermal_throttle_s",
     load="cpu_busy_s engine_cpu_s cpu_stall_s io_stall_s steal_s cgroup_throttled_s gpu_resets",
-    power="cpu_energy_j gpu_energy_j gpu_power_cap_s",
+    power="cpu_energy_j gpu_energy_j ram_energy_j gpu_power_cap_s",
     sleep="slept_s",
 )
 # A rate describes the time between two samples. A trial's `before` has the latest.

@@ -4,19 +4,21 @@ from contextlib import ExitStack
 import pytest
 
 from tests.host.libsystem import StandInLibSystem
-from whybench.host.macos import tools
+from whybench.host.macos import sensors, tools
 from whybench.host.macos.libsystem import LibSystem
 from whybench.host.processes import Process, parse_ps
-from whybench.host.sources import coverage, mac_sources
+from whybench.host.sources import mac_sources
 
 PAGE = 16384
 
 
-def test_every_source_of_a_mac_reads_its_recording(mac_programs):
+def test_every_source_of_a_mac_reads_its_recording(mac_programs, monkeypatch):
+    monkeypatch.setitem(sensors.LIBRARIES, "System", "/not/even/on/a/real/Mac")
     swap = struct.pack("=3QIi", 4096, 1024, 3072, PAGE, 1)
     library = StandInLibSystem({"kern.memorystatus_vm_pressure_level": 4, "vm.swapusage": swap})
     library.thermal_level = 2
-    sources = mac_sources(LibSystem(library), ExitStack())
+    with ExitStack() as stack:
+        sources = mac_sources(LibSystem(library), stack)
     readings = {name: each for source in sources.found[1:] for name, each in source.read().items()}
     assert readings == {
         "memory_pressure": 2,
@@ -34,7 +36,6 @@ def test_every_source_of_a_mac_reads_its_recording(mac_programs):
         "gpu_resets": 0,
         "thermal_pressure": 2,
     }
-    assert "brew install macmon" in coverage(sources, {}).unavailable["energy_j"]
 
 
 def test_mains_power_is_no_battery(recordings):

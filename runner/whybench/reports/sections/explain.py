@@ -19,7 +19,7 @@ from whybench.analysis.explain.results import (
     PromptChange,
 )
 from whybench.analysis.explain.sides import Side
-from whybench.analysis.host import TOPICS
+from whybench.analysis.host import topic_name
 from whybench.analysis.summary import knob_findings
 from whybench.records.finding import Command, Finding
 from whybench.reports.blocks import Block, Plot, PlotRow, Section, Statement, Table, section
@@ -272,7 +272,7 @@ def _measures(explanation: Explanation, brief: bool) -> Iterator[Statement]:
     host = [finding for finding in explanation.findings if finding.topic == "host"]
     yield from (statement_of(f) for f in host if f.verdict in ("implicated", "confounded"))
     for verdict in ("ruled-out", "undecided", "not-measured"):
-        if topics := [TOPICS.get(f.subject, f.subject) for f in host if f.verdict == verdict]:
+        if topics := [topic_name(f) for f in host if f.verdict == verdict]:
             yield Statement(f"Of the host's state, {verdict.replace('-', ' ')}: {listed(topics)}.")
 
 

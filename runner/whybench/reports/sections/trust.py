@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from whybench.analysis.host import TOPICS
+from whybench.analysis.host import topic_name
 from whybench.analysis.summary import RoundSummary
 from whybench.records.finding import Finding
 from whybench.records.round import FLAG_MEANINGS, Outcome
@@ -157,7 +157,8 @@ def _of_host(arms: Sequence[ShownArm]) -> Iterator[Statement]:
         ("Ruled out", "ruled-out"),
     ):
         if subjects := [each for each in _subjects(findings, *verdicts) if each not in said]:
-            parts.append(f"{heading}: {listed([TOPICS.get(each, each) for each in subjects])}.")
+            alike = [f for f in findings if f.subject in subjects and f.verdict in verdicts]
+            parts.append(f"{heading}: {listed(list(dict.fromkeys(map(topic_name, alike))))}.")
             said.update(subjects)
     if _subjects(findings, "found", "implicated"):
         yield Statement(" ".join(parts), "warn", "Host")

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from whybench.analysis.host import TOPICS
+from whybench.analysis.host import topic_name
 from whybench.records.finding import Command, Finding
 from whybench.reports.wording import likely_time
 from whybench.units import format_bytes, listed
@@ -91,8 +91,9 @@ def _phrases(findings: Sequence[Finding]) -> Iterator[str]:
 
 
 def _noun(finding: Finding) -> str:
-    nouns = TOPICS if finding.topic == "host" else MEASURES
-    return nouns.get(finding.subject, finding.subject)
+    if finding.topic == "host":
+        return topic_name(finding)
+    return MEASURES.get(finding.subject, finding.subject)
 
 
 def _margin(finding: Finding) -> str:
@@ -101,6 +102,8 @@ def _margin(finding: Finding) -> str:
         return ""
     if finding.subject == "score":
         return f" (beyond {margin:.0f} points)"
+    if finding.subject == "thermal":  # its name ends in brackets already
+        return f" beyond {margin:.0%}"
     is_bytes = finding.subject == "memory" and finding.topic != "host"
     return f" (beyond {format_bytes(margin) if is_bytes else format(margin, '.0%')})"
 
