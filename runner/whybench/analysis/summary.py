@@ -217,7 +217,13 @@ def _summarise_arm(record: Round, arm: Arm, trials: Sequence[Trial]) -> ArmSumma
     readings = [trial.telemetry for trial in trials]
     fullest = max(readings, key=lambda reading: reading.peak_memory_bytes or 0, default=None)
     temperatures = [reading.temperature_c for reading in readings]
-    failures = (f"{t.test}: {t.why}" for t in trials if t.score is None and t.outcome != "scored")
+    # A grader's failure may quote the test or the reply.
+    hidden = {(suite.name, "ungraded") for suite in record.suites if suite.private}
+    failures = (
+        f"{t.test}: {t.outcome if (t.suite, t.outcome) in hidden else t.why}"
+        for t in trials
+        if t.score is None and t.outcome != "scored"
+    )
     knobs = {k.subject: k.verdict for k in knob_findings(arm, trials) if k.topic == "knob"}
     contexts = (
         trial.prompt_tokens + trial.completion_tokens

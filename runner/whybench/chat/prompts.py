@@ -127,6 +127,14 @@ def _solution(example: Test, protocol: Protocol) -> str:
     return f"Answer: {example.target}" if "Answer:" in example.input else example.target
 
 
+def transcript(test: Test, prompt: str) -> str:
+    """Write a test's prompt for people: alone, or by role among all else that the test says."""
+    if not (test.opening or test.turns):
+        return prompt
+    roles = [message.role for message in test.opening] + ["user"] * (1 + len(test.turns))
+    return "\n\n".join(map("{}: {}".format, roles, test.but(input=prompt).texts))
+
+
 def targets_text(test: Test) -> str:
     """Write a test's targets for people: any of a line is right, and each turn has a line."""
     lines = [" | ".join(turn.targets) for turn in test.by_turn()]

@@ -26,6 +26,7 @@ from whybench.errors import Untrusted
     options.SUITE,
     options.ScorerOption,
     options.JUDGE,
+    flag("--tag", "TAG", "Only the tests with this tag. Repeatable.", list[str]),
     flag("--limit", "N", "Only the first N tests of each suite.", int),
     flag("--order", "LIST", "Of fixed, reversed, random, standalone, balanced."),
     flag("--repeats", "N", "Passes of each order, or all: twice the number of tests."),

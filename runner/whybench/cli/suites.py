@@ -13,7 +13,7 @@ app = Typer(help="Check, list and freeze suites.", rich_markup_mode=None)
 SuiteArgument = Annotated[
     str,
     argument(
-        "FILE", "A file, a bundled suite, NAME@VERSION, or hf:OWNER/NAME/FILE@REVISION on the hub."
+        "FILE", "A file, a folder, a bundled suite, NAME@VERSION, or hf:OWNER/NAME/FILE@REVISION."
     ),
 ]
 
@@ -25,14 +25,14 @@ def check_command(
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
-    """Show what is understood of a suite, and run nothing.
+    """Show what is understood of a suite, and what would spoil its score.
 
     Example: whybench suite check sums.csv --scorer number
     """
     from whybench.reports.terminal.suites import suite_facts, suite_text
-    from whybench.workflows.suites import open_suite
+    from whybench.workflows.suites import check_suite
 
-    suite = open_suite(name, scorer, terminal)
+    suite = check_suite(name, scorer, terminal)
     emit(suite_facts(suite) | suite.model_dump(mode="json") if json else suite_text(suite))
 
 

@@ -10,7 +10,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def find_file(name_or_path: str, kind: Literal["suites", "configs"]) -> Path:
-    """Return the user's file, or else the bundled one of that name."""
+    """Return the user's file, else the bundled one of that name, else a folder of suite files."""
     # Unlike pathlib's, these functions never raise for an unknown ~user or an overlong name.
     own = Path(os.path.expanduser(name_or_path))  # noqa: PTH111
     is_folder = os.path.isdir(own)  # noqa: PTH112
@@ -19,6 +19,8 @@ def find_file(name_or_path: str, kind: Literal["suites", "configs"]) -> Path:
     bundled = bundled_files(kind)
     if found := bundled.get(name_or_path.removesuffix(".yaml")):
         return found
+    if is_folder and kind == "suites" and name_or_path:
+        return own
     noun = kind.removesuffix("s")
     raise BadInput(
         f"There is no {noun} '{name_or_path}': "

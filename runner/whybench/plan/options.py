@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from whybench.errors import suggest
+from whybench.files.lookup import bundled_files
 from whybench.files.yaml_files import read_yaml
 from whybench.plan.arms import ONLY_ARM, choices_of
 from whybench.plan.values import (
@@ -68,6 +69,7 @@ class Options(Record):
     name: Annotated[str, Field(min_length=1, max_length=100)] | None = None
     suite: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     scorer: str | None = None
+    tag: tuple[str, ...] = ()
     limit: Positive | None = None
     order: Annotated[tuple[Order, ...], Field(min_length=1)] = (
         "fixed",
@@ -226,6 +228,11 @@ def _read_arm(raw: object, where: Origin) -> ArmValues:
     return arm
 
 
+def _is_suite(path: Path) -> bool:
+    """Say whether a config means this path. A bundled suite goes before a folder of its name."""
+    return os.path.exists(path) and not (path.is_dir() and path.name in bundled_files("suites"))  # noqa: PTH110
+
+
 def _read_option(key: str, raw: object, origin: Origin) -> Any:
     if raw is None:
         raise origin.refuse(f"{key} has no value.", "Give one, or remove the key.")
@@ -235,7 +242,9 @@ def _read_option(key: str, raw: object, origin: Origin) -> Any:
             raise origin.refuse("an order is listed twice.", "Use --repeats to run it again.")
     elif key == "suite":
         names = raw if isinstance(raw, list) else [raw]
-        raw = [origin.anchored(str(name), os.path.isfile) for name in names]
+        raw = [origin.anchored(str(name), _is_suite) for name in names]
+    elif key == "tag":
+        raw = [str(tag) for tag in (raw if isinstance(raw, list) else split_list(raw))]
     elif key == "suspect" and type(raw) is int:  # a test without an id has its row's number
         raw = str(raw)
     elif key == "notify":

@@ -13,17 +13,17 @@ from whybench.errors import BadTest, Interrupted, suggest
 from whybench.records.round import UNSCORED, Grade, Message, Test, ToolCall, Trial
 from whybench.records.settings import Protocol, Settings
 from whybench.scoring.sandbox import Sandbox
-from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, Scorer
+from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, Scorer, option_names
 from whybench.scoring.scorers.choice import choice
-from whybench.scoring.scorers.code import code
-from whybench.scoring.scorers.constraints import constraints
-from whybench.scoring.scorers.json_value import json_value
-from whybench.scoring.scorers.judge import Judge, judge_reply
+from whybench.scoring.scorers.code import CodeOptions, code
+from whybench.scoring.scorers.constraints import ConstraintOptions, constraints
+from whybench.scoring.scorers.json_value import JsonOptions, json_value
+from whybench.scoring.scorers.judge import Judge, JudgeOptions, judge_reply
 from whybench.scoring.scorers.maths import maths
-from whybench.scoring.scorers.number import number
+from whybench.scoring.scorers.number import NumberOptions, number
 from whybench.scoring.scorers.python import python
-from whybench.scoring.scorers.text import contains, exact, is_negated, recall, regex
-from whybench.scoring.scorers.tool_call import tool_call
+from whybench.scoring.scorers.text import SearchOptions, contains, exact, is_negated, recall, regex
+from whybench.scoring.scorers.tool_call import CallOptions, tool_call
 
 SCORERS: dict[str, Scorer] = {
     "exact": exact,
@@ -39,6 +39,18 @@ SCORERS: dict[str, Scorer] = {
     "recall": recall,
     "constraints": constraints,
     "python": python,
+}
+# What each scorer reads. Any other option draws a warning.
+OPTIONS: dict[str, list[str]] = {
+    "contains": option_names(SearchOptions),
+    "regex": option_names(SearchOptions),
+    "number": option_names(NumberOptions),
+    "choice": ["labels"],
+    "json": option_names(JsonOptions),
+    "tool_call": option_names(CallOptions),
+    "code": option_names(CodeOptions),
+    "judge": option_names(JudgeOptions),
+    "constraints": option_names(ConstraintOptions),
 }
 _SEE_ALL_TARGETS = ("judge", "python", "constraints")  # the others are tried with each
 

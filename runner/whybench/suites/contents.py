@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from whybench.errors import BadInput, suggest
 from whybench.records.round import Suite, Test, digest
 from whybench.suites.recall import CANARY_ID, PROBE_SUFFIX
 from whybench.units import listed
@@ -36,8 +37,23 @@ def with_tests(suite: Suite, tests: Iterable[Test]) -> Suite:
 
 def first_tests(suite: Suite, limit: int) -> Suite:
     """Keep the first tests. Checks for contamination stay with theirs, and are not counted."""
-    first = {test.id for test in [test for test in suite.tests if not is_check(test)][:limit]}
-    kept = first | {CANARY_ID} | {name + PROBE_SUFFIX for name in first}
+    return only_tests(suite, [test for test in suite.tests if not is_check(test)][:limit])
+
+
+def with_tags(suites: Sequence[Suite], tags: Sequence[str]) -> list[Suite]:
+    """Keep the tests that have any of these tags, and the suites that have such a test."""
+    known = {tag for suite in suites for test in suite.tests for tag in test.tags}
+    for tag in (tag for tag in tags if tag not in known):
+        remedy = suggest(tag, known) if known else "Give the tests 'tags', or leave out --tag."
+        raise BadInput(f"No test has the tag '{tag}'.", remedy)
+    tagged = ((suite, [t for t in suite.tests if {*tags} & {*t.tags}]) for suite in suites)
+    return [only_tests(suite, tests) for suite, tests in tagged if tests]
+
+
+def only_tests(suite: Suite, tests: Iterable[Test]) -> Suite:
+    """Keep these tests, with their checks for contamination."""
+    ids = {test.id for test in tests}
+    kept = ids | {CANARY_ID} | {name + PROBE_SUFFIX for name in ids}
     return with_tests(suite, (t for t in suite.tests if (t.variant_of or t.id) in kept))
 
 

@@ -24,7 +24,7 @@ def read_tests(
     convert: Callable[[Row], Row],
     maker: TestMaker,
     check: Checker,
-    id_for: Callable[[int], str] = str,
+    id_stem: str = "",
 ) -> list[Test | None]:
     """Read rows, which `convert` puts under our keys. A retired test is None, and keeps its id."""
     ignore_extras = not is_yaml(path)  # a data file has columns of its own
@@ -36,10 +36,12 @@ def read_tests(
             cause = f"{place(path, line)}: entry {index + 1} is no test."
             raise BadInput(cause, f"{HOW_TO_WRITE}.")
         line = line or line_of(row, next(iter(row)))
-        test_id = _written_id(row) or id_for(index + 1)
+        usual_id = f"{id_stem}-{index + 1}" if id_stem else str(index + 1)
+        usual_id = id_stem if id_stem and len(rows) == 1 else usual_id
+        test_id = _written_id(row) or usual_id
         try:
             entry = convert(row)
-            test_id = _written_id(entry) or id_for(index + 1)
+            test_id = _written_id(entry) or usual_id
             fields = read_fields(entry, ignore_extras=ignore_extras)
             is_retired = fields.pop("retired", False)
             fields = {"id": test_id, **fields}

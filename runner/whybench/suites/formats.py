@@ -62,6 +62,20 @@ def read_document(path: Path, header: TableHeader) -> object:
     )
 
 
+def refuse_other_tools(document: object, path: Path) -> None:
+    """Name a format whose tests mean more than their text, so that none is half read."""
+    first = document[0] if isinstance(document, list) and document else document
+    keys = first.keys() if isinstance(first, dict) else set()
+    has_assertions = any(key == "assert" or key.startswith("__expected") for key in keys)
+    is_config = {"prompts", "providers"} <= keys or {"prompts", "tests"} <= keys
+    if (has_assertions and "target" not in map(standard_key, keys)) or is_config:
+        raise BadInput(
+            f"{path} is in promptfoo's format, which is not read.",
+            "Write each test with an 'input', and its assertions as 'checks': for instance, "
+            "icontains is the scorer 'contains', and llm-rubric is 'judge'.",
+        )
+
+
 def is_test(value: object) -> bool:
     asking = {"input", "target", "input_file", "messages"}
     return isinstance(value, dict) and not asking.isdisjoint(map(standard_key, value))

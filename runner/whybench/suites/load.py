@@ -15,7 +15,14 @@ from whybench.suites.benchmarks import BFCL, MMLU, Benchmark, mmlu_examples, rec
 from whybench.suites.contents import make_suite
 from whybench.suites.entries import HOW_TO_WRITE, Checker, read_tests
 from whybench.suites.fields import PROVENANCE_KEYS, read_fields, read_provenance
-from whybench.suites.formats import is_test, is_yaml, read_document, unpacked_name
+from whybench.suites.folders import load_folder
+from whybench.suites.formats import (
+    is_test,
+    is_yaml,
+    read_document,
+    refuse_other_tools,
+    unpacked_name,
+)
 from whybench.suites.linked_files import LinkedFiles
 from whybench.suites.making import TestMaker
 from whybench.suites.mapping import FieldMapping, Row
@@ -56,20 +63,28 @@ def load_suite(
     check: Checker,
     progress: Progress | None = None,
 ) -> Suite:
-    """Load a suite from a file, or from `hf:…` on the hub. `scorer` is for tests that name none.
+    """Load a suite from a file, a folder or the hub (`hf:…`). `scorer` is for tests that name none.
 
     `check` raises BadTest for a test that cannot be used.
     """
     progress = progress or Progress()
     origin = hub.fetch(where, progress) if isinstance(where, str) else None
     path = origin.path if origin else Path(where)
-    document = read_document(path, USUAL_HEADER)
-    heading = document if isinstance(document, dict) else {"tests": document}
-    try:
-        return _Loader(heading, path, origin, progress, scorer).suite(check)
-    except BadField as error:
-        cause = f"{place(path, line_of(heading, error.key))}: {error.cause}."
-        raise BadInput(cause, error.remedy) from None
+
+    def load_file(path: Path, id_stem: str = "") -> tuple[Suite, set[Path]]:
+        document = read_document(path, USUAL_HEADER)
+        refuse_other_tools(document, path)
+        if id_stem and is_test(document):  # in a folder, a file may be one test
+            document = [document]
+        heading = document if isinstance(document, dict) else {"tests": document}
+        try:
+            loader = _Loader(heading, path, origin, progress, scorer, id_stem)
+            return loader.suite(check), loader.files.named
+        except BadField as error:
+            cause = f"{place(path, line_of(heading, error.key))}: {error.cause}."
+            raise BadInput(cause, error.remedy) from None
+
+    return load_folder(path, load_file) if path.is_dir() else load_file(path)[0]
 
 
 @dataclass
@@ -79,6 +94,7 @@ class _Loader:
     _origin: hub.HubFile | None
     _progress: Progress
     _scorer: str | None
+    _id_stem: str  # of tests that have no id, in a folder
 
     def __post_init__(self) -> None:
         _check_keys(self._heading)
@@ -160,7 +176,7 @@ class _Loader:
             return self.files.text(None if origin or self._origin else path.parent, name, key)
 
         maker = TestMaker(usual | self._defaults, read_file)
-        return read_tests(rows.items, rows.path, convert, maker, check)
+        return read_tests(rows.items, rows.path, convert, maker, check, self._id_stem)
 
     def _tell_how_read(self, rows: _Rows, tests: list[Test | None]) -> None:
         name = rows.path.name

@@ -23,6 +23,7 @@ _OTHER_HEADERS = [
     *({"input", key} for key in ("scorer", "options", "checks", "tools")),  # may need no target
     *({"input", key} for key in ("ideal", "targets", "turns")),
     *({key, other} for key in ("input_file", "messages") for other in ("target", "targets", "id")),
+    *({key} for key in ("__expected", "__expected1")),  # promptfoo's, to be refused by name
     {"input", "best_answer", "incorrect_answers"},  # TruthfulQA
 ]
 _MMLU_COLUMNS = ["question", "A", "B", "C", "D", "answer"]

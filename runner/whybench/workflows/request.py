@@ -14,7 +14,7 @@ from whybench.records.round import Round, Suite, Test
 from whybench.store.catalog import find_round, find_whole_round
 from whybench.store.rounds import SavedRound
 from whybench.suites.contamination import with_contamination_checks
-from whybench.suites.contents import first_tests, with_tests
+from whybench.suites.contents import first_tests, with_tags, with_tests
 from whybench.workflows.suites import open_suite
 
 DEFAULT_CONFIG = "quick"
@@ -65,6 +65,7 @@ def read_suites(request: Request, progress: Progress) -> list[Suite]:
     name, times = Counter(suite.name for suite in suites).most_common(1)[0]
     if times > 1:
         raise BadInput(f"Two suites are called '{name}'.", "Give one of them another 'name:'.")
+    suites = with_tags(suites, options.tag) if options.tag else suites
     limited = [first_tests(suite, options.limit) if options.limit else suite for suite in suites]
     if options.contamination:
         limited = [with_contamination_checks(suite, options.seed) for suite in limited]

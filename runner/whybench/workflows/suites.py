@@ -8,7 +8,9 @@ from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.files.lookup import bundled_files, find_file
 from whybench.progress import Progress
 from whybench.records.round import Suite, Test
-from whybench.scoring.grader import check_test
+from whybench.scoring.grader import check_test, needs_sandbox
+from whybench.scoring.pitfalls import failed_references, misfits_in, mistakes_in, references_of
+from whybench.scoring.sandbox import open_sandbox
 from whybench.store import frozen_suites
 from whybench.suites.contents import changes
 from whybench.suites.haystacks import check_haystack
@@ -16,10 +18,37 @@ from whybench.suites.hub import PREFIX as HUB_PREFIX
 from whybench.suites.load import load_suite
 
 MAX_CHANGES_SHOWN = 8
+MAX_REFERENCES_RUN = 25  # each starts a sandbox
 
 
 def open_suite(name: str, scorer: str | None, progress: Progress) -> Suite:
-    """Open a file, a bundled suite, NAME@VERSION, or a file on the hub."""
+    """Open a file, a folder, a bundled suite, NAME@VERSION, or a file on the hub."""
+    suite = _open(name, scorer, progress)
+    for mistake in mistakes_in(suite):
+        progress.warn(f"{suite.name}: {mistake}")
+    return suite
+
+
+def check_suite(name: str, scorer: str | None, progress: Progress) -> Suite:
+    """Open a suite, and warn of whatever would spoil its score. Code runs only in the sandbox."""
+    suite = open_suite(name, scorer, progress)
+    references, sandbox = references_of(suite), None
+    if total := sum(map(needs_sandbox, references)):
+        references.sort(key=needs_sandbox)
+        try:
+            sandbox = open_sandbox(progress, unconfined=False)
+        except BadInput as error:
+            progress.warn(f"The checkers were not tried on their targets. {error.cause}")
+        tried = min(total, MAX_REFERENCES_RUN) if sandbox else 0
+        references = references[: len(references) - total + tried]
+        if 0 < tried < total:
+            progress.note(f"The first {tried} of {total:,} targets are tried on their checkers.")
+    for pitfall in (*misfits_in(suite), *failed_references(references, sandbox)):
+        progress.warn(f"{suite.name}: {pitfall}")
+    return suite
+
+
+def _open(name: str, scorer: str | None, progress: Progress) -> Suite:
     is_file = os.path.isfile(os.path.expanduser(name))  # noqa: PTH111, PTH113 (these never raise)
     if "@" in name and not is_file and not name.startswith(HUB_PREFIX):
         return _open_version(name, progress)

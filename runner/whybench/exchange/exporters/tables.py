@@ -9,10 +9,10 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-from whybench.chat.prompts import targets_text
+from whybench.chat.prompts import targets_text, transcript
 from whybench.errors import WhybenchError
 from whybench.plan.rescoring import has_prompt
-from whybench.records.round import Arm, Round, Test, Trial
+from whybench.records.round import Arm, Round, Trial
 from whybench.store.redact import scrubber_for, shared_arm_names
 
 ExportRow = dict[str, Any]
@@ -63,7 +63,7 @@ class SharedRound:
                 continue
             arm, (suite, test) = arms[trial.arm], tests[trial.test_key]
             texts = {
-                "prompt": _prompt(test) if has_prompt(test) else None,
+                "prompt": transcript(test, test.input) if has_prompt(test) else None,
                 "choices": "\n".join(test.choices),
                 "target": targets_text(test),
                 **{name: getattr(trial, name) for name in ("reply", "reasoning", "answer", "why")},
@@ -93,14 +93,6 @@ class SharedRound:
         """Return the rows that count towards an arm's score."""
         name = self.names[arm.name]
         return [row for row in self.rows if row["arm"] == name and row["counts"]]
-
-
-def _prompt(test: Test) -> str:
-    """Return the input or, where there is more, all that the test says, by role."""
-    if not (test.opening or test.turns):
-        return test.input
-    roles = [message.role for message in test.opening] + ["user"] * (1 + len(test.turns))
-    return "\n\n".join(map("{}: {}".format, roles, test.texts))
 
 
 def quant_of(arm: Arm) -> str | None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from whybench.chat.prompts import prompt_for
+from whybench.chat.prompts import prompt_for, targets_text, transcript
 from whybench.records.round import Suite, Test
 from whybench.records.settings import Protocol
 from whybench.reports.text import table
@@ -25,14 +25,14 @@ def suite_facts(suite: Suite) -> dict[str, object]:
 def suite_text(suite: Suite) -> str:
     shown = suite.tests[:MAX_TESTS_SHOWN]
     rows = [
-        [_brief(t.id, 24), t.scorer, _brief(_input_text(t), 48), _brief(_target_text(t), 32)]
+        [_brief(t.id, 24), _scorer_text(t), _brief(_input_text(t), 48), _brief(_target_text(t), 32)]
         for t in shown
     ]
     lines = [*_heading(suite), "", table(["id", "scorer", "input", "target"], rows)]
     if hidden := len(suite.tests) - len(shown):
         lines.append(f"and {hidden:,} more, which --json lists")
     if shown[0].input:
-        prompt = prompt_for(shown[0], Protocol()).splitlines()
+        prompt = transcript(shown[0], prompt_for(shown[0], Protocol())).splitlines()
         cut = ["…"] if len(prompt) > MAX_PROMPT_LINES else []
         quoted = [f"  {_cut(line, 400)}".rstrip() for line in prompt[:MAX_PROMPT_LINES] + cut]
         lines += ["", "The first prompt:", *quoted]
@@ -73,7 +73,8 @@ def _heading(suite: Suite) -> Iterator[str]:
         "Private": suite.private and "its text stays out of reports, exports and alerts",
         "Canary": suite.canary,
         "Variants": varied and f"declared by {count(varied, 'test')}",
-        "Scorers": _tally(test.scorer for test in suite.tests),
+        "Scorers": _tally(map(_scorer_text, suite.tests)),
+        "Tags": _tally(tag for test in suite.tests for tag in test.tags),
         "Dimensions": _dimensions(suite) and _tally(t.dimension or "none" for t in suite.tests),
         "Hashes": f"prompts {suite.prompts_sha256[:12]}, scoring {suite.scoring_sha256[:12]}",
     }
@@ -96,10 +97,14 @@ def _input_text(test: Test) -> str:
     return test.input or (f"(a task in {test.task.world})" if test.task else "")
 
 
+def _scorer_text(test: Test) -> str:
+    return count(1 + len(test.turns), "turn") if test.turns else test.scorer
+
+
 def _target_text(test: Test) -> str:
-    if test.checks:
+    if test.checks and not test.turns:
         return f"({', '.join(check.scorer for check in test.checks)})"
-    return test.target or (f"({', '.join(test.options)})" if test.options else "")
+    return targets_text(test) or (f"({', '.join(test.options)})" if test.options else "")
 
 
 def _brief(text: str, width: int) -> str:

@@ -29,14 +29,14 @@ _MAX_CHARACTERS = 200_000
 _MAX_CUTS = 20
 
 
-class _CodeOptions(BaseModel):
+class CodeOptions(BaseModel):
     tests: str = Field(min_length=1)
     preamble: str = ""
 
 
 def code(test: Test, reply: ScoredReply, sandbox: Sandbox | None = None) -> Grade:
     """Say whether the tests run to their end after the reply's code."""
-    options = read_options(test, _CodeOptions)
+    options = read_options(test, CodeOptions)
     if (tests := _tree(options.tests)) is None or not tests.body:
         raise BadTest(
             "options.tests is not valid Python, or tests nothing.",
@@ -82,7 +82,7 @@ def _is_body(source: str, preamble: str) -> bool:
     return source[:1].isspace() or not re.search(rf"^{stubs[-1]} ?=", source, re.MULTILINE)
 
 
-def _source(reply: ScoredReply, options: _CodeOptions) -> str:
+def _source(reply: ScoredReply, options: CodeOptions) -> str:
     if len(reply.text) > _MAX_CHARACTERS:
         raise NoAnswer(f"it is over {_MAX_CHARACTERS:,} characters long")
     blocks = [b for b in fenced_blocks(reply.text) if b.language in _LANGUAGES and b.text.strip()]
@@ -97,7 +97,7 @@ def _source(reply: ScoredReply, options: _CodeOptions) -> str:
     raise NoAnswer("it holds no Python")
 
 
-def _solution(blocks: list[str], options: _CodeOptions) -> str:
+def _solution(blocks: list[str], options: CodeOptions) -> str:
     """Return the last block that defines what is tested, after what the others declare."""
     tested = set(_DEFINED.findall(options.preamble)[-1:] or re.findall(r"\w+", options.tests))
     defining = [i for i, b in enumerate(blocks) if tested & {*_DEFINED.findall(textwrap.dedent(b))}]

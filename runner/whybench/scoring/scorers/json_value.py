@@ -27,13 +27,13 @@ _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[][{}]')
 _OPENING = re.compile(r"[\[{]")
 
 
-class _JsonOptions(BaseModel):
+class JsonOptions(BaseModel):
     json_schema: dict[str, JsonValue] | None = Field(default=None, alias="schema")
 
 
 def json_value(test: Test, reply: ScoredReply) -> Grade:
     """Say if the one JSON value in the reply meets the schema and equals the target where given."""
-    schema = read_options(test, _JsonOptions).json_schema
+    schema = read_options(test, JsonOptions).json_schema
     if schema is None and not test.target:
         raise BadTest(
             "the scorer 'json' has nothing to check.", "Give options.schema, a target, or both."

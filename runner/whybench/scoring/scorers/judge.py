@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from whybench.chat.prompts import transcript
 from whybench.errors import BadTest
 from whybench.records.round import Grade, Test, digest
 from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, quote, read_options
@@ -86,9 +87,7 @@ def judge_reply(test: Test, reply: ScoredReply, judge: Judge | None = None) -> G
 
 def _ask(judge: Judge, test: Test, answer: str, rubric: str, scale: int) -> tuple[str, int]:
     choices = map("{}. {}".format, ascii_uppercase, test.choices)
-    question = "\n".join([test.input, *choices])
-    if before := [f"{message.role}: {message.content}" for message in test.opening]:
-        question = "\n\n".join([*before, f"user: {question}"])
+    question = transcript(test, "\n".join([test.input, *choices]))
     gold = (f"\nAn answer that earns full points:\n{target}\n" for target in test.targets if target)
     prompt = _PROMPT.format(
         scale=scale,

@@ -22,7 +22,7 @@ class _Acceptable(BaseModel):
     arguments: dict[str, list[JsonValue]] = {}
 
 
-class _CallOptions(BaseModel):
+class CallOptions(BaseModel):
     calls: list[_Acceptable] | None = None
 
 
@@ -58,7 +58,7 @@ def tool_call(test: Test, reply: ScoredReply) -> Grade:
 
 
 def _read_wanted(test: Test) -> list[_Wanted]:
-    if (acceptable := read_options(test, _CallOptions).calls) is not None:
+    if (acceptable := read_options(test, CallOptions).calls) is not None:
         wanted = [_Wanted(call.name, call.arguments, literal=False) for call in acceptable]
     else:
         target = read_target(test.target) if test.target else None
