@@ -58,6 +58,7 @@ def programs(tmp_path, monkeypatch):
     folder.mkdir()
     (folder / "cat").symlink_to(shutil.which("cat"))
     monkeypatch.setenv("PATH", str(folder))
+    monkeypatch.setattr("whybench.host.macos.tools.SYSTEM_PATH", str(folder))
 
     def install(name, script):
         (folder / name).write_text(f"#!/bin/sh\n{script}\n")

@@ -31,6 +31,7 @@ class Card:
     capped_ns: int = 0
     thermal_ns: int = 0
     processes: dict[int, int | None] = field(default_factory=dict)
+    graphics: dict[int, int | None] = field(default_factory=dict)
 
     @classmethod
     def recorded(cls, file):
@@ -111,6 +112,12 @@ class StandInNvml:
         return [
             SimpleNamespace(pid=pid, usedGpuMemory=used) for pid, used in card.processes.items()
         ]
+
+    def nvmlDeviceGetGraphicsRunningProcesses(self, card):
+        return [SimpleNamespace(pid=pid, usedGpuMemory=used) for pid, used in card.graphics.items()]
+
+    def nvmlDeviceGetMPSComputeRunningProcesses(self, card):
+        raise pynvml.NVMLError(pynvml.NVML_ERROR_NOT_SUPPORTED)
 
     def nvmlDeviceGetUtilizationRates(self, card):
         return pynvml.c_nvmlUtilization_t(gpu=card.busy_percent)

@@ -39,13 +39,15 @@ def staged(monkeypatch, readings):
     host = StagedHost(readings)
     clock = SimpleNamespace(monotonic=lambda: host.clock_s, process_time=float, sleep=host.elapse)
     monkeypatch.setattr(monitor_module, "time", clock)
-    monkeypatch.setattr(monitor_module, "asleep_s", lambda: host.asleep_s)
     monkeypatch.setattr(monitor_module, "take_census", lambda _: None)
     monkeypatch.setattr(monitor_module, "SAMPLE_INTERVAL_S", 3600)
     sources = Sources(
         LibSystem(StandInLibSystem(processes={1: host.engine})),
         ("rss_bytes", "footprint_bytes", "engine_cpu_s"),
-        [Source("stage", tuple(readings), lambda _: dict(host.readings))],
+        [
+            Source("stage", tuple(readings), lambda _: dict(host.readings)),
+            Source("the clocks", ("slept_s",), lambda _: {"slept_s": host.asleep_s}),
+        ],
         {"cpu_temperature_c": "no sensor", "on_battery": "no battery"},
         {"wired_bytes": 32 * GB},
     )

@@ -10,6 +10,10 @@ EIGHT_CORES_OF_TWO_THREADS = {
 HYBRID = {"sys/devices/cpu_core/cpus": "0-2,8-10\n"}
 
 
+def capacities(*values):
+    return {f"sys/devices/system/cpu/cpu{n}/cpu_capacity": f"{c}\n" for n, c in enumerate(values)}
+
+
 def v1(quota):
     return {
         "proc/self/cgroup": "3:cpuset:/\n2:cpu,cpuacct:/docker/unseen\n0::/\n",
@@ -43,3 +47,15 @@ def v2(own, parent="max"):
 )
 def test_cores_are_physical_and_ours_to_use(write_files, allowed, files, cores):
     assert usable_cores(allowed, write_files(EIGHT_CORES_OF_TWO_THREADS | files)) == cores
+
+
+@pytest.mark.parametrize(
+    ("values", "cores"),
+    [
+        pytest.param([718] * 5 + [997] * 5 + [731] * 5 + [1017] * 4 + [1024], 10, id="DGX Spark"),
+        pytest.param([300] * 4 + [800] * 3 + [1024], 4, id="three kinds"),
+        pytest.param([997] * 3 + [1024], 4, id="one kind"),
+    ],
+)
+def test_an_arm_chips_little_cores_are_left_out(write_files, values, cores):
+    assert usable_cores(set(range(len(values))), write_files(capacities(*values))) == cores

@@ -1,7 +1,7 @@
 import threading
 import time
 
-from whybench.host.readings import Device
+from whybench.host.waiting import Device
 
 FOREVER_S = 3600  # a test that waited this long would never end
 READING = "an answer"

@@ -9,6 +9,7 @@ def test_memory_that_grows_by_trial_is_stopped_before_the_trial_that_would_fill_
     host = stage(wired_bytes=20 * GB)
     dangers = []
     for wired in (20, 24, 28):
+        host.engine["footprint"] = (wired - 3) * GB
         host.trial(wired_bytes=wired * GB)
         dangers.append(host.monitor.danger())
     assert dangers[:2] == [None, None]
@@ -23,9 +24,24 @@ def test_the_same_growth_is_a_danger_in_a_trial_and_not_while_the_model_loads(st
     host = stage(wired_bytes=0)
     for in_trial in (False, True):
         for wired in (20, 24, 28):
+            host.engine["footprint"] = (wired - 3) * GB
             host.sample(wired_bytes=wired * GB)
         assert bool(host.monitor.danger()) == in_trial
         host.monitor.begin_trial()
+
+
+@pytest.mark.parametrize(
+    ("pid", "pressure", "is_danger"),
+    [(1, 0, False), (1, 1, False), (None, 0, False), (None, 1, True)],
+)
+def test_weights_that_are_wired_again_are_no_growth(stage, pid, pressure, is_danger):
+    host = stage(wired_bytes=0, memory_pressure=pressure)
+    host.engine["footprint"] = 22 * GB
+    host.monitor.watch(pid)
+    host.monitor.begin_trial()
+    for wired in (3, 14, 25):
+        host.sample(wired_bytes=wired * GB)
+    assert bool(host.monitor.danger()) == is_danger
 
 
 def test_a_healthy_model_near_the_limit_is_left_alone(stage):

@@ -19,8 +19,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="relies on Linux
 def patient(monkeypatch):
     """No sample unless a test asks for them, and no device is late on a busy machine."""
     monkeypatch.setattr(monitor_module, "SAMPLE_INTERVAL_S", 3600)
-    monkeypatch.setattr(monitor_module, "SAMPLE_PATIENCE_S", 30)
-    monkeypatch.setattr(monitor_module, "TRIAL_PATIENCE_S", 30)
+    monkeypatch.setattr(monitor_module, "DEVICE_PATIENCE_S", 30)
     monkeypatch.setattr(monitor_module, "REUSE_S", 0)
 
 
@@ -106,6 +105,7 @@ def test_even_an_instant_trial_has_its_own_gpu_readings(card, monitor, engine):
 
 
 def test_a_peak_that_only_the_sampler_saw_stays_with_its_trial(card, engine, samples):
+    card.processes = {engine.pid: MIB}
     with Monitor(samples.put) as monitor:
         monitor.watch(engine.pid)
         monitor.begin_trial()
@@ -117,7 +117,7 @@ def test_a_peak_that_only_the_sampler_saw_stays_with_its_trial(card, engine, sam
 
 
 def test_a_hung_driver_costs_only_its_readings(card, nvml, monitor, engine, monkeypatch):
-    monkeypatch.setattr(monitor_module, "TRIAL_PATIENCE_S", 0.01)
+    monkeypatch.setattr(monitor_module, "DEVICE_PATIENCE_S", 0.01)
     released = threading.Event()
     nvml.nvmlDeviceGetComputeRunningProcesses = lambda _: released.wait() and []
     telemetry = trial(monitor, engine)

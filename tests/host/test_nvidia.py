@@ -6,10 +6,12 @@ import pynvml
 import pytest
 
 from tests.host.nvml import MIB, Card
-from whybench.errors import WhybenchError
-from whybench.host import gpu
+from whybench.host import check_gpu, waiting
 from whybench.host import gpu as gpu_module
+from whybench.host.describe import describe_linux
 from whybench.host.gpu import find_gpus
+from whybench.host.readings import Unavailable
+from whybench.host.sources import linux_sources
 
 
 @pytest.fixture
@@ -68,10 +70,28 @@ def test_heat_is_told_from_the_other_reasons_for_a_low_clock(nvml, bits, flags):
     assert tuple(map(read().get, names)) == flags
 
 
+def on_the_host(root):
+    (root / "proc/self/ns").mkdir(parents=True)
+    (root / "proc/self/ns/pid").symlink_to("pid:[4026531836]")
+
+
 @pytest.mark.parametrize("listed", [{}, {7: 0}, {7: None}])
-def test_in_a_container_the_engines_share_is_unknown(h100, listed):
-    h100.processes |= listed
-    assert "does not list" in read({7})["gpu_process_memory_bytes"].reason
+def test_in_a_container_the_engines_share_is_unknown(nvml, tmp_path, listed):
+    nvml.cards = [Card(processes={9000: 500} | listed)]
+    reading = find_gpus(tmp_path).source().read({7})["gpu_process_memory_bytes"]
+    assert "does not list" in reading.reason
+
+
+def test_on_the_host_an_engine_that_is_in_no_list_holds_no_gpu_memory(nvml, tmp_path, write_files):
+    def held(*pids):
+        return find_gpus(tmp_path).source().read(pids)["gpu_process_memory_bytes"]
+
+    on_the_host(tmp_path)
+    nvml.cards = [Card(processes={8: 500, 10: None}, graphics={9: 300})]
+    assert (held(7), held(8), held(9)) == (0, 500, 300)
+    assert held(10) == held() == gpu_module.UNLISTED
+    write_files({"dev/dxg": ""})
+    assert held(7) == gpu_module.UNLISTED
 
 
 def test_only_the_engines_cards_count_and_the_hottest_of_them_leads(nvml):
@@ -137,16 +157,70 @@ def test_cuda_visible_devices_picks_the_cards(nvml, monkeypatch, variable, visib
     assert (gpus.names if gpus else ()) == tuple(visible)
 
 
-def test_without_a_driver_there_is_no_gpu(nvml):
+def pci(vendor, kind):
+    folder = "sys/bus/pci/devices/0000:01:00.0"
+    return {f"{folder}/vendor": f"{vendor}\n", f"{folder}/class": f"{kind}\n"}
+
+
+GPU = pci("0x10de", "0x030200")
+
+
+@pytest.mark.parametrize(
+    ("files", "error"),
+    [
+        pytest.param(GPU, pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, id="no library"),
+        pytest.param({}, pynvml.NVML_ERROR_DRIVER_NOT_LOADED, id="no card"),
+        pytest.param(pci("0x1002", "0x030000"), pynvml.NVML_ERROR_DRIVER_NOT_LOADED, id="AMD's"),
+        pytest.param(pci("0x10de", "0x060400"), pynvml.NVML_ERROR_DRIVER_NOT_LOADED, id="a bridge"),
+    ],
+)
+def test_without_a_library_or_a_card_there_is_no_gpu(nvml, write_files, files, error):
+    nvml.refuse("nvmlInit", error=error)
+    assert find_gpus(write_files(files)) is None
+
+
+@pytest.mark.parametrize("files", [GPU, {"dev/dxg": ""}], ids=["PCI", "WSL"])
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        ("nvmlInit", pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH, "version mismatch"),
+        ("nvmlInit", pynvml.NVML_ERROR_DRIVER_NOT_LOADED, "Driver Not Loaded"),
+        ("nvmlDeviceGetHandleByIndex", pynvml.NVML_ERROR_GPU_IS_LOST, "GPU 0: GPU is lost"),
+        ("nvmlDeviceGetHandleByIndex", pynvml.NVML_ERROR_NO_PERMISSION, "no GPU is open"),
+        ("nvmlDeviceGetName", pynvml.NVML_ERROR_UNKNOWN, "Unknown Error"),
+    ],
+)
+def test_a_broken_driver_is_not_mistaken_for_a_host_without_a_gpu(
+    nvml, write_files, monkeypatch, files, call, error, words
+):
     nvml.cards = [Card()]
-    nvml.refuse("nvmlInit")
-    assert find_gpus() is None
+    nvml.refuse(call, error=error)
+    root = write_files(files)
+    host = describe_linux("linux-64", {0}, root)
+    (concern,) = check_gpu(host)
+    assert host.accelerator == "cpu"
+    assert re.search(f"on the CPU, because the NVIDIA driver does not work .*{words}", concern.what)
+    assert linux_sources(root).reasons["gpu_power_w"] == host.gpu_fault
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    assert check_gpu(describe_linux("linux-64", {0}, root)) == []
+
+
+def test_a_lost_card_is_named_while_the_other_is_used(nvml, write_files):
+    def handle(index):
+        if index:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_GPU_IS_LOST)
+        return nvml.cards[0]
+
+    nvml.cards, nvml.nvmlDeviceGetHandleByIndex = [Card("a"), Card("b")], handle
+    host = describe_linux("linux-64", {0}, write_files(GPU))
+    assert host.gpus == ("a",)
+    assert "has lost a card (GPU 1: GPU is lost)" in check_gpu(host)[0].what
 
 
 def test_a_hung_driver_is_not_mistaken_for_a_host_without_one(nvml, monkeypatch):
     released = threading.Event()
     nvml.nvmlInit = released.wait
-    monkeypatch.setattr(gpu, "WAKE_LIMIT_S", 0.01)
-    with pytest.raises(WhybenchError, match="nvidia-smi"):
+    monkeypatch.setattr(waiting, "LIMIT_S", 0.01)
+    with pytest.raises(Unavailable, match=r"NVIDIA driver does not work .*no answer"):
         find_gpus()
     released.set()

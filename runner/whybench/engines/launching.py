@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-import psutil
 
 from whybench.engines.client.dig import dig, dig_text
 from whybench.engines.client.field_names import Spelling
@@ -20,6 +19,7 @@ from whybench.engines.client.timeouts import loading_limit_s
 from whybench.engines.protocol import Load
 from whybench.errors import Untrusted, WhybenchError
 from whybench.system.process import Child, log_tail
+from whybench.system.process_table import holds_port
 from whybench.units import format_duration
 
 HOST = "127.0.0.1"
@@ -105,7 +105,7 @@ def launch(
             if reason := load.reason_to_halt():
                 raise StartFailed(f"was not left to load: {reason}", log, output())
             time.sleep(POLL_S)
-        if not any(process_listens_on(each, port) for each in family_of(child.pid)):
+        if not holds_port(child.pid, port):
             raise Untrusted(
                 f"Port {port} is answered by a process that whybench did not start.",
                 "Run again. A server that detaches or runs in a container is reached with --url.",
@@ -117,24 +117,6 @@ def free_port() -> int:
     with socket.socket() as probe:
         probe.bind((HOST, 0))
         return int(probe.getsockname()[1])
-
-
-def family_of(pid: int | None) -> list[psutil.Process]:
-    """Return a process and its descendants, or nothing if it has ended."""
-    with suppress(psutil.Error):
-        if pid is not None:
-            leader = psutil.Process(pid)
-            return [leader, *leader.children(recursive=True)]
-    return []
-
-
-def process_listens_on(process: psutil.Process, port: int) -> bool:
-    with suppress(psutil.Error):
-        return any(
-            connection.status == psutil.CONN_LISTEN and connection.laddr.port == port
-            for connection in process.net_connections("tcp")
-        )
-    return False
 
 
 def _is_ready(http: httpx.Client, route: str) -> bool:

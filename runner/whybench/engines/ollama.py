@@ -10,14 +10,13 @@ from functools import partial
 from typing import Any, Self
 
 import httpx
-import psutil
 from pydantic import JsonValue
 
 from whybench.engines.client.dig import dig, dig_list, dig_size, dig_text
 from whybench.engines.client.field_names import COMMON, Prompt, Spelling, request_body
 from whybench.engines.client.server import ChatCall, Server, estimate_tokens, query
-from whybench.engines.launching import family_of
 from whybench.records.settings import PENALTIES, Settings
+from whybench.system.process_table import PSUTIL_ERRORS, family_of
 from whybench.units import listed
 
 # Ollama names each file after its SHA-256. A second FROM line is a vision projector.
@@ -211,7 +210,7 @@ def unload(http: httpx.Client, name: str, stored: StoredModel) -> None:
 def find_runner(family: int | None, file_sha256: str | None) -> int | None:
     """Find the descendant of `family` that has this file on its command line."""
     for process in family_of(family)[1:]:
-        with suppress(psutil.Error):
+        with suppress(*PSUTIL_ERRORS):
             if file_sha256 and any(word.endswith(file_sha256) for word in process.cmdline()):
                 return process.pid
     return None

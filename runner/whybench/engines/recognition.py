@@ -17,9 +17,9 @@ from pydantic import JsonValue
 from whybench.engines.client.dig import dig, dig_list, dig_size, dig_text
 from whybench.engines.client.server import LOOPBACK, query
 from whybench.engines.client.stream import Reply
-from whybench.engines.launching import process_listens_on
 from whybench.engines.llama_cpp.engine import read_props
 from whybench.records.round import OLLAMA, Build
+from whybench.system.process_table import PSUTIL_ERRORS, process_listens_on
 from whybench.units import listed
 
 UNKNOWN = "server"
@@ -262,7 +262,7 @@ def find_process(address: httpx.URL, build: Build) -> int | None:
     if address.host not in (*LOOPBACK, "0.0.0.0") or "remote_host" in build.reported:
         return None
     port = address.port or (443 if address.scheme == "https" else 80)
-    with suppress(psutil.Error):
+    with suppress(*PSUTIL_ERRORS):
         everyone = list(psutil.process_iter())
         found = [process for process in everyone if process_listens_on(process, port)]
         if not found and build.engine == OLLAMA:
@@ -276,7 +276,7 @@ def find_process(address: httpx.URL, build: Build) -> int | None:
 
 
 def _serves_ollama(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
+    with suppress(*PSUTIL_ERRORS):
         return process.name() == "ollama" and process.cmdline()[1:2] == ["serve"]
     return False
 

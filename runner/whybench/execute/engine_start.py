@@ -12,11 +12,11 @@ import psutil
 
 from whybench.engines import Attached, Engine, Load, Reply, Server
 from whybench.engines.client.timeouts import Timeouts
-from whybench.engines.launching import family_of
 from whybench.errors import Untrusted, WhybenchError
 from whybench.execute.reply_checks import check_signature
 from whybench.records.round import Arm, Weights, digest
 from whybench.records.settings import Settings
+from whybench.system.process_table import PSUTIL_ERRORS, family_of
 
 WARM_UP = "Ready?"
 WARM_UP_TOKENS = 2  # one for the prompt's kernels, one for decoding's
@@ -137,7 +137,7 @@ def _wait_until_idle(server: Server) -> None:
 
 def _wait_until_gone(processes: list[psutil.Process]) -> None:
     def holds_memory(process: psutil.Process) -> bool:
-        with suppress(psutil.Error):
+        with suppress(*PSUTIL_ERRORS):
             return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
         return False
 

@@ -15,7 +15,7 @@ from whybench.execute.provision import Provisioner
 from whybench.execute.reply_checks import with_model_check
 from whybench.execute.verify.arms import refuse_ignored, verify_arms
 from whybench.execute.verify.fingerprints import retake_fingerprints
-from whybench.host import Monitor, check_host, missing_readings
+from whybench.host import Monitor, check_gpu, check_host, missing_readings
 from whybench.progress import Progress
 from whybench.records.round import Arm, Host, Round, Suite
 from whybench.store.host_lock import alone_on_host
@@ -81,6 +81,8 @@ class LocalExecutor:
 
     def provision(self) -> list[ProvisionedArm]:
         """Fetch each arm's engine and weights, and warn about host problems."""
+        for concern in check_gpu(self._provisioner.host):
+            self._progress.warn(f"{concern.what} {concern.remedy}")
         silence = self._options.max_silence
         subjects = [replace(s, max_silence_s=silence) for s in self._provisioner.subjects()]
         largest = max(subject.load.size_bytes or 0 for subject in subjects)

@@ -39,6 +39,7 @@ from whybench.fleet.messages import (
 from whybench.host import stay_awake
 from whybench.host.checks import OVERHEAD
 from whybench.host.gpu import find_gpus
+from whybench.host.waiting import ask_or
 from whybench.models.disk_space import loaded_bytes
 from whybench.models.locate import ModelSource, locate
 from whybench.models.quants import format_of_quant
@@ -192,8 +193,10 @@ def _is_mlx(needs: Needs | Attached) -> bool:
 
 
 def _room_bytes(host: Host) -> int:
-    gpus = find_gpus() if host.accelerator == "cuda" else None
-    return host.memory_bytes + (gpus.free_bytes() if gpus else 0)
+    def on_gpus() -> int:
+        return gpus.free_bytes() if (gpus := find_gpus()) else 0
+
+    return host.memory_bytes + (ask_or(0, on_gpus) if host.accelerator == "cuda" else 0)
 
 
 def _answers(url: str) -> bool:

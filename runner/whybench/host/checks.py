@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -17,7 +17,10 @@ from whybench.host.gpu import find_gpus
 from whybench.host.linux import cgroup, sysfs
 from whybench.host.macos import tools
 from whybench.host.processes import Census, ProcessTally, find_rivals, take_census
-from whybench.host.readings import Readings, Source, Unavailable
+from whybench.host.readings import Readings, Source, Unavailable, explain
+from whybench.host.sleep import is_wsl
+from whybench.host.waiting import ask_once
+from whybench.records.round import Host
 from whybench.records.settings import Record
 from whybench.system.installs.cache import cache_folder
 from whybench.units import format_bytes, listed
@@ -32,20 +35,74 @@ OVERHEAD = 1.1  # an engine needs at least this much for each byte of weights
 
 
 class Concern(Record):
-    kind: Literal["battery", "low-power", "busy", "engine", "leftover", "memory", "disk"]
+    kind: Literal[
+        "battery",
+        "low-power",
+        "busy",
+        "engine",
+        "leftover",
+        "memory",
+        "disk",
+        "gpu",
+        "wsl",
+        "sandbox",
+        "unchecked",
+    ]
     what: str
     remedy: str
 
 
 def check_host(*, model_bytes: int | None, folders: Sequence[Path]) -> list[Concern]:
-    """List what would spoil a round."""
+    """List what would spoil a round. A check that fails or hangs is listed too."""
+    return [
+        *_run_check("the power supply", _power),
+        *_run_check("whether the model fits in memory", lambda: _memory(model_bytes)),
+        *_run_check("the free disk space", lambda: _disks(folders)),
+        *_run_check("the cache", _unfinished_builds),
+        *_run_check("whether this is WSL", _wsl),
+        *_run_check("the other programs", _programs),
+    ]
+
+
+def check_gpu(host: Host) -> list[Concern]:
+    """Name a GPU that cannot be used. It needs no model, so it can come before any download."""
+    if not host.gpu_fault:
+        return []
+    left = "on the other cards" if host.gpus else "on the CPU"
+    concern = Concern(
+        kind="gpu",
+        what=f"Engines will run {left}, because {host.gpu_fault}.",
+        remedy="Check it with nvidia-smi. After an upgrade of the driver, reboot. "
+        "If the CPU is meant, set CUDA_VISIBLE_DEVICES=-1.",
+    )
+    return [concern]
+
+
+def _run_check(subject: str, check: Callable[[], Iterable[Concern]]) -> list[Concern]:
+    try:
+        return ask_once(lambda: list(check()))
+    except Exception as error:  # it costs this check and not the round
+        what = f"Could not check {subject}: {explain(error).reason}."
+        return [Concern(kind="unchecked", what=what, remedy="A round goes on without that check.")]
+
+
+def _wsl() -> Iterator[Concern]:
+    if is_wsl():
+        yield Concern(
+            kind="wsl",
+            what="Under WSL, Windows may sleep during a round, or move a model that nearly fills "
+            "the GPU to slower memory. whybench can see neither.",
+            remedy="Turn off sleep in Windows, and leave some of the GPU's memory free.",
+        )
+
+
+def _programs() -> Iterator[Concern]:
     first = take_census()
-    concerns = [*_power(), *_memory(model_bytes), *_disks(folders), *_unfinished_builds()]
-    if first:
-        time.sleep(max(0, first.taken_at + WINDOW_S - time.monotonic()))
-        if second := take_census():
-            concerns += [*_busy(first, second), *_engines(second)]
-    return concerns
+    time.sleep(WINDOW_S)
+    if not (first and (second := take_census())):
+        raise Unavailable("they could not be listed")
+    yield from _busy(first, second)
+    yield from _engines(second)
 
 
 def _power() -> Iterator[Concern]:
@@ -81,16 +138,7 @@ def _power_sources() -> Iterator[Source]:
 def _memory(model_bytes: int | None) -> Iterator[Concern]:
     if not model_bytes:
         return
-    needed, memory = model_bytes * OVERHEAD, psutil.virtual_memory()
-    free, where = memory.available, "memory"
-    with contextlib.suppress(OSError, ValueError):
-        if limit := cgroup.memory_limit(ROOT, memory.total):
-            room = max(0, limit.limit_bytes - limit.used_bytes())
-            free, where = min((free, where), (room, "memory under this cgroup's limit"))
-    with contextlib.suppress(WhybenchError):
-        # A Mac's GPU has no memory of its own.
-        if sys.platform != "darwin" and (gpus := find_gpus()) and (on_gpus := gpus.free_bytes()):
-            free, where = on_gpus, "GPU memory"
+    needed, (free, where) = model_bytes * OVERHEAD, _free_memory()
     if needed > free:
         yield Concern(
             kind="memory",
@@ -98,6 +146,20 @@ def _memory(model_bytes: int | None) -> Iterator[Concern]:
             f"and {format_bytes(free)} of {where} is free.",
             remedy="Close other programs, or choose a smaller quant.",
         )
+
+
+def _free_memory() -> tuple[int, str]:
+    if sys.platform == "darwin":  # where the GPU has no memory of its own
+        return tools.available_bytes(tools.run(tools.VM_STAT)), "memory"
+    with contextlib.suppress(Unavailable):
+        if (gpus := find_gpus(ROOT)) and (on_gpus := gpus.free_bytes()):
+            return on_gpus, "GPU memory"
+    memory = psutil.virtual_memory()
+    with contextlib.suppress(OSError, ValueError):
+        if limit := cgroup.memory_limit(ROOT, memory.total):
+            room = max(0, limit.limit_bytes - limit.used_bytes())
+            return min((memory.available, "memory"), (room, "memory under this cgroup's limit"))
+    return memory.available, "memory"
 
 
 def _disks(folders: Sequence[Path]) -> Iterator[Concern]:

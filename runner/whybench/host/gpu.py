@@ -3,15 +3,12 @@
 import contextlib
 import os
 import re
-import threading
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from whybench.errors import WhybenchError
 from whybench.host.linux.proc import text_of
 from whybench.host.readings import (
     Meter,
@@ -21,8 +18,10 @@ from whybench.host.readings import (
     Readings,
     Source,
     Unavailable,
+    explain,
     is_counter,
 )
+from whybench.host.waiting import ask_once
 
 ADDED = ("gpu_memory_bytes", "gpu_process_memory_bytes", "gpu_power_w")
 Handle = Any
@@ -32,8 +31,9 @@ GIVES = (
     *("gpu_memory_bytes", "gpu_temperature_c", "gpu_busy_share", "gpu_clock_mhz", "gpu_power_w"),
     *("gpu_energy_j", "gpu_thermal_throttle_s", "gpu_power_cap_s", *REASONS),
 )
-# Without persistence mode, a driver takes seconds to wake each GPU.
-WAKE_LIMIT_S = 60.0
+NVIDIA_VENDOR, DISPLAY_CLASS = "0x10de", "0x03"  # PCI's numbers
+HOST_PID_NAMESPACE = "pid:[4026531836]"  # the kernel's PROC_PID_INIT_INO
+WSL_GPU = "dev/dxg"
 UNLISTED = Missing("NVML does not list the engine")
 # For each reading, its file under a card's folder, and what that is divided by.
 FILES = {
@@ -117,13 +117,23 @@ class NvidiaCard:
             },
         }
 
-    def process_memory(self, pids: Pids) -> int:
-        """Return these processes' GPU memory, or 0 if NVML does not list them."""
+    def process_memory(self, pids: Pids) -> Reading:
+        """Return these processes' GPU memory, which is 0 if NVML lists none of them."""
+        nvml = self._nvml
         try:
-            processes = self._nvml.nvmlDeviceGetComputeRunningProcesses(self._handle)
-        except self._nvml.NVMLError:
-            return 0
-        return sum(process.usedGpuMemory or 0 for process in processes if process.pid in pids)
+            listed = nvml.nvmlDeviceGetComputeRunningProcesses(self._handle)
+        except nvml.NVMLError:
+            return UNLISTED
+        # An engine that runs on Vulkan, or through the multi-process service, is in another list.
+        for others in (
+            nvml.nvmlDeviceGetGraphicsRunningProcesses,
+            nvml.nvmlDeviceGetMPSComputeRunningProcesses,
+        ):
+            if not any(process.pid in pids for process in listed):
+                with contextlib.suppress(nvml.NVMLError):
+                    listed = others(self._handle)
+        held = [process.usedGpuMemory or 0 for process in listed if process.pid in pids]
+        return (sum(held) or UNLISTED) if held else 0
 
     def free_bytes(self) -> Reading:
         return self._first(lambda: self._nvml.nvmlDeviceGetMemoryInfo(self._handle).free)
@@ -154,7 +164,9 @@ class NvidiaCard:
 class Gpus:
     """Those that CUDA_VISIBLE_DEVICES leaves to the engine."""
 
-    def __init__(self, nvml: ModuleType, handles: list[Handle]) -> None:
+    def __init__(self, nvml: ModuleType, handles: list[Handle], root: Path) -> None:
+        self.fault: str | None = None  # of a card that is not among these
+        self._lists_our_pids = _shares_pids_with_driver(root)
         self.cards = [NvidiaCard(nvml, handle) for handle in handles]
         self.names: tuple[str, ...] = tuple(map(nvml.nvmlDeviceGetName, handles))
         self.driver: str = nvml.nvmlSystemGetDriverVersion()
@@ -168,50 +180,71 @@ class Gpus:
         totals = Totals()
 
         def probe(pids: Pids) -> Readings:
-            own = {card: held for card in self.cards if (held := card.process_memory(pids))}
-            # In a container, NVML lists the host's process ids, or ours with no bytes.
+            held = {card: card.process_memory(pids) if pids else UNLISTED for card in self.cards}
+            own = {card: size for card, size in held.items() if size and size is not UNLISTED}
+            if not self._lists_our_pids:
+                held = {card: size or UNLISTED for card, size in held.items()}
             cards = {
-                card.uuid: card.read() | {"gpu_process_memory_bytes": own.get(card, UNLISTED)}
-                for card in own or self.cards
+                card.uuid: card.read() | {"gpu_process_memory_bytes": size}
+                for card, size in (own or held).items()
             }
             return totals.combine(cards)
 
         return Source("NVML", (*GIVES, "gpu_process_memory_bytes"), probe, may_hang=True)
 
 
-def find_gpus() -> Gpus | None:
-    """Find the NVIDIA GPUs. None without a working driver or a visible GPU."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+def find_gpus(root: Path = Path("/")) -> Gpus | None:
+    """Find the NVIDIA GPUs. Raise Unavailable if the host has one, and its driver fails."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return None
-    import pynvml  # here, so that Macs and commands that run no model never load it
-
-    found: Future[Gpus | None] = Future()
-
-    def search() -> None:
-        try:
-            pynvml.nvmlInit()
-            handles = _visible_handles(pynvml)
-            found.set_result(Gpus(pynvml, handles) if handles else None)
-        except pynvml.NVMLError:
-            found.set_result(None)
-        except Exception as error:
-            found.set_exception(error)
-
-    threading.Thread(target=search, name="NVML start", daemon=True).start()
     try:
-        return found.result(WAKE_LIMIT_S)
-    except TimeoutError:
-        raise WhybenchError(
-            f"The NVIDIA driver did not answer within {WAKE_LIMIT_S:g} s.",
-            "Check it with nvidia-smi, or set CUDA_VISIBLE_DEVICES to nothing to run on the CPU.",
-        ) from None
+        return ask_once(lambda: _search(root))
+    except Exception as error:
+        raise Unavailable(f"the NVIDIA driver does not work ({explain(error).reason})") from None
 
 
-def _visible_handles(nvml: ModuleType) -> list[Handle]:
-    handles = []
-    for index in range(nvml.nvmlDeviceGetCount()):
-        with contextlib.suppress(nvml.NVMLError):  # a scheduler may bar us from some
-            handles.append(nvml.nvmlDeviceGetHandleByIndex(index))
+def _search(root: Path) -> Gpus | None:
+    import pynvml as nvml  # here, so that Macs and commands that run no model never load it
+
+    handles, faults = [], []
+    try:
+        nvml.nvmlInit()
+        for index in range(nvml.nvmlDeviceGetCount()):
+            try:
+                handles.append(nvml.nvmlDeviceGetHandleByIndex(index))
+            except nvml.NVMLError as error:
+                if error.value != nvml.NVML_ERROR_NO_PERMISSION:  # a scheduler bars us from some
+                    faults.append(f"GPU {index}: {error}")
+        if visible := _visible_handles(nvml, handles):
+            gpus = Gpus(nvml, visible, root)
+            gpus.fault = f"the NVIDIA driver has lost a card ({faults[0]})" if faults else None
+            return gpus
+    except nvml.NVMLError as error:
+        if error.value == nvml.NVML_ERROR_LIBRARY_NOT_FOUND:
+            return None
+        faults.append(str(error))
+    if (faults or not handles) and _has_nvidia_card(root):
+        raise Unavailable(f"NVML: {faults[0] if faults else 'no GPU is open to this user'}")
+    return None
+
+
+def _has_nvidia_card(root: Path) -> bool:
+    return (root / WSL_GPU).exists() or any(
+        text_of(device / "vendor") == NVIDIA_VENDOR
+        and text_of(device / "class").startswith(DISPLAY_CLASS)
+        for device in root.glob("sys/bus/pci/devices/*")
+    )
+
+
+def _shares_pids_with_driver(root: Path) -> bool:
+    """Say whether NVML knows processes by our ids. In a container or WSL it may not."""
+    with contextlib.suppress(OSError):
+        namespace = (root / "proc/self/ns/pid").readlink()
+        return str(namespace) == HOST_PID_NAMESPACE and not (root / WSL_GPU).exists()
+    return False
+
+
+def _visible_handles(nvml: ModuleType, handles: list[Handle]) -> list[Handle]:
     if (wanted := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
         return handles
     visible = []

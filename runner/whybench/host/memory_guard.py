@@ -1,5 +1,6 @@
 """Whether the engine is about to take the host down. Being near a limit is no danger."""
 
+import math
 from collections import deque
 from collections.abc import Mapping, Sequence
 
@@ -53,11 +54,25 @@ class MemoryGuard:
             if len(used) < 3:
                 continue
             step = min(used[1] - used[0], used[2] - used[1])
+            if name == "wired_bytes":
+                step = min(step, _engine_step(three, now))
             reached = min(used[2], number(now, name) or 0)
             if step >= MIN_STEP_SHARE * limit and reached + step >= FULL_SHARE * limit:
                 sizes = ", ".join(map(format_bytes, used))
                 return f"memory is growing to its limit of {format_bytes(limit)} ({name}: {sizes})"
         return None
+
+
+def _engine_step(three: Sequence[Readings], now: Readings) -> float:
+    """Return how much of a rise in wired memory can be the engine's growth.
+
+    Weights that were unwired while the engine was idle are wired again by the next request. That
+    is as steep as a leak, but it ends by itself, and the engine's footprint stays the same.
+    """
+    sizes = [size for each in three if (size := number(each, "footprint_bytes"))]
+    if len(sizes) < 3:
+        return math.inf if number(now, "memory_pressure") else 0
+    return (sizes[2] - sizes[0]) / 2
 
 
 def _pressure(samples: list[Readings]) -> str | None:

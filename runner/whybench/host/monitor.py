@@ -18,35 +18,41 @@ from whybench.host.processes import (
     take_census,
 )
 from whybench.host.readings import (
-    Device,
     Missing,
     Pids,
     Readings,
     Source,
-    Unavailable,
+    checked,
     explain,
     is_counter,
     keep_highest,
     split,
 )
-from whybench.host.sleep import asleep_s
 from whybench.host.sources import Coverage, Sources, coverage, open_sources
 from whybench.host.telemetry import Moment, Observed, Period, Summariser, as_sample
+from whybench.host.waiting import Device
 from whybench.records.telemetry import RATES, Telemetry
 
 SAMPLE_INTERVAL_S = 1.0
-# How long a device may take to answer. Only the second holds up the round.
-SAMPLE_PATIENCE_S = 0.5
-TRIAL_PATIENCE_S = 0.05
+# How long an answer may take. Drivers and programs get less, since some are always slow. The
+# kernel is slow only when the host thrashes, and the memory guard needs its readings then.
+DEVICE_PATIENCE_S = 0.5
+KERNEL_PATIENCE_S = 5.0
 # A trial that follows another this closely starts from the machine's readings at that one's end.
 REUSE_S = 0.01
-NO_ENGINE = "no engine is running, or the server's process is unknown"
+NO_ENGINE = Missing("no engine is running, or the server's process is unknown")
 NO_SAMPLE = Missing("nothing had been sampled yet")
 
 
 class Conditions(NamedTuple):
     temperature_c: float | None
     background_cpu_cores: float | None
+
+
+class _EngineQuestion(NamedTuple):
+    tree: ProcessTree
+    thorough: bool
+    forget_peaks: bool
 
 
 class Monitor:
@@ -60,7 +66,7 @@ class Monitor:
         self._record_sample = record_sample
         self._open_sources = sources
         self._stopping = threading.Event()
-        self._lock = threading.Lock()  # for the trial, the tree and the lookout; no device waits
+        self._lock = threading.Lock()  # for the trial, the tree and the lookout
         self._tree: ProcessTree | None = None
         self._trial: Observed | None = None
         self._latest_span: Period | None = None  # of the sampler, if under the present engine
@@ -72,11 +78,14 @@ class Monitor:
             self._panel = HostSampler(sources.found, stack)
             self._summariser = Summariser(sources, self._panel.absent)
             self._lookout = MemoryGuard(sources.limits)
+            late = self._no_usage(Missing("the process table did not answer in time"))
+            self._engine = stack.enter_context(Device("engine", self._probe_engine, late))
             self._census = stack.enter_context(Device("census", take_census, None))
-            self._census_pause_s = census_pause_s()
-            self._sampled, _ = self._read(SAMPLE_PATIENCE_S, sampling=True)
+            self._census_pause_s = 0.0
+            self._sampled, _ = self._read(sampling=True)
             self._watched = self._sampled
-            self._sampled_census = self._others(SAMPLE_PATIENCE_S)
+            self._sampled_census = self._others()
+            self._census_pause_s = census_pause_s(self._sampled_census)
             rates = [name for name in RATES if name in self.coverage().measured]
             self._rates: Readings = dict.fromkeys(rates, NO_SAMPLE)
             self._sampler = threading.Thread(target=self._sample_forever, daemon=True)
@@ -86,7 +95,7 @@ class Monitor:
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
-        self._sampler.join(timeout=3 * SAMPLE_PATIENCE_S)
+        self._sampler.join(timeout=3 * DEVICE_PATIENCE_S)
         self._resources.close()
 
     def coverage(self, failed: Mapping[str, str] | None = None) -> Coverage:
@@ -100,11 +109,11 @@ class Monitor:
             self._lookout = MemoryGuard(self._sources.limits)
             self._latest_span = None
             self._measure_engine(thorough=True)
-        self._watched, _ = self._read(TRIAL_PATIENCE_S)
+        self._watched, _ = self._read()
 
     def begin_trial(self) -> None:
-        others = ProcessTally(self._others(TRIAL_PATIENCE_S))
-        start, peaks = self._read(TRIAL_PATIENCE_S, beginning=True)
+        others = ProcessTally(self._others())
+        start, peaks = self._read(beginning=True)
         with self._lock:
             self._trial = Observed(start, self._rates, peaks, others)
             self._lookout.see_trial_begin()
@@ -115,9 +124,9 @@ class Monitor:
         with self._lock:
             trial, self._trial = self._trial, None
         assert trial, "end_trial comes after begin_trial"
-        end, peaks = self._read(TRIAL_PATIENCE_S)
+        end, peaks = self._read()
         keep_highest(trial.peaks, peaks)
-        trial.others.add(self._others(TRIAL_PATIENCE_S))
+        trial.others.add(self._others())
         with self._lock:
             self._lookout.see_trial_end(end.levels)
         return self._summariser.telemetry(trial, end, tokens, allocator_peak_bytes)
@@ -128,10 +137,10 @@ class Monitor:
 
     def now(self) -> Conditions:
         """Return the conditions. That takes a moment if nothing was sampled since `watch`."""
-        moment, _ = self._read(SAMPLE_PATIENCE_S)
+        moment, _ = self._read()
         if (span := self._latest_span) is None:
             time.sleep(SHORTEST_WINDOW_S)
-            span = Period.between(moment, self._read(SAMPLE_PATIENCE_S)[0])
+            span = Period.between(moment, self._read()[0])
         readings = (self._summariser.temperature(moment.levels)[0], span.others_cpu_cores())
         return Conditions(*(None if isinstance(each, Missing) else each for each in readings))
 
@@ -144,8 +153,8 @@ class Monitor:
     def sample(self) -> dict[str, JsonValue]:
         """Take one sample."""
         trial = self._trial
-        moment, peaks = self._read(SAMPLE_PATIENCE_S, sampling=True)
-        census, others = self._others(SAMPLE_PATIENCE_S), ProcessTally(self._sampled_census)
+        moment, peaks = self._read(sampling=True)
+        census, others = self._others(), ProcessTally(self._sampled_census)
         others.add(census)
         span = Period.between(self._sampled, moment)
         same_engine = self._sampled.engine is moment.engine
@@ -162,17 +171,15 @@ class Monitor:
         self._sampled, self._sampled_census = moment, census or self._sampled_census
         return as_sample(moment.levels | rates, span, others)
 
-    def _read(
-        self, patience_s: float, *, sampling: bool = False, beginning: bool = False
-    ) -> tuple[Moment, Readings]:
+    def _read(self, *, sampling: bool = False, beginning: bool = False) -> tuple[Moment, Readings]:
         """Read the host now, and its levels' peaks so far as they are known."""
         with self._lock:
             tree = self._tree
             engine, peaks, cpu = self._measure_engine(thorough=sampling, forget_peaks=beginning)
-        clocks = time.monotonic(), time.process_time(), asleep_s()
+        clocks = time.monotonic(), time.process_time()
         read_at, levels, counters = self._machine
         if not beginning or time.monotonic() - read_at >= REUSE_S:
-            levels, counters = split(self._panel.read(self._pids(), patience_s, sampling=sampling))
+            levels, counters = split(self._panel.read(self._pids(), sampling=sampling))
             if not sampling:
                 self._machine = (time.monotonic(), levels, counters)
         return Moment(*clocks, tree, engine | levels, cpu | counters), peaks | levels
@@ -181,46 +188,61 @@ class Monitor:
         self, *, thorough: bool = False, forget_peaks: bool = False
     ) -> tuple[Readings, Readings, Readings]:
         """Read the engine's levels, their peaks, and its counter."""
+        if not self._tree:
+            return self._no_usage(NO_ENGINE)
+        question = _EngineQuestion(self._tree, thorough, forget_peaks)
+        return self._engine.ask(question, KERNEL_PATIENCE_S)()
+
+    def _probe_engine(self, asked: _EngineQuestion) -> tuple[Readings, Readings, Readings]:
         try:
-            if not self._tree:
-                raise Unavailable(NO_ENGINE)
-            self._tree.grow(thorough=thorough)
-            if forget_peaks:
-                self._tree.forget_peaks()
-            usage = self._tree.measure()
+            asked.tree.grow(thorough=asked.thorough)
+            if asked.forget_peaks:
+                asked.tree.forget_peaks()
+            usage, names = asked.tree.measure(), self._sources.of_engine
+            levels, counters = split(checked(usage.now | {"engine_cpu_s": usage.cpu_s}, names))
+            return levels, checked(usage.peaks, levels), counters
         except Exception as error:  # as for any probe, it costs the readings and not the round
-            levels, counters = split(dict.fromkeys(self._sources.of_engine, explain(error)))
-            return levels, levels, counters
-        return usage.now, usage.peaks, {"engine_cpu_s": usage.cpu_s}
+            return self._no_usage(explain(error))
+
+    def _no_usage(self, why: Missing) -> tuple[Readings, Readings, Readings]:
+        levels, counters = split(dict.fromkeys(self._sources.of_engine, why))
+        return levels, levels, counters
 
     def _pids(self) -> Pids:
         return tree.pids if (tree := self._tree) else ()
 
-    def _others(self, patience_s: float) -> Census | None:
-        return self._census.ask(self._pids(), patience_s, self._census_pause_s)()
+    def _others(self) -> Census | None:
+        return self._census.ask(self._pids(), DEVICE_PATIENCE_S, self._census_pause_s)()
 
 
 class HostSampler:
     def __init__(self, sources: Sequence[Source], stack: ExitStack) -> None:
         self.absent: dict[str, str] = {}  # what a source turned out not to have, and why
-        self._inline = [each for each in sources if not each.may_hang and each.every_s is None]
         self._devices = [
             (source, stack.enter_context(Device(source.name, source.read, _late(source))))
             for source in sources
-            if source not in self._inline
         ]
+        # Waking a thread costs more than these readings, so they share one until one hangs.
+        self._quick = [source for source in sources if _is_quick(source)]
+        self._shared: Device[Pids, Readings | None] = Device("kernel", self._read_quick, None)
+        stack.enter_context(self._shared)
+        self._sharing = True
         self._slow_levels: Readings = {}
 
-    def read(self, pids: Pids, patience_s: float, *, sampling: bool = False) -> Readings:
+    def _read_quick(self, pids: Pids) -> Readings:
+        return {name: each for source in self._quick for name, each in source.read(pids).items()}
+
+    def read(self, pids: Pids, *, sampling: bool = False) -> Readings:
         """Read all sources. Unless `sampling`, a slow one gives only its latest levels."""
+        quick = self._shared.ask(pids, KERNEL_PATIENCE_S)() if self._sharing else None
+        if quick is None:
+            self._sharing = False
         pending = [
-            (source, device.ask(pids, patience_s, source.every_s or 0))
+            (source, device.ask(pids, _patience_s(source), source.every_s or 0))
             for source, device in self._devices
-            if sampling or source.every_s is None
+            if (quick is None if _is_quick(source) else sampling or source.every_s is None)
         ]
-        readings = self._slow_levels.copy()
-        for source in self._inline:
-            readings |= source.read(pids)
+        readings = self._slow_levels | (quick or {})
         for source, collect in pending:
             readings |= (answer := collect())
             if source.every_s is not None:
@@ -232,6 +254,14 @@ class HostSampler:
             if name in self.absent:
                 del readings[name]
         return readings
+
+
+def _is_quick(source: Source) -> bool:
+    return not source.may_hang and source.every_s is None
+
+
+def _patience_s(source: Source) -> float:
+    return KERNEL_PATIENCE_S if _is_quick(source) else DEVICE_PATIENCE_S
 
 
 def _late(source: Source) -> Readings:

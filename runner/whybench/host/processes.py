@@ -18,6 +18,7 @@ from whybench.host.macos.tools import run
 from whybench.host.readings import Pids, Readings, Source
 from whybench.system.installs.cache import cache_folder
 from whybench.system.process import GUARDIAN
+from whybench.system.process_table import PSUTIL_ERRORS
 
 # psutil may not read other users' processes on a Mac, and ps may.
 PS = ("ps", "-Ao", "pid=,ppid=,time=,rss=,comm=")
@@ -54,18 +55,18 @@ def take_census(ours: Pids = ()) -> Census | None:
     """List all processes but the runner and `ours`. None if they cannot be listed."""
     try:
         found = parse_ps(run(PS)) if sys.platform == "darwin" else _from_proc()
+        for pid in (left_out := frozenset({os.getpid(), *ours})):
+            found.pop(pid, None)
     except Exception:  # as for any probe, it costs the readings and not the round
         return None
-    for pid in (left_out := frozenset({os.getpid(), *ours})):
-        found.pop(pid, None)
     return Census(time.monotonic(), found, left_out)
 
 
-def census_pause_s() -> float:
+def census_pause_s(census: Census | None) -> float:
     """Return how long to leave between two, so that they cost little on a host of any size."""
-    if sys.platform == "darwin":
+    if sys.platform == "darwin" or census is None:
         return PS_EVERY_S
-    return max(SHORTEST_WINDOW_S, len(psutil.pids()) * PAUSE_A_PROCESS_S)
+    return max(SHORTEST_WINDOW_S, len(census.processes) * PAUSE_A_PROCESS_S)
 
 
 class ProcessTally:
@@ -167,7 +168,7 @@ def _is_guardian(words: list[str]) -> bool:
 
 
 def _is_guarded(pid: int) -> bool:
-    with contextlib.suppress(psutil.Error):
+    with contextlib.suppress(*PSUTIL_ERRORS):
         ancestors = psutil.Process(pid).parents()
         return any(_is_guardian(_command(each.pid)[:FIRST_WORDS]) for each in ancestors)
     return True  # it has just ended
@@ -181,7 +182,7 @@ def _is_ours(words: list[str]) -> bool:
 
 
 def _command(pid: int) -> list[str]:
-    with contextlib.suppress(psutil.Error):
+    with contextlib.suppress(*PSUTIL_ERRORS):
         return psutil.Process(pid).cmdline()
     return []
 
@@ -190,10 +191,8 @@ def portable_load() -> Source:
     """Read the load of a host without /proc."""
 
     def probe(_: Pids) -> Readings:
-        memory, times = psutil.virtual_memory(), psutil.cpu_times()
-        return {
-            "system_memory_used_bytes": memory.total - memory.available,
-            "cpu_busy_s": times.user + times.nice + times.system,
-        }
+        # macOS may answer for the whole machine from a cache that is a second old.
+        cores = psutil.cpu_times(percpu=True)
+        return {"cpu_busy_s": sum(core.user + core.nice + core.system for core in cores)}
 
-    return Source("psutil", ("system_memory_used_bytes", "cpu_busy_s"), probe)
+    return Source("psutil", ("cpu_busy_s",), probe)

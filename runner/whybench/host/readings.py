@@ -1,16 +1,18 @@
 """A reading is a number, or the reason that there is none. A source gives a few of them."""
 
-import queue
-import threading
 import time
 from collections.abc import Callable, Collection
-from concurrent.futures import Future
-from typing import Generic, NamedTuple, Self, TypeVar
+from functools import cache
+from typing import NamedTuple
 
-from whybench.records.telemetry import COUNTERS
+from whybench.errors import WhybenchError
+from whybench.records.telemetry import COUNTERS, LEVELS
 
 Pids = Collection[int]
-Answer = TypeVar("Answer")
+# The most that a reading can be, by how its name ends. Drivers say "unknown" with all bits set.
+CEILINGS = {"_c": 150, "_share": 1, "_w": 1e5, "_mhz": 1e5, "_pressure": 4, "_bytes": 2**60}
+COUNTER_CEILING = 1e15
+FLAG_CEILING = 1
 
 
 class Missing(NamedTuple):
@@ -22,6 +24,7 @@ class Unavailable(Exception):
     """Raised by a probe that has nothing to give. Its message is the reason."""
 
 
+NOT_GIVEN = Missing("the probe did not give it")
 Reading = float | Missing
 Readings = dict[str, Reading]  # by name; one GPU's own are under "name@UUID"
 
@@ -30,18 +33,42 @@ class Source(NamedTuple):
     name: str
     gives: tuple[str, ...]
     probe: Callable[[Pids], Readings]  # given the engine's processes, for the few that need them
-    may_hang: bool = False  # then it is read on a thread of its own
+    may_hang: bool = False  # then it has a thread of its own, and is waited for only briefly
     every_s: float | None = None  # too slow for each trial: the sampler reads it this often
     resolution_s: float = 0.2  # the shortest time over which its energy means anything
 
     def read(self, pids: Pids = ()) -> Readings:
         try:
-            return self.probe(pids)
+            return checked(self.probe(pids), self.gives)
         except Exception as error:  # whatever goes wrong, it costs these readings and not the round
             return dict.fromkeys(self.gives, explain(error))
 
 
+def checked(answer: Readings, expected: Collection[str]) -> Readings:
+    """Return the expected readings, with a reason in place of any that is absent or impossible."""
+    readings: Readings = dict.fromkeys(expected, NOT_GIVEN)
+    for key, value in answer.items():
+        if key not in readings and key.partition("@")[0] not in readings:
+            continue
+        if isinstance(value, Missing):
+            readings[key] = value
+        elif isinstance(value, int | float) and 0 <= value <= _ceiling(key):
+            readings[key] = round(value) if key.endswith("_bytes") else value
+        else:
+            readings[key] = Missing(f"the probe gave {value!r:.40}, which cannot be right")
+    return readings
+
+
+@cache
+def _ceiling(key: str) -> float:
+    name = key.partition("@")[0]
+    otherwise = FLAG_CEILING if name in LEVELS else COUNTER_CEILING
+    return next((most for end, most in CEILINGS.items() if name.endswith(end)), otherwise)
+
+
 def explain(error: Exception) -> Missing:
+    if isinstance(error, WhybenchError):
+        return Missing(error.cause)
     if isinstance(error, Unavailable):
         return Missing(str(error))
     return Missing(f"the probe failed ({type(error).__name__}: {error})")
@@ -87,61 +114,6 @@ def differences(start: Readings, end: Readings) -> Readings:
         else:
             grown[name] = round(after - before, 6) if after > before else 0
     return grown
-
-
-class DeviceRequest(NamedTuple, Generic[Answer]):
-    pids: Pids
-    asked_at: float
-    answer: Future[Answer]
-
-
-class Device(Generic[Answer]):
-    """A probe on a thread of its own, where a hang costs only its answers. It must not raise."""
-
-    def __init__(self, name: str, probe: Callable[[Pids], Answer], late: Answer) -> None:
-        self._name = name
-        self._probe = probe
-        self._late = late
-        self._requests: queue.SimpleQueue[DeviceRequest[Answer] | None] = queue.SimpleQueue()
-        self._latest: DeviceRequest[Answer] | None = None
-        self._last_took_s = 0.0
-        self._lock = threading.Lock()
-
-    def __enter__(self) -> Self:
-        # Not an executor: Python joins those at exit, hung or not.
-        threading.Thread(target=self._serve, name=f"probe {self._name}", daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._requests.put(None)
-
-    def ask(self, pids: Pids, patience_s: float, reuse_s: float = 0) -> Callable[[], Answer]:
-        """Start a reading, or join one that is under way or under `reuse_s` old.
-
-        Call the result to collect it. Patience runs from the start of that reading, so a hang is
-        waited for only once, and a device that was too slow last time is not waited for at all.
-        """
-        with self._lock:
-            now, request = time.monotonic(), self._latest
-            if request is None or (request.answer.done() and now - request.asked_at >= reuse_s):
-                request = self._latest = DeviceRequest(pids, now, Future())
-                self._requests.put(request)
-        deadline = request.asked_at + (patience_s if self._last_took_s <= patience_s else 0)
-
-        def collect() -> Answer:
-            try:
-                return request.answer.result(max(0, deadline - time.monotonic()))
-            except TimeoutError:
-                return self._late
-
-        return collect
-
-    def _serve(self) -> None:
-        while request := self._requests.get():
-            started = time.monotonic()
-            answer = self._probe(request.pids)
-            self._last_took_s = time.monotonic() - started
-            request.answer.set_result(answer)
 
 
 # The readings behind each rate. A host that has any of them has the rate.

@@ -1,5 +1,6 @@
 """Keeping the host awake, and noticing if it slept all the same."""
 
+import platform
 import select
 import shutil
 import subprocess
@@ -9,10 +10,21 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from whybench.host.readings import Source, Unavailable
 from whybench.progress import Progress
 
 SYSTEMD_RUNS = Path("/run/systemd/system")
 ANSWER_LIMIT_S = 2
+
+
+def is_wsl() -> bool:
+    return "microsoft" in platform.release().lower()
+
+
+def sleep_clock() -> Source:
+    if is_wsl():
+        raise Unavailable("Windows pauses WSL as it sleeps, which Linux's clocks may not show")
+    return Source("the clocks", ("slept_s",), lambda _: {"slept_s": max(0, asleep_s())})
 
 
 def asleep_s() -> float:
@@ -28,7 +40,7 @@ def inhibitors() -> list[list[str]]:
     """Return commands that keep this host awake while they run another, the best first."""
     if shutil.which("caffeinate"):
         return [["caffeinate", "-i", "-m", "-s"]]
-    if not (shutil.which("systemd-inhibit") and SYSTEMD_RUNS.is_dir()):
+    if is_wsl() or not (shutil.which("systemd-inhibit") and SYSTEMD_RUNS.is_dir()):
         return []
     # Over SSH, only an administrator may block `sleep`.
     return [

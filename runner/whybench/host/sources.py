@@ -7,9 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
-
-from whybench.errors import WhybenchError
 from whybench.host.engine_usage import ProcessTable
 from whybench.host.gpu import amd_gpus, find_gpus
 from whybench.host.linux import cgroup, proc, sysfs
@@ -17,6 +14,8 @@ from whybench.host.macos import sensors, tools
 from whybench.host.macos.libsystem import LibSystem
 from whybench.host.processes import portable_load
 from whybench.host.readings import BEHIND, Source, explain
+from whybench.host.sleep import sleep_clock
+from whybench.host.waiting import ask_once, ask_or
 from whybench.records.telemetry import COUNTERS, LEVELS
 
 GPU_READINGS = [name for name in LEVELS | COUNTERS if name.startswith("gpu_")]
@@ -37,10 +36,9 @@ class Sources:
 
     def add(self, find: Callable[[], Source], *hoped_for: str) -> None:
         try:
-            self.found.append(find())
+            self.found.append(ask_once(find))
         except Exception as error:  # a probe that cannot start costs only its readings
-            reason = error.cause if isinstance(error, WhybenchError) else explain(error).reason
-            self.reasons |= dict.fromkeys(hoped_for, reason)
+            self.reasons |= dict.fromkeys(hoped_for, explain(error).reason)
 
 
 @contextmanager
@@ -50,12 +48,14 @@ def open_sources() -> Iterator[Sources]:
 
 
 def linux_sources(root: Path = Path("/")) -> Sources:
-    total_bytes = psutil.virtual_memory().total
+    total_bytes = ask_or(0, proc.total_bytes)
     sources = Sources(proc.Procfs(), ("rss_bytes", "engine_cpu_s"))
-    sources.limits["system_memory_used_bytes"] = total_bytes
-    if limit := cgroup.memory_limit(root, total_bytes):
+    if total_bytes:
+        sources.limits["system_memory_used_bytes"] = total_bytes
+    if limit := ask_or(None, lambda: cgroup.memory_limit(root, total_bytes)):
         sources.limits["cgroup_memory_used_bytes"] = limit.limit_bytes
     add = sources.add
+    add(sleep_clock, "slept_s")
     add(lambda: proc.memory(root), "system_memory_used_bytes", "swap_used_bytes")
     add(lambda: proc.paging(root), "swap_in_bytes", "swap_out_bytes", "major_faults", "oom_kills")
     add(lambda: proc.cpu_time(root), "cpu_busy_s", "steal_s")
@@ -67,16 +67,19 @@ def linux_sources(root: Path = Path("/")) -> Sources:
     add(lambda: sysfs.battery(root), "on_battery")
     add(lambda: sysfs.power_profile(root), "low_power_mode")
     add(lambda: sysfs.rapl(root), "cpu_energy_j")
-    add(lambda: gpus.source() if (gpus := find_gpus()) else amd_gpus(root), *GPU_READINGS)
+    add(lambda: gpus.source() if (gpus := find_gpus(root)) else amd_gpus(root), *GPU_READINGS)
     return sources
 
 
 def mac_sources(system: LibSystem, stack: ExitStack) -> Sources:
-    found = [portable_load(), system.memory_pressure(), system.swap(), *tools.tools()]
+    total_bytes = system.sysctl_number("hw.memsize")
+    found = [portable_load(), system.memory_pressure(), system.swap()]
+    found += tools.tools(total_bytes)
     sources = Sources(system, ("rss_bytes", "footprint_bytes", "engine_cpu_s"), found)
     # Other memory can be compressed or swapped, and shows as pressure.
-    if total_bytes := system.sysctl_number("hw.memsize"):
+    if total_bytes:
         sources.limits["wired_bytes"] = total_bytes
+    sources.add(sleep_clock, "slept_s")
     sources.add(system.thermal_pressure, "thermal_pressure")
     smc, ioreport = (stack.enter_context(sensors.Worker(name)) for name in sensors.INTERFACES)
     version = system.sysctl_text("kern.osproductversion")
@@ -91,7 +94,7 @@ class Coverage(NamedTuple):
 
 
 def coverage(sources: Sources, absent: Mapping[str, str]) -> Coverage:
-    measured = dict.fromkeys(sources.of_engine, "the process table") | {"slept_s": "the clocks"}
+    measured = dict.fromkeys(sources.of_engine, "the process table")
     for source in sources.found:
         measured |= {name: source.name for name in source.gives if name not in absent}
     reasons = {**sources.reasons, **absent}

@@ -14,6 +14,7 @@ from whybench.records.telemetry import Telemetry
 MIN_SLEEP_S = 0.5  # less may be the thread's losing its turn between two clocks
 NEW_ENGINE = Missing("the engine changed during this time")
 TOO_SHORT = Missing("too short a time to tell")
+SLEEP_UNSEEN = Missing("this host's clocks do not show its sleep")
 Sourced = tuple[Reading, str | None]
 ENERGY = {"cpu_energy_j": "CPU", "ram_energy_j": "memory", "gpu_energy_j": "GPU"}
 
@@ -21,7 +22,6 @@ ENERGY = {"cpu_energy_j": "CPU", "ram_energy_j": "memory", "gpu_energy_j": "GPU"
 class Moment(NamedTuple):
     clock_s: float
     runner_cpu_s: float
-    asleep_s: float
     engine: object  # whose `engine_cpu_s` this has
     levels: Readings
     counters: Readings
@@ -30,7 +30,7 @@ class Moment(NamedTuple):
 class Period(NamedTuple):
     seconds: float
     runner_cpu_s: float
-    slept_s: float
+    slept_s: Reading
     grown: Readings
 
     @classmethod
@@ -38,13 +38,9 @@ class Period(NamedTuple):
         grown = differences(start.counters, end.counters)
         if start.engine is not end.engine:
             grown["engine_cpu_s"] = NEW_ENGINE
-        slept_s = end.asleep_s - start.asleep_s
-        return cls(
-            end.clock_s - start.clock_s,
-            end.runner_cpu_s - start.runner_cpu_s,
-            round(slept_s, 1) if slept_s >= MIN_SLEEP_S else 0,
-            grown,
-        )
+        grown.pop("slept_s", None)
+        seconds, runner_cpu_s = end.clock_s - start.clock_s, end.runner_cpu_s - start.runner_cpu_s
+        return cls(seconds, runner_cpu_s, _slept_s(start, end), grown)
 
     def background_cpu_cores(self) -> Reading:
         """Return the mean number of cores kept busy by anything but the engine and the runner."""
@@ -78,6 +74,13 @@ class Period(NamedTuple):
         return rates
 
 
+def _slept_s(start: Moment, end: Moment) -> Reading:
+    before, after = (each.counters.get("slept_s", SLEEP_UNSEEN) for each in (start, end))
+    if isinstance(before, Missing) or isinstance(after, Missing):
+        return after if isinstance(after, Missing) else before
+    return round(after - before, 1) if after - before >= MIN_SLEEP_S else 0
+
+
 def _sum(readings: list[Reading]) -> float:
     return sum(each for each in readings if not isinstance(each, Missing))
 
@@ -108,11 +111,12 @@ class Summariser:
         span, peaks = Period.between(trial.start, end), trial.peaks
         memory, memory_source = self._memory(peaks)
         temperature, temperature_source = self.temperature(peaks)
-        energy, energy_source = self._energy(span)
+        energy, energy_source = self._energy(span, peaks)
         flat: Readings = {
             "peak_rss_bytes": peaks["rss_bytes"],
             "peak_memory_bytes": memory,
             "temperature_c": temperature,
+            "slept_s": span.slept_s,
             "background_cpu_cores": span.background_cpu_cores(),
             **energy,
         }
@@ -135,7 +139,6 @@ class Summariser:
                 "energy_source": energy_source,
                 "system_memory_used_bytes": number(peaks, "system_memory_used_bytes"),
                 "allocator_peak_bytes": allocator_peak_bytes,
-                "slept_s": span.slept_s,
                 "gpus": gpus,
                 "top_cpu_cores": top_cpu_cores,
                 "top_memory_bytes": trial.others.top_memory_bytes(),
@@ -176,10 +179,14 @@ class Summariser:
                 source = self._giving["gpu_memory_bytes"].name
                 return rss + whole, f"RSS + {source} whole-device memory"
 
-    def _energy(self, span: Period) -> tuple[Readings, str | None]:
+    def _energy(self, span: Period, peaks: Readings) -> tuple[Readings, str | None]:
         """Return the energy of the parts that were measured, which the source names."""
         if not (parts := {name: span.grown[name] for name in ENERGY if name in span.grown}):
             return {}, None
+        if peaks.get("gpu_process_memory_bytes") == 0:  # what the GPU used is other programs'
+            parts.pop("gpu_energy_j", None)
+            if not parts:
+                return {"energy_j": Missing("the engine does not use the GPU")}, None
         known = {name: each for name, each in parts.items() if not isinstance(each, Missing)}
         # Without the GPU's share, the figure would pass for a frugal trial.
         if (main := list(parts)[-1]) not in known:
@@ -194,7 +201,7 @@ def as_sample(readings: Readings, span: Period, others: ProcessTally) -> dict[st
     missing: dict[str, Any] = {}
     gpus: dict[str, Any] = {}
     sample: dict[str, Any] = {"time": round(time.time(), 3), "interval_s": round(span.seconds, 3)}
-    sample |= _values(readings | span.grown, missing, gpus) | {"slept_s": span.slept_s}
+    sample |= _values(readings | span.grown | {"slept_s": span.slept_s}, missing, gpus)
     extras = {
         "gpus": gpus or None,
         "top_cpu_cores": others.top_cpu_cores(),

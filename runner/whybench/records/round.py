@@ -277,6 +277,7 @@ class Host(Record):
     memory_bytes: int
     gpus: tuple[str, ...] = ()
     gpu_driver: str | None = None
+    gpu_fault: str | None = None  # why a GPU that the host has cannot be used
     fleet_id: str | None = None  # tells a fleet's hosts apart, and says nothing about them
 
 

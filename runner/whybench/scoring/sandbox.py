@@ -23,6 +23,7 @@ from whybench.progress import Progress
 from whybench.scoring.scorer import NoGrade
 from whybench.system.installs.conda import conda_environment
 from whybench.system.process import Child, log_tail
+from whybench.system.process_table import PSUTIL_ERRORS
 
 PYTHON = Path(sys.executable).resolve()
 SCRATCH_BYTES = 64 << 20
@@ -187,7 +188,7 @@ def _environment(scratch: Path) -> dict[str, str]:
 
 
 def _resident_bytes(child: Child) -> int:
-    with contextlib.suppress(psutil.Error):
+    with contextlib.suppress(*PSUTIL_ERRORS):
         return psutil.Process(child.pid).memory_info().rss if child.pid else 0
     return 0
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from whybench.files.saving import check_writable, write_whole
-from whybench.host import check_host, describe_host
+from whybench.host import check_gpu, check_host, describe_host
 from whybench.host.doctor import Checkup, capture_probes, try_probes
 from whybench.host.sleep import inhibitors
 from whybench.models.choose import choose
@@ -30,7 +30,7 @@ def examine(model: str | None, results: Path, *, capture: bool) -> Checkup:
     return Checkup(
         host=host,
         model_bytes=model_bytes,
-        concerns=concerns,
+        concerns=[*check_gpu(host), *concerns],
         measured=coverage.measured,
         unavailable=coverage.unavailable,
         keeps_awake_with=next((command[0] for command in inhibitors()), None),

@@ -76,8 +76,7 @@ def mac(library, tmp_path, monkeypatch):
     monkeypatch.setattr(sensors, "time", clock)
     monkeypatch.setattr(monitor_module, "time", clock)
     monkeypatch.setattr(monitor_module, "SAMPLE_INTERVAL_S", 3600)
-    for patience in ("SAMPLE_PATIENCE_S", "TRIAL_PATIENCE_S"):
-        monkeypatch.setattr(monitor_module, patience, 30)
+    monkeypatch.setattr(monitor_module, "DEVICE_PATIENCE_S", 30)
     with ExitStack() as mac.stack:
         yield mac
 

@@ -16,12 +16,15 @@ def test_every_source_of_a_mac_reads_its_recording(mac_programs, monkeypatch):
     monkeypatch.setitem(sensors.LIBRARIES, "System", "/not/even/on/a/real/Mac")
     swap = struct.pack("=3QIi", 4096, 1024, 3072, PAGE, 1)
     library = StandInLibSystem({"kern.memorystatus_vm_pressure_level": 4, "vm.swapusage": swap})
+    library.sysctls["hw.memsize"] = 2**36
     library.thermal_level = 2
     with ExitStack() as stack:
         sources = mac_sources(LibSystem(library), stack)
     readings = {name: each for source in sources.found[1:] for name, each in source.read().items()}
+    del readings["slept_s"]
     assert readings == {
         "memory_pressure": 2,
+        "system_memory_used_bytes": 2**36 - (2224 + 7185 + 604240) * PAGE,
         "swap_used_bytes": 3072,
         "wired_bytes": 849173 * PAGE,
         "compressor_bytes": 1006679 * PAGE,

@@ -56,6 +56,10 @@ def text_of(file: Path) -> str:
     return ""
 
 
+def total_bytes() -> int:
+    return psutil.virtual_memory().total
+
+
 def memory(root: Path) -> Source:
     file = KeptFile(root / "proc/meminfo")
 
