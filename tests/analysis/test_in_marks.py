@@ -111,6 +111,13 @@ def test_a_reply_that_comes_again_by_luck_is_not_exact_where_others_never_do():
     assert (finding.verdict, finding.evidence["exact"]) == ("undecided", False)
 
 
+def test_a_study_that_stopped_after_two_short_equal_replies_is_undecided():
+    loaded = MarkedLab(0, steady_engine=True).run(suspect="2", repeats=1)
+    early = [trial for trial in loaded.trials if trial.order in ("standalone", "after-prefix")]
+    assert findings_on(loaded)["position", "2"].verdict == "ruled-out"
+    assert findings_on(replace(loaded, trials=early))["position", "2"].verdict == "undecided"
+
+
 def test_a_follow_up_of_two_rounds_has_no_findings_on_order_or_volatility():
     loaded = MarkedLab(0, ninth=lambda _: 0.5).run(repeats=10)
     record = loaded.record.but(design=loaded.record.design.but(compares=("a:x", "b:x")))

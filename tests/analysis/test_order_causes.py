@@ -134,7 +134,7 @@ def test_a_cause_that_strikes_many_tests_is_told_first_and_briefly(tmp_path):
     bench.run("--order balanced --repeats all")
     lines = findings_lines(bench.findings)
     assert lines[1].startswith("Position changed the score of 6 tests")
-    assert "More tests whose score moved: 4, 5 and 6. --json has them all." in lines
+    assert "More tests that the order may affect: 4, 5 and 6. --json has them all." in lines
 
 
 def test_each_command_is_given_once(tmp_path):

@@ -186,9 +186,10 @@ def _always_stalled(study: Study, scored: dict[int, list[OrderedTrial]]) -> list
     for test, runs in scored.items():
         if (position := runs[0].position) > 1 and all(r.trial.outcome == "stalled" for r in runs):
             name, subject = study.name(test), study.tests[test].id
-            summary = f"Test {name} stalled in every run, so it may need a higher max_tokens. It "
-            summary += f"always ran at position {position} of {len(study.tests)}, so the tests "
-            summary += "before it may matter too."
+            always = f" in all {len(runs)} runs" if runs[1:] else ""
+            summary = f"Test {name} stalled{always}, so it may need a higher max_tokens. It ran "
+            summary += f"only at position {position} of {len(study.tests)}, so the tests before "
+            summary += "it may matter too."
             command = study.suspect(test)
             findings += study.both(subject, "confounded", summary, command, test=name, notable=True)
     return findings[: MAX_OPEN * len(TOPICS)]

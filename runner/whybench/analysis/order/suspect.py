@@ -236,7 +236,8 @@ def _by_context(values: Sequence[tuple[OrderedTrial, float]]) -> Contexts:
 def _replies_ignore_context(study: Study, runs: Sequence[OrderedTrial]) -> bool:
     """Say whether every context gave the same reply, which is exact evidence even when sampled."""
     if study.is_repeatable:
-        return not study.is_noisy and len(replies_of(run.trial for run in runs)) == 1
+        is_telling = not study.is_noisy and (len(runs) > 2 or _are_long(runs))
+        return is_telling and len(replies_of(run.trial for run in runs)) == 1
     by_seed = map_reduce(runs, lambda run: run.trial.repeat, lambda run: run.trial).values()
     compared = [own[0] for own in by_seed if {ALONE, PREFIX} <= {trial.order for trial in own}]
     # A short reply may come again by chance, unless each seed is seen to give its own.

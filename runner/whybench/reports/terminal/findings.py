@@ -64,7 +64,8 @@ def _at_most_a_few_tests(findings: Iterable[Finding]) -> tuple[list[Finding], di
     shown: defaultdict[str, set[str]] = defaultdict(set)
     untold: defaultdict[str, list[str]] = defaultdict(list)
     for finding in findings:
-        what = "that vary from run to run" if finding.topic == "volatile" else "whose score moved"
+        is_volatile = finding.topic == "volatile"
+        what = "that vary from run to run" if is_volatile else "that the order may affect"
         if _is_about_a_test(finding):
             if len(shown[what] | {finding.subject}) > MAX_TESTS:
                 untold[what].append(finding.subject)

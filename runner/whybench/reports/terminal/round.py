@@ -47,7 +47,7 @@ def _one_arm(summary: RoundSummary) -> list[str]:
     unscored = "Measurements only" if is_only_measured(arm) else "No score"
     score = unscored if arm.score is None else f"Score {arm.score:.1f}"
     speed = [f"Speed   {_speed(arm)}", f"Host    {_memory(arm)}, {_temperature(arm)}"]
-    lines = [*_hidden_samplers(arm, summary), *_caveats(arm), *_interval(arm)]
+    lines = [*_hidden_samplers(arm, summary), *_caveats(arm), *_interval(arm, summary)]
     lines += [*_facts(arm, summary), *speed]
     lines += _findings(arm, summary)
     return [
@@ -182,8 +182,9 @@ def _caveats(arm: ArmSummary) -> Iterator[str]:
             yield f"{FLAG_MEANINGS[flag].capitalize()} ({count(number, 'trial')})."
 
 
-def _interval(arm: ArmSummary) -> Iterator[str]:
-    if arm.score_interval and arm.engine.origin != "imported":  # which may be one total
+def _interval(arm: ArmSummary, summary: RoundSummary) -> Iterator[str]:
+    # A follow-up picks its tests, and an import may be one total.
+    if arm.score_interval and summary.kind != "follow-up" and arm.engine.origin != "imported":
         yield f"Range   {span_text(arm.score_interval)} on other tests like these (95% interval)"
 
 
