@@ -9,9 +9,11 @@ from tests.analysis.marked import TRIAL_S, MarkedLab
 from whybench.analysis.order import order_findings
 from whybench.analysis.summary import summarise
 from whybench.analysis.volatility import volatile_findings
+from whybench.progress import Progress
 from whybench.reports.terminal.findings import findings_lines
 from whybench.reports.terminal.round import round_text
 from whybench.workflows.show import summarise_among
+from whybench.workflows.suites import open_suite
 
 
 def findings_on(loaded):
@@ -35,6 +37,13 @@ def test_a_slope_of_speed_gets_four_passes_of_short_probes_and_their_time():
     each = 128 / arm.decode_tokens_per_s + 128 / arm.prompt_tokens_per_s
     assert command.seconds == pytest.approx(4 * 8 * each)
     assert f"To settle it (about 3 min):  {command}" in round_text(summary)
+
+
+def test_a_round_of_probes_always_says_what_it_saw_of_speed():
+    probes = open_suite("speed-probes", None, Progress())
+    for seed in range(5):
+        findings = findings_on(MarkedLab(seed).run(probes, order=["balanced"], repeats=4))
+        assert "speed" in "\n".join(findings_lines([findings["position", "speed"]]))
 
 
 def test_a_stalling_ninth_test_gets_a_study_whose_time_is_that_of_its_trials():

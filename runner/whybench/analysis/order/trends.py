@@ -211,7 +211,8 @@ def _judge(
         target = _target(measure, topic, estimate.value)
         needed = estimate.repeats_needed(table.passes, target) or MAX_PASSES
         command = _more_passes(study, measure, needed) if is_notable else None
-        evidence |= {"passes_needed": needed, "notable": is_notable}
+        is_asked = is_probe_round(study.record) and (topic, subject) == ("position", "speed")
+        evidence |= {"passes_needed": needed, "notable": is_notable or is_asked}
         summary = f"{seen}, which may be noise. It would take about "
         summary += f"{count(needed, 'pass')} to tell."
         return study.finding(topic, subject, "undecided", summary, command, **evidence)
