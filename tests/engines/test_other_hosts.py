@@ -1,17 +1,24 @@
 """What is installed on a Mac or for CUDA, as far as a host with neither can tell."""
 
 import io
+import runpy
+import sys
 import tarfile
 import threading
+from collections import defaultdict
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from unittest.mock import MagicMock
 
 import pytest
 
 from whybench.engines import MANAGED, mlx
+from whybench.engines.python_engine import WORKERS
+from whybench.engines.workers import serving
 from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records.round import Host
+from whybench.system.installs import environments
 
 CUDA = Host(platform="linux-64", accelerator="cuda", os="Linux", cpu="x", cores=8, memory_bytes=1)
 MAC = CUDA.but(platform="osx-arm64", accelerator="metal")
@@ -55,6 +62,35 @@ def test_a_release_without_a_cuda_archive_is_told_how_to_compile(publish):
     publish("ubuntu-x64")
     with pytest.raises(BadInput, match=r"(?s)no archive for CUDA.*llama\.cpp@source:b99"):
         MANAGED["llama.cpp"].install("b99", CUDA, None, Progress())
+
+
+@pytest.mark.parametrize(
+    ("has_metal", "gpu_layers", "limits"), [(True, "all", [96]), (True, 0, []), (False, "all", [])]
+)
+def test_mlx_keeps_its_weights_wired_on_metal(monkeypatch, has_metal, gpu_layers, limits):
+    library, set_limits, limits_at_load = MagicMock(), [], []
+    for name in ("mlx", "mlx_lm", "mlx_lm.generate", "mlx_lm.models.cache", "mlx_lm.sample_utils"):
+        monkeypatch.setitem(sys.modules, name, library)
+    monkeypatch.setitem(sys.modules, "mlx.core", mx := library.core)
+    monkeypatch.setitem(sys.modules, "serving", serving)
+    mx.metal.is_available.return_value = has_metal
+    mx.device_info.return_value = {"max_recommended_working_set_size": 96, "memory_size": 128}
+    mx.set_wired_limit = set_limits.append
+    library.load = lambda *_, **__: limits_at_load.extend(set_limits) or (MagicMock(), MagicMock())
+    launch = defaultdict(lambda: None, gpu_layers=gpu_layers)
+    runpy.run_path(str(WORKERS / "mlx_worker.py"))["MlxBackend"](launch)
+    assert limits_at_load == set_limits == limits
+
+
+def test_a_large_install_says_its_size_before_it_starts(monkeypatch):
+    def uv(job, env, *arguments):
+        raise BadInput("It started.", "")
+
+    monkeypatch.setattr(environments, "_download_bytes", lambda *_: 722 * 10**6)
+    monkeypatch.setattr(environments, "_uv", uv)
+    with pytest.raises(BadInput, match="It started"):
+        MANAGED["mlx"].install(None, CUDA, None, progress := MagicMock())
+    progress.note.assert_any_call("To download for mlx-0.32.2: up to 722 MB.")
 
 
 def test_mlx_gets_the_cuda_headers_only_on_cuda():

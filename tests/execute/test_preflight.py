@@ -3,6 +3,7 @@
 import pytest
 
 from tests.models.samples import write_gguf
+from tests.scripted.simulated import Listener
 from whybench.errors import Untrusted
 from whybench.execute.first_start import QUESTION
 from whybench.host import describe_host
@@ -16,11 +17,11 @@ ON_THE_GPU = "offloaded {}/31 layers to GPU\nload_tensors: CUDA0 model buffer si
 
 @pytest.fixture
 def run_on_gpu_host(lab, monkeypatch):
-    host = describe_host().but(accelerator="cuda")
-    monkeypatch.setattr("whybench.workflows.round.describe_host", lambda: host)
     write_gguf(lab.folder / "m.gguf")
 
-    def run(printed, *settings, progress=None):
+    def run(printed, *settings, progress=None, gpus=()):
+        host = describe_host().but(accelerator="cuda", gpus=gpus, cpu_features=("avx2",))
+        monkeypatch.setattr("whybench.workflows.round.describe_host", lambda: host)
         flags = {"model": "m.gguf", "engine": f"llama.cpp@{lab.own_build(print=printed)}"}
         flags |= {"suite": ["four.jsonl"], "order": "fixed,reversed", "set": settings}
         return run_round(request_from_flags(flags, Progress()), progress or Progress())
@@ -36,17 +37,18 @@ def test_the_cpu_is_refused_unless_it_was_asked_for(lab, run_on_gpu_host, printe
     assert run_on_gpu_host(ON_THE_CPU, "gpu_layers=0").status == "complete"
 
 
-def test_what_fits_is_asked_once_and_then_passed_explicitly(lab, run_on_gpu_host):
-    fitter = lab.write(
-        "my build/bin/llama-fit-params", "#!/bin/sh\necho '-c 768 -ngl 20 -ot \"a=CPU\"'"
-    )
-    fitter.chmod(0o755)
-    (arm,) = run_on_gpu_host(ON_THE_GPU.format(20)).arms
+def test_what_fits_is_asked_once_and_experts_on_the_cpu_are_no_full_offload(lab, run_on_gpu_host):
+    fitted = r'-c 512 -ngl 31 -ot "blk\.3\.ffn_down.*=CUDA1,blk\.4\.ffn_(up|down)_exps=CPU"'
+    lab.write("my build/bin/llama-fit-params", f"#!/bin/sh\ncat <<'.'\n{fitted}\n.").chmod(0o755)
+    printed = ON_THE_GPU.format(31) + "\nsystem_info: n_threads = 2 | CPU : SSE3 = 1 |"
+    (arm,) = run_on_gpu_host(printed, progress=(heard := Listener())).arms
 
-    assert arm.settings.effective["gpu_layers"] == 20
-    argv = " ".join(lab.asked()[-1]["argv"])
-    assert "--n-gpu-layers 20" in argv
-    assert argv.endswith("-ot a=CPU")
+    argv = lab.asked()[-1]["argv"]
+    assert "--n-gpu-layers 31" in " ".join(argv)
+    assert argv[-2:] == ["-ot", fitted.split('"')[1]]
+    assert arm.settings.effective["tensors_on_cpu"] is True
+    assert any("stays on the CPU" in warning for warning in heard.warnings)
+    assert any("does not use this CPU's AVX2" in warning for warning in heard.warnings)
 
 
 @pytest.mark.parametrize(("settings", "starts"), [((), 2), (("context=512",), 1)])

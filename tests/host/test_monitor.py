@@ -4,13 +4,16 @@ import queue
 import sys
 import threading
 import time
+from concurrent.futures import Future
+from types import SimpleNamespace
 
 import pytest
 
 from tests.host.nvml import Card
 from tests.host.subject import MIB
-from whybench.host import Monitor
+from whybench.host import Monitor, waiting
 from whybench.host import monitor as monitor_module
+from whybench.host.monitor import DEVICE_PATIENCE_S
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="relies on Linux's RSS peak")
 
@@ -126,6 +129,25 @@ def test_a_hung_driver_costs_only_its_readings(card, nvml, monitor, engine, monk
     assert telemetry.peak_memory_bytes == telemetry.peak_rss_bytes > 0
     assert telemetry.peak_memory_source == "RSS without GPU memory: NVML did not answer in time"
     assert telemetry.temperature_source != "NVML"
+
+
+def test_a_driver_that_takes_60_ms_is_waited_for(card, nvml, monkeypatch):
+    """Device's clock moves only by what the driver takes, so a busy machine changes nothing."""
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+
+    def slow_energy(card):
+        clock.now += 0.06
+        return card.millijoules
+
+    nvml.nvmlDeviceGetTotalEnergyConsumption = slow_energy
+    monkeypatch.setattr(waiting, "time", clock)
+    monkeypatch.setattr(monitor_module, "DEVICE_PATIENCE_S", DEVICE_PATIENCE_S)
+    result = Future.result
+    monkeypatch.setattr(Future, "result", lambda self, wait=1: result(self, 30 if wait else 0))
+    with Monitor(lambda _: None) as monitor:
+        monitor.begin_trial()
+        card.millijoules += 5000
+        assert monitor.end_trial().counters["gpu_energy_j"] == 5
 
 
 def test_samples_are_json_with_a_wall_clock_time_and_a_reason_for_each_null(samples):

@@ -90,6 +90,12 @@ def test_a_gpu_that_the_engine_does_not_use_does_not_give_the_temperature(stage)
     assert host.trial(gpu_process_memory_bytes=GB).temperature_c == 35
 
 
+def test_a_gpu_that_the_engine_does_not_use_does_not_give_the_energy(stage):
+    host = stage(gpu_process_memory_bytes=0, cpu_energy_j=0, gpu_energy_j=0)
+    telemetry = host.trial(cpu_energy_j=30, gpu_energy_j=500)
+    assert (telemetry.energy_j, telemetry.energy_source) == (30, "stage CPU")
+
+
 def test_an_hour_asleep_shows_in_the_trial_that_it_fell_in(stage):
     host = stage()
     host.monitor.begin_trial()

@@ -58,7 +58,7 @@ def _instructions(arm: Arm, host: Host) -> str | None:
     used = arm.effective.get("cpu_features")
     layers = arm.effective.get("layers")
     all_on_gpu = bool(layers) and arm.effective.get("gpu_layers") == layers
-    if not isinstance(used, str) or all_on_gpu:
+    if not isinstance(used, str) or (all_on_gpu and not arm.effective.get("tensors_on_cpu")):
         return None
     unused = [
         name.upper()

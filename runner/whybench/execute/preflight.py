@@ -72,7 +72,7 @@ def run_preflight(
         family.arm = family.arm.but(reasoning_tokens=allowance)
         if family.subject.weights:
             context = max(context_needed(arm, tests, family.longest_prompt) for arm in family.arms)
-            family.arm = _settle_launch(family, context, log)
+            family.arm = _settle_launch(family, context, log, progress)
             _check_offload(family.arm, host, progress)
             for warning in unused_hardware(family.arm, host):
                 progress.warn(warning)
@@ -109,13 +109,15 @@ def _give_up(
     progress.warn(f"The round goes on without {family.arm.name}. {error}")
 
 
-def _settle_launch(family: _Family, context: int, log: Path) -> Arm:
+def _settle_launch(family: _Family, context: int, log: Path, progress: Progress) -> Arm:
     subject, arm = family.subject, family.arm
     sent = subject.launch_settings(arm.sent, context)
     if sent == family.launched_with:  # as when the context is given: another load shows nothing new
         return arm.but(sent=sent)
     with subject.engine.start(subject.load, sent, log) as server:
         require_answer(server.ask(server.body(QUESTION, with_token_limit(sent, 1))))
+        for warning in server.warnings:
+            progress.warn(warning)
         return arm.but(sent=sent, effective=server.read_sampler() | server.effective)
 
 
@@ -131,6 +133,11 @@ def _check_offload(arm: Arm, host: Host, progress: Progress) -> None:
         )
     if offloaded != layers and arm.requested.settings.gpu_layers is None:
         progress.warn(f"Only {offloaded} of {layers} layers fit on the GPU, which will be slow.")
+    elif arm.effective.get("tensors_on_cpu"):
+        progress.warn(
+            f"Part of {arm.model} stays on the CPU, as a mixture's experts do when the GPU has no "
+            "room for them. That will be slow. A smaller quant or context may fit."
+        )
 
 
 def _check_room(family: _Family, tests: Sequence[Test], progress: Progress) -> None:

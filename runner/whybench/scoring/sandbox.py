@@ -45,6 +45,16 @@ _PROFILE = """\
   (sysctl-name "kern.version" "kern.hostname" "kern.usrstack64" "kern.maxfilesperproc"))
 (allow signal (target self))
 """
+SYSTEM_BWRAP = Path("/usr/bin/bwrap")
+USERNS_RESTRICTED = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+UBUNTUS_PROFILE = Path("/etc/apparmor.d/bwrap-userns-restrict")  # from 25.04 on
+# For the system's bubblewrap, and not ours: any program could replace a file in the user's cache.
+ALLOW_USERNS = (
+    "sudo apt install bubblewrap",
+    f"echo 'abi <abi/4.0>, profile bwrap {SYSTEM_BWRAP} flags=(unconfined) {{ userns, }}'"
+    " | sudo tee /etc/apparmor.d/bwrap",
+    "sudo apparmor_parser -r /etc/apparmor.d/bwrap",
+)
 HARNESS = Path(__file__).with_name("sandbox_harness.py")
 POLL_S = 0.01
 # CPU time is what counts, so that a busy host changes no grade. The clock is for code that waits.
@@ -207,19 +217,51 @@ def open_sandbox(progress: Progress, *, unconfined: bool) -> Sandbox:
     except WhybenchError as error:
         problem = error.cause
     raise BadInput(
-        f"These tests run the model's code, and no sandbox works here: {problem}",
-        "On Linux, install bubblewrap and allow it user namespaces. Or, on a machine that holds "
-        "nothing of value, add --no-sandbox to run the code unconfined.",
+        f"These tests run the model's code, and no sandbox works here: {problem}", _remedy()
     )
 
 
-def _candidates(progress: Progress) -> Iterator[Sandbox]:
+def check_sandbox() -> tuple[str, str] | None:
+    """Return why tests of code would be refused, and the remedy. Nothing is installed for it."""
+    flaws = [_flaw(sandbox) for sandbox in _systems_own()]
+    # Where the system has none that works, a round tries conda-forge's, which AppArmor stops too.
+    if None in flaws or (sys.platform == "linux" and not _apparmor_forbids()):
+        return None
+    why = flaws[0] if flaws else "bubblewrap is not installed"
+    return f"Tests of code will be refused, since no sandbox works here: {why}", _remedy()
+
+
+def _apparmor_forbids() -> bool:
+    with contextlib.suppress(OSError):
+        return USERNS_RESTRICTED.read_text().strip() == "1" and os.geteuid() != 0
+    return False
+
+
+def _remedy() -> str:
+    unconfined = (
+        "on a machine that holds nothing of value, add --no-sandbox to run the code unconfined."
+    )
+    if _apparmor_forbids():
+        commands = ALLOW_USERNS[:1] if UBUNTUS_PROFILE.exists() else ALLOW_USERNS
+        first = "AppArmor denies bubblewrap its user namespaces, as on Ubuntu 24.04. To allow them:"
+        return "\n".join([first, *(f"  {command}" for command in commands), f"Or, {unconfined}"])
+    if sys.platform == "linux":
+        return f"Install bubblewrap and allow it user namespaces. Or, {unconfined}"
+    return f"Please report this. Meanwhile, {unconfined}"
+
+
+def _systems_own() -> Iterator[Sandbox]:
     if sys.platform == "darwin":
         yield Sandbox("sandbox-exec", partial(seatbelt, "/usr/bin/sandbox-exec"))
     elif sys.platform == "linux":
-        if program := shutil.which("bwrap"):
+        # Another may come first on the PATH, and AppArmor's profile is for one path.
+        for program in dict.fromkeys(filter(None, map(shutil.which, ["bwrap", str(SYSTEM_BWRAP)]))):
             yield Sandbox("bubblewrap", partial(bubblewrap, program))
-        # Also where the host's own is too old to bound the scratch folder.
+
+
+def _candidates(progress: Progress) -> Iterator[Sandbox]:
+    yield from _systems_own()
+    if sys.platform == "linux":  # also where the host's own is too old to bound the scratch folder
         installed = conda_environment("bubblewrap", ["bubblewrap >=0.8"], progress)
         yield Sandbox("bubblewrap", partial(bubblewrap, str(installed.program("bwrap"))))
 

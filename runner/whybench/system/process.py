@@ -50,8 +50,8 @@ class Child:
         """Return None while it runs, and 128 + N if signal N ended it."""
         return self._guardian.poll()
 
-    def wait(self) -> int:
-        return self._guardian.wait()
+    def wait(self, timeout_s: float | None = None) -> int:
+        return self._guardian.wait(timeout_s)
 
     def __enter__(self) -> Self:
         return self

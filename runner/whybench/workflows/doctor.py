@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from whybench.files.saving import check_writable, write_whole
-from whybench.host import check_gpu, check_host, describe_host
+from whybench.host import Concern, check_gpu, check_host, describe_host
 from whybench.host.doctor import Checkup, capture_probes, try_probes
 from whybench.host.sleep import inhibitors
 from whybench.models.choose import choose
@@ -15,6 +15,7 @@ from whybench.models.disk_space import loaded_bytes
 from whybench.models.locate import locate
 from whybench.models.quants import format_of_quant
 from whybench.records.round import Host
+from whybench.scoring.sandbox import check_sandbox
 from whybench.system.installs.cache import cache_folder
 from whybench.version import __version__
 
@@ -30,12 +31,17 @@ def examine(model: str | None, results: Path, *, capture: bool) -> Checkup:
     return Checkup(
         host=host,
         model_bytes=model_bytes,
-        concerns=[*check_gpu(host), *concerns],
+        concerns=[*check_gpu(host), *concerns, *sandbox_concerns()],
         measured=coverage.measured,
         unavailable=coverage.unavailable,
         keeps_awake_with=next((command[0] for command in inhibitors()), None),
         capture=_save_capture(host, readings, results) if capture else None,
     )
+
+
+def sandbox_concerns() -> list[Concern]:
+    problem = check_sandbox()
+    return [Concern(kind="sandbox", what=problem[0], remedy=problem[1])] if problem else []
 
 
 def _weights_bytes(model: str) -> int | None:

@@ -41,6 +41,12 @@ def test_every_source_of_a_mac_reads_its_recording(mac_programs, monkeypatch):
     }
 
 
+def test_the_systems_programs_are_found_whatever_the_path(programs, tmp_path, monkeypatch):
+    programs("ioreg", "echo found")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert tools.run(tools.IOREG) == "found\n"
+
+
 def test_mains_power_is_no_battery(recordings):
     text = (recordings / "macos/pmset-batt-ac.txt").read_text()
     assert tools.parse_battery(text) == {"on_battery": 0}

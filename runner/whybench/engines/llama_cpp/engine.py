@@ -3,10 +3,11 @@
 import os
 import re
 import shlex
+import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -17,10 +18,12 @@ from pydantic import JsonValue
 from whybench.engines.client.dig import dig, dig_list
 from whybench.engines.client.field_names import COMMON
 from whybench.engines.client.server import Server, query
+from whybench.engines.client.timeouts import loading_limit_s
 from whybench.engines.launching import HOST, Launched, StartFailed, free_port, launch
 from whybench.engines.llama_cpp.builds import install_server
 from whybench.engines.llama_cpp.default_build import default_version, install_default
 from whybench.engines.llama_cpp.failures import diagnose, other_builds
+from whybench.engines.llama_cpp.placement import SPLIT_FLAGS, keeps_tensors_on_cpu, split_flags
 from whybench.engines.placebos import with_placebo_flags
 from whybench.engines.protocol import Load
 from whybench.errors import BadInput
@@ -59,6 +62,7 @@ class LlamaCpp:
     tools: Path
     executable: Path
     host: Host
+    _fit_failures: dict[tuple[object, ...], str] = field(default_factory=dict)  # by model, context
 
     @classmethod
     def default_build(cls, host: Host) -> str | None:
@@ -89,7 +93,9 @@ class LlamaCpp:
         settings = settings.with_defaults(threads=self.host.cores)
         if self.host.accelerator == "cpu":
             return settings.with_defaults(gpu_layers=0)
-        return self._fit(load, settings) if settings.gpu_layers is None else settings
+        return self._pin_split(
+            self._fit(load, settings) if settings.gpu_layers is None else settings
+        )
 
     def placebo(self, settings: Settings, number: int) -> Settings | None:
         return with_placebo_flags(settings, number)
@@ -104,6 +110,11 @@ class LlamaCpp:
                 launched = running.enter_context(self._launch(load, settings, log))
             server, props = launched.server(COMMON)
             server.effective = read_log(launched.output) | read_props(props)
+            if server.effective.get("gpu_layers"):
+                on_cpu = keeps_tensors_on_cpu(settings.engine_args or ())
+                server.effective["tensors_on_cpu"] = on_cpu
+            if failure := self._fit_failures.get((load.model, settings.context)):
+                server.warnings.append(failure)
             server.read_sampler = lambda: read_sampler(server.http)
             yield server
 
@@ -178,12 +189,27 @@ class LlamaCpp:
     def _fit(self, load: Load, settings: Settings) -> Settings:
         """Ask once what fits, since the server's own fitting varies with the memory free."""
         fitter = self.tools / "llama-fit-params"
-        printed = _output_of([fitter, *self._memory_flags(load, settings)])
-        fitted = re.search(r"^-c \d+ -ngl (-?\d+)(.*)", printed, re.MULTILINE)
+        if not fitter.exists():  # older builds have none
+            return settings.but(gpu_layers="all")
+        printed = _output_of([fitter, *self._memory_flags(load, settings)], load.size_bytes)
+        if not (fitted := re.search(r"^-c \d+ -ngl (-?\d+)(.*)", printed, re.MULTILINE)):
+            said = printed.strip().rpartition("\n")[2].rstrip(".") or "it gave no answer"
+            self._fit_failures[load.model, settings.context] = (
+                f"{fitter.name} failed ({said}), so all layers go to the GPU, which may not have "
+                "room for them. If the round is slow, offload fewer with --set gpu_layers=N."
+            )
         if not fitted or int(fitted[1]) < 0:
             return settings.but(gpu_layers="all")
         placement = (*shlex.split(fitted[2]), *(settings.engine_args or ()))
         return settings.but(gpu_layers=int(fitted[1]), engine_args=placement or None)
+
+    def _pin_split(self, settings: Settings) -> Settings:
+        """Fix the split over several GPUs, which would follow the memory free at each start."""
+        given = settings.engine_args or ()
+        if len(self.host.gpus) < 2 or settings.gpu_layers == 0 or SPLIT_FLAGS.intersection(given):
+            return settings
+        split = split_flags(_output_of([self.executable, "--list-devices"]))
+        return settings.but(engine_args=(*split, *given) or None)
 
     @cached_property
     def _help(self) -> str:
@@ -205,13 +231,14 @@ def _environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
 
 
-def _output_of(command: list[str | Path]) -> str:
-    """Return a command's output, whatever its exit status."""
+def _output_of(command: list[str | Path], model_bytes: int | None = None) -> str:
+    """Return a command's output, whatever its exit status. One that hangs is ended."""
     with (
         tempfile.NamedTemporaryFile() as log,
         Child(command, Path(log.name), _environment()) as run,
     ):
-        run.wait()
+        with suppress(subprocess.TimeoutExpired):
+            run.wait(loading_limit_s(model_bytes or 1))
         return log.read().decode(errors="replace")
 
 

@@ -29,6 +29,8 @@ class MlxBackend:
     def __init__(self, launch: JsonObject) -> None:
         if launch["gpu_layers"] == 0:
             mx.set_default_device(mx.cpu)
+        else:
+            keep_weights_wired()
         trust = {"trust_remote_code": launch["trust_remote_code"]}
         # A converted model names the parser for its own template, so have that inferred anew.
         given = {"chat_template": launch["chat_template"], "tool_parser_type": None}
@@ -178,6 +180,17 @@ class MlxBackend:
 
     def peak_bytes(self) -> int:
         return int(mx.get_peak_memory())
+
+
+def keep_weights_wired() -> None:
+    """Raise the wired limit for good, as mlx-lm's server does.
+
+    Its generator raises the limit for each request and then restores it, which would unwire the
+    weights after every reply, and wire them again within the next prompt's time.
+    """
+    if mx.metal.is_available():
+        device_info = getattr(mx, "device_info", None) or mx.metal.device_info  # in older versions
+        mx.set_wired_limit(device_info()["max_recommended_working_set_size"])
 
 
 def enforcing(budget: "ReasoningBudget") -> Callable[[Any, Any], Any]:

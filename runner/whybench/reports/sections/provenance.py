@@ -60,7 +60,7 @@ def host_text(host: Host | None) -> str:
     if host is None:
         return "unknown"
     sizes = [count(host.cores, "core"), format_bytes(host.memory_bytes)]
-    return ", ".join([host.cpu, *host.gpus, *sizes])
+    return ", ".join(filter(None, [host.cpu, *host.gpus, *sizes, host.gpu_fault]))
 
 
 def engine_text(build: Build) -> str:

@@ -35,7 +35,7 @@ def _concerns(checkup: Checkup) -> Iterator[str]:
     yield f"{count(len(checkup.concerns), 'thing')} would spoil a round:"
     for concern in checkup.concerns:
         yield f"  {concern.what}"
-        yield f"    {concern.remedy}"
+        yield textwrap.indent(concern.remedy, "    ")
 
 
 def _host(checkup: Checkup) -> Iterator[str]:
