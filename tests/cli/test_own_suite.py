@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests import real
+from tests.scripted.lab import read_lines
 from tests.tiny import reasoner
 from tests.tiny.rounds import CONTEXT, on_both_engines
 
@@ -65,6 +66,10 @@ def test_it_is_run_frozen_rescored_explained_and_shared(lab, serve):
     rows = {row["test"]: row for row in csv.DictReader(io.StringIO(Path("out.csv").read_text()))}
     assert rows["recall"]["prompt"].endswith("assistant: Noted.\n\nuser: Where do I sail to?")
     assert rows["recall"]["target"] == "Bergen | Bjørgvin"
+    assert rows["follow-up"]["reply"].startswith("turn 1: 8\n\nturn 2: You are")
+    lab.run("export", second["round"], "--format", "eee", "--out", "eee")
+    (samples,) = Path("eee").rglob("*_samples.jsonl")
+    assert read_lines(samples)[1]["input"]["reference"] == ["Bergen", "Bjørgvin"]
 
 
 def test_a_private_one_shares_none_of_its_text(lab, serve):

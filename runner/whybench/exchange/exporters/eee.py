@@ -47,7 +47,11 @@ def _write_arm(shared: SharedRound, arm: Arm, results: list[Any], folder: Path) 
     rows = [r for r in shared.rows_of(arm) if r["score"] is not None and r["prompt"]]
     files = {}
     if rows:
-        text = "".join(json.dumps(_sample(record, row)) + "\n" for row in rows)
+        several = {
+            key: t.targets for key, t in shared.record.tests_by_key().items() if t.other_targets
+        }
+        made = (_sample(record, row, several.get((row["suite"], row["test"]))) for row in rows)
+        text = "".join(json.dumps(sample) + "\n" for sample in made)
         files[samples := place / f"{uuid}_samples.jsonl"] = text
         record["detailed_evaluation_results"] = {
             "format": "jsonl",
@@ -146,7 +150,10 @@ def _result(arm: Arm, suite: Suite, score: Score) -> dict[str, Any]:
     }
 
 
-def _sample(record: dict[str, Any], row: ExportRow) -> dict[str, Any]:
+def _sample(
+    record: dict[str, Any], row: ExportRow, targets: tuple[str, ...] | None
+) -> dict[str, Any]:
+    references = map(scrub, targets) if targets else filter(None, [row["target"]])
     asked, answered = row["prompt_tokens"], row["completion_tokens"]
     times = {"latency_ms": row["total_s"], "time_to_first_token_ms": row["first_token_s"]}
     sample = {
@@ -157,7 +164,7 @@ def _sample(record: dict[str, Any], row: ExportRow) -> dict[str, Any]:
         "evaluation_result_id": row["suite"],
         "sample_id": row["test"],
         "interaction_type": "single_turn",
-        "input": {"raw": row["prompt"], "reference": [row["target"]] if row["target"] else []},
+        "input": {"raw": row["prompt"], "reference": list(references)},
         "output": {"raw": [row["reply"] or ""]},
         "answer_attribution": [
             {

@@ -68,6 +68,9 @@ class SharedRound:
                 "target": targets_text(test),
                 **{name: getattr(trial, name) for name in ("reply", "reasoning", "answer", "why")},
             }
+            if test.turns and trial.has_reply and trial.stop_reason != "unparsed":
+                replies = enumerate(trial.turns[-1 - 2 * len(test.turns) :: 2], start=1)
+                texts["reply"] = "\n\n".join(f"turn {at}: {said.content}" for at, said in replies)
             words = {
                 "round": self.record.id,
                 "model": arm.model,

@@ -59,6 +59,10 @@ def judge_reply(test: Test, reply: ScoredReply, judge: Judge | None = None) -> G
     options = read_options(test, JudgeOptions)
     if not (options.rubric or options.criteria):
         raise BadTest("options.rubric is missing.", "Give it, or options.criteria, to judge by.")
+    if options.criteria and "scale" in test.options:
+        raise BadTest(
+            "it has both criteria and a scale.", "Remove 'scale': the points add up to it."
+        )
     if not reply.finished or not reply.text.strip():
         raise NoAnswer("only a whole answer is judged")
     if judge is None:
