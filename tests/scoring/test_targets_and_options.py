@@ -49,7 +49,7 @@ def test_each_criterion_is_judged_and_shown_apart(graded):
         most = schema["properties"]["points"]["enum"][-1]
         return json.dumps({"reason": "So.", "points": most * ("Is kind." in prompt)})
 
-    options = {"criteria": [{"text": "Is kind.", "points": 3}, {"text": "Is short."}]}
+    options = {"criteria": [{"text": "Is kind.", "points": 3}, "Is short."]}
     grade = graded("judge", "", "Hello", options=options, judge=judge, system="Be nice.")
     assert (grade.score, grade.why.endswith("falls short on 'Is short.'")) == (0.75, True)
     assert [check.why for check in grade.checks] == [

@@ -73,6 +73,13 @@ def test_chat_messages_load_as_other_tools_write_them(load, name, row, messages,
     assert (asked(suite), suite.tests[0].targets) == (messages, targets)
 
 
+def test_a_table_may_give_each_row_its_input_in_another_way(load_among, listener):
+    chat = json.dumps(said("user: R")).replace('"', '""')
+    files = {"a.csv": f'input_file,messages,ideal\np.md,,A\n,"{chat}",B', "p.md": "Q\r\n"}
+    suite = load_among(files, progress=listener)
+    assert ([test.input for test in suite.tests], listener.heard) == (["Q", "R"], [])
+
+
 def test_a_table_has_the_new_keys_too(load):
     (test,) = load("a.csv", "system,input,targets,tags,notes\nS,Q,A|B,x; y,N\n").tests
     assert (test.system, test.targets, test.tags, test.notes) == ("S", ("A", "B"), ("x", "y"), "N")

@@ -124,7 +124,7 @@ def _postscript(text: str, postscript_marker: Text) -> Finding:
 
 
 def _bullets(text: str, num_bullets: Amount) -> Finding:
-    found = len(re.findall(r"^[^\S\n]*+(?:\*[^*]|-)", text, re.MULTILINE))
+    found = sum(len(re.findall(rf"(?m)^[^\S\n]*+{mark}", text)) for mark in (r"\*[^*].*", "-"))
     return _compare(found, "exactly", num_bullets, "bullet")
 
 

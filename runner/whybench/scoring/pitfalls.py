@@ -118,7 +118,7 @@ def _one_letter(parts: Sequence[Test]) -> Iterator[str]:
         letter = letters.pop()
         yield (
             f"Every target is {letter}, in all {total:,} tests with choices, so always answering "
-            f"{letter} scores 100. Shuffle the options: --set protocol.option_order=1."
+            f"{letter} gets them right. Shuffle the options: --set protocol.option_order=1."
         )
 
 

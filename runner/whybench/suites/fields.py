@@ -56,7 +56,7 @@ def read_fields(entry: Mapping[str, object], *, ignore_extras: bool) -> dict[str
         key = _key_meant(written, value)
         if ignore_extras and _is_category(key, value, entry):
             continue
-        key = {"messages": "input", "ideal": "target"}.get(key, key)
+        key = key if is_blank(value) else {"messages": "input", "ideal": "target"}.get(key, key)
         if key in written_as:
             cause = f"both '{written_as[key]}' and '{written}' give the {key}"
             raise BadField(written, cause, "Rename or remove one.")
@@ -77,6 +77,7 @@ def read_fields(entry: Mapping[str, object], *, ignore_extras: bool) -> dict[str
 
 def _validated(fields: dict[str, object], written_as: dict[str, str]) -> dict[str, Any]:
     key = written_as.get("input", "")
+    fields = {name: value for name, value in fields.items() if name not in ("messages", "ideal")}
     is_conversation = isinstance(fields.get("input"), list) or plain_key(key) == "messages"
     conversation = fields.pop("input") if is_conversation else None
     given: dict[str, Any] = validate(TestFields, fields, written=written_as).given()
@@ -101,9 +102,12 @@ def ignored_columns(entry: Mapping[str, object], test: Test) -> list[str]:
 def _is_category(key: str, value: object, entry: Mapping[str, object]) -> bool:
     """Say whether a column is a data file's own, which only shares a name with one of our keys."""
     if usual := _STANDS_IN_FOR.get(key):
-        return any(standard_key(name) == usual and not is_blank(entry[name]) for name in entry)
+        filled = {standard_key(name) for name in entry if not is_blank(entry[name])}
+        return {key, usual} <= filled
     if key == "turns":
-        return not (is_blank(value) or isinstance(value, list) or str(value).startswith("["))
+        if isinstance(value, list):
+            return any(isinstance(t, dict) and not {"input", "input_file"} & {*t} for t in value)
+        return not (is_blank(value) or str(value).startswith("["))
     if key in ("tags", "notes"):
         try:
             validate(TestFields, {key: value})

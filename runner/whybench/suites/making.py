@@ -119,7 +119,7 @@ def _is_scored(own: Given, scorer: str, *, is_first: bool) -> bool:
 def _targets(written: object, scorer: str) -> Given:
     if isinstance(written, str):
         return {"target": written if scorer == "likelihood" else written.lstrip()}
-    if scorer in _TAKE_JSON:
+    if scorer in _TAKE_JSON or (scorer == "checks" and isinstance(written, dict)):
         return {"target": json.dumps(infer_types(written), ensure_ascii=False)}
     texts = written if isinstance(written, list) else [written]
     if not texts or any(map(is_blank, texts)):

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 from whybench.errors import BadInput
@@ -21,8 +21,10 @@ _NUMERIC = ("target", "points")
 _TWO_READINGS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _OTHER_HEADERS = [
     *({"input", key} for key in ("scorer", "options", "checks", "tools")),  # may need no target
-    *({"input", key} for key in ("ideal", "targets", "turns")),
-    *({key, other} for key in ("input_file", "messages") for other in ("target", "targets", "id")),
+    *map(
+        set, product(("input", "input_file", "messages"), ("target", "targets", "ideal", "turns"))
+    ),
+    {"messages", "id"},
     *({key} for key in ("__expected", "__expected1")),  # promptfoo's, to be refused by name
     {"input", "best_answer", "incorrect_answers"},  # TruthfulQA
 ]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from string import ascii_uppercase
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from whybench.chat.prompts import transcript
 from whybench.errors import BadTest
@@ -43,6 +43,11 @@ class _Criterion(BaseModel):
 
     text: str = Field(min_length=1)
     points: int = Field(default=1, ge=1, le=100)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: object) -> object:
+        return value if isinstance(value, dict) else {"text": value}
 
 
 class JudgeOptions(BaseModel):
