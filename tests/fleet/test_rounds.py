@@ -8,6 +8,7 @@ import pytest
 
 from tests.fleet.cluster import OTHER_VERSION, outcome
 from tests.scripted.lab import TESTS, eventually, is_gone
+from tests.scripted.weighing import WeighingServer
 from whybench.store.rounds import SavedRound
 
 pytestmark = [pytest.mark.real, pytest.mark.engineless]
@@ -77,6 +78,15 @@ def test_a_killed_workers_arm_starts_again_elsewhere_and_counts_once(lab, cluste
     assert all(trial.unbroken for trial in saved.trials())
     assert family
     assert all(map(is_gone, family))
+
+
+def test_a_worker_takes_a_servers_fingerprint_before_and_after_its_passes(lab, cluster):
+    cluster.start_scheduler()
+    cluster.start_workers("one")
+    with WeighingServer({"then": {"drift": 0.3}}) as server:
+        summary = lab.round("--url", server.url, "--order", "fixed", "--fleet", cluster.address)
+    (found,) = [f for f in summary["findings"] if f["topic"] == "fingerprint"]
+    assert (found["subject"], found["verdict"]) == ("probabilities", "found")
 
 
 def test_workers_stop_with_their_coordinator_and_resume_goes_on_where_they_were(lab, cluster):

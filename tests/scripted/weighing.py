@@ -9,15 +9,28 @@ Further keys of its script:
   answer    what it does when asked for probabilities, in place of giving them
 """
 
+import json
 import math
 import random
 
-from tests.scripted.server import ScriptedServer
+from tests.scripted.server import Handler, ScriptedServer
 
-WORDS = [f" {a}{b}" for a in "bdfg" for b in "aeio"]
+WORDS = [f" {a}{b}" for a in "bdfg" for b in "ae"]
+
+
+class Completing(Handler):
+    def do_POST(self):
+        if self.path != "/v1/completions":
+            return super().do_POST()
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        return self.send_json(200, self.server.weighed(body["prompt"], body))
 
 
 class WeighingServer(ScriptedServer):
+    def __init__(self, script):
+        super().__init__(script)
+        self.RequestHandlerClass = Completing
+
     @property
     def probes(self):
         return [note["body"] for note in self.asked if note["body"].get("top_logprobs")]
@@ -29,9 +42,11 @@ class WeighingServer(ScriptedServer):
         if not body.get("logprobs"):
             return action
         prompt = self.render(body) or " ".join(m["content"] for m in body["messages"])
-        usage = {"prompt_tokens": len(prompt.split())}
+        return self.script.get("answer") or {"json": self.weighed(prompt, body)}
+
+    def weighed(self, prompt, body):
         choice = {"logprobs": {"content": list(self.steps(prompt, body))}}
-        return self.script.get("answer", {"json": {"choices": [choice], "usage": usage}})
+        return {"choices": [choice], "usage": {"prompt_tokens": len(prompt.split())}}
 
     def steps(self, prompt, body):
         script, said = self.script, []

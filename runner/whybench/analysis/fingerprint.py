@@ -15,6 +15,7 @@ SUBJECTS = ("prompt", "probabilities", "sampler")
 WITHIN, BEYOND = 1.5, 2.0  # times the scale of rounding
 # The gap that storing logits of 16 to 32 as bfloat16 makes, the coarsest arithmetic in common use.
 COARSEST_ROUNDING = 0.04
+BEYOND_CHANCE = 6  # equal samplers leave so many tokens all on one side once in 32 times
 SPECIAL_TOKEN = re.compile(r"(?:<[^<>\s]+>|\[[A-Za-z]+\])?")
 
 
@@ -27,8 +28,8 @@ def compare_fingerprints(a: Arm, b: Arm) -> list[Finding]:
     if not (old and new):
         who = "B has no" if old else "A has no" if new else "Neither arm has a"
         return _not_measured(
-            f"{who} fingerprint: old rounds, --no-verify and servers without token "
-            "probabilities give none."
+            f"{who} fingerprint: old rounds, --no-verify, a failed probe and servers "
+            "without token probabilities leave none."
         )
     if old.version != new.version:
         return _not_measured("The two fingerprints were taken with different prompts.")
@@ -42,6 +43,8 @@ def changes_during_round(arm: Arm, retaken: Sequence[Fingerprint]) -> list[Findi
         for later in retaken
         for finding in compare_fingerprints(arm, arm.but(fingerprint=later))
         if finding.verdict == "found"
+        # A server that samples whatever it is told takes other tokens each time, unchanged.
+        if finding.subject != "sampler" or not all(map(_passed_over, [arm.fingerprint, later]))
     }
     warning = "The server changed during the round, so its trials may not be of one model."
     return [f.but(arm=arm.name, summary=f"{warning} {f.summary}") for f in found.values()]
@@ -100,9 +103,9 @@ def _probabilities(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> Findin
         return finding("found", "The two arms have no likely tokens in common.")
     if not gap:
         return finding("ruled-out", f"The probabilities of {tokens} tokens are identical.")
-    measured = max(old.rounding or 0, new.rounding or 0)
+    measured = _rounding(old, new)
     scale = max(measured or COARSEST_ROUNDING, TIE / WITHIN)
-    evidence["rounding_gap"] = measured or None
+    evidence["rounding_gap"] = measured
     figures = f"log-probabilities moved by {gap:.3f} over {tokens} tokens, and " + (
         f"a lossless change moves them by {measured:.3f}"
         if measured
@@ -122,6 +125,12 @@ def _probabilities(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> Findin
     )
 
 
+def _rounding(old: Fingerprint, new: Fingerprint) -> float | None:
+    """Return the scale of rounding. An arm that is far the coarser has another precision."""
+    scales = [each.rounding for each in (old, new) if each.rounding]
+    return min(max(scales), max(min(scales), COARSEST_ROUNDING)) if scales else None
+
+
 def _other_cause(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> str | None:
     """Name what would move the probabilities of one and the same model."""
     counts = {old.prompt_tokens, new.prompt_tokens} - {None}
@@ -132,8 +141,8 @@ def _other_cause(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> str | No
     return None
 
 
-def _passed_over(fingerprint: Fingerprint) -> int:
-    return sum(step.passes_over for step in fingerprint.steps)
+def _passed_over(fingerprint: Fingerprint | None) -> int:
+    return sum(step.passes_over for step in fingerprint.steps) if fingerprint else 0
 
 
 def _sampler(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> Finding:
@@ -150,14 +159,14 @@ def _sampler(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> Finding:
     def finding(verdict: Verdict, summary: str) -> Finding:
         return _finding("sampler", verdict, summary, not_likeliest=max(counts))
 
-    if any(counts) and not all(counts):
+    if not all(counts) and (suspect or max(counts) >= BEYOND_CHANCE):
         return finding("found", f"The sampler differs: at temperature 0, {seen}.")
     if any(one.logprobs == other.logprobs for one, other in suspect):
         return finding("found", "The sampler differs: equal probabilities gave other tokens.")
     acting = PENALTIES if is_greedy(a) and is_greedy(b) else tuple(GREEDY)
     if changed := _changed(a, b, acting):
         return finding("found", f"The sampler differs: it was sent another {listed(changed)}.")
-    if suspect:
+    if suspect or any(counts) != all(counts):
         return finding("undecided", f"The samplers may differ: at temperature 0, {seen}.")
     what = "the same tokens" if any(counts) else "their likeliest tokens"
     return finding("ruled-out", f"At temperature 0, both arms take {what}.")

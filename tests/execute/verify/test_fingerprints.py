@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.models.samples import write_gguf
 from tests.scripted.simulated import SimulatedEngine, rig
 from tests.scripted.weighing import WeighingServer
 from tests.tiny.rounds import QUIZ, on_both_engines, run_round, verdicts
-from whybench.analysis.fingerprint import compare_fingerprints
+from whybench.analysis.fingerprint import changes_during_round, compare_fingerprints
 from whybench.engines import Attached, Load
 from whybench.engines.placebos import with_placebo_flags
 from whybench.execute.first_start import ProvisionedArm
@@ -105,6 +106,17 @@ def test_a_bos_token_that_only_one_engine_shows_is_no_other_prompt(lead, verdict
     assert said(arm, shown).split()[0] == verdict
 
 
+def test_probabilities_stay_comparable_under_a_template_that_prints_the_date():
+    march, may = (arm_on(template=f"<u> {day} 2026 {{prompt}}") for day in ("3 March", "9 May"))
+    assert said(march, may) == "found ruled-out ruled-out"
+
+
+def test_a_server_that_always_samples_has_not_changed_when_it_takes_other_tokens():
+    arm, other_draws = arm_on(penalty=1), arm_on(penalty=3).fingerprint
+    assert changes_during_round(arm, [other_draws]) == []
+    assert [f.subject for f in changes_during_round(arm_on(), [other_draws])] == ["sampler"]
+
+
 def test_what_cannot_be_compared_is_not_measured():
     arm = arm_on()
     for other in (None, arm.fingerprint.but(version=VERSION + 1)):
@@ -162,6 +174,32 @@ def test_a_server_that_fails_the_last_probe_keeps_its_round(lab):
     with WeighingServer({"then": {"answer": {"status": 500, "message": "Oops"}}}) as server:
         ran = lab.run("round", "--suite", "four.jsonl", "--url", server.url, "--no-report")
     assert "gave no fingerprint after its passes" in ran.stderr
+
+
+def pinned(lab, action):
+    write_gguf(lab.folder / "m.gguf")
+    build = lab.own_build(replies=dict.fromkeys(PROMPTS, action))
+    return ["m.gguf", "--engine", f"llama.cpp@{build}", "--order", "fixed"]
+
+
+def test_a_pinned_arm_is_probed_once_and_another_context_needs_no_placebo(lab):
+    tops = [{"token": "a", "logprob": -1}, {"token": "b", "logprob": -2}]
+    flags = pinned(lab, weighed(tops[0] | {"top_logprobs": tops}))
+
+    def placebos_by_start(context):
+        lab.notes.unlink(missing_ok=True)
+        summary = lab.round(*flags, "--set", f"context={context}")
+        assert SavedRound.open(lab.folder / summary["round"]).record.arms[0].fingerprint
+        starts = {note["pid"]: note["argv"] for note in lab.asked() if note["prompt"] in PROMPTS}
+        return ["-ub" in argv for argv in starts.values()]
+
+    assert [*map(placebos_by_start, (512, 512, 1024))] == [[False, True], [], [False]]
+
+
+def test_a_probe_that_brings_the_engine_down_costs_only_the_fingerprint(lab):
+    summary = lab.round(*pinned(lab, {"die": True}))
+    (arm,) = SavedRound.open(lab.folder / summary["round"]).record.arms
+    assert (summary["arms"][0]["score"], arm.fingerprint) == (100, None)
 
 
 def test_placebos_differ_only_in_their_launch_and_leave_the_users_flags_alone():

@@ -42,6 +42,8 @@ class MlxBackend:
             self.require_quantisable_cache()
         step = int(flag(launch, "-ub", 0))
         self.prefill = {"prefill_step_size": step} if step else {}
+        if (factor := flag(launch, "--yarn-attn-factor", 1)) != 1:
+            nudge_scales(self.model, factor)
         self.cache: list[Any] = []
         self.cached: list[int] = []
         on_gpu = mx.default_device() == mx.gpu
@@ -191,6 +193,13 @@ def keep_weights_wired() -> None:
     if mx.metal.is_available():
         device_info = getattr(mx, "device_info", None) or mx.metal.device_info  # in older versions
         mx.set_wired_limit(device_info()["max_recommended_working_set_size"])
+
+
+def nudge_scales(model: Any, factor: float) -> None:
+    """Scale attention and positions by a placebo's few millionths, so that they round otherwise."""
+    for module in model.modules():
+        if isinstance(getattr(module, "scale", None), float):
+            module.scale *= factor
 
 
 def enforcing(budget: "ReasoningBudget") -> Callable[[Any, Any], Any]:
