@@ -43,7 +43,8 @@ def llama(model: str, engine: str = "llama.cpp@9222", quant: str = "Q8_0", **giv
 def changes(model: str) -> Iterator[Case]:
     flash = {"flash_attention": True}  # a quantised cache needs it
     for name, right, changed in [
-        ("None", "identical", {"context": 512}),  # or both would be one cached fingerprint
+        # An idle flag, or both would be one cached fingerprint.
+        ("None", "identical", {"engine_args": ["--timeout", "601"]}),
         ("Batch size 8", "rounding", {"engine_args": ["-ub", "8"]}),
         ("Flash attention", "rounding", flash),
         ("KV cache q8_0", "rounding", flash | {"kv_cache_type": "q8_0"}),

@@ -80,6 +80,11 @@ def test_the_same_gap_is_rounding_on_a_model_that_rounds_more():
     assert said(arm_on(**coarse), drifted) == "ruled-out rounding ruled-out"
 
 
+def test_an_arm_that_rounds_far_more_coarsely_than_the_other_has_another_precision():
+    coarse = arm_on(rounding=8 * ROUNDING, drift=6 * ROUNDING)
+    assert said(arm_on(), coarse) == "ruled-out found ruled-out"
+
+
 def test_where_rounding_cannot_be_measured_a_large_gap_is_still_found():
     exact, drifted = arm_on(rounding=0), arm_on(rounding=0, drift=0.3)
     assert exact.fingerprint.rounding is None
