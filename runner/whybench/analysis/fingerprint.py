@@ -13,8 +13,8 @@ from whybench.units import listed
 
 SUBJECTS = ("prompt", "probabilities", "sampler")
 WITHIN, BEYOND = 1.5, 2.0  # times the scale of rounding
-# The gap that storing logits of 16 to 32 as bfloat16 makes, the coarsest arithmetic in common use.
-COARSEST_ROUNDING = 0.04
+BEYOND_A_GUESS = 4.0  # where no scale was measured, since some engines compute in 8 bits
+BFLOAT16_ROUNDING = 0.04  # the gap that storing logits of 16 to 32 in that type makes
 BEYOND_CHANCE = 6  # equal samplers leave so many tokens all on one side once in 32 times
 SPECIAL_TOKEN = re.compile(r"(?:<[^<>\s]+>|\[[A-Za-z]+\])?")
 
@@ -104,31 +104,32 @@ def _probabilities(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> Findin
     if not gap:
         return finding("ruled-out", f"The probabilities of {tokens} tokens are identical.")
     measured = _rounding(old, new)
-    scale = max(measured or COARSEST_ROUNDING, TIE / WITHIN)
+    scale = max(measured or BFLOAT16_ROUNDING, TIE / WITHIN)
     evidence["rounding_gap"] = measured
     figures = f"log-probabilities moved by {gap:.3f} over {tokens} tokens, and " + (
         f"a lossless change moves them by {measured:.3f}"
         if measured
-        else f"16-bit rounding can move them by {COARSEST_ROUNDING}"
+        else f"16-bit rounding can move them by {BFLOAT16_ROUNDING}"
     )
     if gap <= WITHIN * scale:
         evidence["rounding"] = True
         return finding("ruled-out", f"The probabilities differ only by rounding: {figures}.")
     if other_cause := _other_cause(a, b, old, new):
         return finding("undecided", f"The probabilities differ, but {other_cause}.")
-    if gap <= BEYOND * scale:
+    if gap <= (BEYOND if measured else BEYOND_A_GUESS) * scale:
         return finding("undecided", f"The probabilities may differ beyond rounding: {figures}.")
+    hidden = "" if old.prompt and new.prompt else ", a prompt that the server does not show,"
     return finding(
         "found",
         f"The probabilities differ beyond rounding: {figures}. That means other weights, "
-        "another precision or a faulty engine.",
+        f"another precision{hidden} or a faulty engine.",
     )
 
 
 def _rounding(old: Fingerprint, new: Fingerprint) -> float | None:
     """Return the scale of rounding. An arm that is far the coarser has another precision."""
     scales = [each.rounding for each in (old, new) if each.rounding]
-    return min(max(scales), max(min(scales), COARSEST_ROUNDING)) if scales else None
+    return min(max(scales), max(min(scales), BFLOAT16_ROUNDING)) if scales else None
 
 
 def _other_cause(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> str | None:

@@ -89,6 +89,7 @@ def test_where_rounding_cannot_be_measured_a_large_gap_is_still_found():
     exact, drifted = arm_on(rounding=0), arm_on(rounding=0, drift=0.3)
     assert exact.fingerprint.rounding is None
     assert said(exact, drifted) == "ruled-out found ruled-out"
+    assert said(exact, arm_on(rounding=0, drift=0.15)) == "ruled-out undecided ruled-out"
 
 
 def test_one_penalty_on_both_sides_is_not_found_to_differ_when_rounding_parts_the_replies():
