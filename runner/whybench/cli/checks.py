@@ -7,7 +7,7 @@ from typer import Context, Exit
 from whybench.cli import options
 from whybench.cli.options import argument, option, passes_on, request_of, results_folder, switch
 from whybench.cli.output import emit, terminal
-from whybench.errors import Untrusted
+from whybench.errors import BadInput, Untrusted
 
 
 @passes_on(options.CONFIG, *options.ARM_FLAGS, *options.INSTALL_FLAGS)
@@ -48,6 +48,18 @@ def doctor_command(
     capture: Annotated[
         bool, switch("--capture", "Save the probes' raw output, without personal details.")
     ] = False,
+    self_test: Annotated[
+        bool,
+        switch(
+            "--self-test",
+            "Also try the engines, the sandbox and the sensors for real, and save a capture. "
+            "Takes a few minutes, and exits with 1 if a check fails.",
+        ),
+    ] = False,
+    engine: Annotated[
+        list[str] | None,
+        option("--engine", "NAME[@BUILD]", "Self-test this engine, and no other. Repeatable."),
+    ] = None,
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
@@ -58,5 +70,13 @@ def doctor_command(
     from whybench.reports.terminal.checks import checkup_text
     from whybench.workflows.doctor import examine
 
-    checkup = examine(model, results_folder(results), capture=capture)
+    if engine and not self_test:
+        raise BadInput("--engine chooses what the self-test tries.", "Add --self-test.")
+    test = None
+    if self_test:
+        from whybench.workflows.self_test import plan_self_test
+
+        test = plan_self_test(engine or (), terminal)
+    checkup = examine(model, results_folder(results), capture=capture, test=test)
     emit(checkup if json else checkup_text(checkup))
+    raise Exit(1 if checkup.failed else 0)

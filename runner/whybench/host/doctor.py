@@ -8,6 +8,7 @@ import queue
 import re
 import sys
 from pathlib import Path
+from typing import Any, Literal
 
 from pydantic import JsonValue
 
@@ -65,6 +66,13 @@ NVIDIA_KEYS = ("Product Name", "Driver Version", "CUDA Version", "Attached GPUs"
 NVIDIA_VALUE = re.compile(r"-?[\d.]+ (MiB|MHz|C|W|%|us)|P\d+|(Not )?Active|(En|Dis)abled|N/A")
 
 
+class SelfCheck(Record):
+    name: str
+    result: Literal["passed", "failed", "not-measured", "skipped"]
+    detail: str
+    data: dict[str, Any] = {}  # what it was judged on, for whoever reads a capture
+
+
 class Checkup(Record):
     host: Host
     model_bytes: int | None
@@ -73,6 +81,11 @@ class Checkup(Record):
     unavailable: dict[str, str]  # each reading's reason
     keeps_awake_with: str | None
     capture: Path | None
+    self_test: list[SelfCheck] | None = None
+
+    @property
+    def failed(self) -> list[SelfCheck]:
+        return [check for check in self.self_test or () if check.result == "failed"]
 
 
 def try_probes() -> tuple[Coverage, dict[str, JsonValue]]:

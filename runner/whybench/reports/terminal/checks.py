@@ -23,6 +23,8 @@ def checkup_text(checkup: Checkup) -> str:
         _group_readings("Measured, by source:", checkup.measured),
         _group_readings("Not measured, by reason:", checkup.unavailable),
     ]
+    if checkup.self_test:
+        parts.append(_self_test(checkup))
     if checkup.capture:
         parts.append([f"Raw probe output is in {checkup.capture}. Read it before you send it."])
     return "\n\n".join(map("\n".join, parts))
@@ -53,6 +55,22 @@ def _host(checkup: Checkup) -> Iterator[str]:
     seen = {TOPICS.get(name) for name in checkup.measured}
     if blind := sorted(set(TOPICS.values()) - seen):
         yield f"With no {listed(blind)} readings, rounds cannot rule out such causes."
+
+
+def _self_test(checkup: Checkup) -> Iterator[str]:
+    checks = checkup.self_test or []
+    yield "Self-test:"
+    width = max(len(check.name) for check in checks)
+    for check in checks:
+        result = "FAILED" if check.result == "failed" else check.result.replace("-", " ")
+        first, *more = check.detail.strip().splitlines() or [""]
+        yield f"  {result:<12}  {check.name:<{width}}  {first}"
+        yield from (f"    {line}" for line in more)
+    failed = [check.name for check in checkup.failed]
+    verdict = f"The self-test failed: {listed(failed)}." if failed else "The self-test passed."
+    if unmeasured := [check.name for check in checks if check.result == "not-measured"]:
+        verdict += f" It could not measure {listed(unmeasured)}."
+    yield verdict
 
 
 def _group_readings(heading: str, readings: Mapping[str, str]) -> Iterator[str]:
