@@ -34,6 +34,10 @@ class Untrusted(WhybenchError):
     exit_code = 3
 
 
+class TimeUp(WhybenchError):
+    """The deadline came while the trials were still being prepared."""
+
+
 class Interrupted(WhybenchError):
     exit_code = 130
 

@@ -1,9 +1,12 @@
 """Values and quantities as people read and write them."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 UNSET = "default"  # what a user writes to leave a setting unset
+# Text from a model, a server or a file must not steer the terminal, or the order of a page's text.
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def format_bytes(count: float) -> str:
@@ -36,7 +39,7 @@ def count(number: int, noun: str) -> str:
 def listed(names: Sequence[str], most: int = 5) -> str:
     """Join names: 'a', 'a and b', 'a, b, c, d, e and 7 more'."""
     *others, last = [*names[:most], f"{len(names) - most} more"] if names[most:] else names
-    return f"{', '.join(others)} and {last}" if others else last
+    return one_line(f"{', '.join(others)} and {last}" if others else last)
 
 
 def spell(value: object) -> str:
@@ -51,6 +54,21 @@ def spell(value: object) -> str:
         case str() | int() | list() | tuple() | dict():
             return json.dumps(value, ensure_ascii=False)
     return str(value)
+
+
+def harmless(text: str) -> str:
+    """Spell out control characters, but for tabs and line breaks."""
+    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    """Spell out line breaks too, so that an id or a name cannot pass for a line of ours."""
+    return harmless(text).replace("\n", "\\n")
+
+
+def as_lines(lines: Iterable[str]) -> str:
+    """Join lines, each of which stays one line whatever it holds."""
+    return "\n".join(map(one_line, lines))
 
 
 def whole_characters(text: str) -> str:

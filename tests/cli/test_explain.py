@@ -15,21 +15,12 @@ def causes(explanation):
     return {f["subject"]: f["verdict"] for f in explanation["findings"] if f["topic"] == "cause"}
 
 
-def own_build(lab, name, **script):
-    """With a script of its own, so that two builds can differ."""
-    path = lab.own_build(**script)
-    kept = lab.write(f"{name}.json", (lab.folder / "script.json").read_text())
-    program = lab.write(f"{name}/llama-server", path.read_text().replace("script.json", kept.name))
-    program.chmod(0o755)
-    return ["--engine", f"llama.cpp@{program}", "--set", "gpu_layers=0"]
-
-
 @pytest.fixture
 def upgraded(lab):
     """The build, which does harm, and a setting, which does none, change together."""
     write_gguf(lab.folder / "m.gguf")
-    lab.round("m.gguf", "--name", "old", *own_build(lab, "one"), *TWICE)
-    worse = own_build(lab, "two", replies=WRONG)
+    lab.round("m.gguf", "--name", "old", *lab.named_build("one"), *TWICE)
+    worse = lab.named_build("two", replies=WRONG)
     lab.round("m.gguf", "--name", "new", *worse, "--set", "top_k=5", *TWICE)
     return lab
 
@@ -54,7 +45,8 @@ def test_two_changes_are_confounded_until_the_follow_up_has_run(upgraded):
     follow_up = lab.json("show", settled["follow_up"])
     assert (follow_up["kind"], follow_up["suites"]) == ("follow-up", {"four": 4})
     assert follow_up["trials"] == 4  # the one reply that changed, on each arm
-    assert lab.json("explain") == settled
+    (seal := lab.folder / follow_up["round"] / "seal.json").unlink()  # as a late kill leaves it
+    assert (lab.json("explain", "--run"), seal.exists()) == (settled, True)
     assert (lab.folder / "whybench.lock").read_bytes() == lock
 
 
@@ -133,8 +125,8 @@ def test_next_commands_run_as_printed_when_the_rounds_lie_elsewhere(lab, serve):
 def test_a_gate_that_runs_confirms_a_single_pass_and_fails(lab):
     write_gguf(lab.folder / "m.gguf")
     once = ["m.gguf", "--order", "fixed", "--no-verify"]
-    lab.round(*once, *own_build(lab, "one"))
-    lab.round(*once, *own_build(lab, "two", replies=WRONG))
+    lab.round(*once, *lab.named_build("one"))
+    lab.round(*once, *lab.named_build("two", replies=WRONG))
 
     [command] = lab.json("gate", expect=5)["gate"]["next"]
     settled = lab.json(*shlex.split(command)[1:], expect=4)
@@ -145,8 +137,8 @@ def test_a_gate_that_runs_confirms_a_single_pass_and_fails(lab):
 
 def test_a_follow_up_stops_at_its_deadline_and_the_next_run_goes_on_with_it(lab):
     write_gguf(lab.folder / "m.gguf")
-    lab.round("m.gguf", *own_build(lab, "one"), *TWICE)
-    lab.round("m.gguf", *own_build(lab, "two", replies=WRONG), "--set", "top_k=5", *TWICE)
+    lab.round("m.gguf", *lab.named_build("one"), *TWICE)
+    lab.round("m.gguf", *lab.named_build("two", replies=WRONG), "--set", "top_k=5", *TWICE)
     script = lab.folder / "one.json"
     sound = script.read_text()
     script.write_text(json.dumps(json.loads(sound) | {"replies": {"Q-b": {"hang": True}}}))

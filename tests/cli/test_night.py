@@ -7,17 +7,16 @@ import pty
 import resource
 import termios
 
-import pytest
-
-from tests.scripted.faults import SLOW, survive_a_fault
+from tests.scripted.faults import SLOW, a_round
 from tests.scripted.lab import eventually
 
 FIXED = ("--order", "fixed")
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2])
-def test_after_a_kill_and_a_resume_every_trial_counts_once(lab, seed):
-    survive_a_fault(lab, seed)
+def test_after_a_kill_and_a_resume_every_trial_counts_once(lab):
+    job = a_round(lab)
+    for seed in (1, 5):  # of the runner, and of its engine
+        job.survive(seed)
 
 
 def test_resume_runs_only_the_trial_that_kept_failing(lab, serve):
@@ -115,10 +114,15 @@ def test_until_stops_a_hung_round_and_resume_finishes_it(lab, serve):
     assert lab.json("resume")["arms"][0]["outcomes"] == {"scored": 4}
 
 
-def test_a_silent_engine_costs_its_test_no_points(lab, serve):
+def test_timeouts_cost_no_points_are_counted_in_the_list_and_are_run_again(lab, serve):
     server = serve(replies={"Q-b": {"hang": True}})
-    (arm,) = lab.round("--url", server.url, *FIXED, "--max-silence", "1s")["arms"]
+    summary = lab.round("--url", server.url, *FIXED, "--max-silence", "1s", expect=3)
+    (arm,) = summary["arms"]
     assert (arm["outcomes"], arm["score"]) == ({"scored": 3, "timeout": 1}, 100)
+    assert "partial  100.0 (3 of 4 tests)" in lab.run("list").stdout
+
+    server.script["replies"].clear()
+    assert lab.json("resume", "--no-report")["arms"][0]["outcomes"] == {"scored": 4}
 
 
 def test_an_arm_that_will_not_load_costs_only_itself(lab):
@@ -176,3 +180,13 @@ def test_a_line_that_a_power_cut_zeroed_is_run_again(lab, serve):
     trials = folder / "trials.jsonl"
     trials.write_bytes(bytes(100) + trials.read_bytes()[100:])
     assert lab.json("resume", "--no-report")["arms"][0]["outcomes"] == {"scored": 4}
+
+
+def test_a_damaged_line_is_run_again_and_then_no_longer_warned_of(lab, serve):
+    folder = lab.folder / lab.round("--url", serve().url, *FIXED, "--no-verify")["round"]
+    (folder / "seal.json").unlink()
+    trials = folder / "trials.jsonl"
+    trials.write_bytes(trials.read_bytes().replace(b'"test":"b"', b"garbage"))
+    resumed = lab.run("resume", "--no-report")
+    assert ("damaged at line 2" in resumed.stderr, "(4 scored)" in resumed.stdout) == (True, True)
+    assert lab.run("list").stderr == ""

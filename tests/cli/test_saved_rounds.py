@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from whybench.errors import BadInput
+from whybench.errors import BadInput, WhybenchWarning
 from whybench.progress import Progress
 from whybench.workflows.show import list_rounds, show_round
 
@@ -93,8 +93,8 @@ def test_a_torn_last_line_is_left_out_and_a_damaged_one_is_named(results):
     assert (summary.status, summary.trials) == ("partial", 7)
 
     trials.write_bytes(trials.read_bytes() + b"\n")
-    with pytest.raises(BadInput, match="line 8, is damaged"):
-        show_round(results, "latest", Progress())
+    with pytest.warns(WhybenchWarning, match="damaged at line 8"):
+        assert show_round(results, "latest", Progress()).trials == 7
 
 
 def test_a_newer_format_is_refused_and_hides_no_other_round(results):

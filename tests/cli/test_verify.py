@@ -1,6 +1,7 @@
 import pytest
 
 from tests.scripted.knobs import KnobServer, without
+from tests.scripted.lab import eventually
 
 
 @pytest.fixture
@@ -40,3 +41,14 @@ def test_the_effort_sweep_has_an_arm_for_each_level(lab, url):
     plan = lab.round("--url", url, "--config", "effort-sweep", "--dry-run")
     levels = [arm["settings"]["reasoning_effort"] for arm in plan["arms"]]
     assert levels == ["low", "medium", "high"]
+
+
+def test_an_interrupted_check_has_printed_the_verdicts_that_it_reached(lab):
+    with KnobServer({}) as toy:
+        respond = toy.respond
+        toy.respond = lambda body: {"hang": True} if body.get("stop") else respond(body)
+        knobs = ["--knob", "temperature=0.7", "--knob", "stop=END"]
+        runner = lab.start("verify", "--url", toy.url, *knobs)
+        eventually(lambda: "Probing the default" in runner.stderr.readline())
+        runner.kill()
+        assert "temperature=0.7 is applied" in runner.communicate()[0]

@@ -36,8 +36,8 @@ class Lab:
         path.write_text(text)
         return path
 
-    def server_command(self, **script):
-        path = self.write("script.json", json.dumps({"notes": str(self.notes), **script}))
+    def server_command(self, name="script", /, **script):
+        path = self.write(f"{name}.json", json.dumps({"notes": str(self.notes), **script}))
         return shlex.join([sys.executable, "-S", str(SERVER), str(path)])
 
     def launch(self, **script):
@@ -49,6 +49,13 @@ class Lab:
         path = self.write("my build/bin/llama-server", text)
         path.chmod(0o755)
         return path
+
+    def named_build(self, name, **script):
+        """The flags for a build with a script of its own, so that two builds can differ."""
+        command = self.server_command(name, template="{prompt}", **script)
+        program = self.write(f"{name}/llama-server", f'#!/bin/sh\nexec {command} "$@"\n')
+        program.chmod(0o755)
+        return ["--engine", f"llama.cpp@{program}", "--set", "gpu_layers=0"]
 
     def start(self, *arguments, **options):
         return subprocess.Popen(
@@ -96,8 +103,8 @@ def read_lines(path):
     return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 30
+def eventually(condition, patience_s=30):
+    deadline = time.monotonic() + patience_s
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)

@@ -5,7 +5,7 @@ for a launched server or for a user's own build.
 
 A script is a dict. `replies` maps a part of a prompt to what happens:
   {"content": [...], "reasoning": [...], "finish": "length", "usage": {...}}   a streamed reply
-  {"status": 500, "message": "..."}                                            a refusal
+  {"status": 500, "message": "...", "retry_after": "3"}                        a refusal
   {"json": {...}}                                                              a whole answer
   {"die": True}  {"hang": True}  {"endless": True}  {"after": True}  {"pause": seconds}
 Other keys: models, props, template (renders prompts), refuse (fields), key, print, exit, notes.
@@ -25,6 +25,7 @@ from socketserver import ThreadingTCPServer
 
 class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
+    retry_after = None
 
     def log_message(self, *_):
         pass
@@ -64,6 +65,7 @@ class Handler(BaseHTTPRequestHandler):
         if "json" in action:
             return self.send_json(200, action["json"])
         if "status" in action:
+            self.retry_after = action.get("retry_after")
             return self.send_json(action["status"], {"error": {"message": action["message"]}})
         self.begin(200, "text/event-stream")
         content = itertools.repeat("again ") if action.get("endless") else action.get("content", [])
@@ -80,7 +82,11 @@ class Handler(BaseHTTPRequestHandler):
         self.send_frame(finish | action.get("extra", {}))
         words = sum(len(message["content"].split()) for message in body["messages"])
         usage = {"prompt_tokens": words + 5, "completion_tokens": tokens} | action.get("usage", {})
-        return self.send_frame({"choices": [], "usage": usage})
+        self.send_frame({"choices": [], "usage": usage})
+        if ending := action.get("stays_open_after"):
+            self.wfile.write(ending.encode())
+            self.rfile.read()  # until the client hangs up
+        return None
 
     def send_frame(self, frame):
         self.wfile.write(f"data: {json.dumps(frame)}\n\n".encode())
@@ -92,6 +98,8 @@ class Handler(BaseHTTPRequestHandler):
     def begin(self, status, content_type):
         self.send_response(status)
         self.send_header("Content-Type", content_type)
+        if self.retry_after:
+            self.send_header("Retry-After", self.retry_after)
         self.end_headers()
 
 

@@ -30,6 +30,7 @@ from whybench.analysis.volatility import volatile_findings
 from whybench.records.finding import Finding, Verdict
 from whybench.records.round import (
     FLAG_MEANINGS,
+    RUN_AGAIN,
     Arm,
     Build,
     Flag,
@@ -61,6 +62,7 @@ class ArmSummary(Record):
     score: float | None
     score_interval: tuple[float, float] | None  # 95%, for other tests like these
     score_bounds: tuple[float, float] | None
+    tests_scored: int
     tests_left_out: int
     score_on_shared_tests: float | None = None  # if the arms were not all scored on the same
     dimensions: dict[str, float | None]
@@ -197,7 +199,7 @@ def _is_own(test: Test) -> bool:
 
 
 def _status_at_rest(loaded: LoadedRound, trials: Sequence[Trial]) -> Status:
-    settled = sum(trial.outcome not in ("error", "ungraded") for trial in trials)
+    settled = sum(trial.outcome not in (*RUN_AGAIN, "ungraded") for trial in trials)
     if settled == loaded.record.planned_trials:
         return "complete"
     all_loaded = not any(arm.failure for arm in loaded.record.arms)
@@ -217,10 +219,8 @@ def _summarise_arm(record: Round, arm: Arm, trials: Sequence[Trial]) -> ArmSumma
     readings = [trial.telemetry for trial in trials]
     fullest = max(readings, key=lambda reading: reading.peak_memory_bytes or 0, default=None)
     temperatures = [reading.temperature_c for reading in readings]
-    # A grader's failure may quote the test or the reply.
-    hidden = {(suite.name, "ungraded") for suite in record.suites if suite.private}
     failures = (
-        f"{t.test}: {t.outcome if (t.suite, t.outcome) in hidden else t.why}"
+        f"{t.test}: {record.reason_to_show(t)}"
         for t in trials
         if t.score is None and t.outcome != "scored"
     )
@@ -236,6 +236,7 @@ def _summarise_arm(record: Round, arm: Arm, trials: Sequence[Trial]) -> ArmSumma
         score=score.value,
         score_interval=None if is_published(record) else score.interval,
         score_bounds=score.bounds,
+        tests_scored=score.tests_scored,
         tests_left_out=score.tests_left_out,
         outcomes=dict(Counter(trial.outcome for trial in trials).most_common()),
         dimensions={name: part.value for name, part in dimension_scores(record, trials).items()},

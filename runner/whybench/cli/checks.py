@@ -1,13 +1,15 @@
 """The commands that check a setup without running a round: `verify` and `doctor`."""
 
+import sys
+from functools import partial
 from typing import Annotated
 
 from typer import Context, Exit
 
 from whybench.cli import options
 from whybench.cli.options import argument, option, passes_on, request_of, results_folder, switch
-from whybench.cli.output import emit, terminal
 from whybench.errors import BadInput, Untrusted
+from whybench.cli.output import emit, say, terminal
 
 
 @passes_on(options.CONFIG, *options.ARM_FLAGS, *options.INSTALL_FLAGS)
@@ -25,16 +27,19 @@ def verify_command(
 
     Example: whybench verify ~/models/model.gguf --knob reasoning_effort=low,high
     """
-    from whybench.reports.terminal.checks import knobs_text
+    from whybench.reports.terminal.checks import KnobPrinter
     from whybench.workflows.verify import verify
 
-    arms = verify(request_of(context, "knob"), knob or (), terminal)
+    printer = KnobPrinter(partial(say, stream=sys.stderr if json else sys.stdout))
+    arms = verify(request_of(context, "knob"), knob or (), terminal, printer)
+    printer.finish(arms)
     knobs = [finding for arm in arms for finding in arm.knobs]
     groups = {
         "findings": [f for f in knobs if not f.is_of_a_default or f.verdict == "ignored"],
         "defaults": [f for f in knobs if f.is_of_a_default],
     }
-    emit(groups if json else knobs_text(arms))
+    if json:
+        emit(groups)
     raise Exit(Untrusted.exit_code if any(arm.ignored for arm in arms) else 0)
 
 

@@ -16,7 +16,7 @@ from whybench.cli.bisect import bisect_command
 from whybench.cli.checks import doctor_command, verify_command
 from whybench.cli.exchange import archive_command, export_command, import_command
 from whybench.cli.explain import explain_command, gate_command
-from whybench.cli.output import emit, say, terminal
+from whybench.cli.output import emit, hanging, say, terminal
 from whybench.cli.publish import leaderboard_command, report_command
 from whybench.cli.rounds import (
     list_command,
@@ -62,6 +62,7 @@ def whybench(
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _stand_in_for_closed_streams()
     _outlive_the_terminal()
     _tune_gc()
     _show_our_warnings()
@@ -71,7 +72,7 @@ def main() -> NoReturn:
         if os.environ.get("WHYBENCH_DEBUG"):
             traceback.print_exc()
         error = _as_our_error(cause)
-    say(f"Error: {error}", sys.stderr)
+    say(f"Error: {hanging(error.cause)}\n{error.remedy}", sys.stderr)
     if "--json" in sys.argv:
         emit({"error": str(error), "exit_code": error.exit_code})
     sys.exit(error.exit_code)
@@ -94,6 +95,15 @@ def _show_our_warnings() -> None:
 
     warnings.showwarning = show
     warnings.simplefilter("always", WhybenchWarning)
+
+
+def _stand_in_for_closed_streams() -> None:
+    """Open them on nothing, or else a round's files would get their descriptors."""
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_RDWR)  # the lowest that is free
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, "r" if name == "stdin" else "w"))
 
 
 def _outlive_the_terminal() -> None:

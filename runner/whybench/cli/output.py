@@ -1,6 +1,7 @@
 """Prints results on stdout, and progress on stderr: a live line on a terminal, else plain ones."""
 
 import json
+import os
 import re
 import sys
 import time
@@ -10,29 +11,29 @@ from threading import Event, Thread
 from typing import Any, TextIO
 
 from whybench.progress import Progress, RoundProgress
-from whybench.units import format_bytes, format_duration
+from whybench.units import format_bytes, format_duration, harmless, one_line
 
-# Text from a model, a server or a file must not steer the terminal.
-CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 LIVE_REFRESHES_A_SECOND = 4
 PLAIN_INTERVAL_S = 15
-
-
-def harmless(text: str) -> str:
-    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def say(text: str, stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
     encoding = stream.encoding or "utf-8"
-    print(harmless(text).encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+    try:
+        print(harmless(text).encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+    except BrokenPipeError:  # its reader has gone, which says nothing about the work
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def emit(content: object) -> None:
     """Print a result: text as it is, and anything else as JSON."""
-    if isinstance(content, str):
-        return say(content)
-    return print(json.dumps(content, indent=2, default=_fields), flush=True)
+    say(content if isinstance(content, str) else json.dumps(content, indent=2, default=_fields))
+
+
+def hanging(message: str) -> str:
+    """Indent all but the first line, so that what a message quotes cannot pass for another."""
+    return re.sub(r"\n(?=\S)", "\n  ", message)
 
 
 def _fields(record: Any) -> object:
@@ -49,7 +50,7 @@ class TerminalProgress(Progress):
     def note(self, message: str) -> None:
         if message not in self._said:  # several arms often have the same thing to say
             self._said.add(message)
-            _tell(message)
+            _tell(hanging(message))
 
     def warn(self, message: str) -> None:
         self.note(f"Warning: {message}")
@@ -62,7 +63,7 @@ class TerminalProgress(Progress):
 
     @contextmanager
     def step(self, label: str, total_bytes: int | None = None) -> Iterator[Callable[[int], None]]:
-        began, done = time.monotonic(), 0
+        label, began, done = one_line(label), time.monotonic(), 0
 
         def advance(more: int) -> None:
             nonlocal done
@@ -99,7 +100,7 @@ class TerminalProgress(Progress):
             line += f" (at most {format_duration(now.reply_seconds_left)} more)"
         if now.seconds_left is not None:
             line += f"; about {format_duration(now.seconds_left)} left"
-        return line
+        return one_line(line)
 
     @contextmanager
     def _showing(self, line: Callable[[], str]) -> Iterator[None]:
@@ -126,7 +127,7 @@ def _live(line: Callable[[], str]) -> AbstractContextManager[object]:
     from rich.text import Text
 
     return Live(
-        get_renderable=lambda: Text(harmless(line()), no_wrap=True, overflow="ellipsis"),
+        get_renderable=lambda: Text(line(), no_wrap=True, overflow="ellipsis"),
         console=Console(stderr=True),
         refresh_per_second=LIVE_REFRESHES_A_SECOND,
         transient=True,

@@ -13,7 +13,7 @@ from whybench.engines.client.field_names import ALL_KNOWN
 from whybench.engines.client.server import VARIABLE, ApiKey, Server, connect
 from whybench.engines.client.stream import Reply
 from whybench.engines.client.timeouts import CONNECT_S, Timeouts, loading_limit_s
-from whybench.engines.launching import StartFailed, launch
+from whybench.engines.launching import launch
 from whybench.engines.llama_cpp.engine import read_sampler
 from whybench.engines.ollama import OllamaServer
 from whybench.engines.protocol import Load
@@ -98,7 +98,7 @@ class Attached:
     def _reach(
         self, key: ApiKey, load: Load, log: Path
     ) -> Iterator[tuple[httpx.Client, int | None]]:
-        """Yield a client, and the server's process if we started it. Some servers log their key."""
+        """Yield a client, and the server's process if we started it."""
         if self.url:
             with connect(self.url, key.value) as http:
                 yield http, None
@@ -107,15 +107,8 @@ class Attached:
         def command(port: int) -> list[str]:
             return ["/bin/sh", "-c", str(self.command).replace(PORT, str(port))]
 
-        try:
-            with launch(command, load, log, api_key=key.value) as launched:
-                key.mask_file(log)
-                yield launched.http, launched.child.pid
-        except StartFailed as failure:
-            failure.cause = key.masked(failure.cause)
-            raise
-        finally:
-            key.mask_file(log)
+        with launch(command, load, log, api_key=key) as launched:
+            yield launched.http, launched.child.pid
 
     def _model_at(self, http: httpx.Client, wanted: str | None) -> str:
         served = _served_models(http)

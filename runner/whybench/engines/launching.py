@@ -14,12 +14,12 @@ import httpx
 
 from whybench.engines.client.dig import dig, dig_text
 from whybench.engines.client.field_names import Spelling
-from whybench.engines.client.server import Server, connect, query
+from whybench.engines.client.server import ApiKey, Server, connect, query
 from whybench.engines.client.timeouts import loading_limit_s
 from whybench.engines.protocol import Load
 from whybench.errors import Untrusted, WhybenchError
-from whybench.system.process import Child, log_tail
 from whybench.system.process_table import holds_port
+from whybench.system.process import TAIL_LINES, Child, log_tail
 from whybench.units import format_duration
 
 HOST = "127.0.0.1"
@@ -31,6 +31,7 @@ NO_MEMORY = re.compile(
     r"|MemoryError|metal::malloc|not left to load: .*(memory|swap)",
     re.IGNORECASE,
 )
+NO_KEY = ApiKey("")
 KILLED = f"status {128 + signal.SIGKILL}"
 
 
@@ -39,7 +40,9 @@ class StartFailed(WhybenchError):
 
     def __init__(self, what: str, log: Path, output: str) -> None:
         # The first error is usually the reason, and can be far from the end.
-        tail = log_tail(log)
+        # No more than this start printed: an earlier one may have logged a private prompt.
+        own_lines = sum(bool(line.strip()) for line in output.splitlines())
+        tail = log_tail(log, min(own_lines, TAIL_LINES)) if own_lines else ""
         errors = [line for line in output.splitlines() if ERROR_LINE.search(line)]
         earlier = [f"  {line}" for line in errors if line not in tail][:MAX_EARLIER_ERRORS]
         said = ["Its first errors:", *earlier] if earlier else []
@@ -81,7 +84,7 @@ def launch(
     *,
     ready_route: str = "/v1/models",
     env: Mapping[str, str] | None = None,
-    api_key: str | None = None,
+    api_key: ApiKey = NO_KEY,
 ) -> Iterator[Launched]:
     """Run the command that is made for a free port, until the block ends."""
     port = free_port()
@@ -92,7 +95,10 @@ def launch(
             file.seek(earlier)
             return file.read().decode(errors="replace")
 
-    with Child(command(port), log, env) as child, connect(f"http://{HOST}:{port}", api_key) as http:
+    with (
+        Child(command(port), log, env, secret=api_key.secret) as child,  # some log their key
+        connect(f"http://{HOST}:{port}", api_key.value) as http,
+    ):
         load.on_process(child.pid)
         limit_s = loading_limit_s(load.size_bytes)
         deadline = time.monotonic() + limit_s

@@ -282,4 +282,4 @@ def _counts(frame: dict[str, Any], cache_was_empty: bool) -> dict[str, Any]:
 
 
 def _milliseconds(nanoseconds: object) -> float | None:
-    return nanoseconds / NS_PER_MS if type(nanoseconds) is int and nanoseconds < 2**63 else None
+    return nanoseconds / NS_PER_MS if type(nanoseconds) is int and 0 < nanoseconds < 2**63 else None

@@ -5,8 +5,8 @@ Apprise runs in a child process, which can be cut off and leaves nothing in the 
 
 import os
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from whybench.errors import BadInput, Interrupted, WhybenchError, require
@@ -29,15 +29,21 @@ def with_alerts(
 ) -> "RoundSummary":
     """Do the work, and tell of its end whichever way that comes."""
     check_urls(urls)
-    try:
+    with alerting_of_failure("a round", urls, progress):
         summary = work()
-    except Exception as error:
-        ending = "was interrupted" if isinstance(error, Interrupted) else "failed"
-        notify(urls, f"whybench: a round {ending}", _cause(error), progress)
-        raise
     title = f"whybench: {summary.name or summary.id} is {summary.status}"
     notify(urls, scrub(title), scrub(_scores(summary)), progress)
     return summary
+
+
+@contextmanager
+def alerting_of_failure(what: str, urls: Sequence[str], progress: Progress) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        ending = "was interrupted" if isinstance(error, Interrupted) else "failed"
+        notify(urls, f"whybench: {what} {ending}", _cause(error), progress)
+        raise
 
 
 def _cause(error: Exception) -> str:

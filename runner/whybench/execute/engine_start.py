@@ -72,6 +72,11 @@ def scratch_log() -> Iterator[Path]:
         yield Path(folder, "engine.log")
 
 
+def is_serving(server: Server, arm: Arm) -> bool:
+    """Say whether it answers a simple request. If not, a refusal was no fault of the test's."""
+    return not server.ask(_warm_up(server, arm.sent)).failure
+
+
 def _warm_up(server: Server, sent: Settings) -> dict[str, Any]:
     settings = with_token_limit(sent, WARM_UP_TOKENS)
     if sent.prompt_cache:
@@ -127,7 +132,7 @@ def _wait_until_idle(server: Server) -> None:
     """Wait for a server that we cannot restart, which may still be at an abandoned request."""
     deadline = time.monotonic() + server.timeouts.gap_s
     while server.is_busy():
-        if time.monotonic() > deadline:
+        if time.monotonic() > deadline or server.reason_to_halt():
             raise WhybenchError(
                 "The server stays busy with a request that is not ours, or that we cancelled.",
                 "Stop its other clients, or restart it.",

@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
-from whybench.errors import Untrusted
+from whybench.errors import TimeUp, Untrusted
+from whybench.execute.deadline import cut_off_at
 from whybench.execute.engine_start import RunnableArm, scratch_log
 from whybench.execute.first_start import ProvisionedArm
 from whybench.execute.passes import RunLimits, run_passes
@@ -118,7 +119,11 @@ class LocalExecutor:
             writer.event("not-measured", readings=dict(monitor.coverage().unavailable))
         # Past the deadline there is no time to load a model again.
         at_hand = [each for each in self._runnables if finished or each.arm.requested.url]
-        retake_fingerprints(at_hand, writer, self._progress)
+        try:
+            with cut_off_at(limits.deadline):
+                retake_fingerprints(at_hand, writer, self._progress)
+        except TimeUp:
+            self._progress.warn("No time was left to check that the server is still the same.")
         return finished
 
 

@@ -11,11 +11,12 @@ from whybench.engines import Server
 from whybench.engines.client.field_names import COMMON
 from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.execute.conversation import separate
-from whybench.execute.engine_start import RunnableArm, scratch_log, start_engine, with_token_limit
+from whybench.execute.engine_start import RunnableArm, scratch_log, with_token_limit
 from whybench.execute.first_start import ProvisionedArm
 from whybench.execute.preflight import run_preflight
 from whybench.execute.provision import Provisioner
 from whybench.execute.reply_checks import check_signature
+from whybench.execute.supervisor import TRIAL_TRIES, start_patiently
 from whybench.plan.config import Request
 from whybench.plan.options import JUDGE
 from whybench.progress import Progress, RoundProgress
@@ -31,7 +32,6 @@ from whybench.suites.contents import make_suite
 INSTRUCTION_TOKENS = 512
 BLIND_CONTEXT = 8192  # for a judge that could not be started to count its prompts
 VERDICT_TOKENS = 1024
-MAX_FAILED_STARTS = 2
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ def grade_what_is_left(
     with ExitStack() as stack:
         if graders.judge:
             stack.enter_context(alone_on_host(progress))
-            ask = _JudgeClient(graders.judge, writer.logs / "judge.log")
+            ask = _JudgeClient(graders.judge, writer.logs / "judge.log", progress)
             stack.callback(ask.close)
         stack.callback(progress.stand, None)
         by_arm = {
@@ -147,12 +147,13 @@ def grade_what_is_left(
 class _JudgeClient:
     """Starts when it is first asked, and again if it has died. Equal replies get one verdict."""
 
-    def __init__(self, runnable: RunnableArm, log: Path) -> None:
+    def __init__(self, runnable: RunnableArm, log: Path, progress: Progress) -> None:
+        self._progress = progress
         self._runnable = runnable
         self._log = log
         self._stack = ExitStack()
         self._server: Server | None = None
-        self._failures: list[WhybenchError] = []
+        self._failure: WhybenchError | None = None  # of the start, once that is given up
         self._verdicts: dict[str, str] = {}
 
     def __call__(self, prompt: str, schema: dict[str, Any]) -> str:
@@ -160,7 +161,7 @@ class _JudgeClient:
             self._verdicts[key] = self._ask(prompt, schema)
         return self._verdicts[key]
 
-    def _ask(self, prompt: str, schema: dict[str, Any]) -> str:
+    def _ask(self, prompt: str, schema: dict[str, Any], tries: int = 1) -> str:
         arm, server = self._runnable.arm, self._server or self._start()
         budget = arm.sent.max_tokens or VERDICT_TOKENS + arm.reasoning_tokens
         shape = {"name": "verdict", "schema": schema, "strict": True}
@@ -171,6 +172,8 @@ class _JudgeClient:
         if reply.failure:
             if reply.failure.kind != "overflow":
                 self.close()
+                if tries < TRIAL_TRIES[reply.failure.kind]:
+                    return self._ask(prompt, schema, tries + 1)
             raise WhybenchError(reply.failure.message, "")
         return separate(reply, server.render(body), server, arm).answer
 
@@ -179,11 +182,14 @@ class _JudgeClient:
         self._stack.close()
 
     def _start(self) -> Server:
-        while len(self._failures) < MAX_FAILED_STARTS:
-            try:
-                self._server = self._stack.enter_context(start_engine(self._runnable, self._log))
-                self._failures.clear()
-                return self._server
-            except WhybenchError as error:
-                self._failures.append(error)
-        raise self._failures[-1]
+        if self._failure:
+            raise self._failure
+        has_worked = not self._runnable.arm.failure  # else it is not worth waiting for
+        try:
+            self._server = start_patiently(
+                self._runnable, self._log, self._stack, self._progress, lambda _: has_worked
+            )
+        except WhybenchError as error:
+            self._failure = error
+            raise
+        return self._server

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from tenacity import (
     RetryCallState,
@@ -17,7 +18,7 @@ from tenacity import (
 
 from whybench.engines import Reply, Server
 from whybench.errors import Untrusted, WhybenchError
-from whybench.execute.engine_start import RunnableArm, start_engine
+from whybench.execute.engine_start import RunnableArm, is_serving, start_engine
 from whybench.execute.trial import TrialSpec, run_trial
 from whybench.host import Monitor
 from whybench.progress import Progress
@@ -123,6 +124,8 @@ class Supervisor:
         running.last_position = spec.position if unbroken else -1
         failure = running.server.last_failure
         refused = trial.outcome == "error" and bool(failure and failure.is_refusal)
+        if refused and not runnable.arm.engine.pinned:  # it may refuse all while it reloads
+            refused, running.last_position = is_serving(running.server, runnable.arm), -1
         self._is_final = refused or bool(self._danger)
         if self._danger:
             self._dangers[runnable.arm.name] += 1
@@ -138,30 +141,17 @@ class Supervisor:
         return trial if unbroken else trial.but(unbroken=False)
 
     def _start(self, runnable: RunnableArm, planned: Pass) -> _Running:
-        def note_failure(state: RetryCallState) -> None:
-            error = state.outcome and state.outcome.exception()
-            self._event("start-failed", planned, cause=getattr(error, "cause", None))
-            if url:
-                self._progress.warn(f"The server is down. Waiting {format_duration(outage_s)}.")
-
-        def is_worth_retrying(error: BaseException) -> bool:
-            return is_recoverable(error) and not (self._danger or self._is_late())
-
-        outage_s = runnable.max_silence_s or OUTAGE_S
-        url = runnable.arm.requested.url
+        def goes_on(error: WhybenchError) -> bool:
+            self._event("start-failed", planned, cause=error.cause)
+            return not (self._danger or self._is_late())
 
         load = replace(
             runnable.load, on_process=self._monitor.watch, reason_to_halt=self._reason_to_halt
         )
         log = self._writer.logs / f"pass-{planned.number}.log"
         try:
-            server = Retrying(
-                retry=retry_if_exception(is_worth_retrying),
-                stop=stop_after_delay(outage_s) if url else stop_after_attempt(START_TRIES),
-                wait=BACK_OFF,
-                before_sleep=note_failure,
-                reraise=True,
-            )(lambda: self._stack.enter_context(start_engine(replace(runnable, load=load), log)))
+            watched = replace(runnable, load=load)
+            server = start_patiently(watched, log, self._stack, self._progress, goes_on)
         except WhybenchError as error:
             self._monitor.watch(None)
             if is_recoverable(error) and self._is_late():
@@ -178,6 +168,32 @@ class Supervisor:
 
     def _event(self, event: str, planned: Pass, **details: str | int | None) -> None:
         self._writer.event(event, number=planned.number, **details)
+
+
+def start_patiently(
+    runnable: RunnableArm,
+    log: Path,
+    stack: ExitStack,
+    progress: Progress,
+    goes_on: Callable[[WhybenchError], bool],
+) -> Server:
+    """Start an engine in a few tries, or wait for someone else's server to come back."""
+    url, outage_s = runnable.arm.requested.url, runnable.max_silence_s or OUTAGE_S
+
+    def is_worth_retrying(error: BaseException) -> bool:
+        return isinstance(error, WhybenchError) and is_recoverable(error) and goes_on(error)
+
+    def announce(_: RetryCallState) -> None:
+        if url:
+            progress.warn(f"The server is down. Waiting {format_duration(outage_s)}.")
+
+    return Retrying(
+        retry=retry_if_exception(is_worth_retrying),
+        stop=stop_after_delay(outage_s) if url else stop_after_attempt(START_TRIES),
+        wait=BACK_OFF,
+        before_sleep=announce,
+        reraise=True,
+    )(lambda: stack.enter_context(start_engine(runnable, log)))
 
 
 def _differ_in_protocol_alone(one: Pass, other: Pass) -> bool:

@@ -7,10 +7,10 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any, Literal
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, JsonValue
+from pydantic import AfterValidator, ConfigDict, Field, JsonValue
 
 from whybench.records.finding import Command, Finding
 from whybench.records.fingerprint import Fingerprint
@@ -39,6 +39,8 @@ TestKey = tuple[str, str]  # a suite's name and a test's id
 Kind = Literal["run", "follow-up", "rescored", "imported"]
 Status = Literal["running", "complete", "stopped", "partial"]
 
+RUN_AGAIN: tuple[Outcome, ...] = ("error", "timeout")  # by `resume`
+
 FLAG_MEANINGS: dict[Flag, str] = {
     "reasoned": "the model reasoned although thinking was off",
     "over-cap": "a reply was longer than max_tokens allows",
@@ -51,6 +53,16 @@ def digest(content: object) -> str:
     """Give SHA-256 of a text or of anything that JSON can hold, whatever the order of its keys."""
     text = content if isinstance(content, str) else json.dumps(content, sort_keys=True)
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+def _with_zone(moment: datetime) -> datetime:
+    """Take a time without a zone as UTC, so that any two can be compared."""
+    if not datetime.min.year < moment.year < datetime.max.year:
+        raise ValueError("the year is out of range")
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Moment = Annotated[datetime, AfterValidator(_with_zone)]
 
 
 class Check(Record):
@@ -384,7 +396,7 @@ class Round(Record):
     name: str | None
     kind: Kind = "run"
     parents: tuple[str, ...] = ()
-    created: datetime
+    created: Moment
     whybench: str
     host: Host | None
     design: Design
@@ -409,6 +421,13 @@ class Round(Record):
     def test_name(self, key: TestKey) -> str:
         """Return a test's id, with its suite's name if the round has several suites."""
         return "/".join(key) if self.suites[1:] else key[1]
+
+    def reason_to_show(self, trial: "Trial") -> str:
+        """Return a trial's reason, unless a server or a scorer may quote private text in it."""
+        is_private = any(suite.private for suite in self.suites if suite.name == trial.suite)
+        if is_private and trial.outcome != "timeout":
+            return f"{trial.outcome} (the suite is private, so the reason is only in trials.jsonl)"
+        return trial.why
 
     def repeat_command(self, arm: Arm | None, *flags: object) -> Command | None:
         """Return the command that runs one arm or all again. An imported round has none."""
@@ -453,7 +472,7 @@ class Trial(Timing):
     position: int | None  # from 1
     unbroken: bool = True  # no restart, pause or second try came before it in its pass
     requests_since_start: int | None  # that this engine process had served, its warm-up included
-    started: datetime | None
+    started: Moment | None
     outcome: Outcome
     stop_reason: StopReason | None
     score: float | None
@@ -505,5 +524,6 @@ class LoadedRound:
     sealed: bool = True
     stopped: bool = False  # cleanly, by its deadline
     altered: Sequence[str] = ()  # the files that differ from their seal
+    damaged_lines: Sequence[int] = ()  # of its trials, which `resume` has yet to make up for
     # By arm: the fingerprints that its server gave after its passes.
     retaken: Mapping[str, Sequence[Fingerprint]] = field(default_factory=dict)

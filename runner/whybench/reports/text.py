@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from whybench.reports.blocks import Block, Plot, Statement, Statements, Table
+from whybench.units import as_lines, one_line
 
 
 def blocks_text(blocks: Iterable[Block | None]) -> str:
     text = ""
     for block in filter(None, blocks):
-        if drawn := "\n".join(block_lines(block)):
+        if drawn := as_lines(block_lines(block)):
             goes_on = isinstance(block, Table) and block.stacked  # from the sentence before it
             text += ("\n" if goes_on else "\n\n") + drawn
     return text.lstrip("\n")
@@ -29,13 +30,14 @@ def block_lines(block: Block) -> Iterator[str]:
                 named = zip(block.header[1:], cells, strict=True)
                 yield from (f"    {name}: {cell}" for name, cell in named if cell)
         case Table():
-            yield from (f"{block.title}:", table(block.header, block.rows))
+            yield from (f"{block.title}:", *table(block.header, block.rows).split("\n"))
         case _:
             return
     yield from filter(None, [block.note])
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    header, *rows = ([*map(one_line, row)] for row in [header, *rows])
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in [header, *rows])
 

@@ -43,6 +43,14 @@ def mark_ignored(name: str, ignored: Sequence[str]) -> str:
     return f"{name} [{listed(ignored)} ignored]" if ignored else name
 
 
+def score_text(arm: ArmSummary) -> str:
+    """Write a score for a list, with the number of tests that it rests on if some are left out."""
+    if arm.score is None or not arm.tests_left_out:
+        return figure(arm.score)
+    tests = arm.tests_scored + arm.tests_left_out
+    return f"{figure(arm.score)} ({arm.tests_scored:,} of {tests:,} tests)"
+
+
 def outcomes_text(arm: ArmSummary) -> str:
     words = {"scored": "measured"} if is_only_measured(arm) else {}
     counts = (f"{number:,} {words.get(name, name)}" for name, number in arm.outcomes.items())

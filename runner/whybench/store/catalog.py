@@ -2,25 +2,81 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any, get_args
+
+from pydantic_core import from_json
 
 from whybench.errors import BadInput
 from whybench.progress import Progress
-from whybench.records.round import LoadedRound
-from whybench.store.rounds import ROUND_FILE, SavedRound
+from whybench.records.round import Kind, LoadedRound
+from whybench.store.rounds import ID_TIME, ROUND_FILE, TRIALS_FILE, SavedRound, round_id
 
 LATEST = re.compile(r"latest(?:~(\d+))?")
+HEAD_BYTES = 4096  # of a round.json, which begins with its id, name, kind and time
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A round's place in the catalog. A damaged round keeps it, so that no older one stands in."""
+
+    id: str
+    name: str | None
+    kind: str
+    created: datetime
+    saved: SavedRound | BadInput  # or why it cannot be opened
+
+    def open(self) -> SavedRound:
+        if isinstance(self.saved, BadInput):
+            remedy = f"{self.saved.remedy} To go on without it, move its folder away."
+            raise BadInput(self.saved.cause, remedy)
+        return self.saved
+
+    def is_called(self, name: str) -> bool:
+        if isinstance(self.saved, BadInput) and self.name is None:  # its id was made from its name
+            label = re.escape(round_id(self.created, name).split("-", 4)[-1])
+            return bool(re.fullmatch(rf"[\d-]{{15}}-{label}(-\d+)?", self.id)) or name == self.id
+        return name in (self.name, self.id)
 
 
 def all_rounds(results: Path, progress: Progress) -> list[SavedRound]:
     """Open all rounds, oldest first. One damaged round does not hide the others."""
-    rounds = []
-    for path in results.glob(f"*/{ROUND_FILE}"):
+    entries = _entries(results, progress)
+    return [entry.saved for entry in entries if isinstance(entry.saved, SavedRound)]
+
+
+def _entries(results: Path, progress: Progress) -> list[_Entry]:
+    entries = []
+    files = (path for name in (ROUND_FILE, TRIALS_FILE) for path in results.glob(f"*/{name}"))
+    for folder in dict.fromkeys(path.parent for path in files):
         try:
-            rounds.append(SavedRound.open(path.parent))
+            saved = SavedRound.open(folder)
         except BadInput as error:
             progress.warn(f"Left out: {error.cause}")
-    return sorted(rounds, key=lambda saved: saved.record.created)
+            entries.append(_damaged_entry(folder, error))
+        else:
+            record = saved.record
+            entries.append(_Entry(record.id, record.name, record.kind, record.created, saved))
+    return sorted(entries, key=lambda entry: entry.created)
+
+
+def _damaged_entry(folder: Path, error: BadInput) -> _Entry:
+    """Place a round by what is left of its record. In doubt it is a run, and as new as can be."""
+    head: dict[str, Any] = {}
+    with suppress(OSError, ValueError, TypeError), (folder / ROUND_FILE).open("rb") as file:
+        head = dict(from_json(file.read(HEAD_BYTES), allow_partial=True))
+    name = head["name"] if isinstance(head.get("name"), str) else None
+    created = datetime.fromtimestamp(folder.stat().st_mtime, UTC)
+    with suppress(ValueError):
+        minute = datetime.strptime(folder.name[:15], ID_TIME).astimezone()
+        created = min(created, minute + timedelta(minutes=1))
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
+        created = datetime.fromisoformat(head["created"]).astimezone()
+    kind = head["kind"] if head.get("kind") in get_args(Kind) else "run"
+    return _Entry(folder.name, name, kind, created, error)
 
 
 def load_readable(rounds: Iterable[SavedRound], progress: Progress) -> Iterator[LoadedRound]:
@@ -66,19 +122,17 @@ def _find_by_name(results: Path, name: str, progress: Progress) -> SavedRound | 
     for folder in (Path(name).expanduser(), results / name):
         if (folder / ROUND_FILE).is_file():
             return SavedRound.open(folder)
-    newest_first = all_rounds(results, progress)[::-1]
+    newest_first = _entries(results, progress)[::-1]
     if latest := LATEST.fullmatch(name):
-        runs = [saved for saved in newest_first if saved.record.kind == "run"]
-        return next(iter(runs[int(latest[1] or 0) :]), None)
-    for saved in newest_first:
-        if name in (saved.record.name, saved.record.id):
-            return saved
-    matches = [
-        saved
-        for saved in newest_first
-        if saved.record.id.startswith(name) or (saved.record.name or "").startswith(name)
-    ]
-    if len(matches) > 1:
-        shown = ", ".join(saved.record.id for saved in matches[:5])
-        raise BadInput(f"'{name}' begins {len(matches)} rounds: {shown}.", "Give more of the id.")
-    return next(iter(matches), None)
+        matches = [entry for entry in newest_first if entry.kind == "run"][int(latest[1] or 0) :]
+    elif not (matches := [entry for entry in newest_first if entry.is_called(name)]):
+        matches = [
+            entry
+            for entry in newest_first
+            if entry.id.startswith(name) or (entry.name or "").startswith(name)
+        ]
+        if len(matches) > 1:
+            shown = ", ".join(entry.id for entry in matches[:5])
+            cause = f"'{name}' begins {len(matches)} rounds: {shown}."
+            raise BadInput(cause, "Give more of the id.")
+    return matches[0].open() if matches else None

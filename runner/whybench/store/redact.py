@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 from pydantic import JsonValue
 
 from whybench.records.round import ArmSpec, Round
+from whybench.units import harmless
 
 SECRET_VARIABLES = ("WHYBENCH_API_KEY", "WHYBENCH_NOTIFY", "HF_TOKEN")
 SHORTEST_SECRET = 8
@@ -166,4 +167,7 @@ def _own_names() -> dict[str, str]:
     return names
 
 
-scrubbed = lru_cache(8192)(scrub)  # for pages, which print the same texts many times
+@lru_cache(8192)
+def scrubbed(text: str) -> str:
+    """Scrub a text for a page, which prints the same ones many times."""
+    return harmless(scrub(text))

@@ -6,7 +6,8 @@ import json
 import os
 import re
 import shlex
-from collections import defaultdict
+import warnings
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -17,12 +18,22 @@ from typing import Any, Protocol, TypeVar
 
 from pydantic import JsonValue
 
-from whybench.errors import BadInput
+from whybench.errors import BadInput, WhybenchWarning
 from whybench.files.saving import parse, parse_versioned, write_whole
 from whybench.records.fingerprint import Fingerprint
-from whybench.records.round import FORMAT_VERSION, Arm, LoadedRound, Outcome, Pass, Round, Trial
+from whybench.records.round import (
+    FORMAT_VERSION,
+    RUN_AGAIN,
+    Arm,
+    LoadedRound,
+    Outcome,
+    Pass,
+    Round,
+    Trial,
+)
 from whybench.records.settings import Record
 from whybench.store.journal import Journal, whole_lines
+from whybench.units import listed
 
 R = TypeVar("R", bound=Record)
 ROUND_FILE = "round.json"
@@ -33,6 +44,7 @@ MOVES_FILE = "moves.jsonl"
 BATCHES_FILE = "batches.jsonl"
 RESTORE = "Restore the round from a copy."
 SEAL_FILE = "seal.json"
+ID_TIME = "%Y-%m-%d-%H%M"
 SEALED = ("round.json", "*.jsonl", "logs/*.log")  # reports can be made again, and are left out
 
 
@@ -57,7 +69,11 @@ class SavedRound:
     @classmethod
     def open(cls, folder: Path) -> "SavedRound":
         path = folder / ROUND_FILE
-        record = parse_versioned(Round, path.read_bytes(), str(path), FORMAT_VERSION, RESTORE)
+        try:
+            content = path.read_bytes()
+        except OSError as error:
+            raise BadInput(f"{path} cannot be read: {error.strerror}.", RESTORE) from error
+        record = parse_versioned(Round, content, str(path), FORMAT_VERSION, RESTORE)
         return cls(folder, record).updated()
 
     def updated(self) -> "SavedRound":
@@ -71,10 +87,12 @@ class SavedRound:
 
     def load(self) -> LoadedRound:
         running = self.is_running()  # first, or a round that ends meanwhile would seem partial
+        damaged: list[int] = []
         return LoadedRound(
             str(self.folder),
             self.record,
-            self.trials(),
+            self.trials(damaged),
+            damaged_lines=damaged,
             running=running,
             sealed=is_sealed(self.folder),
             stopped=self.was_stopped(),
@@ -82,22 +100,48 @@ class SavedRound:
             retaken=self._retaken_fingerprints(),
         )
 
-    def trials(self) -> list[Trial]:
+    def trials(self, damaged: list[int] | None = None) -> list[Trial]:
         """Return the trials that count. Where a trial has several lines, that is the last."""
-        return list({trial.key: trial for trial in self.trial_lines()}.values())
+        return list({trial.key: trial for trial in self.trial_lines(damaged)}.values())
 
     def stream_trials(self) -> Iterator[Trial]:
         """Yield the same trials as `trials`, without holding them all."""
         last = {trial.key: at for at, trial in enumerate(self.trial_lines())}
         return (trial for at, trial in enumerate(self.trial_lines()) if last.get(trial.key) == at)
 
-    def trial_lines(self) -> Iterator[Trial]:
-        """Yield every line, superseded ones too, but none from a host that their arm has left."""
+    def trial_lines(self, damaged: list[int] | None = None) -> Iterator[Trial]:
+        """Yield every line, superseded ones too, but none from a host that their arm has left.
+
+        A damaged line is left out. Until the round has been resumed since, it is warned of, and its
+        number is added to `damaged`.
+        """
         path, moves = self.folder / TRIALS_FILE, _last_moves(self.folder)
+        arms, tests = {arm.name for arm in self.record.arms}, self.record.tests_by_key()
+        unread = []
         for number, line in whole_lines(path):
-            trial = parse(Trial, line, f"{path}, line {number},", RESTORE)
-            if trial.arm not in moves or number > moves[trial.arm].after_line:
+            try:
+                trial = Trial.model_validate_json(line)
+            except ValueError:
+                trial = None
+            if not (trial and trial.arm in arms and trial.test_key in tests):
+                unread.append(number)
+            elif trial.arm not in moves or number > moves[trial.arm].after_line:
                 yield trial
+        if unread := self._not_made_up_for(unread):
+            lines = f"line{'s' * bool(unread[1:])} {listed([*map(str, unread)])}"
+            warnings.warn(f"{path} is damaged at {lines}. The rest is used.", WhybenchWarning, 1)
+        if damaged is not None:
+            damaged += unread
+
+    def damaged_lines(self) -> list[int]:
+        damaged: list[int] = []
+        deque(self.trial_lines(damaged), maxlen=0)
+        return damaged
+
+    def _not_made_up_for(self, lines: list[int]) -> list[int]:
+        events = self._objects(EVENTS_FILE) if lines else ()
+        known = {number for event in events for number in event.get("damaged_lines", ())}
+        return [number for number in lines if number not in known]
 
     def trials_left(self, outcome: Outcome) -> list[Trial]:
         """Return the trials that stand at this outcome, without holding the others."""
@@ -114,7 +158,7 @@ class SavedRound:
         for trial in self.trial_lines():
             if trial.position:
                 positions = done[trial.pass_number]
-                (positions.discard if trial.outcome == "error" else positions.add)(trial.position)
+                (positions.discard if trial.outcome in RUN_AGAIN else positions.add)(trial.position)
         return done
 
     @property
@@ -217,6 +261,8 @@ def writing(saved: SavedRound) -> Iterator[RoundWriter]:
             (saved.folder / SEAL_FILE).unlink(missing_ok=True)
             if altered:
                 writer.event("seal-broken", altered=altered)
+            if damaged := saved.damaged_lines():
+                writer.event("lines-left-out", damaged_lines=[*damaged])
             yield writer
         seal(saved.folder)
 
@@ -251,7 +297,7 @@ def _read(kind: type[R], path: Path) -> Iterator[R]:
 
 def round_id(created: datetime, label: str) -> str:
     words = re.findall(r"[a-z0-9]+(?:\.[0-9]+)*", label.lower().removesuffix(".gguf"))
-    return "-".join([f"{created:%Y-%m-%d-%H%M}", *words])[:80].rstrip("-.")
+    return "-".join([created.strftime(ID_TIME), *words])[:80].rstrip("-.")
 
 
 class Seal(Record):

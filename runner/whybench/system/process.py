@@ -14,9 +14,11 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
 from whybench.errors import WhybenchError
+from whybench.system.guardian import SECRET_VARIABLE
 
 GUARDIAN = Path(__file__).with_name("guardian.py")
 TAIL_BYTES = 8192
+TAIL_LINES = 8
 T = TypeVar("T")
 SERVE = f"from {__name__} import serve; serve()"
 
@@ -30,7 +32,10 @@ class Child:
         log: Path,
         env: Mapping[str, str] | None = None,
         pass_fds: Sequence[int] = (),
+        secret: str = "",  # is overwritten on its way to the log
     ) -> None:
+        if secret:
+            env = {**(os.environ if env is None else env), SECRET_VARIABLE: secret}
         with log.open("ab") as output:
             self._guardian = subprocess.Popen(
                 [sys.executable, "-I", "-S", GUARDIAN, *command],
@@ -62,7 +67,7 @@ class Child:
         self._guardian.wait()
 
 
-def log_tail(log: Path, lines: int = 8) -> str:
+def log_tail(log: Path, lines: int = TAIL_LINES) -> str:
     """Return the end of a log, indented to be quoted in an error."""
     with log.open("rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - TAIL_BYTES))

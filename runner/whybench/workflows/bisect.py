@@ -11,7 +11,7 @@ from whybench.analysis.bisect.bracket import Bracket
 from whybench.analysis.bisect.steps import Step, plan_step
 from whybench.analysis.bisect.study import Study
 from whybench.engines.llama_cpp.builds import NAME, builds_between, full_name
-from whybench.errors import BadInput, Interrupted, Untrusted, WhybenchError
+from whybench.errors import BadInput, Interrupted, TimeUp, Untrusted, WhybenchError
 from whybench.execute.approval import approve_inherited
 from whybench.execute.provision import Provisioner
 from whybench.host import describe_host
@@ -53,7 +53,11 @@ def bisect_rounds(
             return bisection_of(bracket, "stopped")
         with Lock(options.lock, describe_host()).draft() as lock:  # so that nothing is pinned
             until = f"{seconds:.0f}s" if options.until else None
-            _try(bracket, build, {**flags, **STEP_FLAGS, "until": until, "lock": lock}, progress)
+            own = {**flags, **STEP_FLAGS, "until": until, "lock": lock}
+            try:
+                _try(bracket, build, own, progress)
+            except TimeUp:
+                return bisection_of(bracket, "stopped")
         match bracket.steps[-1].verdict:
             case "unfinished":
                 return bisection_of(bracket, "stopped")
@@ -85,7 +89,7 @@ def _try(bracket: Bracket, build: str, flags: Mapping[str, Any], progress: Progr
         raise Interrupted("Interrupted.", remedy) from None
     except WhybenchError as error:
         has_begun = bracket.unfinished or len(all_rounds(options.results, Progress())) > before
-        if has_begun or not bracket.proofs or isinstance(error, Untrusted):
+        if has_begun or not bracket.proofs or isinstance(error, Untrusted | TimeUp):
             raise
         return bracket.note(Step(build=build, verdict="skipped", why=error.cause))
     return bracket.take(SavedRound.open(Path(folder)).load(), load_steps(study, options.results))

@@ -8,10 +8,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from whybench.analysis.explain.results import Explanation, GateRule
-from whybench.errors import BadInput, Untrusted
+from whybench.errors import BadInput, TimeUp, Untrusted
 from whybench.plan.config import Config, Inherited, Plan, Request, options_of
 from whybench.progress import Progress
-from whybench.records.round import Pass, Round
+from whybench.records.round import LoadedRound, Pass, Round
 from whybench.system.process import call_in_child
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def gate_rounds(
     a: str, b: str, rule: GateRule, flags: Flags, progress: Progress, *, run: bool = False
 ) -> Explanation:
     """Gate each pair of arms. The one with the gravest verdict comes first."""
-    from whybench.exchange.alerts import check_urls, notify
+    from whybench.exchange.alerts import alerting_of_failure, check_urls, notify
 
     options = options_of(flags)
     if not (math.isfinite(rule.threshold) and 0 <= rule.threshold <= 100):
@@ -48,12 +48,13 @@ def gate_rounds(
             f"--threshold cannot be {rule.threshold:g}.", "Give it in points, from 0 to 100."
         )
     check_urls(options.notify)
-    obstacles = _run_follow_ups(a, b, rule, flags, progress) if run else []
-    from whybench.analysis.explain.assemble import explain
-    from whybench.analysis.explain.gate import gate_of
-    from whybench.workflows.compare import compare_rounds
+    with alerting_of_failure("a gate", options.notify, progress):
+        obstacles = _run_follow_ups(a, b, rule, flags, progress) if run else []
+        from whybench.analysis.explain.assemble import explain
+        from whybench.analysis.explain.gate import gate_of
+        from whybench.workflows.compare import compare_rounds
 
-    diagnoses = compare_rounds(a, b, options.results, progress)
+        diagnoses = compare_rounds(a, b, options.results, progress)
     judged = [(gate_of(each, rule), explain(each)) for each in diagnoses]
     judged.sort(key=lambda each: GRAVEST_FIRST.index(each[0].verdict))
     if alarms := [
@@ -85,6 +86,8 @@ def _run_follow_ups(
         try:
             if job:
                 job({**flags, **until, "no_report": True, "notify": None}, progress)
+        except TimeUp as error:
+            obstacles.append(error.cause)
         except NotRebuilt as error:
             obstacles.append(f"No arm of the follow-up could be rebuilt. {error.cause}")
     return obstacles
@@ -111,12 +114,22 @@ def _plan_follow_ups(
             else next_run(diagnosis, insist=True, seconds_left=seconds_left)
         )
         pair = f"{comparison.a.label} and {comparison.b.label}"
-        if run:
+        question = "gate" if rule else "cause"
+        own = (each.loaded for each in usable if each.record.design.question == question)
+        if (newest := next(own, None)) and _was_cut_short(newest):
+            note = f"Following up {pair}: going on with {newest.record.id}."
+            jobs.append((note, partial(_go_on, newest.folder, [])))
+        elif run:
             size = size_of(run.experiment(run_command(comparison)))
             jobs.append((f"Following up {pair}: {size}.", _job(run)))
         else:
             jobs.append((f"No run would tell more about {pair}.", None))
     return jobs
+
+
+def _was_cut_short(follow_up: LoadedRound) -> bool:
+    """Say whether it was interrupted. What it has so far may then seem to settle its question."""
+    return not (follow_up.sealed or follow_up.running)
 
 
 def _can_go_on(record: Round) -> bool:

@@ -1,14 +1,16 @@
 """`whybench rescore`."""
 
+import os
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from whybench.errors import BadInput
 from whybench.execute.approval import approve_inherited, remember
 from whybench.execute.graders import Graders, GraderSetup, grade_what_is_left
-from whybench.files.saving import check_writable
+from whybench.files.saving import check_writable, replacing
 from whybench.host import describe_host
 from whybench.plan.config import Request
 from whybench.plan.options import from_flags
@@ -16,6 +18,7 @@ from whybench.plan.rescoring import in_one_arm, is_foreign, under_our_scorers, u
 from whybench.progress import Progress
 from whybench.records.round import Round, Trial
 from whybench.scoring.grader import Grader, needs_judge
+from whybench.store.catalog import all_rounds
 from whybench.store.rounds import TELEMETRY_FILE, SavedRound, create_round, round_id
 from whybench.version import __version__
 from whybench.workflows.request import read_suites, request_on
@@ -53,6 +56,30 @@ def rescore_round(reference: str, flags: Mapping[str, Any], progress: Progress) 
     return conclude(saved, options, progress)
 
 
+def finish_rescoring(saved: SavedRound, request: Request, progress: Progress) -> None:
+    """Go on with a rescoring that was interrupted, from the replies of the round that it reads."""
+    old, record = _source_of(saved), saved.record
+    approve_inherited(request := request.only(()), progress)
+    tests = [test for _, test in record.tests()]
+    graders = GraderSetup(request, tests, describe_host(), progress).as_recorded(record.judge)
+    _grade_into(saved, old, graders, progress)
+
+
+def _source_of(saved: SavedRound) -> SavedRound:
+    (parent,), results = saved.record.parents, saved.folder.resolve().parent
+    for folder in (event["source"] for event in saved.events() if "source" in event):
+        with suppress(BadInput):
+            if (old := SavedRound.open(results / folder)).record.id == parent:
+                return old
+    for old in all_rounds(results, Progress()):
+        if old.record.id == parent:
+            return old
+    raise BadInput(
+        f"{saved.record.id} grades the replies of {parent}, which cannot be opened in {results}.",
+        "Put that round there, or run `whybench rescore` on it again.",
+    )
+
+
 def _with_extraction(record: Round, flags: Mapping[str, Any]) -> Round:
     asked = from_flags(flags).common
     if others := [key for key in asked if key != EXTRACTION]:
@@ -83,13 +110,17 @@ def _graders(request: Request, record: Round, progress: Progress) -> Graders:
 def _grade_into(saved: SavedRound, old: SavedRound, graders: Graders, progress: Progress) -> None:
     tests = saved.record.tests_by_key()
     markers = {arm.name: Grader(arm.sent, arm.requested.protocol) for arm in saved.record.arms}
-    if (old.folder / TELEMETRY_FILE).exists():
-        shutil.copyfile(old.folder / TELEMETRY_FILE, saved.folder / TELEMETRY_FILE)
     with resumable(saved) as writer:
+        source = os.path.relpath(old.folder.resolve(), saved.folder.resolve().parent)
+        writer.event("round-resumed" if saved.events() else "round-started", source=source)
+        if (old.folder / TELEMETRY_FILE).exists():
+            with replacing(saved.folder / TELEMETRY_FILE) as draft:
+                shutil.copyfile(old.folder / TELEMETRY_FILE, draft)
+        done = {trial.key for trial in saved.trial_lines()}
         if altered := old.altered():
             writer.event("seal-broken", altered=[f"{old.record.id}/{name}" for name in altered])
         for trial in _trials(old, saved.record):
-            if test := tests.get(trial.test_key):
+            if trial.key not in done and (test := tests.get(trial.test_key)):
                 stays = trial.order == "unknown" and is_foreign(test)
                 writer.trial(trial if stays else markers[trial.arm].mark_again(test, trial))
         grade_what_is_left(saved, graders, writer, progress)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from whybench.errors import BadInput
 from whybench.execute.approval import approve_inherited
+from whybench.execute.deadline import cut_off_at
 from whybench.execute.executor import check_same_runner
 from whybench.execute.graders import GraderSetup
 from whybench.host import describe_host
@@ -16,6 +17,7 @@ from whybench.store.host_lock import alone_on_host
 from whybench.store.rounds import SavedRound, is_sealed
 from whybench.units import count
 from whybench.workflows.request import request_on
+from whybench.workflows.rescore import finish_rescoring
 from whybench.workflows.round import conclude, executor_for, limits_of, work_on
 from whybench.workflows.sequential import next_batch
 
@@ -31,9 +33,15 @@ def resume_round(
     if saved.is_running():
         raise BadInput(f"{saved.record.id} is still running.", "Wait for it, or stop it first.")
     record, options = saved.record, request.config.options
+    if record.kind == "rescored" and not is_sealed(saved.folder):
+        finish_rescoring(saved, request, progress)
+        return conclude(saved, options, progress)
     limits = limits_of(options)
     with ExitStack() as turn:
-        turn.enter_context(alone_on_host(progress))
+        with cut_off_at(limits.deadline):
+            turn.enter_context(alone_on_host(progress))
+        saved = saved.updated()  # whoever had the host may have gone on with this very round
+        record = saved.record
         done = saved.finished_positions()
         missing = {p.arm for p in record.passes if len(done[p.number]) < len(p.tests)}
         loaded = {arm.name for arm in record.arms if not arm.failure}
@@ -53,8 +61,9 @@ def resume_round(
         tests = [t for suite, t in record.tests() if to_run or (suite.name, t.id) in to_grade]
         request = request.only(to_run)
         approve_inherited(request, progress)
-        graders = GraderSetup(request, tests, host, progress).as_recorded(record.judge)
-        executor = executor_for(request, host, progress) if to_run else None
+        with cut_off_at(limits.deadline):
+            graders = GraderSetup(request, tests, host, progress).as_recorded(record.judge)
+            executor = executor_for(request, host, progress) if to_run else None
         left = record.planned_trials + sum(len(p.tests) for p in batch)
         left -= sum(map(len, done.values()))
         progress.note(f"Resuming {record.id}, with {count(left, 'trial')} left.")
@@ -67,8 +76,9 @@ def resume_round(
         if on_fleet:
             turn.close()  # a worker on this host needs it
         if executor:
-            turn.enter_context(executor.open())
-            executor.restore(record)
+            with cut_off_at(limits.deadline):
+                turn.enter_context(executor.open())
+                executor.restore(record)
         limits = replace(limits, done=done)
         saved = work_on(saved, executor, graders, limits, options, progress, batch)
     return conclude(saved, options, progress)

@@ -3,7 +3,7 @@
 import errno
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from whybench.errors import Interrupted, WhybenchError, require
 from whybench.execute.approval import approve_inherited, remember
+from whybench.execute.deadline import cut_off_at
 from whybench.execute.executor import Executor, LocalExecutor
 from whybench.execute.graders import Graders, GraderSetup, grade_what_is_left
 from whybench.execute.passes import IdleThresholds, RunLimits
@@ -53,20 +54,27 @@ def dry_run(request: Request, progress: Progress) -> Plan:
 
 
 def run_round(request: Request, progress: Progress) -> "RoundSummary":
-    return run_plan(request, plan_round(request, progress), progress)
+    limits = limits_of(request.config.options)
+    with cut_off_at(limits.deadline):  # a suite may have to be downloaded
+        plan = plan_round(request, progress)
+    return run_plan(request, plan, progress, limits)
 
 
-def run_plan(request: Request, plan: Plan, progress: Progress) -> "RoundSummary":
+def run_plan(
+    request: Request, plan: Plan, progress: Progress, limits: RunLimits | None = None
+) -> "RoundSummary":
     options, host = request.config.options, describe_host()
-    limits = limits_of(options)
+    limits = limits or limits_of(options)
     check_writable(options.results, "--results")
     approve_inherited(request, progress)
-    executor = executor_for(request, host, progress)
     tests = [test for suite in plan.suites for test in suite.tests]
-    setup = GraderSetup(request, tests, host, progress, executor.lock)
-    with executor.open():
-        suites, arms = executor.prepare(plan.suites)
-        graders = setup.prepare(arms)
+    with ExitStack() as turn:
+        with cut_off_at(limits.deadline):
+            executor = executor_for(request, host, progress)
+            setup = GraderSetup(request, tests, host, progress, executor.lock)
+            turn.enter_context(executor.open())
+            suites, arms = executor.prepare(plan.suites)
+            graders = setup.prepare(arms)
         # Only now, with the arms known to answer, is anything written.
         executor.save_pins()
         saved = _begin_round(request, plan.but(suites=tuple(suites)), arms, graders, host, progress)

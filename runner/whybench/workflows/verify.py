@@ -9,6 +9,7 @@ from whybench.execute.first_start import ProvisionedArm
 from whybench.execute.preflight import run_preflight
 from whybench.execute.provision import Provisioner
 from whybench.execute.verify import verify_arms
+from whybench.execute.verify.arms import Listener
 from whybench.execute.verify.probe_client import PROMPTS
 from whybench.host import describe_host
 from whybench.plan.arms import choices_of, cross, name_arms
@@ -25,13 +26,15 @@ STAND_IN = make_suite("probe", None, [Test(id="1", input=PROMPTS[0], target="", 
 PER_REQUEST = (*GREEDY, *PROMPT_SETTINGS, "sampler_seed", "max_tokens", "stop")
 
 
-def verify(request: Request, knobs: Sequence[str], progress: Progress) -> list[Arm]:
+def verify(
+    request: Request, knobs: Sequence[str], progress: Progress, listen: Listener = lambda *_: None
+) -> list[Arm]:
     """Prove the settings. The lock file is obeyed, and nothing is written to it or the results."""
     request, host = _with_knobs(request, knobs), describe_host()
     provisioner = Provisioner(request, host, progress)
     with alone_on_host(progress), scratch_log() as log:
         runnables = _run_preflight(provisioner.subjects(), host, log, progress)
-        return [runnable.arm for runnable in verify_arms(runnables, log, progress)]
+        return [runnable.arm for runnable in verify_arms(runnables, log, progress, listen=listen)]
 
 
 def _run_preflight(

@@ -106,7 +106,11 @@ def _failures(study: Study, step: LoadedRound) -> dict[str, str]:
     read = Counter(trial.arm for trial in readings(study, [step]))
     planned = Counter(each.arm for each in step.record.passes for _ in each.tests)
     needed = planned if study.is_exact else Counter(set(planned))
-    whys = {trial.arm: f": {trial.why}" for trial in step.trials if not trial.has_reply}
+    whys = {
+        trial.arm: f": {step.record.reason_to_show(trial)}"
+        for trial in step.trials
+        if not trial.has_reply
+    }
     return {
         arm.name: arm.failure or f"A trial gave no reading{whys.get(arm.name, '.')}"
         for arm in step.record.arms

@@ -16,6 +16,7 @@ Key = TypeVar("Key")
 class Score:
     value: float | None  # None if no test counts
     interval: tuple[float, float] | None  # 95%, for other tests like these
+    tests_scored: int
     tests_left_out: int
     bounds: tuple[float, float] | None  # with the tests left out at 0, and at full marks
 
@@ -102,6 +103,7 @@ def _score(
     return Score(
         interval=score_interval([means[t] for t in scored], weights, in_marks) if scored else None,
         value=100 * earned / counted if scored else None,
+        tests_scored=len(scored),
         tests_left_out=left_out,
         bounds=(100 * earned / total, 100 * (1 - (counted - earned) / total)) if left_out else None,
     )

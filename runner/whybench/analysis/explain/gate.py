@@ -149,6 +149,8 @@ def _doubts(comparison: Comparison) -> Iterator[str]:
     for side in (comparison.a, comparison.b):
         if side.altered:
             yield f"{side.label} was altered after it was sealed."
+        elif side.is_damaged:
+            yield f"{side.label} has damaged trials, which `whybench resume` runs again."
         if side.arm.failure:
             yield f"{side.label} would not load."
         if ignored := [finding.subject for finding in ignored_knobs(side)]:

@@ -22,11 +22,13 @@ class Side:
     round_reference: str = ""  # how a command can name the round, if not by its id
     stopped: bool = False  # cleanly, by its deadline
     altered: Sequence[str] = ()
+    is_damaged: bool = False  # some lines of its trials cannot be read
 
     @classmethod
     def of(cls, loaded: LoadedRound, arm: Arm, reference: str = "") -> Self:
         own = [trial for trial in loaded.trials if trial.arm == arm.name]
-        return cls(loaded.record, arm, own, reference, loaded.stopped, loaded.altered)
+        is_damaged = bool(loaded.damaged_lines)
+        return cls(loaded.record, arm, own, reference, loaded.stopped, loaded.altered, is_damaged)
 
     @property
     def whole_round(self) -> str:

@@ -1,16 +1,15 @@
 """The client for a running engine."""
 
 import json
-import mmap
 import os
 import ssl
 import time
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from http.client import HTTPResponse
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import httpx
@@ -23,18 +22,24 @@ from whybench.engines.client.stream import Failure, Reply, Stream, Translate, re
 from whybench.engines.client.timeouts import (
     BROKEN,
     CONNECT_S,
+    POLL_S,
     WATCHDOG,
     Timeouts,
     Watchdog,
     post,
+    retry_after_s,
     timed_blocks,
     whole_body,
 )
-from whybench.errors import BadInput
+from whybench.errors import BadInput, WhybenchWarning
 from whybench.records.round import Parsers
 from whybench.records.settings import Settings
+from whybench.units import format_duration
 
 QUERY_S = 60
+MAX_TRIES = 5  # of a request that is answered with Retry-After
+QUIET_WAIT_S = 10
+DAY_S = 86_400
 CHARS_A_TOKEN = 3  # fewer than in most text, so that an estimate errs high
 CHAT = "/v1/chat/completions"
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -73,7 +78,8 @@ def query(http: httpx.Client, route: str, body: object = None) -> Any:
     with suppress(httpx.HTTPError, ValueError):
         response = http.request("GET" if body is None else "POST", route, json=body)
         if response.is_success:
-            return response.json()
+            key = ApiKey(http.headers.get("Authorization", "").removeprefix("Bearer "))
+            return json.loads(key.masked(response.text))  # a server may list its own flags
     return None
 
 
@@ -94,7 +100,7 @@ class Server:
     parsers: Parsers = field(default_factory=dict)
     bos_token: str | None = None
     warnings: list[str] = field(default_factory=list)  # for the user, about its present state
-    mask: Callable[[str], str] = str  # a server may quote our key as it refuses
+    mask: Callable[[str], str] = str  # a server or its model may quote our key
     last_failure: Failure | None = None
     timeouts: Timeouts = field(default_factory=lambda: Timeouts.for_model(None))
     watchdog: Watchdog = WATCHDOG
@@ -163,9 +169,32 @@ class Server:
 
     def ask(self, body: dict[str, Any], watcher: Watcher = lambda _: True) -> Reply:
         """Send a request. Nothing that the server does raises: a failure is part of the reply."""
+        for _ in range(MAX_TRIES):
+            reply, wait_s = self._ask_once(body, watcher)
+            if wait_s is None or not self._wait(wait_s):
+                break
+        reply = reply.masked(self.mask)
+        self.splits_reasoning |= bool(reply.reasoning)
+        self.last_failure = reply.failure
+        return reply
+
+    def _wait(self, seconds: float) -> bool:
+        """Wait as the server asks, but no longer than it may be silent. Say whether to go on."""
+        until = time.monotonic() + min(seconds, self.timeouts.gap_s)
+        if seconds > QUIET_WAIT_S:
+            said = f"The server asks for a pause of {format_duration(min(seconds, DAY_S))}."
+            warnings.warn(said, WhybenchWarning, stacklevel=1)
+        while time.monotonic() < until:
+            if self.reason_to_halt():
+                return False
+            time.sleep(POLL_S)
+        return seconds <= self.timeouts.gap_s
+
+    def _ask_once(self, body: dict[str, Any], watcher: Watcher) -> tuple[Reply, float | None]:
+        """Return the reply, and the seconds after which the server wants to be asked again."""
         if self.requests is not None:
             self.requests += 1
-        stream, cancelled, heard = Stream(), False, 0
+        stream, cancelled, heard, wait_s = Stream(), False, 0, None
 
         def on_data(stream: Stream) -> bool:
             nonlocal heard
@@ -178,21 +207,20 @@ class Server:
         prompt_s = self.timeouts.prompt_token_s * estimate_tokens(body)
         began = time.perf_counter()
         with self.watchdog.watching(self.timeouts.gap_s + prompt_s, self.reason_to_halt) as watch:
+            cut = None
             try:
                 with post(self.http, call.route, call.request, watch) as response:
+                    wait_s = retry_after_s(response)
                     cancelled = _read(response, call, stream, began, on_data)
             except BROKEN as error:
-                broken = Failure("error", f"the connection failed: {error}")
-                stream.failure = stream.failure or broken
-        stream.failure = watch.failure or stream.failure
-        reply = stream.reply(time.perf_counter() - began, cancelled=cancelled)
-        if failure := reply.failure:
-            reply = replace(reply, failure=replace(failure, message=self.mask(failure.message)))
-        if reply.parse_error:
-            reply = replace(reply, parse_error=self.mask(reply.parse_error))
-        self.splits_reasoning |= bool(reply.reasoning)
-        self.last_failure = reply.failure
-        return reply
+                cut = stream.failure or Failure("error", f"the connection failed: {error}")
+        elapsed_s = time.perf_counter() - began
+        if cut := watch.failure or cut:
+            if stream.finished_s is None:
+                stream.failure = cut
+            else:  # the reply is whole, whatever became of its connection
+                elapsed_s = stream.finished_s
+        return stream.reply(elapsed_s, cancelled=cancelled), wait_s
 
 
 def estimate_tokens(body: dict[str, Any]) -> int:
@@ -215,6 +243,10 @@ def _read(
             stream.feed(block, elapsed_s, translate)
             if stream.failure or not watcher(stream):
                 return not stream.failure
+            if stream.is_done or (
+                translate and stream.finished_s is not None
+            ):  # Ollama's last line
+                break
         stream.feed(b"\n", time.perf_counter() - began, translate)
     return False
 
@@ -241,18 +273,20 @@ class ApiKey:
         return self._is_secret and self.value in text
 
     def masked(self, text: str) -> str:
-        return text.replace(self.value, "*" * len(self.value)) if self._is_secret else text
+        """Overwrite the key, and a long piece of it at either end, where a text was cut."""
+        if not self._is_secret:
+            return text
+        text = text.replace(self.value, "*" * len(self.value))
+        for length in range(len(self.value) - 1, SHORTEST_SECRET - 1, -1):
+            if text.startswith(self.value[-length:]):
+                text = "*" * length + text[length:]
+            if text.endswith(self.value[:length]):
+                text = text[:-length] + "*" * length
+        return text
 
-    def mask_file(self, path: Path) -> None:
-        """Mask the key in a file, keeping its length, as a server may still be appending."""
-        if not (self._is_secret and path.is_file() and path.stat().st_size):
-            return
-        secret = self.value.encode()
-        with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
-            at = content.find(secret)
-            while at >= 0:
-                content[at : at + len(secret)] = b"*" * len(secret)
-                at = content.find(secret, at + len(secret))
+    @property
+    def secret(self) -> str:
+        return self.value * self._is_secret
 
 
 Objects = list[dict[str, Any]]

@@ -1,11 +1,10 @@
 """Reading a streamed chat completion, and timing it."""
 
 import json
-import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from itertools import accumulate
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
 from operator import add
 from typing import Any, Literal, NamedTuple
 
@@ -20,7 +19,10 @@ FINISHED = re.compile(r"stop|^(eos|end|tool|function|complete|finish|done)", re.
 CUT_OFF = re.compile(r"length|max_?tokens|^cancelled$", re.IGNORECASE)
 MAX_LINE_BYTES = 16 << 20
 MAX_MESSAGE_CHARS = 500
+MAX_COUNT = 10**15  # of tokens, bytes or milliseconds: a server that says more has not counted
+MIN_TIME = 1e-9
 MAX_TOKENS_PER_S = 20_000  # beyond this, a buffered reply is arriving all at once
+PASSING = (404, 408, 429)  # the model is being loaded again, or the server is busy
 PROMPT_DETAILS, COMPLETION_DETAILS = "prompt_tokens_details", "completion_tokens_details"
 TOO_LONG = re.compile(
     r"exceed_context_size|context_length_exceeded|maximum context length|prompt is too long"
@@ -44,8 +46,8 @@ class Failure:
 
     @property
     def is_refusal(self) -> bool:
-        """Say whether the request is at fault, so neither a restart nor a second try would help."""
-        return self.status is not None and self.status < 500 and self.status not in (408, 429)
+        """Say whether the server blames the request, which a second try would then not help."""
+        return self.status is not None and self.status < 500 and self.status not in PASSING
 
 
 class RawCall(NamedTuple):
@@ -84,6 +86,24 @@ class Reply:
         times = (elapsed_s for length, elapsed_s in self.arrivals if length > start)
         return next(times, None) if start >= 0 else None
 
+    def masked(self, mask: Callable[[str], str]) -> "Reply":
+        """Return the reply with every text masked. A mask keeps a text's length."""
+        said = "".join(self.pieces)
+        pieces, bounds = self.pieces, pairwise(accumulate(map(len, self.pieces), initial=0))
+        if (hidden := mask(said)) != said:
+            pieces = tuple(hidden[start:end] for start, end in bounds)
+        return replace(
+            self,
+            content=mask(self.content),
+            reasoning=mask(self.reasoning),
+            calls=tuple(RawCall(*map(mask, call)) for call in self.calls),
+            pieces=pieces,
+            failure=self.failure and replace(self.failure, message=mask(self.failure.message)),
+            parse_error=self.parse_error and mask(self.parse_error),
+            model=self.model and mask(self.model),
+            fingerprint=self.fingerprint and mask(self.fingerprint),
+        )
+
     @property
     def text(self) -> str:
         """Return all that was generated."""
@@ -116,6 +136,7 @@ class Stream:
         self.tokens_seen = 0  # frames with text, which most servers send one to a token
         self.characters = 0
         self.failure: Failure | None = None
+        self.is_done = False  # the server has said that nothing follows
         self._unfinished_line = b""
         self._content: list[str] = []
         self._reasoning: list[str] = []
@@ -135,6 +156,11 @@ class Stream:
     def reasoning(self) -> str:
         return whole_characters("".join(self._reasoning))
 
+    @property
+    def finished_s(self) -> float | None:
+        """Return when the server said how the reply ended. Only its counts may follow that."""
+        return self._finish_s if self._finish_reason else None
+
     def feed(self, chunk: bytes, elapsed_s: float, translate: Translate | None = None) -> None:
         """Read server-sent events, or with `translate`, lines of JSON.
 
@@ -146,7 +172,9 @@ class Stream:
                 self.take(translate(parse_json(line)), elapsed_s)
             elif field == "error":
                 self.failure = refusal(parse_json(data))
-            elif field == "data" and data.strip() not in ("", "[DONE]"):
+            elif field == "data" and data.strip() == "[DONE]":
+                self.is_done = True
+            elif field == "data" and data.strip():
                 self.take(parse_json(data), elapsed_s)
 
     def take(self, frame: object, elapsed_s: float) -> None:
@@ -321,7 +349,7 @@ def _engine_speeds(timings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _rate(tokens: int | None, time: object, per_second: float = 1) -> float | None:
-    if tokens and tokens > 0 and isinstance(time, int | float) and 0 < time < math.inf:
+    if tokens and tokens > 0 and isinstance(time, int | float) and MIN_TIME < time < MAX_COUNT:
         return tokens * per_second / time
     return None
 
@@ -344,4 +372,4 @@ def _text(value: object) -> str:
 
 
 def _count(*candidates: object) -> int | None:
-    return next((value for value in candidates if type(value) is int and value >= 0), None)
+    return next((n for n in candidates if type(n) is int and 0 <= n < MAX_COUNT), None)

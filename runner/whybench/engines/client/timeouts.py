@@ -5,11 +5,13 @@ and keeps from us the socket that the watchdog has to hang up on.
 """
 
 import json
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from email.utils import parsedate_to_datetime
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from socket import SHUT_RDWR, SocketType
 from typing import Self
@@ -126,6 +128,18 @@ def post(http: httpx.Client, route: str, body: object, watch: Watch) -> Iterator
         connection.request("POST", path, json.dumps(body).encode(), headers)
         with connection.getresponse() as response:
             yield response
+
+
+def retry_after_s(response: HTTPResponse) -> float | None:
+    """Return how long a server that refused asks us to wait. It may give seconds or a date."""
+    asked = response.getheader("Retry-After", "").strip()
+    if response.status == httpx.codes.OK:
+        return None
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked):
+        return float(asked)
+    with suppress(ValueError, OverflowError):
+        return max(0, parsedate_to_datetime(asked).timestamp() - time.time())
+    return None
 
 
 def timed_blocks(response: HTTPResponse, began: float) -> Iterator[tuple[bytes, float]]:

@@ -20,6 +20,7 @@ from whybench.records.round import Arm, Host
 from whybench.records.settings import GREEDY, PROMPT_SETTINGS, Record, Settings
 from whybench.units import listed, spell
 
+Listener = Callable[[Arm, Finding], None]  # hears each verdict as it is reached
 Probe = Callable[[ProbeClient, Knob], Proof]
 # Probed at values of our own, so that one verdict holds for all of the user's.
 AT_ANY_VALUE: dict[str, Probe] = {
@@ -62,6 +63,7 @@ def verify_arms(
     *,
     probe: bool = True,
     fingerprint_on: Host | None = None,
+    listen: Listener = lambda *_: None,
 ) -> list[RunnableArm]:
     """Return the arms with their findings, the spelling that works, and any fingerprints."""
     memory, verified = ProofCache(), []
@@ -70,7 +72,7 @@ def verify_arms(
         for runnable in runnables:
             knobs = _knobs(runnable.arm, [other.arm for other in runnables])
             if probe:
-                arm = Examination(runnable, resident, memory, progress).of(knobs)
+                arm = Examination(runnable, resident, memory, progress, listen).of(knobs)
             else:
                 arm, skipped = runnable.arm, unverified("the probes were skipped")
                 ours = default_findings(arm, dict.fromkeys(_defaults(arm), skipped))
@@ -91,20 +93,26 @@ class Examination:
     resident: Resident
     memory: ProofCache
     progress: Progress
+    listen: Listener
 
     def of(self, knobs: Sequence[Knob]) -> Arm:
-        arm = self.runnable.arm
-        proofs = [self._prove(knob) for knob in knobs]
-        dropped = {field for proof in proofs for field in proof.dropped}
+        arm, findings = self.runnable.arm, []
+        for found in self._findings(knobs):
+            self.listen(arm, found)
+            findings.append(found)
+        dropped = {field for found in findings for field in found.evidence.get("dropped", ())}
         spelling = {
             setting: tuple(field for field in fields if field not in dropped)
             for setting, fields in arm.spelling.items()
         }
-        findings = [finding(arm, knob, proof) for knob, proof in zip(knobs, proofs, strict=True)]
-        findings += default_findings(arm, self._prove_defaults())
-        own = self.memory.recall(Habits, arm, self._prompt_settings(), self._habits)
-        findings += [habit.but(arm=arm.name) for habit in own.findings]
         return arm.but(knobs=tuple(findings), spelling=spelling)
+
+    def _findings(self, knobs: Sequence[Knob]) -> Iterator[Finding]:
+        arm = self.runnable.arm
+        yield from (finding(arm, knob, self._prove(knob)) for knob in knobs)
+        yield from default_findings(arm, self._prove_defaults())
+        own = self.memory.recall(Habits, arm, self._prompt_settings(), self._habits)
+        yield from (habit.but(arm=arm.name) for habit in own.findings)
 
     def _prove_defaults(self) -> dict[str, Proof]:
         arm = self.runnable.arm

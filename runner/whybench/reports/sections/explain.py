@@ -34,7 +34,7 @@ from whybench.reports.wording import (
     span_text,
 )
 from whybench.store.redact import anonymous
-from whybench.units import count, listed
+from whybench.units import as_lines, count, listed
 
 MAX_DIVERGENCES = 3
 MAX_CONSEQUENCES = 6
@@ -77,9 +77,9 @@ def gate_text(explanation: Explanation) -> str:
         if gate.next:
             heading = "To settle it, run both" if gate.next[1:] else "To settle it"
             lines += [f"{heading}:", *(f"  {_with_time(command)}" for command in gate.next)]
-        lines += ["", _answer_text(each), *each.warnings]
+        lines += ["", *_answer_text(each).split("\n"), *each.warnings]
         steps = at_most_a_page(next_steps(each)) if gate.verdict == "fail" else None
-        return "\n".join([*lines, *(block_lines(steps) if steps else ())])
+        return as_lines([*lines, *(block_lines(steps) if steps else ())])
 
     return RULE.join(map(gated, [explanation, *explanation.other_arms]))
 
@@ -101,7 +101,7 @@ def _answer_text(explanation: Explanation) -> str:
     lines = [": ".join(filter(None, [moved, _ability_text(explanation)])) + "."]
     if split := split_plot(explanation):
         lines += block_lines(replace(split, title="", note=""))
-    return "\n".join([*lines, *(cause.text for cause in causes_of(explanation))])
+    return as_lines([*lines, *(cause.text for cause in causes_of(explanation))])
 
 
 def _ability_text(explanation: Explanation) -> str:

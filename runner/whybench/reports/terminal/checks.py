@@ -1,7 +1,7 @@
 """What `doctor` and `verify` print."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from more_itertools import map_reduce
 
@@ -9,7 +9,7 @@ from whybench.host.doctor import Checkup
 from whybench.records.finding import Finding
 from whybench.records.round import Arm
 from whybench.records.telemetry import COUNTERS, LEVELS, RATES
-from whybench.units import count, format_bytes, listed
+from whybench.units import as_lines, count, format_bytes, listed
 
 WIDTH = 100
 TOPICS = LEVELS | COUNTERS | RATES
@@ -80,15 +80,29 @@ def _group_readings(heading: str, readings: Mapping[str, str]) -> Iterator[str]:
         yield from textwrap.wrap(text, WIDTH, initial_indent="  ", subsequent_indent="      ")
 
 
-def knobs_text(arms: Sequence[Arm]) -> str:
-    sections: dict[str, dict[str, Finding]] = {}
-    for arm in arms:
-        section = sections.setdefault(_heading(arm), {})
-        section |= {finding.summary: finding for finding in arm.knobs}
-    return "\n\n".join(
-        "\n".join([heading, *(f"  {line}" for line in list(_lines(findings)) or [NOTHING])])
-        for heading, findings in sections.items()
-    )
+class KnobPrinter:
+    """Prints each verdict once, under its model and engine, as soon as it is reached."""
+
+    def __init__(self, write: Callable[[str], None]) -> None:
+        self._write = write
+        self._said: dict[str, set[str]] = {}
+        self._under: str | None = None
+
+    def __call__(self, arm: Arm, finding: Finding) -> None:
+        said = self._said.setdefault(_heading(arm), set())
+        if finding.summary not in said:
+            said.add(finding.summary)
+            self._print(_heading(arm), _lines(finding))
+
+    def finish(self, arms: Sequence[Arm]) -> None:
+        for heading in dict.fromkeys(map(_heading, arms)):
+            if heading not in self._said:
+                self._print(heading, [NOTHING])
+
+    def _print(self, heading: str, lines: Iterable[str]) -> None:
+        opening = [] if heading == self._under else [""] * bool(self._under) + [heading]
+        self._under = heading
+        self._write(as_lines([*opening, *(f"  {line}" for line in lines)]))
 
 
 def _heading(arm: Arm) -> str:
@@ -96,10 +110,9 @@ def _heading(arm: Arm) -> str:
     return f"{arm.model}{quant} on {arm.engine.label}{'' if arm.engine.pinned else ', unpinned'}"
 
 
-def _lines(findings: dict[str, Finding]) -> Iterator[str]:
-    for summary, finding in findings.items():
-        yield summary
-        yield from (f"    {line}" for line in finding.evidence.get("lines", []))
-        fields, dropped = finding.evidence.get("fields"), finding.evidence.get("dropped")
-        if fields and dropped:
-            yield f"    Read as {listed(fields)}; dropped as {listed(dropped)}."
+def _lines(finding: Finding) -> Iterator[str]:
+    yield finding.summary
+    yield from (f"    {line}" for line in finding.evidence.get("lines", []))
+    fields, dropped = finding.evidence.get("fields"), finding.evidence.get("dropped")
+    if fields and dropped:
+        yield f"    Read as {listed(fields)}; dropped as {listed(dropped)}."

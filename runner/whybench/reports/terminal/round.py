@@ -22,9 +22,10 @@ from whybench.reports.wording import (
     is_only_measured,
     mark_ignored,
     outcomes_text,
+    score_text,
     span_text,
 )
-from whybench.units import count, format_bytes, listed
+from whybench.units import as_lines, count, format_bytes, listed
 
 MAX_GROUPS = 8
 MAX_LISTED = 4  # of a round's scores, and of its models
@@ -32,11 +33,11 @@ MAX_LISTED = 4  # of a round's scores, and of its models
 
 def round_text(summary: RoundSummary) -> str:
     if not summary.arms[1:]:
-        body = _one_arm(summary)
+        body = [as_lines(_one_arm(summary))]
     elif summary.grid and summary.grid.bands and len(summary.arms) > MAX_GROUPS:
-        body = list(_group_lines(summary, most_groups=0))  # the grid sums up its arms
+        body = [as_lines(_group_lines(summary, most_groups=0))]  # the grid sums up its arms
     else:
-        body = [_side_by_side(summary), "", *_group_lines(summary, MAX_GROUPS)]
+        body = [_side_by_side(summary), "", as_lines(_group_lines(summary, MAX_GROUPS))]
     history = [f"\n{blocks_text([history_table(each)])}" for each in summary.history]
     return "\n".join([*_seal(summary), *body, *_studies(summary), *history, "", _status(summary)])
 
@@ -138,11 +139,13 @@ def list_text(summaries: Sequence[RoundSummary]) -> str:
 
 def _scores(arms: Sequence[ArmSummary]) -> str:
     if len(arms) <= MAX_LISTED:
-        return " / ".join(mark_ignored(figure(arm.score), arm.ignored) for arm in arms)
+        return " / ".join(mark_ignored(score_text(arm), arm.ignored) for arm in arms)
     known = [arm.score for arm in arms if arm.score is not None]
     span = f"{min(known):.1f} to {max(known):.1f}" if known else UNKNOWN
     ignored = dict.fromkeys(name for arm in arms for name in arm.ignored)
-    return mark_ignored(f"{span} ({count(len(arms), 'arm')})", list(ignored))
+    short = sum(bool(arm.tests_left_out) for arm in arms)
+    gaps = f", {short} with tests left out" if short else ""
+    return mark_ignored(f"{span} ({count(len(arms), 'arm')}{gaps})", list(ignored))
 
 
 def _subjects(arms: Sequence[ArmSummary]) -> str:
@@ -163,7 +166,7 @@ def _caveats(arm: ArmSummary) -> Iterator[str]:
     if caveat := arm.engine.reported.get("speeds"):
         yield f"Its speeds were measured {caveat}."
     if arm.failure:
-        yield f"It would not load. {arm.failure}"
+        yield from f"It would not load. {arm.failure}".split("\n")  # with the end of its log
     if arm.score_bounds and arm.score is not None:
         low, high = arm.score_bounds
         left_out = count(arm.tests_left_out, "test")
@@ -246,7 +249,8 @@ def _status(summary: RoundSummary) -> str:
     text = f"The round is {summary.status}, with {done}. Saved in {summary.round}"
     ungraded = any("ungraded" in arm.outcomes for arm in summary.arms)
     runs = summary.kind in ("run", "follow-up") and not any(arm.failure for arm in summary.arms)
-    if summary.status == "running" or not (runs or ungraded):
+    was_interrupted = summary.kind == "rescored" and not summary.sealed
+    if summary.status == "running" or not (runs or ungraded or was_interrupted):
         return text
     return f"{text}\nTo finish it:  whybench resume {shlex.quote(summary.round)}"
 

@@ -10,7 +10,7 @@ from whybench.records.round import Suite, Test
 from whybench.records.settings import Protocol
 from whybench.reports.text import table
 from whybench.store.frozen_suites import label
-from whybench.units import count
+from whybench.units import as_lines, count
 
 MAX_TESTS_SHOWN = 10
 MAX_PROMPT_LINES = 20
@@ -28,7 +28,7 @@ def suite_text(suite: Suite) -> str:
         [_brief(t.id, 24), _scorer_text(t), _brief(_input_text(t), 48), _brief(_target_text(t), 32)]
         for t in shown
     ]
-    lines = [*_heading(suite), "", table(["id", "scorer", "input", "target"], rows)]
+    lines = [as_lines(_heading(suite)), "", table(["id", "scorer", "input", "target"], rows)]
     if hidden := len(suite.tests) - len(shown):
         lines.append(f"and {hidden:,} more, which --json lists")
     if shown[0].input:
