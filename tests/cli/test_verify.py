@@ -46,9 +46,8 @@ def test_the_effort_sweep_has_an_arm_for_each_level(lab, url):
 def test_an_interrupted_check_has_printed_the_verdicts_that_it_reached(lab):
     with KnobServer({}) as toy:
         respond = toy.respond
-        toy.respond = lambda body: {"hang": True} if body.get("stop") else respond(body)
-        knobs = ["--knob", "temperature=0.7", "--knob", "stop=END"]
-        runner = lab.start("verify", "--url", toy.url, *knobs)
+        toy.respond = lambda body: {"hang": True} if body.get("top_k") else respond(body)
+        runner = lab.start("verify", "--url", toy.url, "--knob", "temperature=0.7")
         eventually(lambda: "Probing the default" in runner.stderr.readline())
         runner.kill()
         assert "temperature=0.7 is applied" in runner.communicate()[0]

@@ -16,6 +16,7 @@ from tests.scripted.lab import Lab, eventually, is_gone, read_lines
 
 SLOW = {"": {"content": ["o", "k"], "pause": 0.02}}
 PATIENCE_S = 300
+LAST_LINES = 12  # get half of the kills, since grading and sealing come last
 BRIEFLY = ["--no-verify", "--no-report"]
 
 
@@ -38,7 +39,8 @@ class Job:
         shutil.rmtree(self._folder())
         victim = dice.choice(["runner", "runner", "server"])
         number = dice.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM])
-        moment = dice.randrange(self._lines + 1)
+        first = dice.choice([0, max(0, self._lines - LAST_LINES)])
+        moment = dice.randint(first, self._lines)
         runner = lab.start(*self.arguments)
         eventually(lambda: self._folder() and len(self._finished_lines()) >= moment, PATIENCE_S)
         time.sleep(dice.uniform(0, 0.06))

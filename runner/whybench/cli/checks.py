@@ -8,8 +8,8 @@ from typer import Context, Exit
 
 from whybench.cli import options
 from whybench.cli.options import argument, option, passes_on, request_of, results_folder, switch
-from whybench.errors import BadInput, Untrusted
 from whybench.cli.output import emit, say, terminal
+from whybench.errors import BadInput, Untrusted
 
 
 @passes_on(options.CONFIG, *options.ARM_FLAGS, *options.INSTALL_FLAGS)

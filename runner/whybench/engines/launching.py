@@ -18,8 +18,8 @@ from whybench.engines.client.server import ApiKey, Server, connect, query
 from whybench.engines.client.timeouts import loading_limit_s
 from whybench.engines.protocol import Load
 from whybench.errors import Untrusted, WhybenchError
-from whybench.system.process_table import holds_port
 from whybench.system.process import TAIL_LINES, Child, log_tail
+from whybench.system.process_table import holds_port
 from whybench.units import format_duration
 
 HOST = "127.0.0.1"
