@@ -200,7 +200,8 @@ def find_gpus(root: Path = Path("/")) -> Gpus | None:
     try:
         return ask_once(lambda: _search(root))
     except Exception as error:
-        raise Unavailable(f"the NVIDIA driver does not work ({explain(error).reason})") from None
+        reason = explain(error).reason.rstrip(".")
+        raise Unavailable(f"the NVIDIA driver does not work ({reason})") from None
 
 
 def _search(root: Path) -> Gpus | None:
