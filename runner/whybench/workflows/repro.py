@@ -76,7 +76,7 @@ def repro_of(bracket: Bracket) -> tuple[str, JsonValue]:
             "memory": f"{format_bytes(mean)} of memory at the peak",
         }
         text = scrub(excerpt("".join(reply_texts(trial)), start, EXCERPT_CHARS))
-        reply = json.dumps(text, ensure_ascii=False) * (test.counts and not suite.private)
+        reply = json.dumps(text, ensure_ascii=False) * (not (test.measure or suite.private))
         lines[label] = ", such as ".join(filter(None, [figures.get(measure), reply]))
     return "\n".join(f"{label:<9}{text}" for label, text in lines.items() if text), request
 

@@ -111,6 +111,7 @@ def study_of(comparison: Comparison, asked: MeasureName | None) -> Study:
     # The rounds' own seeds picked the tests, so a score needs fresh ones.
     seed = int(digest(compares)[:8], 16) if measure == "score" else b.record.design.seed
     most = PROBE_TOKENS if measure in ("speed", "memory") else settings.max_tokens
+    began = b.trials[0].started or b.record.created  # a single pass shows only its own start
     parents = tuple(dict.fromkeys([a.record.id, b.record.id]))
     return Study(
         measure,
@@ -119,7 +120,7 @@ def study_of(comparison: Comparison, asked: MeasureName | None) -> Study:
         Design(orders=["fixed"], repeats=1, seed=seed, compares=compares, measure=measure),
         _carriers(comparison, direction) if measure == "score" else None,
         known_mean(_seconds(trial, most) for pair in pairs for trial in pair.b.answered),
-        start_seconds(b.trials),
+        start_seconds(b.trials) or max(0, (began - b.record.created).total_seconds()),
         [other for other in changes if other != measure],
         others,
     )
