@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.scripted.history import BUILDS, Fault, History
+from whybench.analysis.bisect.bracket import pick_middle
 from whybench.errors import BadInput, Interrupted
-from whybench.plan.bisect import pick_middle
 from whybench.progress import Progress
 from whybench.store.catalog import all_rounds
 

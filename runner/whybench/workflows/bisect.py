@@ -22,6 +22,7 @@ from whybench.reports.terminal.bisect import Bisection, bisection_of, opening_te
 from whybench.store.catalog import all_rounds
 from whybench.store.lockfile import Lock
 from whybench.store.rounds import SavedRound
+from whybench.units import listed
 from whybench.workflows.bisect_steps import load_steps, load_study
 from whybench.workflows.repro import repro_of
 from whybench.workflows.resume import resume_round
@@ -51,6 +52,7 @@ def bisect_rounds(
     while build := bracket.next_build(skipped):
         if (seconds := deadline - time.time()) < 1:
             return bisection_of(bracket, "stopped")
+        progress.note(f"Trying {listed(bracket.builds_to_try(build))}.")
         with Lock(options.lock, describe_host()).draft() as lock:  # so that nothing is pinned
             until = f"{seconds:.0f}s" if options.until else None
             own = {**flags, **STEP_FLAGS, "until": until, "lock": lock}

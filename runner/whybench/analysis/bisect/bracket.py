@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from whybench.analysis.bisect.steps import Step, builds_of, judge
 from whybench.analysis.bisect.study import Study
-from whybench.plan.bisect import pick_middle
 from whybench.records.round import LoadedRound
+
+MANY_SKIPPED = 8
 
 
 @dataclass
@@ -46,3 +48,15 @@ class Bracket:
 
     def note(self, step: Step) -> None:
         self.steps = [*(other for other in self.steps if other.build != step.build), step]
+
+
+def pick_middle(builds: Sequence[str], skipped: Collection[str]) -> str | None:
+    """Halve the longest stretch that has not been tried. The first and last builds have been.
+
+    Many skipped builds are probably one broken stretch, so only its edges are then looked for.
+    """
+    tried = [0, *(at for at, name in enumerate(builds) if name in skipped), len(builds) - 1]
+    gaps = list(pairwise(tried))
+    gaps = [gaps[0], gaps[-1]] if len(gaps) > MANY_SKIPPED else gaps
+    low, high = max(gaps, key=lambda gap: gap[1] - gap[0])
+    return builds[(low + high) // 2] if high - low > 1 else None

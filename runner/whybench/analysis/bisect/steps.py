@@ -15,8 +15,8 @@ from whybench.analysis.bisect.study import MIN_CHANGE, Study, change_of, on_buil
 from whybench.analysis.core.replies import is_greedy
 from whybench.analysis.stats.estimates import log_ratio
 from whybench.analysis.stats.search import MAX_DRAWS, Search
-from whybench.plan.bisect import passes_for
 from whybench.plan.config import Plan
+from whybench.plan.follow_up import draws_of, plan_draws, plan_sweep, with_placebos
 from whybench.records.round import LoadedRound, Pass, Trial
 from whybench.records.settings import Record
 
@@ -45,38 +45,32 @@ def plan_step(study: Study, builds: Sequence[str]) -> Plan:
     spec, suites = study.inherited.arms[1].requested, study.inherited.suites
     # The ends run three times each, to show that their difference is no accident.
     turns = [*builds, *builds[::-1], *builds] if builds[1:] else builds
-    runs = [(build, 1, range(study.test_count)) for build in turns if study.is_exact]
+    blank = Pass(number=0, arm="", order="picked", repeat=1, tests=range(study.test_count))
+    passes = [blank.but(number=at, arm=build) for at, build in enumerate(turns, start=1)]
     return Plan(
         arms=[on_build(spec, study.engine, build) for build in builds],
         suites=suites,
         design=study.design.but(question=None if study.is_exact else "bisect"),
-        passes=passes_for(runs, "exact"),
+        passes=passes if study.is_exact else (),
         kind="follow-up",
     )
 
 
 def next_passes(study: Study, step: LoadedRound, saved: Sequence[LoadedRound]) -> list[Pass]:
     """Return a step's next batch. There is none once it is settled, or is unlikely to be."""
-    builds, done = builds_of(step), len(step.record.passes)
-    # A repeat that no step has used has fresh seeds, and a fresh placebo.
-    first = 1 + max((p.repeat for each in (*saved, step) for p in each.record.passes), default=0)
+    builds, record = builds_of(step), step.record
     if _failures(study, step):
         return []
     if study.measure == "speed":
-        if done >= MAX_REPEATS * len(builds) or _speed_half(study, step):
-            return []
-        repeats = range(first, first + REPEATS_A_BATCH)
-        turns = ((build, n, [0]) for n in repeats for build in builds[:: 1 if n % 2 else -1])
-        return passes_for(turns, "speed", done)
+        is_over = len(record.passes) >= MAX_REPEATS * len(builds) or _speed_half(study, step)
+        return [] if is_over else plan_sweep(record, "speed", builds, [0], REPEATS_A_BATCH)
     search = _search(study, step, saved)
-    if search.is_over or step.record.planned_trials >= MAX_DRAWS * len(builds):
+    if search.is_over or record.planned_trials >= MAX_DRAWS * len(builds):
         return []
-    # By build, since a large model loads slowly. A test that is picked again gets another pass.
-    times = Counter(search.pick(MAX_DRAWS))
-    draws = [[test for test in times if times[test] > n] for n in range(max(times.values()))]
-    runs = [(build, n, tests) for build in builds for n, tests in enumerate(draws, start=first)]
-    rerolls = is_greedy(step.record.arms[0])
-    return [p.but(placebo=p.repeat * rerolls) for p in passes_for(runs, "search", done)]
+    # A repeat that no step has used has fresh seeds, and a fresh placebo.
+    so_far = record.but(passes=tuple(p for each in saved for p in each.record.passes))
+    passes = plan_draws(record, builds, draws_of(so_far, search.pick(MAX_DRAWS)))
+    return with_placebos(record, passes) if is_greedy(record.arms[0]) else passes
 
 
 def judge(study: Study, step: LoadedRound, ends: LoadedRound, saved: Sequence[LoadedRound]) -> Step:
@@ -105,7 +99,6 @@ def _failures(study: Study, step: LoadedRound) -> dict[str, str]:
     """Say why each build that would not load, or gave too few readings, is of no use."""
     read = Counter(trial.arm for trial in readings(study, [step]))
     planned = Counter(each.arm for each in step.record.passes for _ in each.tests)
-    needed = planned if study.is_exact else Counter(set(planned))
     whys = {
         trial.arm: f": {step.record.reason_to_show(trial)}"
         for trial in step.trials
@@ -114,7 +107,7 @@ def _failures(study: Study, step: LoadedRound) -> dict[str, str]:
     return {
         arm.name: arm.failure or f"A trial gave no reading{whys.get(arm.name, '.')}"
         for arm in step.record.arms
-        if arm.failure or read[arm.name] < needed[arm.name]
+        if arm.failure or read[arm.name] < planned[arm.name] * (1 if study.is_exact else 0.5)
     }
 
 
@@ -153,5 +146,5 @@ def _search(study: Study, step: LoadedRound, saved: Sequence[LoadedRound]) -> Se
         search = Search(carriers, builds_of(each))
         draws = map_reduce(readings(study, [each]), lambda t: (t.repeat, index[t.test_key]))
         for (_, test), trials in sorted(draws.items()):
-            search.observe(test, {t.arm: study.direction * (t.score or 0) for t in trials})
+            search.observe(test, {t.arm: t.score or 0 for t in trials})
     return search

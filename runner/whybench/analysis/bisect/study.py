@@ -10,6 +10,7 @@ from whybench.analysis.core.duration import start_seconds
 from whybench.analysis.core.replies import is_greedy, reply_of, reply_texts, shared_length
 from whybench.analysis.core.scores import known_mean
 from whybench.analysis.explain.comparison import Comparison
+from whybench.analysis.explain.search import carriers_of
 from whybench.analysis.explain.sides import Side, TestPair
 from whybench.analysis.stats.search import Carriers
 from whybench.errors import BadInput
@@ -118,17 +119,12 @@ def study_of(comparison: Comparison, asked: MeasureName | None) -> Study:
         direction,
         Inherited.of(b.record).but(rounds=parents, arms=tuple(ends), suites=tuple(suites)),
         Design(orders=["fixed"], repeats=1, seed=seed, compares=compares, measure=measure),
-        _carriers(comparison, direction) if measure == "score" else None,
+        carriers_of(comparison) if measure == "score" else None,
         known_mean(_seconds(trial, most) for pair in pairs for trial in pair.b.answered),
         start_seconds(b.trials) or max(0, (began - b.record.created).total_seconds()),
         [other for other in changes if other != measure],
         others,
     )
-
-
-def _carriers(comparison: Comparison, direction: float) -> Carriers:
-    means = [direction * test.change for test in comparison.shared]
-    return Carriers(means, [mean**2 for mean in means], [1] * len(means))
 
 
 def _build_names(a: Side, b: Side) -> list[str]:

@@ -16,7 +16,7 @@ from whybench.units import count, format_duration, listed
 
 Verdict = Literal["found", "among", "undecided", "stopped"]
 # The trials and the starts of a usual step, from benchmarks/exam_bisect.py.
-USUAL_COST = {"score": (60, 15), "speed": (18, 21)}
+USUAL_COST = {"score": (55, 13), "speed": (21, 24)}
 
 
 class Bisection(Record):
@@ -55,7 +55,9 @@ def _summary(bracket: Bracket, verdict: Verdict) -> str:
     known = f"{known}{good} does not have it. " * bool(bracket.proofs)
     if verdict == "found":
         has_gap = (good + which).isdecimal() and abs(int(which) - int(good)) > 1
-        return f"{known}{'No release between the two was tried.' * has_gap}".strip()
+        gap = "No release between the two was tried. " * has_gap
+        caution = "Other replies need not be worse ones: rounding alone changes them."
+        return f"{known}{gap}{caution * (study.measure == 'replies')}".strip()
     if verdict == "among":
         return f"{known}Skipped builds keep it from being narrowed further."
     if verdict == "stopped":
