@@ -15,7 +15,7 @@ from whybench.analysis.explain.sides import Side, TestPair
 from whybench.analysis.stats.search import Carriers
 from whybench.errors import BadInput
 from whybench.plan.config import Inherited
-from whybench.records.round import ArmSpec, Design, MeasureName, Test, Trial, digest
+from whybench.records.round import ArmSpec, Design, MeasureName, Test, Trial, Turn, digest
 from whybench.records.settings import Settings
 from whybench.suites.contents import with_tests
 from whybench.units import listed
@@ -111,7 +111,6 @@ def study_of(comparison: Comparison, asked: MeasureName | None) -> Study:
     compares = [f"{side.whole_round}:{side.arm.name}" for side in (a, b)]
     # The rounds' own seeds picked the tests, so a score needs fresh ones.
     seed = int(digest(compares)[:8], 16) if measure == "score" else b.record.design.seed
-    most = PROBE_TOKENS if measure in ("speed", "memory") else settings.max_tokens
     began = b.trials[0].started or b.record.created  # a single pass shows only its own start
     parents = tuple(dict.fromkeys([a.record.id, b.record.id]))
     return Study(
@@ -120,7 +119,7 @@ def study_of(comparison: Comparison, asked: MeasureName | None) -> Study:
         Inherited.of(b.record).but(rounds=parents, arms=tuple(ends), suites=tuple(suites)),
         Design(orders=["fixed"], repeats=1, seed=seed, compares=compares, measure=measure),
         carriers_of(comparison) if measure == "score" else None,
-        known_mean(_seconds(trial, most) for pair in pairs for trial in pair.b.answered),
+        known_mean(_seconds(t, tests[p.b.key], settings) for p in pairs for t in p.b.answered),
         start_seconds(b.trials) or max(0, (began - b.record.created).total_seconds()),
         [other for other in changes if other != measure],
         others,
@@ -184,13 +183,16 @@ def _test_for(pair: TestPair, measure: MeasureName) -> Test:
     test = pair.b.test
     if measure in ("speed", "memory"):
         tokens = min(PROBE_TOKENS, pair.b.side.arm.budget(test))
-        test = test.but(measure="speed", max_tokens=tokens, task=None)
+        test = test.but(measure="speed", max_tokens=tokens, task=None, turns=())
     elif measure == "score" or "judge" not in test.scorers:
         return test
-    return test.but(scorer="exact", checks=(), options={})
+    turns = tuple(Turn(input=turn.input) for turn in test.turns)
+    return test.but(scorer="exact", checks=(), options={}, turns=turns)
 
 
-def _seconds(trial: Trial, most_tokens: int | None) -> float | None:
-    """Return how long a trial took, less the time for its tokens beyond the most."""
-    beyond = max(0, (trial.completion_tokens or 0) - (most_tokens or math.inf))
-    return trial.total_s and trial.total_s - beyond / (trial.decode_tokens_per_s or math.inf)
+def _seconds(trial: Trial, test: Test, settings: Settings) -> float | None:
+    """Return how long a trial would have taken with the reply that it is now asked for."""
+    had = trial.completion_tokens or 0
+    tokens = test.max_tokens if test.measure == "speed" else min(had, settings.max_tokens or had)
+    pace = trial.decode_tokens_per_s or math.inf
+    return trial.total_s and trial.total_s + (tokens - had) / pace
