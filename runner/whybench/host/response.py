@@ -51,7 +51,7 @@ class Response:
         return SelfCheck(name=name, result="passed" if passed else "failed", detail=detail)
 
     def _cpu_time(self, _: list[float], loaded: list[float]) -> tuple[bool, str]:
-        """Catch a wrong unit, such as Mach ticks taken for nanoseconds."""
+        """Catch a counter that stands still, or whose unit is far too large."""
         cores = fmean(loaded)
         # Twice for hyperthreads, and twice again for efficiency cores and rounding.
         return MIN_CORES <= cores <= 4 * self.host.cores, f"the engine kept {cores:.2f} cores busy"

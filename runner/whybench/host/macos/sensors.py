@@ -25,7 +25,7 @@ LIBRARIES = {
 }
 INTERFACES = ("SMC", "IOReport")
 ANSWER_LIMIT_S = 10.0  # the first answer lists some 2,000 keys
-FIRST_RESTART_DELAY_S = 1.0
+FIRST_RESTART_DELAY_S, LONGEST_RESTART_DELAY_S = 1.0, 60.0
 
 TEMPERATURE_KEYS = {"cpu_temperature_c": ("Tp", "Te"), "gpu_temperature_c": ("Tg",)}
 # A sleeping core's sensor reads under 9 °C, or on an M4 exactly 40.
@@ -76,7 +76,7 @@ class Worker:
         except (OSError, ValueError) as error:
             how = "hung" if isinstance(error, TimeoutError) else "crashed"
             self._stop(f"the process that reads {self._interface} {how}", self._restart_delay_s)
-            self._restart_delay_s *= 2
+            self._restart_delay_s = min(2 * self._restart_delay_s, LONGEST_RESTART_DELAY_S)
             raise Unavailable(self._failure) from None
         if "refused" in answer:
             raise Unavailable(answer["refused"])
