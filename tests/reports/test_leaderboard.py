@@ -164,9 +164,10 @@ def test_a_damaged_round_is_listed_and_hides_no_other(results):
     write(results)
     (write(results, "torn").folder / "trials.jsonl").write_text("{\n")
     (write(results, "junk").folder / "round.json").write_text("[]")
-    site = built(results)
+    with pytest.warns(UserWarning, match="damaged at line 1"):
+        site = built(results)
     text = words(site.index.read_text(), "rounds")
-    assert "torn damaged trials.jsonl, line 1, is damaged" in text
+    assert "torn altered partial" in text
     assert "junk damaged round.json is damaged" in text
     assert rankings_json(site.boards)[0]["arms"][0]["round"] == "monday"
 
