@@ -179,7 +179,7 @@ def benchmark_causes(comparison: Comparison) -> list[Finding]:
 
 def with_judge_noise(comparison: Comparison, causes: Sequence[Finding]) -> list[Finding]:
     """Add to the finding on noise what one judge's other grades for the same replies did."""
-    if not _is_judge_noise(comparison):
+    if not (comparison.delta.scorer and _is_judge_noise(comparison)):
         return list(causes)
     spread = 100 * (judge_noise([test.pair for test in comparison.shared]) or 0)
     summary = "The same judge gave the same replies other grades, which moved the score by "

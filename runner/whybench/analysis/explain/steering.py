@@ -95,6 +95,8 @@ class Steering:
         change, sides = comparison.score_change, (comparison.a, comparison.b)
         if not (change and all(side.steady or side.exact for side in sides)):
             return []
+        if any(each.stage in ("search", "table") for each in self.follow_up.record.passes):
+            return []
         stand_alone = all(side.steady and not side.arm.sent.prompt_cache for side in sides)
         pairs = [test.pair for test in comparison.reworded]
         if comparison.orders_differ or not stand_alone:
