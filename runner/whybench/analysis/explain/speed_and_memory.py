@@ -132,10 +132,12 @@ def _measure(
     change = contrast([(1, new), (-1, old)])
     if quantity.name == "tokens" and all(pair.same_replies for pair in pairs):
         change = Estimate(change.value, 0)
-    elif math.isinf(change.stderr):  # a side ran only once, so the tests stand in for repeats
+    in_turns = _are_interleaved(a, b)
+    if _verdict(change) == "undecided" and min(old.df, new.df) < len(pairs) - 1 and not in_turns:
+        # With so few passes, the tests say more than the repeats.
         change = Estimate.mean_of([quantity.paired(pair) for pair in pairs])
     verdict, doubt = _verdict(change), "noise"
-    if quantity.name == "speed" and not _are_interleaved(a, b) and verdict == "found":
+    if quantity.name == "speed" and not in_turns and verdict == "found":
         verdict, doubt = "found" if abs(change.value) > DAILY_DRIFT else "undecided", "daily drift"
     values = math.exp(old.value), math.exp(new.value)
     share = math.expm1(change.value)
