@@ -211,6 +211,13 @@ class Finding(Record):
     evidence: Evidence = {}
     next: Command | None = None
 
+    def proposing(self, command: Command | None) -> Self:
+        """Return it with this next command, whose time goes in the evidence to reach the JSON."""
+        if not command or command.seconds is None:
+            return self.but(next=command)
+        evidence = self.evidence | {"next_seconds": round(command.seconds)}
+        return self.but(next=command, evidence=evidence)
+
     @property
     def is_of_a_default(self) -> bool:
         """Say whether it is about a value that whybench sent, and the user did not set."""

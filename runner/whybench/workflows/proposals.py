@@ -31,10 +31,7 @@ def with_likely_times(summary: RoundSummary, loaded: LoadedRound) -> RoundSummar
             return None
 
     def timed(finding: Finding) -> Finding:
-        if not finding.next or (seconds := seconds_of(finding.next)) is None:
-            return finding
-        evidence = finding.evidence | {"next_seconds": round(seconds)}
-        return finding.but(next=finding.next.taking(seconds), evidence=evidence)
+        return finding.proposing(finding.next and finding.next.taking(seconds_of(finding.next)))
 
     return summary.with_each(Finding, timed)
 

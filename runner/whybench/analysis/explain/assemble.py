@@ -47,7 +47,7 @@ def explain(diagnosis: Diagnosis) -> Explanation:
         changed=list(found.changes),
         unknown=found.unknown,
         delta=comparison.delta,
-        findings=[f.but(next=settles) if f.next == command else f for f in findings],
+        findings=[f.proposing(settles if f.next == command else f.next) for f in findings],
         changes=list(found.changes.values()),
         movers=comparison.movers,
         behaviour=score_change and behaviour_of(score_change, comparison.shared),

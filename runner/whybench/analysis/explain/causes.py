@@ -5,7 +5,7 @@ from typing import Unpack
 
 from whybench.analysis.core.differences import Change, Differences
 from whybench.analysis.explain.common_scoring import is_judged_alike, judge_noise, tidy
-from whybench.analysis.explain.comparison import Comparison, repeat_command, run_command
+from whybench.analysis.explain.comparison import Comparison, rerun_command, run_command
 from whybench.analysis.explain.score_change import MARGIN, ScoreChange, in_points
 from whybench.records.finding import Command, Evidence, Finding, Verdict
 from whybench.units import count, listed
@@ -116,7 +116,7 @@ def _noise(comparison: Comparison, score_change: ScoreChange) -> Finding:
         summary += f". A change of this size takes about {needed:,} repeats a side to find."
     # With no factor to switch there is no follow-up, and A may be gone for good.
     is_worth = comparison.has_moved and not (comparison.switches or comparison.b.imported)
-    again = repeat_command(comparison.b, needed) if needed and is_worth else None
+    again = rerun_command(comparison.b, needed) if needed and is_worth else None
     return cause("noise", "undecided", summary, again, interval=interval, repeats_needed=needed)
 
 

@@ -195,7 +195,7 @@ def run_command(comparison: Comparison) -> Command:
     return Command.of("explain", comparison.a.reference, comparison.b.reference, "--run")
 
 
-def repeat_command(side: Side, repeats: int) -> Command:
+def rerun_command(side: Side, repeats: int) -> Command:
     passes = repeats * len(side.record.design.orders)
     seconds = seconds_for(side.trials, passes * len(side.record.tests()), passes)
     return Command.of("round", "--from", side.reference, "--repeats", repeats).taking(seconds)

@@ -10,7 +10,7 @@ from whybench.analysis.explain.ability import Ability
 from whybench.analysis.explain.assemble import ignored_knobs
 from whybench.analysis.explain.causes import rescore_command
 from whybench.analysis.explain.common_scoring import tidy
-from whybench.analysis.explain.comparison import Comparison, repeat_command
+from whybench.analysis.explain.comparison import Comparison, rerun_command
 from whybench.analysis.explain.diagnosis import Diagnosis
 from whybench.analysis.explain.follow_up import FollowUp
 from whybench.analysis.explain.next_run import NextRun, next_run
@@ -70,7 +70,7 @@ def gate_of(diagnosis: Diagnosis, rule: GateRule) -> Gate:
         return gate(verdict, summary)
     repeats, advice = _repeats_needed(change, rule.threshold)
     steps = [
-        repeat_command(side, repeats)
+        rerun_command(side, repeats)
         for side in (comparison.a, comparison.b)
         if repeats and not (side.imported or side.exact)
     ]

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median_low
 
+from whybench.analysis.core.scores import marked_share, marked_tests
 from whybench.analysis.explain.common_scoring import SharedTest, judge_noise, tidy
 from whybench.analysis.explain.results import Behaviour, ChangePattern
 from whybench.analysis.explain.sides import Side
@@ -109,7 +110,11 @@ def _one_volatile(
 
 
 def behaviour_of(score_change: ScoreChange, shared: Sequence[SharedTest]) -> Behaviour:
-    alike = Estimate.of_changes([test.change for test in shared], [test.weight for test in shared])
+    entries = [entry for test in shared for entry in (test.pair.a, test.pair.b)]
+    weights = {test.pair.b.key: test.weight for test in shared}
+    trials = (trial for entry in entries for trial in entry.scored)
+    marked = marked_share(weights, marked_tests(entries[-1].side.record, trials))
+    alike = Estimate.of_changes([t.change for t in shared], [*weights.values()], marked=marked)
     settled = (
         score_change.real
         or score_change.exact

@@ -182,17 +182,16 @@ def next_steps(explanation: Explanation) -> list[Statement]:
             aim = "confirm it"
         heading = f"To {aim} ({size_of(experiment)})"
         steps.append(Statement("", heading=heading, command=str(experiment.command)))
-    for command, finding in commands.items():
+    for finding in commands.values():
         what = "the scoring" if finding.subject == "scorer" else "it"
-        takes = f" ({likely_time(command)})" if command.seconds else ""
-        heading = f"To settle {what}, explain the round that this writes{takes}"
-        steps.append(Statement("", heading=heading, command=str(command)))
+        heading = f"To settle {what}, explain the round that this writes"
+        steps.append(replace(statement_of(finding), text="", tone=None, heading=heading))
     return steps
 
 
 def size_of(experiment: Experiment) -> str:
-    trials = count(experiment.trials, "trial")
-    return ", ".join(filter(None, [f"some {trials}", likely_time(experiment.command)]))
+    size = count(experiment.trials, "trial"), likely_time(experiment.command).removeprefix("about ")
+    return f"about {' and '.join(filter(None, size))}"
 
 
 def _trace_to_tests(movers: Sequence[Mover]) -> str:
