@@ -101,7 +101,7 @@ def _model(draw, guilty, *, greedy, rewords):
     return respond
 
 
-def main(cases=256, first_seed=102_400):
+def main(cases=256, first_seed=204_800):
     results = run_exam(int(cases), int(first_seed))
 
     def tally(key, **wanted):

@@ -7,6 +7,7 @@ The model, its host and its judge are simulated, by tests/scripted/marked_model.
 import random
 import sys
 import tempfile
+import zlib
 from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
@@ -107,11 +108,11 @@ def show(title, rows, *, total=True):
     print(table([title, *every[0]], [summarise(*row) for row in rows.items()]), "\n", flush=True)
 
 
-def main(cases=50, first_seed=100_000, part=""):
-    numbers = iter(range(int(first_seed), sys.maxsize))
-
+def main(cases=25, first_seed=200_000, part=""):
     def run(case, *arguments):
-        return [case(next(numbers), *arguments) for _ in range(int(cases))]
+        """Each row has seeds of its own, whichever parts are run."""
+        first = int(first_seed) + 1000 * zlib.crc32(repr([case.__name__, arguments]).encode())
+        return [case(first + at, *arguments) for at in range(int(cases))]
 
     if part in ("", "churn"):
         worlds = product(DECODING, (0.3, 1))

@@ -24,6 +24,7 @@ from whybench.records.round import LoadedRound, Pass, Stage, TestKey
 # A table is judged only at these numbers of repeats, each with an equal share of the error rate.
 # That keeps its verdicts valid whenever it is stopped.
 LOOKS = (2, 4, 8, 16, 32)
+SHARE_OF_CLAIMS = 0.25  # the two rounds and the search have had their chance to find a cause too
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ class FollowUpTable:
 
     def verdict(self, estimate: Estimate, margin: float, claims: int = 1) -> Verdict:
         """Judge one of so many `claims`, at the error rate that is left for this look."""
-        if estimate.p < self.alpha / claims:
+        if estimate.p < self.alpha * SHARE_OF_CLAIMS / claims:
             return "found"
         return "ruled-out" if self.is_within(estimate, margin) else "undecided"
 
