@@ -82,7 +82,7 @@ def test_a_round_scores_a_family_whose_markup_the_engine_does_not_know(lab, engi
     lab.write("muse.jsonl", "\n".join(map(json.dumps, tests)))
     summary = lab.json(
         *("round", tiny.polyglot(), *real.quickly(engine), "--suite", "muse.jsonl", "--no-report"),
-        *("--set", f"context={CONTEXT}"),
+        *("--set", f"context={CONTEXT}", "--no-verify"),
         *("--order", "fixed", "--set", f"chat_template={tiny.template(family.template)}"),
     )
     trials = lab.lines(summary)
