@@ -1,4 +1,4 @@
-"""Replies whose right grade is known. They are in ../shared/data, if that is there."""
+"""Replies whose right grade is known. Most are in ../shared/data, if that is there."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -12,6 +12,7 @@ from whybench.scoring.grader import grade
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 GSM8K = "benchmarks/gsm8k/example_model_solutions.jsonl"
 HARD_REPLIES = "answers.jsonl"
+VARIED_REPLIES = Path(__file__).parent / "scoring" / "varied_replies.jsonl"  # model-labelled
 
 
 class Labelled(NamedTuple):
@@ -36,9 +37,13 @@ def gsm8k_prose(data: Path) -> Iterator[Labelled]:
 
 
 def hard_replies(data: Path) -> Iterator[Labelled]:
-    for row in _rows(data / HARD_REPLIES):
-        choices = row.get("choices", ())
-        test = Test(id="hard", input="", target=row["target"], scorer=row["kind"], choices=choices)
+    return replies_in(data / HARD_REPLIES)
+
+
+def replies_in(path: Path) -> Iterator[Labelled]:
+    for row in _rows(path):
+        asked = {"input": row.get("input", ""), "choices": row.get("choices", ())}
+        test = Test(id="hard", target=row["target"], scorer=row["kind"], **asked)
         yield Labelled(test, row["reply"], row["correct"])
 
 

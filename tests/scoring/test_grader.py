@@ -17,6 +17,11 @@ PIECES = [
     "A",
     " or ",
     "one ",
+    "Antwort ist ",
+    "答案是",
+    "<answer>",
+    "</answer>",
+    *"万千五",
     *"}10/.,-e^=*( \n٣\u0131",
 ]
 needs_labels = pytest.mark.skipif(not labels.DATA.is_dir(), reason="no labelled replies here")
@@ -58,14 +63,50 @@ def test_an_answer_cut_by_its_stop_is_finished(graded):
 @settings(derandomize=True, deadline=None, max_examples=100)
 @given(st.lists(st.sampled_from(PIECES), max_size=15).map("".join), st.booleans())
 def test_no_reply_makes_a_scorer_fail(graded, reply, finished):
-    for scorer in ("number", "choice", "exact", "contains"):
+    for scorer in ("number", "choice", "exact", "contains", "answer"):
         assert graded(scorer, "1", reply, finished=finished, choices=OPTIONS).outcome != "ungraded"
 
 
-@pytest.mark.parametrize("scorer", ["number", "choice"])
+@pytest.mark.parametrize("scorer", ["number", "choice", "answer"])
 def test_a_long_looping_reply_is_graded(graded, scorer):
     reply = "".join(piece * (20_000 // len(piece)) for piece in ("answer is ", "\\boxed{", *"1 ("))
     assert graded(scorer, "1", reply, choices=OPTIONS).outcome != "ungraded"
+
+
+@pytest.mark.parametrize("scorer", ["number", "choice", "exact", "contains", "math", "answer"])
+def test_replies_of_many_layouts_and_languages_get_their_labels(scorer):
+    own = [one for one in labels.replies_in(labels.VARIED_REPLIES) if one.test.scorer == scorer]
+    assert own
+    assert [one.reply for one in labels.disagreements(own)] == []
+
+
+@pytest.mark.parametrize(
+    ("scorer", "reply"),
+    [
+        ("number", "Die Antwort ist 3.125."),
+        ("number", "答案是16或18。"),
+        ("number", "So he has n + 1 coins."),
+        ("choice", "Die Antwort ist A und B."),
+        ("answer", "The answer is 1 or 2."),
+    ],
+)
+def test_an_ambiguous_reply_is_unparsed_and_not_guessed_at(graded, scorer, reply):
+    assert graded(scorer, "1", reply, choices=OPTIONS).outcome == "unparsed"
+
+
+@pytest.mark.parametrize(
+    ("reply", "asked", "outcome"),
+    [
+        ("Answer: Lima", {"finished": False}, "stalled"),
+        ("Answer: Lima\nIt lies on", {"finished": False}, "scored"),
+        ("The capital is Lima.", {"extraction": "strict"}, "unparsed"),
+        ("Well.\nRespuesta: Lima", {"extraction": "strict"}, "scored"),
+        ("Lima.", {"extraction": "strict"}, "scored"),
+    ],
+)
+def test_a_text_answer_must_be_whole_and_if_strict_marked(graded, reply, asked, outcome):
+    grade = graded("answer", "Lima", reply, **asked)
+    assert (grade.outcome, grade.score) == (outcome, outcome == "scored")
 
 
 @needs_labels

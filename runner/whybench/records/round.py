@@ -398,6 +398,7 @@ class Round(Record):
     parents: tuple[str, ...] = ()
     created: Moment
     whybench: str
+    rules_sha256: str | None = None  # of the scorers' code; None in format 1 and in an import
     host: Host | None
     design: Design
     arms: tuple[Arm, ...]

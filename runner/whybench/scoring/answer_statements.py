@@ -9,7 +9,8 @@ import re
 from collections.abc import Container, Iterator
 from typing import NamedTuple, Protocol, TypeVar
 
-from whybench.scoring.latex import plain
+from whybench.scoring.languages import ANSWER, BECAUSE, CANNOT_TELL, IS, NOT, PICKS
+from whybench.scoring.latex import ANSWER_CLOSES, ANSWER_OPENS, plain
 from whybench.scoring.scorer import NoAnswer, ScoredReply
 
 Value = TypeVar("Value")
@@ -21,18 +22,35 @@ _CUE = re.compile(
       # GSM8K's two markers, but neither a Markdown heading nor the first of some options
     | (?<!\#)\#{4}(?=[ ]?[^\sa-z\#*]{1,40}(?<![.):])(?:[ ][a-z]{1,20})?[ .]{0,2}$)
     | ^(?-i:A):(?=[ ]?-?[\d.])(?!(?s:.){0,300}?^B:)
-    | (?: \b(?:answer|(?:correct|right|best|final|my)[ ](?:option|choice|letter|result)
-              |antwort|réponse|respuesta|resposta|risposta|ответ)\b | 答案 | 答え )
-      (?: (?:[ ](?:to|for|here)\b[^\n:]{0,80}?)? [*" ]{1,3}
-          (?:is|est|es|ist|(?:would|should|must|will|(?:seems|appears|has)[ ]to)[ ]be)\b
-        | [是为は]
-        | (?P<label> [*" ]{0,3}[:=] | \**$ ) )
-    """,
+    | (?: (?<![a-z])(?:answer|(?:correct|right|best|final|my)[ ](?:option|choice|letter|result))\b
+          (?: (?:[ ](?:to|for|here)\b[^\n:]{0,80}?)? [*" ]{1,3}
+              (?:is|(?:would|should|must|will|(?:seems|appears|has)[ ]to)[ ]be)\b
+            | (?=[*" ]{0,3}[:=：]|\**$) (?P<label>) )
+        | <ANSWER>
+          # "correcta", "à la question"; but no letter, which it would then be about
+          (?: [ ] (?!<NOT>|<IS>|(?:no|non|n'est|in(?:corr|exact)\w*|errada|sbagliata)\b)
+              (?-i:[^\s\dA-Z(:：*,.]{1,12}+) ){0,4}
+          (?: [*" ]{0,3} <IS>
+            | (?=[*" ]{0,3}[:=：】\]—]|\**$) (?P<other_label>) [*】\]]{0,3} (?:[ ]?—)?
+            # Many languages have no "is", or put it last.
+            | (?=[ *(-]{0,4}(?:\d{1,12}|(?-i:[A-Z]))[)*]{0,3}
+                 (?:[.。]?$|[.。][ ]|'[dt]|[ ](?:है|ہے|است))) )
+        | <PICKS> (?=[ *(:]{0,3}(?-i:[A-Z])) )
+      (?: [*" ]{0,3}[:=：] )?
+    """.replace("<ANSWER>", ANSWER)
+    .replace("<NOT>", NOT)
+    .replace("<IS>", IS)
+    .replace("<PICKS>", PICKS),
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 _LEAD_IN = re.compile(r'[\s:*"]{0,20}')
-_SENTENCE_END = re.compile(r"[.!?](?=[*\"']{0,3}\s)|(?<!\d)[.!?]$|[\n。]")
-_CLAUSE_END = re.compile(r",? (?:because|since|as|which) ")
+_SENTENCE_END = re.compile(r"[.!?](?=[*\"']{0,3}\s)|(?<!\d)[.!?]$|[\n。।]|\"(?=, ?\"|\})")
+_CLAUSE_END = re.compile(rf",? (?:{BECAUSE}|which) ")
+_TAGGED = re.compile(
+    rf"(?:{ANSWER_OPENS})((?:(?!{ANSWER_OPENS}|{ANSWER_CLOSES}).)*+)({ANSWER_CLOSES}|\Z)", re.DOTALL
+)
+_PROSE = re.compile(r"\S\s*+\n\s*+\S|\\boxed|(?: \S++){4}|[^\x00-\u052f]{6}")
+_NO_VALUE = re.compile(r"(?:unknown|undetermined|indeterminate|n/a|null)\W*$", re.IGNORECASE)
 _LINE_ABOVE = re.compile(r"^answer: ?(.{1,20})\n+answer: ?\Z", re.IGNORECASE | re.MULTILINE)
 _NEXT_QUESTION = re.compile(r"\n[*# ]{0,6}(?:Question|Q|Problem|User)(?: \d{1,3})?\**:")
 # An answer that is put in another's mouth, or called wrong.
@@ -76,7 +94,7 @@ RIVAL = re.compile(
 ABSTENTION = re.compile(
     r"(?:\b(?:cannot|can't|unable to|impossible to|not possible to|no way to) (?:be )?"
     r"(?:determine|tell|say|know|answer|calculate|solve)|\b(?:not enough|insufficient) information"
-    r"|(?:n't|\bnot) have enough information|\bI (?:don't|do not) know)"
+    rf"|(?:n't|\bnot) have enough information|\bI (?:don't|do not) know|{CANNOT_TELL})"
     r"(?!.*\b(?:but|so|however)\b)",
     re.IGNORECASE,
 )
@@ -108,6 +126,7 @@ def read_answer(
     reply: ScoredReply, reader: AnswerReader[Value], *, abstaining: Container[Value] = ()
 ) -> tuple[Value, str]:
     """Return the answer, and how it was given. `abstaining` answers say that none can be known."""
+    reply = within_tags(reply)
     text = _own_turn(DISOWNED.sub("", plain(reply.text)).replace(". Or ", " or "))
     if reply.strict:
         return _marked_answer(text, reply.finished, reader)
@@ -115,12 +134,14 @@ def read_answer(
         if (value := reader.stated(statement)) is not None:
             _refuse_rivals(value, text, end, reader)
             return _unless_retracted((value, "stated"), text[end:], reply.finished, reader)
+        _refuse_abstention(statement.sentence, text, end, reader)
     if (value := reader.opening(text + "\n" if reply.finished else text)) is not None:
         _refuse_rivals(value, text, 0, reader)
         return _unless_retracted((value, "opened with"), text, reply.finished, reader)
     if reply.finished and (value := reader.concluded(text)) is not None:
-        last = sentences(text)[-1][-_WINDOW:]
-        if ABSTENTION.search(last) and value not in abstaining:
+        closing = [sentence[-_WINDOW:] for sentence in sentences(text)[-3:]]
+        last = closing[-1]
+        if _ends_abstaining(closing, reader) and value not in abstaining:
             raise NoAnswer("it says that it cannot answer")
         if any(_find_offered(last, reader)):
             raise NoAnswer("it offers more than one answer")
@@ -129,12 +150,52 @@ def read_answer(
 
 
 def sentences(text: str) -> list[str]:
-    return [part.strip() for part in re.split(r"(?<=[.!?]) |[\n。]", text) if part.strip()]
+    return [part.strip() for part in re.split(r"(?<=[.!?]) |[\n。।]", text) if part.strip()]
+
+
+def within_tags(reply: ScoredReply) -> ScoredReply:
+    """Narrow a reply to the prose in its last <answer> tags. A bare answer in them is a box."""
+    *_, last = None, *_TAGGED.finditer(reply.text)
+    if not last or not last[1].strip() or RETRACTION.search(reply.text, last.end()):
+        return reply
+    is_prose = _PROSE.search(last[1]) or _CUE.search(last[1])
+    if not is_prose or (reply.strict and not _CUE.search(plain(last[1]))):
+        return reply
+    return reply._replace(text=last[1].strip(), finished=reply.finished or bool(last[2]))
+
+
+def after_last_statement(text: str, *, strict: bool) -> str | None:
+    """Return what follows the last "Answer:" or, unless strict, "the answer is"."""
+    cues = [cue for cue in _CUE.finditer(text) if not strict or _is_mark(cue)]
+    return text[cues[-1].end() :] if cues else None
+
+
+def _is_label(cue: re.Match[str]) -> bool:
+    return cue["label"] is not None or cue["other_label"] is not None
+
+
+def _is_mark(cue: re.Match[str]) -> bool:
+    return bool(cue["box"]) or _is_label(cue) or cue[0] == "####"
+
+
+def _refuse_abstention(stated: str, text: str, start: int, reader: AnswerReader[Value]) -> None:
+    """Refuse a reply whose stated answer is that there is none, unless it goes on to find one."""
+    if ABSTENTION.search(stated) or _NO_VALUE.match(stated):
+        rest = text[start + len(stated) :]
+        if _is_field(text, start) or reader.concluded(rest[-_WINDOW:]) is None:
+            raise NoAnswer("it says that it cannot answer")
+
+
+def _ends_abstaining(closing: list[str], reader: AnswerReader[Value]) -> bool:
+    return any(
+        ABSTENTION.search(sentence) and reader.concluded("\n".join(closing[at + 1 :])) is None
+        for at, sentence in enumerate(closing)
+    )
 
 
 def _marked_answer(text: str, finished: bool, reader: AnswerReader[Value]) -> tuple[Value, str]:
     """Extract strictly: only the last box, label or ####, or else the whole reply."""
-    marks = [cue for cue in _CUE.finditer(text) if cue["box"] or cue["label"] or cue[0] == "####"]
+    marks = list(filter(_is_mark, _CUE.finditer(text)))
     for statement, end in _statements(marks[-1:], text, finished):
         value = reader.stated(statement._replace(opens_working=True))
         if value is not None and not RETRACTION.search(text, end):
@@ -147,7 +208,7 @@ def _marked_answer(text: str, finished: bool, reader: AnswerReader[Value]) -> tu
 
 def _own_turn(text: str) -> str:
     """Cut off a question that the model made up and answered after its own turn."""
-    answered = _CUE.search(text)
+    answered = _NEXT_QUESTION.search(text) and _CUE.search(text)
     question = answered and _NEXT_QUESTION.search(text, answered.end())
     return text[: question.start()] if question else text
 
@@ -178,9 +239,15 @@ def _statement(cue: re.Match[str], window: str, finished: bool) -> AnswerStateme
     if (end and end[0] == "?") or not (end or finished):
         return None
     sentence, rest = (window[: end.start()], window[end.start() :]) if end else (window, "")
-    is_bare_label = cue["label"] is not None and "final answer" not in _up_to(cue, 6).lower()
+    is_bare_label = _is_label(cue) and not re.search("(?i)final|最终", _up_to(cue, 6))
     goes_on = not finished or "=" in rest or bool(re.search(r"\w", rest.partition("\n\n")[0]))
-    return AnswerStatement(sentence, window, opens_working=is_bare_label and goes_on)
+    opens_working = is_bare_label and goes_on and not _is_field(cue.string, cue.end())
+    return AnswerStatement(sentence, window, opens_working)
+
+
+def _is_field(text: str, start: int) -> bool:
+    """Say whether a value of a JSON object starts here."""
+    return '":' in text[max(0, start - 5) : start]
 
 
 def _is_supposition(cue: re.Match[str]) -> bool:

@@ -14,6 +14,7 @@ from whybench.records.round import UNSCORED, Grade, Message, Test, ToolCall, Tri
 from whybench.records.settings import Protocol, Settings
 from whybench.scoring.sandbox import Sandbox
 from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, Scorer, option_names
+from whybench.scoring.scorers.answer import answer as text_answer
 from whybench.scoring.scorers.choice import choice
 from whybench.scoring.scorers.code import CodeOptions, code
 from whybench.scoring.scorers.constraints import ConstraintOptions, constraints
@@ -29,6 +30,7 @@ SCORERS: dict[str, Scorer] = {
     "exact": exact,
     "contains": contains,
     "regex": regex,
+    "answer": text_answer,
     "number": number,
     "choice": choice,
     "json": json_value,

@@ -25,7 +25,7 @@ _LANGUAGES = """af ar bg bn ca cs cy da de el en es et fa fi fr gu he hi hr hu i
 Language = Annotated[str, Field(pattern=f"^({'|'.join(_LANGUAGES.split())})$")]
 _SENTENCE_END = re.compile(
     r"(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St|Jr|vs))(?<!\b(?:Mrs|Inc|e\.g|i\.e|a\.m|p\.m))(?<!Prof)"
-    r"(?<!^\d)(?<!^\d\d)(?<!\.)\.[\"'”’)\]*]*+(?=\s)|[!?][\"'”’)\]*]*+(?=\s)|[。！？]",  # noqa: RUF001
+    r"(?<!^\d)(?<!^\d\d)(?<!\.)\.[\"'”’)\]*]*+(?=\s)|[!?][\"'”’)\]*]*+(?=\s)|[。！？]",
     re.MULTILINE,
 )
 _POSTSCRIPTS = {"P.S.": r"p\.\s?s\.", "P.P.S": r"p\.\s?p\.\s?s"}

@@ -7,9 +7,19 @@ import re
 import unicodedata
 
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-_CHARACTERS = _FULL_WIDTH | str.maketrans({"−": "-", "–": "-", "\u2044": "/", "’": "'", "`": ""})
+HYPHENS = str.maketrans(dict.fromkeys("\u2010\u2011\u2012–−", "-"))
+_CHARACTERS = (
+    _FULL_WIDTH
+    | HYPHENS
+    | str.maketrans({"\u2044": "/", "’": "'", "`": "", "\u066c": ",", "\u066a": "%", "،": ","})
+    # These hold their own space.
+    | str.maketrans({"，": ", ", "；": "; ", "！": "! ", "？": "? ", "（": " ("})
+)
+ANSWER_OPENS = r"<answer>|<\|begin_of_box\|>"
+ANSWER_CLOSES = r"</answer>|<\|end_of_box\|>"
 
 _BRACED = r"\{((?:[^{}]|\{[^{}]{0,100}+\}){0,200}+)\}"
+_MARKUP = re.compile(r"[^ -~]|[\\<>~_`$]|\+/-|  |\d[ ']\d")  # most options have none
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -24,8 +34,8 @@ _REWRITES = [
         (r"\\[dt]?frac ?(\d)(\d)", r"\1/\2"),
         (r"\\[dt]?frac ?" + _BRACED + " ?" + _BRACED, r"(\1)/(\2)"),
         (r"\\(?:boxed|fbox) ?" + _BRACED, r"⟦\1⟧"),
-        (r"<answer>|<\|begin_of_box\|>", "⟦"),
-        (r"</answer>|<\|end_of_box\|>", "⟧"),
+        (ANSWER_OPENS, "⟦"),
+        (ANSWER_CLOSES, "⟧"),
         (r"\\(?:times|cdot)", "×"),
         (r"\\div", "÷"),
         (r"\\approx", "≈"),
@@ -38,13 +48,16 @@ _REWRITES = [
         (r"\\%", "%"),
         (r"\\(?:left|right|q?quad|[][(),;:! ])", " "),
         (r"\\?[$€£¥₹]", ""),
-        (r"[^\S\n]+", " "),
+        (r"[^\S\n]{2,}|[^\S\n ]", " "),
         (r" ?\n ?", "\n"),
     )
 ]
 
 
 def plain(text: str) -> str:
+    if not _MARKUP.search(text):
+        return text.lstrip()
+    text = re.sub(r"(?<=\d)，(?=0\d\d)", ",", text)
     text = re.sub("[¼-¾⅐-⅞]", lambda glyph: " " + unicodedata.normalize("NFKC", glyph[0]), text)
     text = text.translate(_CHARACTERS)
     for pattern, replacement in _REWRITES:

@@ -18,6 +18,7 @@ from whybench.plan.rescoring import in_one_arm, is_foreign, under_our_scorers, u
 from whybench.progress import Progress
 from whybench.records.round import Round, Trial
 from whybench.scoring.grader import Grader, needs_judge
+from whybench.scoring.rules import rules_sha256
 from whybench.store.catalog import all_rounds
 from whybench.store.rounds import TELEMETRY_FILE, SavedRound, create_round, round_id
 from whybench.version import __version__
@@ -49,6 +50,7 @@ def rescore_round(reference: str, flags: Mapping[str, Any], progress: Progress) 
         parents=(old.record.id,),
         created=created,
         whybench=__version__,
+        rules_sha256=rules_sha256(),
         judge=graders.judge and graders.judge.arm,
     )
     saved = create_round(options.results, record)

@@ -22,6 +22,7 @@ from whybench.plan.config import Plan, Request, make_plan
 from whybench.plan.options import Options, read_deadline
 from whybench.progress import Progress
 from whybench.records.round import Arm, Host, Pass, Round
+from whybench.scoring.rules import rules_sha256
 from whybench.store.rounds import (
     RoundWriter,
     SavedRound,
@@ -98,6 +99,7 @@ def _begin_round(
         parents=request.inherited.rounds if request.inherited else (),
         created=created,
         whybench=__version__,
+        rules_sha256=rules_sha256(),
         host=host,
         design=plan.design,
         arms=tuple(arms),

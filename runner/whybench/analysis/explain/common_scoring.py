@@ -94,9 +94,8 @@ def shared_tests(pairs: Sequence[TestPair], regrade: Regrade) -> list[SharedTest
 
 def _make_shared_test(pair: TestPair, *both: Scoring) -> SharedTest:
     weight = fmean(scoring.share for scoring in both)
-    a, b = pair.a.side, pair.b.side
     differs = _scoring(pair.a) != _scoring(pair.b)
-    if pair.same_replies or not (differs or a.record.whybench != b.record.whybench):
+    if pair.same_replies or not (differs or rules_differ(pair.a.side, pair.b.side)):
         return SharedTest(pair, weight, (), inseparable=False)
     usable = [
         scoring
@@ -105,6 +104,24 @@ def _make_shared_test(pair: TestPair, *both: Scoring) -> SharedTest:
         and all(scoring.mark(e.side, t) is not None for e in (pair.a, pair.b) for t in e.scored)
     ]
     return SharedTest(pair, weight, usable, inseparable=differs and not usable)
+
+
+def rules_differ(a: Side, b: Side) -> bool:
+    """Say whether one scorer may have read a reply in two ways."""
+    return len({(side.record.whybench, side.record.rules_sha256) for side in (a, b)}) > 1
+
+
+def was_read_otherwise(pair: TestPair, regrade: Regrade) -> bool:
+    """Say whether other rules graded a reply, and today's would give it another grade."""
+    a, b = pair.a.side, pair.b.side
+    if a.imported or b.imported or not rules_differ(a, b):
+        return False
+    scorings = [Scoring(entry, 1, regrade) for entry in (pair.a, pair.b)]
+    return any(
+        scoring.mark(scoring.entry.side, trial) not in (None, trial.score)
+        for scoring in scorings
+        for trial in scoring.entry.scored
+    )
 
 
 def _scoring(entry: SideTest) -> tuple[object, ...]:

@@ -8,7 +8,13 @@ from urllib.parse import urlsplit
 from whybench.analysis.core.differences import Differences, compare_setups, reported_differently
 from whybench.analysis.core.duration import seconds_for
 from whybench.analysis.core.factors import UNNAMED, factors_of
-from whybench.analysis.explain.common_scoring import Regrade, SharedTest, shared_tests, split
+from whybench.analysis.explain.common_scoring import (
+    Regrade,
+    SharedTest,
+    shared_tests,
+    split,
+    was_read_otherwise,
+)
 from whybench.analysis.explain.request_diff import compare_asking, orders_of
 from whybench.analysis.explain.results import Delta, Mover
 from whybench.analysis.explain.score_change import MARGIN, ScoreChange, measure_score_change
@@ -42,7 +48,9 @@ class Comparison:
         delta, movers = split(pairing, shared)
         found = Differences()
         if (a.record, a.arm) != (b.record, b.arm):
-            found = find_differences(pairing, rescored=any(m.part == "scorer" for m in movers))
+            moved = {mover.test for mover in movers if mover.part == "scorer"}
+            reread = any(was_read_otherwise(t.pair, regrade) for t in shared if t.name in moved)
+            found = find_differences(pairing, rescored=bool(moved), reread=reread)
         score_change = measure_score_change(a, b, shared) if shared else None
         return cls(a, b, pairing, shared, delta, movers, score_change, found)
 
@@ -108,8 +116,11 @@ class Comparison:
         return [factor for factor in switch if factor in self.differences.changes] or ["engine"]
 
 
-def find_differences(pairing: Pairing, *, rescored: bool) -> Differences:
-    """Compare every factor of two sides. `rescored` says that the scoring moved a test."""
+def find_differences(pairing: Pairing, *, rescored: bool, reread: bool) -> Differences:
+    """Compare every factor of two sides.
+
+    `rescored` says that the scoring moved a test, and `reread` that whybench's own rules did.
+    """
     a, b = pairing.a, pairing.b
     found = compare_setups(a.placed, b.placed)
     if not (a.arm.is_managed and b.arm.is_managed) and not _one_server(a, b):
@@ -117,6 +128,9 @@ def find_differences(pairing: Pairing, *, rescored: bool) -> Differences:
         if a.arm.engine.reported.get("digest", 0) == b.arm.engine.reported.get("digest"):
             untold -= {"model", "quant"}
         found.unknown += [n for n in INSIDE if n in untold and n not in found.changes]
+    if reread:  # an edit of the tests' own scorers takes its place
+        was, now = (f"rules {(side.record.rules_sha256 or 'unrecorded')[:12]}" for side in (a, b))
+        found.add("scorer", was, now, "benchmark")
     compare_benchmark(found, pairing, rescored=rescored)
     compare_asking(found, pairing)
     return found

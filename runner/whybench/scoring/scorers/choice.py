@@ -8,22 +8,25 @@ from typing import NamedTuple
 from whybench.chat.prompts import right_letter
 from whybench.records.round import Grade, Test
 from whybench.scoring.answer_statements import ABSTENTION, AnswerStatement, read_answer, sentences
+from whybench.scoring.languages import AND, BECAUSE, IS, IS_RIGHT, IS_WRONG, NOT, OR
 from whybench.scoring.latex import plain
 from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade
-from whybench.scoring.scorers.text import whole_words
+from whybench.scoring.scorers.text import find_whole
 
-_LETTER = (
-    r"(?<![A-Za-z\d'°-])(?<!\w\.)[A-Z](?![A-Za-z\d'+#]|[-.][A-Za-z])"
-    r"|(?:(?<=\()|^)[a-z](?=\)|[.*]*$|\. | or [a-z]\b| because )|(?:(?<=ption )|(?<= or ))[b-z]\b"
+_LETTER = re.compile(
+    r"[A-Z](?<![A-Za-zÀ-ɏḀ-ỿ\d'°-].)(?<!\w\..)"
+    r"(?![A-Za-zÀ-ɏḀ-ỿ\d+#]|'(?![dt][ıiuü]r\b)|[-.][A-Za-z])"  # Turkish "B'dir" is "it is B"
+    r"|(?:(?<=\()|^)[a-z](?=\)|[.*]*$|\. | or [a-z]\b| because )|(?:(?<=ption )|(?<= or ))[b-z]\b",
+    re.MULTILINE,
 )
 # After these, an opening A or an I is an option, not an article or a pronoun.
-_AFTER_A_LETTER = r"(?:is|and|or|because|since|as|seems|looks|fits|would be|was the)\b"
+_AFTER_A_LETTER = rf"(?:{IS}|{AND}|{OR}|{BECAUSE}|(?:seems|looks|fits|would be|was the)\b)"
 _ENGLISH_WORD = re.compile(rf"(?:(?:^|(?<=[.:!?] ))A|I) (?!{_AFTER_A_LETTER})[a-z]", re.MULTILINE)
 _DENIED_BEFORE = re.compile(
     r"(?:\b(?:not|neither|nor|than|unlike|except|over|instead of|rules? out|eliminate|wrongly \w+"
     r"|anything but|(?:wrong|incorrect) (?:option|choice|one) is)"
-    r"|cannot|whether|unlikely to|n't)"
-    r"(?: be| choose| pick| select| go with)?(?: option| the| an?)? [(*]*$",
+    rf"|cannot|whether|unlikely to|n't|{NOT})"
+    r"(?: be| choose| pick| select| go with)?(?: option| the| l?a| an)? ?[(*]*$",
     re.IGNORECASE,
 )
 _DENIED_AFTER = re.compile(
@@ -31,6 +34,7 @@ _DENIED_AFTER = re.compile(
     r"|(?:is|are|can be) (?:eliminated|excluded|ruled out)"
     r"|is a (?:\w+ )?(?:misconception|distractor|trap|mistake)"
     r"|[^.\n]{1,40} but (?:it is |it's |is )?(?:wrong|incorrect))\b"
+    rf"|[)*]* ?{IS_WRONG}"
 )
 _ENDORSED_BEFORE = re.compile(
     r"\b(?:I(?: would| will|'d|'ll)? (?:choose|pick|select|go with|say)|it(?:'s| is| must be))"
@@ -38,12 +42,16 @@ _ENDORSED_BEFORE = re.compile(
     re.IGNORECASE,
 )
 _ENDORSED_AFTER = re.compile(
-    r"[)*]*(?: is (?:the )?(?:correct|right|best|answer)\b|[ :(-]+(?:correct|yes)\b| ?[✓✅])",
+    r"[)*]*(?: is (?:the )?(?:correct|right|best|answer)\b|[ :(-]+(?:correct|yes)\b| ?[✓✅]"
+    rf"| ?{IS_RIGHT})",
     re.IGNORECASE,
 )
 _ALTERNATIVE = re.compile(
-    r"[ )*]*(?:,|/|&|[,( ]*(?:or|and)(?: (?:maybe|perhaps|possibly))?)(?: option)?[ (*]*", re.I
+    rf"[ )*]*(?:,|/|&|[,( ]*(?:{OR}|{AND})(?: (?:maybe|perhaps|possibly))?)"
+    r"(?: option| l?a)?[ (*]*",
+    re.IGNORECASE,
 )
+_OWN_CLAUSE = re.compile(r"\W* (?:is|are|has|have) (?!correct)|(?:[和、与][A-Z])*[项都均]*[不错]")
 _LABELLED_LINE = re.compile(r"^[-*( ]{0,4}(?:Option )?([A-Za-z])\**(?:[.):]| -)", re.MULTILINE)
 _OPTION_LIST = re.compile(
     r"[*( ]*(?:Option )?A\b.*\n(?:.+\n){0,3}?\n?[-*( ]*(?:Option )?B\**(?:[.):\n]| -)",
@@ -111,15 +119,11 @@ class _ChoiceReader:
     def __init__(self, choices: tuple[str, ...]) -> None:
         self._letters = ascii_uppercase[: len(choices)]
         texts = [plain(text).strip().removesuffix(".") for text in choices]
-        # The longest first, so that "Vitamin D" is not read as option D, nor "Mars" in "Not Mars".
-        options = [
-            f"(?P<{letter}>(?i:{whole_words(text)}))"
-            for letter, text in sorted(
-                zip(self._letters, texts, strict=True), key=lambda o: -len(o[1])
-            )
+        self._options = [
+            (letter, _lower(text))
+            for letter, text in zip(self._letters, texts, strict=True)
             if text and not (len(text) == 1 and text.upper() in self._letters)
         ]
-        self._mention = re.compile("|".join([*options, f"(?P<letter>{_LETTER})"]), re.MULTILINE)
 
     def stated(self, statement: AnswerStatement) -> str | None:
         line = statement.onward.partition("\n")[0]
@@ -163,8 +167,10 @@ class _ChoiceReader:
         return one == other
 
     def alone(self, text: str) -> str | None:
-        rest = re.sub(r"(?i)option|\W", "", self._mention.sub("", text[:1000]))
-        return None if rest else self._only_one(text[:1000])
+        rest = text = text[:1000]
+        for mention in reversed(self._find(text)):
+            rest = rest[: mention.start] + rest[mention.end :]
+        return None if re.sub(r"(?i)option|\W", "", rest) else self._only_one(text)
 
     def _only_one(self, text: str) -> str | None:
         letters = {mention.letter for mention in self._mentions(text)}
@@ -172,18 +178,33 @@ class _ChoiceReader:
 
     def _mentions(self, text: str) -> list[_Mention]:
         """Return the options that the text names without ruling them out."""
-        mentions = []
-        for found in self._mention.finditer(text):
-            by_letter = found.lastgroup == "letter"
-            letter = found[0].upper() if by_letter else str(found.lastgroup)
-            mention = _Mention(letter, by_letter, *found.span())
-            if (
-                letter in self._letters
-                and not (by_letter and _ENGLISH_WORD.match(text, found.start()))
-                and not _is_beside(_DENIED_BEFORE, mention, _DENIED_AFTER, text)
-            ):
-                mentions.append(mention)
-        return mentions
+        return [
+            mention
+            for mention in self._find(text)
+            if mention.letter in self._letters
+            and not (mention.by_letter and _ENGLISH_WORD.match(text, mention.start))
+            and not _is_beside(_DENIED_BEFORE, mention, _DENIED_AFTER, text)
+        ]
+
+    def _find(self, text: str) -> list[_Mention]:
+        lowered = _lower(text)
+        found = [
+            _Mention(letter, False, start, start + len(option))
+            for letter, option in self._options
+            if option in lowered
+            for start in find_whole(option, lowered)
+        ]
+        found += [_Mention(one[0].upper(), True, *one.span()) for one in _LETTER.finditer(text)]
+        # The longest first, so that "Vitamin D" is not read as option D, nor "Mars" in "Not Mars".
+        kept: list[_Mention] = []
+        for mention in sorted(found, key=lambda one: (one.start, -one.end)):
+            if not kept or mention.start >= kept[-1].end:
+                kept.append(mention)
+        return kept
+
+
+def _lower(text: str) -> str:
+    return text.replace("İ", "i").lower()  # the one letter that would grow, and move the rest
 
 
 def _is_beside(
@@ -200,9 +221,7 @@ def _pick_mention(mentions: list[_Mention], text: str, answer: _Mention | None =
         if left.letter == right.letter or answer.letter not in (left.letter, right.letter):
             continue
         between, after = text[left.end : right.start], text[right.end : right.end + 20]
-        if _ALTERNATIVE.fullmatch(between) and not re.match(
-            r"\W* (?:is|are|has|have) (?!correct)", after
-        ):
+        if _ALTERNATIVE.fullmatch(between) and not _OWN_CLAUSE.match(after):
             raise NoAnswer(f"it hedges between {left.letter} and {right.letter}")
         is_caption = left.by_letter and not right.by_letter and not between.strip(" .:()*-")
         if is_caption and not re.match(r" ?\w", after):

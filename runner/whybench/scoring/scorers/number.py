@@ -11,7 +11,9 @@ from pydantic import BaseModel, Field
 from whybench.errors import BadTest
 from whybench.records.round import Grade, Test
 from whybench.scoring.answer_statements import AnswerStatement, read_answer, sentences
+from whybench.scoring.languages import AND, BECAUSE, IS_WRONG, NOT, OR
 from whybench.scoring.latex import plain
+from whybench.scoring.numerals import in_english_digits
 from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade, read_options
 
 _SMALL = (
@@ -122,12 +124,13 @@ def _pattern(source: str) -> re.Pattern[str]:
 
 # What stands just before a number.
 _DENIED = _pattern(
-    r"(?:\bnot|n't(?: be)?|\b(?:more|less|fewer|greater|rather) than|instead of) \**$"
+    rf"(?:{NOT}|n't(?: be)?|\b(?:more|less|fewer|greater|rather) than|instead of) ?\**$"
     r"|\b[a-z] ?[<>≤≥≠] ?$|\bconfidence\W{1,4}$"
     r"|\b(?:twice|(?:half|third|quarter|square|root) of) $|(?:^|\bis |\bbe )(?:over|under) $"
 )
 _RESULT = _pattern(
-    r"(?:[=≈:]|\b(?:is|are|was|were|be|equals?|gives|get|total of|comes? to|leav(?:es|ing)))"
+    r"(?:[=≈:是为為]|等于"
+    r"|\b(?:is|are|was|were|be|equals?|gives|get|total of|comes? to|leav(?:es|ing)))"
     r"(?: (?:about|approximately|exactly|only|still|now))?[ *]*$"
 )
 _CIRCUMSTANCE = _pattern(
@@ -135,6 +138,7 @@ _CIRCUMSTANCE = _pattern(
     r"|the|all|each|every|first|last|next|these|those|her|his|their|step|day|week|year"
     r"|(?:in|ex)cluding)(?: \w+ing(?: away| up| out)?)? $"
     r"|\b(?:january|february|march|april|may|june|july|august|(?:septem|octo|novem|decem)ber) $"
+    r"|[第每在这這] ?$"
 )
 _WHOLE = _pattern(r"\d (?:out )?of (?:the|all|these|those) $")  # "22 of the 60" is about 22
 # "5 more to reach 20" is about 5, but "add 5 to get 20" and "has to pay 20" are about 20.
@@ -143,22 +147,26 @@ _PURPOSE = _pattern(
     r"(?!(?:get|give|obtain|find|yield|about|around|just|only|exactly|approximately) (?!to))"
     r"[a-z]+(?: to| a| an)? $"
 )
+_TERM_BEFORE = re.compile(r"(?<![\w'/])\d{0,9}[b-z](?: ?\+ ?| [-*×] )$")  # x + 1
 _CHANGE = _pattern(r"\b(?:[a-z]+ed|rose|fell|grew|went|goes|rises|falls|grows|drops) from $")
 # What stands just after one.
 _DISMISSED = _pattern(
     r"\** (?:sure|certain|confident|decimal places?|significant"
     r"|(?:more|less|fewer) than (?:that|this)"
-    r"|(?:is|was|would be) (?:too|wrong|incorrect))\b"
+    rf"|(?:is|was|would be) (?:too|wrong|incorrect))\b|\** ?{IS_WRONG}"
 )
+_TERM_AFTER = re.compile(r"(?: ?\+ ?| [-*×] )[b-z]\b(?![-'])")
+_SPAN_OF_TIME = re.compile(r" ?个?(?:[天周月年]|小时|分钟|星期)[内后中里]")
 _UNIT = _pattern(
     r" (second|minute|hour|day|week|month|year|cent|dollar|inch|f(?:oo|ee)t|yard|ounce|pound"
     r"|(?:kilo|centi|milli)?(?:met(?:er|re)|gram|lit(?:er|re))|[kcm]?m|k?g)(?:e?s)?\b"
 )
 # What stands between two numbers.
 _ALTERNATIVE = _pattern(
-    r"(?: [a-z]+)?[ ,(*]*\b(?:or|maybe|perhaps|possibly)(?: (?:maybe|perhaps|possibly|about))?[ *]+"
-    r"(?:[a-z] ?= ?)?"
+    rf"(?: [^\W\d]+|[^\x00-\u052f]{{1,2}})?[ ,(*]*(?:{OR}|\b(?:maybe|perhaps|possibly))"
+    r"(?: (?:maybe|perhaps|possibly|about))?[ *]*(?:[a-z] ?= ?)?"
 )
+_BOTH = _pattern(rf" ?{AND} ?")
 _RANGE = _pattern(r"-| to ")
 _OPERATOR = _pattern(r"[ )]*(?:[-+*×x÷/]|plus|minus|times|(?:divided|multiplied) by)(?: the)?[ (]*")
 _ALONE = _pattern(r"[* ]*(?:\.?\n|\. |,? because |(?: [a-z]+){1,2}[.*]*\n\n)")
@@ -167,14 +175,28 @@ _FILLER = _pattern(
     r"|probably|[a-z](?= ?=))\b)*"
 )
 _EXPLANATION = _pattern(
-    r",? \(?(?:because|since|as|which|who|given|assuming|if|when|where|while|whereas)\b|; "
+    rf",? \(?(?:{BECAUSE}|(?:which|who|given|assuming|if|when|where|while|whereas)\b)|; |, 其中"
 )
-_ASIDE = _pattern(r"(?<=[a-z\d%*]) \((?!or\b)[^()]{0,200}\)(?! ?[-+*×÷/=])")
+# A clause that only sets a limit or a time: "4 days before the fee passes $30".
+_LIMIT = _pattern(
+    r" (?:(?:before|after) (?:s?he|they|it|we|you|[a-z]+ing)|before (?:the|his|her|their)"
+    r"|until|unless|without|so that)\b(?:(?!, | and | so | but )[^=])*+(?!=)|才能[^,=]*+(?!=)"
+)
+_THEREFORE = _pattern(r", (?:(?:and )?(?:so(?! that)|therefore|thus|hence)\b|所以|因此)")
+_HEADING = _pattern(
+    r"\A[-*•#\d.) ]{0,6}?\*\*[^\W\d][^*\n]{0,80}(?::\*\*|\*\*(?= ?[-:=—]| (?:is|are) ))"
+)
+_ASIDE = _pattern(r"(?<=[\w%*]) \((?!or\b)[^()]{0,200}\)(?! ?[-+*×÷/=])")
 _AFTERTHOUGHT = _pattern(
     r"(?:^|(?<=\. ))[*#( ]{0,6}(?:note|verification|I hope|let me know|feel free"
     r"|(?:(?:let's|let me|to|we can) )?(?:double-)?(?:check|verify))\b"
 )
 _STEP_NUMBER = _pattern(r"^[*# ]{0,6}(?:step \d{1,2}\b|\d{1,2}[.)](?= \S))")
+_STEPS_IN_LINE = _pattern(
+    r"\A(?:\d[.)] \*\*[^\W\d][^*\n]{0,80}(?::\*\*|\*\*:) .*="
+    r"|1[.)] \*\*[^\W\d].*\d|1[.)] .*[.:;] 2[.)] \S)"
+)
+_STEP_IN_LINE = _pattern(r"(?:\A|(?<=[.:;] ))\d{1,2}[.)] (?=\**[^\W\d])")
 _CONCLUSION = _pattern(r"\A\W*(?:so|therefore|thus|hence|in total|altogether)\b")
 _NO_RESULT = _pattern(
     r"\?$|\A\W*(?:the (?:question|problem) (?:asks|is asking|wants)|you(?:'re| are)? ask)[^=:]*$"
@@ -199,7 +221,7 @@ def number(test: Test, reply: ScoredReply) -> Grade:
 
 def read_number(reply: ScoredReply) -> tuple[Numeral, str]:
     """Return the reply's answer, and how it was given."""
-    return read_answer(reply, _NumberReader())
+    return read_answer(reply._replace(text=in_english_digits(reply.text)), _NumberReader())
 
 
 @lru_cache(maxsize=4096)
@@ -223,7 +245,7 @@ class _NumberReader:
             return None
         leads = _FILLER.fullmatch(clause, 0, numerals[0].start)
         if leads and "=" not in clause[numerals[0].end :]:
-            return _pick_number(numerals[0], numerals, clause)
+            return _as_percentage(_pick_number(numerals[0], numerals, clause), statement.sentence)
         return None if statement.opens_working else _result_of(clause)
 
     def opening(self, text: str) -> Numeral | None:
@@ -252,6 +274,8 @@ class _NumberReader:
 
 def _strip_numbering(text: str) -> str:
     """Drop the numbers of steps and list items. A lone "18. " is no list, but an answer."""
+    if _STEPS_IN_LINE.match(text):
+        text = _STEP_NUMBER.sub("", _STEP_IN_LINE.sub("", text))
     return _STEP_NUMBER.sub("", text) if len(_STEP_NUMBER.findall(text)) > 1 else text
 
 
@@ -282,15 +306,28 @@ def _candidates(clause: str) -> list[Numeral]:
 def _result_of(sentence: str) -> Numeral | None:
     """Return the number that a sentence is about, rather than those that it mentions in passing."""
     sentence = sentence[-_LONGEST_SENTENCE:]
+    if (heading := _HEADING.match(sentence)) and re.search(r"\d", sentence[heading.end() :]):
+        is_result = re.search(r"(?:[=:]|\bis) ?[-\d.,]+[^:]*\*\*$", heading[0])
+        sentence = sentence if is_result else sentence[heading.end() :]
     clause = _ASIDE.sub("", sentence)
     main = _main_clause(sentence)
     if not re.search(r"[=≈]|, (?:so|then)\b", clause[len(main) :]) or re.search("[=≈]", main):
         clause = main
+    *premises, outcome = _THEREFORE.split(clause)
+    if premises and any(not _follows(_CIRCUMSTANCE, n, outcome) for n in _candidates(outcome)):
+        clause = outcome
     if not (numerals := _candidates(clause)):
         clause = sentence.rpartition("; ")[2]  # "20 is wrong; it should be 25"
         numerals = _candidates(clause) if clause != sentence else []
     bold = [span.span() for span in _BOLD.finditer(clause)]
-    central = [n for n in numerals if not _follows(_CIRCUMSTANCE, n, clause)]
+    central = [
+        n
+        for n in numerals
+        if not (_follows(_CIRCUMSTANCE, n, clause) or _SPAN_OF_TIME.match(clause, n.end))
+    ]
+    if central and (limit := _LIMIT.search(clause, central[0].end)):
+        numerals = [n for n in numerals if not limit.start() <= n.start < limit.end()]
+        central = [n for n in central if n in numerals]
     ranks = (
         [n for n in numerals if any(start <= n.start < end for start, end in bold)],
         [n for n in numerals if _follows(_RESULT, n, clause)],
@@ -300,11 +337,21 @@ def _result_of(sentence: str) -> Numeral | None:
         numerals,
     )
     best = next((rank[-1] for rank in ranks if rank), None)
-    return best and _pick_number(best, numerals, clause)
+    return best and _as_percentage(_pick_number(best, numerals, clause), sentence)
+
+
+def _as_percentage(answer: Numeral, sentence: str) -> Numeral:
+    """Return the 60% of "0.6, or 60%", since it stands for both."""
+    if answer.is_percentage or not re.search(r"%|per ?cent", sentence):
+        return answer
+    same = (n for n in find_numerals(sentence) if n.is_percentage and n.value)
+    return next((n for n in same if n.value == 100 * (answer.value or 0)), answer)
 
 
 def _pick_number(answer: Numeral, numerals: list[Numeral], clause: str) -> Numeral:
     """Return the answer, unless it is one of several on offer or part of an unfinished sum."""
+    if _follows(_TERM_BEFORE, answer, clause) or _TERM_AFTER.match(clause, answer.end):
+        raise NoAnswer(f"its {answer.text} is part of an expression with an unknown")
     for left, right in pairwise(numerals):
         if answer not in (left, right):
             continue
@@ -314,11 +361,11 @@ def _pick_number(answer: Numeral, numerals: list[Numeral], clause: str) -> Numer
             if clause[units[0].end() : right.start] in (" ", " and ", ", "):
                 raise NoAnswer(f"it gives two units: {clause[left.start : units[1].end()]}")
             continue  # "90 minutes, or 1.5 hours" is one answer
-        is_last = not clause[right.end :].strip(" .*")
+        is_last = not clause[right.end :].strip(" .*。")
         is_hedge = (
             _ALTERNATIVE.fullmatch(between)
             or (_RANGE.fullmatch(between) and not _follows(_CHANGE, left, clause))
-            or (between == " and " and (is_last or "between" in clause.lower()))
+            or (_BOTH.fullmatch(between) and (is_last or "between" in clause.lower()))
             or (between == ", " and not re.match(r" (?!or |and )\w", clause[right.end :]))
         )
         if is_hedge and not left.equals(right):

@@ -2,20 +2,31 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
 from pydantic import BaseModel
 
 from whybench.errors import BadTest
 from whybench.ngrams import trigrams, words_of
 from whybench.records.round import Grade, Test
+from whybench.scoring.languages import ANSWER, IS
+from whybench.scoring.latex import ANSWER_CLOSES, ANSWER_OPENS, HYPHENS
 from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade, quote, read_options
 from whybench.scoring.time_limit import run_limited
 
-_STRAIGHT_QUOTES = str.maketrans("\u2018’“”", "''\"\"")
+_TYPOGRAPHY = HYPHENS | str.maketrans("\u2018’“”", "''\"\"")
 _WRAPPING = "*`\"' "
-_LABEL = re.compile(r"^(?:the )?(?:final )?answer(?: is\b:?|\**:)")
+_LABEL = re.compile(
+    r"^(?:the )?(?:final )?answer(?: is\b:?|\**:)"
+    rf"|^(?:die |la |a |【)?{ANSWER}(?: ?{IS}[:：]?|\** ?[:：】])"
+)
+_TAG = re.compile(f"{ANSWER_OPENS}|{ANSWER_CLOSES}")
+_BOXED = re.compile(r"(?:\$\$?|\\[(\[])? ?\\boxed\{(?:\\text\{(.*)\}|(.*))\} ?(?:\$\$?|\\[)\]])?")
 # Digits, Latin, Greek and Cyrillic. Many other scripts join words or particles without a space.
 _WORD_CHARACTER = r"[\dA-Za-zÀ-ÖØ-öø-\u052f]"
+_WITHIN_WORD = re.compile(f"(?<={_WORD_CHARACTER}){_WORD_CHARACTER}")
+_AFTER_NUMBERS_START = re.compile(r"(?:(?<=\d[.,])|(?<=(?<!\w)-))\d")
+_BEFORE_NUMBERS_END = re.compile(r"(?<=\d)(?:\.\d*[1-9]|,\d{3})")
 SEARCH_LIMIT_S = 2.0
 
 
@@ -28,7 +39,9 @@ def exact(test: Test, reply: ScoredReply) -> Grade:
     if not reply.finished or not reply.text.strip():
         raise NoAnswer("only a whole answer can equal the target")
     answer, target = _fold(reply.text), _bare(_fold(test.target))
-    right = target in (_bare(answer), _bare(_LABEL.sub("", _bare(answer))))
+    unlabelled = _bare(_LABEL.sub("", _bare(_TAG.sub("", answer))))
+    boxed = _BOXED.fullmatch(unlabelled)
+    right = target in (_bare(answer), unlabelled, boxed and _bare(boxed[1] or boxed[2] or ""))
     why = f"{quote(reply.text)} {'equals' if right else 'differs from'} {quote(test.target)}"
     return make_grade(right, reply.text.strip(), why)
 
@@ -37,7 +50,7 @@ def contains(test: Test, reply: ScoredReply) -> Grade:
     """Say whether the target stands somewhere in the answer, as whole words or a whole number."""
     negate = is_negated(test)
     target, text = _fold(test.target), _fold(settled_text(reply))
-    if target in text and re.search(whole_words(target), text):
+    if next(find_whole(target, text), None) is not None:
         return _presence(test.target, negate, f"contains {quote(test.target)}")
     if not reply.finished or not reply.text.strip():
         raise NoAnswer(f"{quote(test.target)} had not appeared")
@@ -62,22 +75,20 @@ def settled_text(reply: ScoredReply) -> str:
     return reply.text[: len(reply.text) - (last_word.end() if last_word else 0)]
 
 
-def whole_words(text: str) -> str:
-    """Return a pattern that finds 18 in neither 318, 18.5 nor -18, and 'no' not in 'know'."""
-    pattern = re.escape(text)
-    if re.match(_WORD_CHARACTER, text):
-        pattern = f"(?<!{_WORD_CHARACTER}){pattern}"
-    if re.match(_WORD_CHARACTER, text[-1:]):
-        pattern += f"(?!{_WORD_CHARACTER})"
-    if text[:1].isdigit():
-        pattern = rf"(?<!\d[.,])(?<!(?<!\w)[-−]){pattern}"
-    if text[-1:].isdigit():
-        pattern += r"(?!\.\d*[1-9]|,\d{3})"
-    return pattern
+def find_whole(words: str, text: str) -> Iterator[int]:
+    """Yield where the words start: 18 is in neither 318, 18.5 nor -18, and 'no' not in 'know'."""
+    start = -1
+    while (start := text.find(words, start + 1)) >= 0:
+        end = start + len(words)
+        cuts_start = _WITHIN_WORD.match(text, start) or _AFTER_NUMBERS_START.match(text, start)
+        if not (
+            cuts_start or _WITHIN_WORD.match(text, end) or _BEFORE_NUMBERS_END.match(text, end)
+        ):
+            yield start
 
 
 def _fold(text: str) -> str:
-    text = unicodedata.normalize("NFC", text).translate(_STRAIGHT_QUOTES)
+    text = unicodedata.normalize("NFC", text).translate(_TYPOGRAPHY)
     return " ".join(text.casefold().split())
 
 
