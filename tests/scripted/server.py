@@ -8,7 +8,8 @@ A script is a dict. `replies` maps a part of a prompt to what happens:
   {"status": 500, "message": "...", "retry_after": "3"}                        a refusal
   {"json": {...}}                                                              a whole answer
   {"die": True}  {"hang": True}  {"endless": True}  {"after": True}  {"pause": seconds}
-Other keys: models, props, template (renders prompts), refuse (fields), key, print, exit, notes.
+Other keys: models, props, template (renders prompts), refuse (fields), key, print, exit, notes,
+completes (plain text too).
 """
 
 import contextlib
@@ -51,7 +52,9 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/tokenize" and "template" in script:
             words = [2 + len(word) for word in body["content"].split()]
             return self.send_json(200, {"tokens": script.get("first_tokens", []) + words})
-        if self.path != "/v1/chat/completions":
+        if self.path == "/v1/completions" and script.get("completes"):
+            body["messages"] = [{"role": "text", "content": body["prompt"]}]
+        elif self.path != "/v1/chat/completions":
             return self.send_json(404, {})
         for field in script.get("refuse", []):
             if field in body:

@@ -60,7 +60,8 @@ def test_every_published_file_loads_whole(published):
 
 def test_files_beside_the_tests_give_the_same_tests(published):
     gsm8k, solutions, _, _, _, bfcl, answers, *_ = (published[name].tests for name in COUNTS)
-    assert (gsm8k, bfcl) == (solutions, answers)
+    assert [(t.input, t.target) for t in gsm8k] == [(t.input, t.target) for t in solutions]
+    assert bfcl == answers
     for subject in SUBJECTS:
         dev = published[f"mmlu/{subject}_dev.csv"]
         assert published[f"mmlu/{subject}_test.csv"].examples == dev.tests

@@ -247,7 +247,7 @@ def read_drops(changes: Sequence[SuiteChange], subject: str, on: date) -> Findin
 
 def _is_exposed(suite: Suite, on: date) -> bool | None:
     """Say whether a suite has long been public. None for a public suite without a date."""
-    if suite.private:
+    if suite.private and not suite.credit:  # a public benchmark may only ask not to be quoted
         return False
     since = first_day(suite.date or "")
     return on - since > OLD if since else None

@@ -13,6 +13,7 @@ from whybench.analysis.core.scores import (
     first_attempts,
     known_mean,
     known_median,
+    pass_rates,
     score_of,
     shared_scores,
 )
@@ -65,6 +66,8 @@ class ArmSummary(Record):
     tests_scored: int
     tests_left_out: int
     score_on_shared_tests: float | None = None  # if the arms were not all scored on the same
+    pass_at_k: dict[int, float] = {}  # by k, if tests were repeated: any of k tries is right
+    pass_hat_k: dict[int, float] = {}  # and all of them are
     dimensions: dict[str, float | None]
     outcomes: dict[Outcome, int]
     ignored: tuple[str, ...]  # the settings that had no effect
@@ -231,7 +234,10 @@ def _summarise_arm(record: Round, arm: Arm, trials: Sequence[Trial]) -> ArmSumma
         if trial.stop_reason == "context" and trial.outcome != "overflow" and not trial.turns
         if trial.prompt_tokens and trial.completion_tokens
     )
+    any_of, all_of = ({}, {}) if record.is_follow_up else pass_rates(record, trials)
     return ArmSummary(
+        pass_at_k=any_of,
+        pass_hat_k=all_of,
         name=arm.name,
         score=score.value,
         score_interval=None if is_published(record) else score.interval,

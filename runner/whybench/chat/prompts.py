@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import TypeVar
 
+from more_itertools import longest_common_prefix
+
+from whybench.chat.lm_eval import requests_for, task_for
 from whybench.errors import BadTest
 from whybench.records.round import Check, Message, Suite, Test, Turn, digest
 from whybench.records.settings import Protocol
@@ -65,8 +68,10 @@ def messages_for(suite: Suite, test: Test, protocol: Protocol) -> list[Message]:
     """Return the system prompt, any solved examples as earlier turns, and then the test."""
     if test.measure == "recall":  # examples or a template would prompt the very words looked for
         return [Message(role="user", content=test.input)]
+    if task_for(test, protocol):
+        return [Message(role="user", content=requests_for(suite, test, protocol)[0][0])]
     messages = test.but(earlier=()).opening if test.system else []
-    for example in suite.examples[: protocol.few_shot]:
+    for example in suite.examples_for(test)[: protocol.few_shot]:
         messages += [
             *example.earlier,
             Message(role="user", content=prompt_for(example, protocol)),
@@ -76,6 +81,8 @@ def messages_for(suite: Suite, test: Test, protocol: Protocol) -> list[Message]:
 
 
 def by_likelihood(test: Test, protocol: Protocol) -> bool:
+    if task := task_for(test, protocol):
+        return bool(task.option)
     chosen = protocol.scoring == "likelihood" and test.scorer == "choice" and bool(test.choices)
     return (chosen and not test.turns) or test.measure == "likelihood"
 
@@ -84,6 +91,10 @@ def continuations_for(suite: Suite, test: Test, protocol: Protocol) -> tuple[str
     """Return a text with no chat template, and the ways to go on whose likelihoods are wanted."""
     if test.measure:
         return _as_plain_text(test.opening) + test.input, [test.target]
+    if task_for(test, protocol):  # to be read: lm-eval may put an option in the text before it
+        requests = requests_for(suite, test, protocol)
+        shared = "".join(longest_common_prefix(text for text, _ in requests))
+        return shared, ["".join(request).removeprefix(shared) for request in requests]
 
     def question(test: Test) -> str:
         listed = f"\n{_options(test, protocol)}" if protocol.prompt_format == "listed" else ""
@@ -92,7 +103,7 @@ def continuations_for(suite: Suite, test: Test, protocol: Protocol) -> tuple[str
 
     solved = [
         f"{question(example)} {example.choices[ascii_uppercase.index(right_letter(example))]}\n\n"
-        for example in suite.examples[: protocol.few_shot]
+        for example in suite.examples_for(test)[: protocol.few_shot]
         if example.choices
     ]
     choices = as_shown(test, protocol).choices

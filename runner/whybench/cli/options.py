@@ -116,7 +116,10 @@ Until = Annotated[
 CONFIG = flag("--config", "NAME|FILE", "A preset or your YAML. Flags win. Default: quick.")
 NAME = flag("--name", "NAME", "Label the new round.")
 SUITE = flag(
-    "--suite", "NAME|FILE", "The tests; also a folder, NAME@VERSION or hf:…. Repeatable.", list[str]
+    "--suite",
+    "NAME|FILE",
+    "The tests; also a folder, a benchmark such as gsm8k, NAME@VERSION or hf:…. Repeatable.",
+    list[str],
 )
 JUDGE = flag("--judge", "MODEL|URL", "Grades the judged tests. --set judge.KEY=VALUE says more.")
 ARM_FLAGS = (

@@ -27,6 +27,7 @@ from whybench.errors import Untrusted
     options.ScorerOption,
     options.JUDGE,
     flag("--tag", "TAG", "Only the tests with this tag. Repeatable.", list[str]),
+    flag("--sample", "N", "Only N tests of each suite, drawn by --seed across its subjects.", int),
     flag("--limit", "N", "Only the first N tests of each suite.", int),
     flag("--order", "LIST", "Of fixed, reversed, random, standalone, balanced."),
     flag("--repeats", "N", "Passes of each order, or all: twice the number of tests."),
@@ -39,7 +40,7 @@ from whybench.errors import Untrusted
     Annotated[bool, switch("--allow-ignored", "Run although a setting has no effect.")],
     *options.RUN_FLAGS,
     Annotated[bool, switch("--dry-run", "Print the plan, and run nothing.")],
-    Annotated[bool, switch("--repin", "Pin the model's weights as they now are.")],
+    Annotated[bool, switch("--repin", "Pin the weights and benchmarks as they now are.")],
     *options.INSTALL_FLAGS,
 )
 def round_command(

@@ -13,7 +13,8 @@ app = Typer(help="Check, list and freeze suites.", rich_markup_mode=None)
 SuiteArgument = Annotated[
     str,
     argument(
-        "FILE", "A file, a folder, a bundled suite, NAME@VERSION, or hf:OWNER/NAME/FILE@REVISION."
+        "FILE",
+        "A file, a folder, a suite's name, NAME@VERSION, or hf:OWNER/NAME/FILE@REVISION.",
     ),
 ]
 
@@ -38,16 +39,18 @@ def check_command(
 
 @app.command("list")
 def list_command(results: options.ResultsOption = None, json: options.Json = False) -> None:
-    """List the bundled suites and the frozen ones.
+    """List the bundled suites, the frozen ones, and the benchmarks.
 
     Example: whybench suite list
     """
     from whybench.reports.terminal.suites import suite_facts, suites_text
+    from whybench.suites.named import catalogue
     from whybench.workflows.suites import list_suites
 
     suites = list_suites(terminal)
     rows = [{"suite": name, "kind": kind, **suite_facts(suite)} for name, kind, suite in suites]
-    emit({"suites": rows} if json else suites_text(suites))
+    names = list(catalogue())
+    emit({"suites": rows, "benchmarks": names} if json else suites_text(suites, names))
 
 
 @app.command("freeze")

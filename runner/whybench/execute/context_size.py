@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
+from whybench.chat.lm_eval import budget_for
 from whybench.records.round import Arm, Test
 
 CONTEXT_STEP = 256  # llama.cpp rounds up to this
@@ -36,7 +37,7 @@ def context_needed(arm: Arm, tests: Sequence[Test], longest_prompt: int) -> int:
     )
     needed = max([longest_prompt + max(later, retries * (answers + RETRY_TOKENS)), *windows])
     needed += max(
-        len(t.target.encode()) if t.measure == "likelihood" else arm.budget(t) for t in tests
+        len(t.target.encode()) if t.measure == "likelihood" else budget_for(arm, t) for t in tests
     )
     return math.ceil((needed + 1) / CONTEXT_STEP) * CONTEXT_STEP
 

@@ -11,7 +11,7 @@ from whybench.chat.toolcalls.arguments import Tool
 from whybench.chat.toolcalls.sending import as_sent, parse_prompted, with_own_names
 from whybench.engines import Failure, Reply, Server, Stream
 from whybench.engines.client.reading import read_reply
-from whybench.engines.client.server import estimate_tokens
+from whybench.engines.client.server import PLAIN_TEXT, estimate_tokens
 from whybench.engines.likelihood import LikelihoodFailed, NoLikelihoods, continuation_logprobs
 from whybench.errors import BadInput
 from whybench.execute.reply_checks import check_signature, cut_short, flags_of, too_long
@@ -60,8 +60,16 @@ class Conversation:
         return self._server.count_tokens(self._body(messages, tools))
 
     def ask(self, messages: Sequence[Message], tools: Sequence[Tool]) -> Said:
-        server, body = self._server, self._body(messages, tools)
-        rendered = server.render(body)
+        body = self._body(messages, tools)
+        return self._send(body, self._server.render(body), tools)
+
+    def complete(self, text: str) -> Said:
+        """Have the model go on from a text, with no chat template."""
+        body = self._body([Message(role="user", content=text)], ())
+        return self._send(body | {PLAIN_TEXT: text}, text, ())
+
+    def _send(self, body: dict[str, Any], rendered: str | None, tools: Sequence[Tool]) -> Said:
+        server = self._server
         tokens = len(server.tokenize(rendered)) or None
         if refusal := too_long(tokens, server.context):
             reply = Reply(failure=refusal)
@@ -71,7 +79,10 @@ class Conversation:
             counts_all = tokens or not self.exchanges  # later, a server may count only what is new
             if counts_all and (cut := cut_short(body, tokens, server.context, reply)):
                 reply = replace(reply, failure=cut)
-        message = self._understood(reply, rendered, tools)
+        if PLAIN_TEXT in body:
+            message = Message(role="assistant", content=reply.content)
+        else:
+            message = self._understood(reply, rendered, tools)
         answered_s = None if reply.failure else reply.time_of(message.content)
         exchange = Exchange(
             replace(

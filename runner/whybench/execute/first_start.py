@@ -34,7 +34,7 @@ from whybench.execute.reply_checks import signature_of
 from whybench.execute.verify import refuse_rejected_level
 from whybench.models.tensors import FILE_TYPES, TENSOR_TYPES, Contents, Tensor
 from whybench.progress import Progress
-from whybench.records.round import Arm, ArmSpec, Message, Suite, Weights
+from whybench.records.round import OLLAMA, Arm, ArmSpec, Message, Suite, Weights
 from whybench.records.settings import GREEDY, Protocol, Settings
 from whybench.units import whole_characters
 
@@ -128,6 +128,11 @@ def start_first_time(
         )
         arm = arm.but(parsers=server.parsers)
         protocols = [spec.protocol for spec in specs]
+        if arm.engine.engine == OLLAMA and any(p.harness == "lm-eval" for p in protocols):
+            raise BadInput(
+                "protocol.harness=lm-eval sends plain text, and Ollama would put it in a template.",
+                "Run the model's file on llama.cpp.",
+            )
         if any(by_likelihood(t, p) for p in protocols for suite in suites for t in suite.tests):
             continuation_logprobs(server, QUESTION, [" No."])  # refuses a server that cannot
         counts = server.renders and bool(server.tokenize(QUESTION))

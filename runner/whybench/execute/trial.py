@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import groupby
 
 from whybench.agents.loop import run_task
+from whybench.chat.lm_eval import budget_for, requests_for, task_for
 from whybench.chat.prompts import TRY_AGAIN, by_likelihood, continuations_for, messages_for
 from whybench.chat.toolcalls.native import parse_native
 from whybench.engines import Failure, Reply, Server
@@ -54,7 +56,11 @@ class _Course:
 
 def settings_for(arm: Arm, test: Test, sampler_seed: int | None) -> Settings:
     """Return the settings that a test's requests are sent with."""
-    settings = arm.sent.but(max_tokens=arm.budget(test)).with_defaults(sampler_seed=sampler_seed)
+    settings = arm.sent.but(max_tokens=budget_for(arm, test)).with_defaults(
+        sampler_seed=sampler_seed
+    )
+    if task := task_for(test, arm.requested.protocol):
+        return settings.but(stop=(*task.stop, *(arm.sent.stop or ())) or None)
     if arm.reasoning_tokens:
         settings = settings.but(stop=None)  # the server would stop inside the reasoning too
     if test.measure == "speed":
@@ -132,6 +138,8 @@ def _answer(
     spec: TrialSpec, arm: Arm, server: Server, conversation: Conversation, course: _Course
 ) -> Grade:
     test, protocol = spec.test, arm.requested.protocol
+    if task_for(test, protocol):
+        return _answer_as_lm_eval(spec, Grader(arm.sent, protocol), conversation, course)
     if by_likelihood(test, protocol):
         course.logprobs = conversation.weigh(*continuations_for(spec.suite, test, protocol))
         return Grader(arm.sent, protocol).mark_likeliest(test, course.logprobs)
@@ -148,6 +156,20 @@ def _answer(
     if test.turns:
         return _follow_turns(test, turns, conversation) or grader.mark_turns(test, turns)
     return _ask_until_read(test, grader, conversation, course)
+
+
+def _answer_as_lm_eval(
+    spec: TrialSpec, grader: Grader, conversation: Conversation, course: _Course
+) -> Grade:
+    requests = requests_for(spec.suite, spec.test, grader.protocol)
+    if not by_likelihood(spec.test, grader.protocol):
+        message, finished = conversation.complete(requests[0][0])
+        return grader.mark(spec.test, message.content, (), finished=finished)
+    logprobs = []
+    for text, own in groupby(requests, lambda request: request[0]):
+        logprobs += conversation.weigh(text, [continuation for _, continuation in own])
+    course.logprobs = logprobs
+    return grader.mark_likeliest(spec.test, logprobs)
 
 
 def _ask_until_read(

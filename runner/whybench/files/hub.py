@@ -74,7 +74,8 @@ def hub_client(kind: RepoType, repo: str) -> Iterator["HfApi"]:
         with disable_progress_bars():
             yield HfApi(endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None)
     except errors.GatedRepoError as error:
-        remedy = f"Accept its terms on its page on the hub, then {LOG_IN}."
+        page = f"https://huggingface.co/{'datasets/' * (kind == 'dataset')}{repo}"
+        remedy = f"Accept its terms at {page}, then {LOG_IN}."
         raise BadInput(f"{repo} is gated, and you have no access to it.", remedy) from error
     except errors.RevisionNotFoundError as error:
         raise BadInput(f"The {kind} {repo} has no such revision.", remedies["revision"]) from error

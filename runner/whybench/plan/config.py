@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from whybench.errors import BadInput
 from whybench.plan.arms import cross, name_arms, overlay
+from whybench.plan.harness import check_harness
 from whybench.plan.options import JUDGE, Layer, Options, from_flags
 from whybench.plan.schedule import plan_passes
 from whybench.plan.suspects import plan_suspect, suspect_design
@@ -32,6 +33,12 @@ class Plan(Record):
     passes: tuple[Pass, ...]
     kind: Kind = "run"
     parents: tuple[str, ...] = ()
+
+    def starts(self) -> int:
+        """Count the starts of an engine. Arms that differ only in their protocol share one."""
+        subjects = {arm.name: arm.for_engine.model_dump_json() for arm in self.arms}
+        shared = {(subjects[p.arm], p.order, p.repeat): len(p.tests) for p in self.passes}
+        return sum(tests if order == "standalone" else 1 for (_, order, _), tests in shared.items())
 
     def describe(self) -> str:
         tests = sum(len(suite.tests) for suite in self.suites)
@@ -85,12 +92,14 @@ def make_plan(config: Config, suites: Sequence[Suite]) -> Plan:
             "be restarted.",
             "Let whybench start it with --launch 'COMMAND {port}', or choose another order.",
         )
+    check_harness(config.arms, suites)
     shots = max(arm.protocol.few_shot for arm in config.arms)
     for suite in suites:
-        if len(suite.examples) < shots:
+        if shots and (fewest := min(len(suite.examples_for(t)) for t in suite.tests)) < shots:
+            where = " for some subject" * (fewest < len(suite.examples))
             raise BadInput(
                 f"protocol.few_shot is {shots}, and the suite {suite.name} has "
-                f"{count(len(suite.examples), 'example')}.",
+                f"{count(fewest, 'example')}{where}.",
                 "List solved tests under 'examples:' in the suite, or ask for fewer.",
             )
     orders = 2 if design.suspect else len(design.orders)  # a suspect follows two long prefixes

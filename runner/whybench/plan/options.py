@@ -29,6 +29,7 @@ _UNIT_S = {"h": 3600, "m": 60, "s": 1}
 _PART = r"(\d{1,6}(?:\.\d+)?) ?(h|m|s)(?:ours?|rs?|in(?:ute)?s?|ec(?:ond)?s?)? ?"
 SHAPING_KEYS = ("set", "vary", "arms")
 JUDGE = "judge"
+DEFAULT_LOCK = Path("whybench.lock")
 
 
 def read_duration(text: object) -> float:
@@ -70,6 +71,7 @@ class Options(Record):
     suite: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     scorer: str | None = None
     tag: tuple[str, ...] = ()
+    sample: Positive | None = None
     limit: Positive | None = None
     order: Annotated[tuple[Order, ...], Field(min_length=1)] = (
         "fixed",
@@ -99,7 +101,7 @@ class Options(Record):
     repin: bool = False
     requantize: bool = False
     trust_remote_code: bool = False
-    lock: Path = Path("whybench.lock")
+    lock: Path = DEFAULT_LOCK
     results: Path = Path("results")
 
 

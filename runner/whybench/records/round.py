@@ -122,6 +122,15 @@ class Message(Record):
     cut_off: bool = False  # a reply within a test's turns that ran out of tokens
 
 
+class Published(Record):
+    """Where a test stands in a public benchmark, and what more its row says."""
+
+    benchmark: str  # the name of its layout
+    row: int  # from 0, in its file
+    subject: str = ""
+    cells: dict[str, str] = {}
+
+
 class Test(Record):
     """One prompt and how its reply is scored."""
 
@@ -150,6 +159,7 @@ class Test(Record):
     other_targets: tuple[str, ...] = ()  # each as right as the target
     tags: tuple[str, ...] = ()
     notes: str = ""
+    published: Published | None = None
 
     @property
     def counts(self) -> bool:
@@ -215,6 +225,14 @@ class Suite(Record):
     date: str | None = None  # since when its tests have existed
     private: bool = False  # its text never leaves the round's own files
     canary: str | None = None
+    credit: str | None = None  # the authors of a public benchmark
+
+    def examples_for(self, test: Test) -> Sequence[Test]:
+        """Return the examples of the test's own subject, if its benchmark has any, and else all."""
+        if not (subject := test.published and test.published.subject):
+            return self.examples
+        own = [one for one in self.examples if one.published and one.published.subject == subject]
+        return own or self.examples
 
 
 class Grade(Record):

@@ -79,6 +79,7 @@ class TextFile(Record):
 class Protocol(Record):
     """How the harness asks, and how it reads the reply. Each is a factor, under `protocol.`."""
 
+    harness: Literal["whybench", "lm-eval"] = "whybench"  # whose prompts and scoring rules
     prompt_template: Annotated[str, Field(pattern=r"\{prompt\}")] = "{prompt}"
     few_shot: Annotated[int, Field(ge=0, le=100)] = 0
     extraction: Literal["lenient", "strict"] = "lenient"

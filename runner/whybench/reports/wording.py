@@ -38,6 +38,19 @@ def likely_time(command: Command | None) -> str:
     return f"about {hours:,.0f} h" if hours >= 1.5 else f"about {format_duration(max(1, seconds))}"
 
 
+def tries_text(arm: ArmSummary) -> str | None:
+    """Write pass@k and pass^k for the most tries, unless a greedy arm only repeated itself."""
+    k = max(arm.pass_at_k, default=0)
+    if not k or (
+        arm.pass_at_k[k] == arm.pass_hat_k[k] and not arm.settings.sent.get("temperature")
+    ):
+        return None
+    return (
+        f"pass@1 {arm.pass_at_k[1]:.1f}, pass@{k} {arm.pass_at_k[k]:.1f} (any try is right), "
+        f"pass^{k} {arm.pass_hat_k[k]:.1f} (all are)"
+    )
+
+
 def mark_ignored(name: str, ignored: Sequence[str]) -> str:
     """Add to a name the settings that had no effect, which must be seen wherever it is."""
     return f"{name} [{listed(ignored)} ignored]" if ignored else name

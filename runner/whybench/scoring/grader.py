@@ -8,10 +8,12 @@ from statistics import fmean
 from string import ascii_uppercase
 from typing import Literal
 
+from whybench.chat.lm_eval import task_for
 from whybench.chat.prompts import as_shown, right_letter
 from whybench.errors import BadTest, Interrupted, suggest
 from whybench.records.round import UNSCORED, Grade, Message, Test, ToolCall, Trial
 from whybench.records.settings import Protocol, Settings
+from whybench.scoring import lm_eval
 from whybench.scoring.sandbox import Sandbox
 from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, Scorer, option_names
 from whybench.scoring.scorers.answer import answer as text_answer
@@ -191,6 +193,10 @@ class Grader:
     def mark(self, test: Test, answer: str, calls: Sequence[ToolCall], *, finished: bool) -> Grade:
         if test.measure in ("speed", "likelihood"):
             return Grade(outcome="scored", score=None, answer=None, why=f"measures {test.measure}")
+        if task := task_for(test, self.protocol):
+            reply = ScoredReply(answer, finished, strict=self.protocol.extraction == "strict")
+            scorer = partial(lm_eval.written, task, sandbox=self.sandbox)
+            return _run_scorer(test, reply, {test.scorer: scorer})
         return self._mark_shown(as_shown(test, self.protocol), answer, calls, finished)
 
     def mark_turns(self, test: Test, conversation: Sequence[Message]) -> Grade:
@@ -226,6 +232,8 @@ class Grader:
         """Grade by each option's mean over its tokens, so that a long option is not punished."""
         if test.measure:
             return self.mark(test, "", (), finished=True)
+        if task := task_for(test, self.protocol):
+            return lm_eval.likeliest(task, test, logprobs)
         means = [fmean(tokens) for tokens in logprobs]
         if means.count(best := max(means)) > 1:
             return Grade(outcome="unparsed", score=0, answer=None, why="two options are as likely")

@@ -13,7 +13,8 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -86,7 +87,7 @@ def bubblewrap(program: str, folder: Path) -> list[str]:
     system = map(
         Path, ("/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache", "/nix/store")
     )
-    readable = dict.fromkeys(map(str, [*system, *_python_files(), folder]))
+    readable = dict.fromkeys(map(str, [*system, *_python_files(), *_numpy_files(), folder]))
     return [
         *(program, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
         *("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev", "--remount-ro", "/dev"),
@@ -99,7 +100,10 @@ def bubblewrap(program: str, folder: Path) -> list[str]:
 def seatbelt(program: str, folder: Path) -> list[str]:
     """Confine on macOS. Paths go in as parameters, so that none can change the profile."""
     python = [Path(sys.base_prefix).resolve()] if _is_framework() else _python_files()
-    readable = {f"READ{index}": path.resolve() for index, path in enumerate([*python, folder])}
+    readable = {
+        f"READ{index}": path.resolve()
+        for index, path in enumerate([*python, *_numpy_files(), folder])
+    }
     paths = " ".join(f'(subpath (param "{name}"))' for name in readable)
     parameters = readable | {"SCRATCH": folder.resolve() / "scratch"}
     return [
@@ -114,6 +118,14 @@ def _python_files() -> list[Path]:
     prefixes = dict.fromkeys([Path(sys.base_prefix), Path(sys.base_prefix).resolve()])
     folders = dict.fromkeys(["lib", sys.platlibdir])
     return [PYTHON, *(prefix / folder for prefix in prefixes for folder in folders)]
+
+
+@cache
+def _numpy_files() -> list[Path]:
+    """List NumPy and its libraries. HumanEval+ compares with it. No other package is seen."""
+    origin = (spec := find_spec("numpy")) and spec.origin
+    package = Path(origin).resolve().parent if origin else None
+    return list(filter(Path.is_dir, [package, package.with_name("numpy.libs")])) if package else []
 
 
 def _is_framework() -> bool:
@@ -159,6 +171,9 @@ class Sandbox:
 
     def _prepared(self, folder: Path, parts: Mapping[str, str]) -> list[str | Path]:
         (folder / "scratch").mkdir(parents=True)
+        (folder / "packages").mkdir()
+        for path in _numpy_files():
+            (folder / "packages" / path.name).symlink_to(path)
         job = {
             "parts": parts,
             "limits": asdict(self.limits),
@@ -191,6 +206,8 @@ def _environment(scratch: Path) -> dict[str, str]:
     return loader | {
         "HOME": str(scratch),
         "TMPDIR": str(scratch),
+        "PYTHONPATH": str(scratch.with_name("packages")),
+        "OPENBLAS_NUM_THREADS": "1",  # each reserves memory too
         "PYTHONHASHSEED": "0",
         "PYTHONUTF8": "1",
         "MALLOC_ARENA_MAX": "1",  # or each thread would reserve 64 MiB of the memory limit

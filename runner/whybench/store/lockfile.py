@@ -35,6 +35,20 @@ class Pins(Record):
 class LockFile(Record):
     format: int = LOCK_FORMAT
     platforms: dict[str, Pins] = {}
+    datasets: dict[str, str] = {}  # the hub's commit of each benchmark's repository
+
+    def text(self) -> str:
+        # Without the later key where it is not needed, so that earlier versions still read it.
+        return (
+            self.model_dump_json(indent=1, exclude=None if self.datasets else {"datasets"}) + "\n"
+        )
+
+
+def read_lock(path: Path) -> LockFile:
+    if not path.exists():
+        return LockFile()
+    remedy = "Restore it from a copy, or delete it to pin afresh."
+    return parse_versioned(LockFile, read_text(path), str(path), LOCK_FORMAT, remedy)
 
 
 class Lock:
@@ -49,7 +63,9 @@ class Lock:
         self.path = path.with_name(drafted[1]) if drafted else path  # as the user knows it
         self._file = path
         self._platform = f"{host.platform}/{host.accelerator}"
-        self._saved = self._read().platforms.get(self._platform, Pins())
+        saved = read_lock(path)
+        self._saved = saved.platforms.get(self._platform, Pins())
+        self._saved_datasets, self.datasets = saved.datasets, dict(saved.datasets)
         self.engines = dict(self._saved.engines)
         self.models = dict(self._saved.models)
         self._stale = set(self.models) if repin else set()  # each goes when it is next held
@@ -87,7 +103,8 @@ class Lock:
         pins = Pins(engines=self.engines, models=self.models)
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            path.write_text(LockFile(platforms={self._platform: pins}).model_dump_json(), "utf-8")
+            content = LockFile(platforms={self._platform: pins}, datasets=self.datasets)
+            path.write_text(content.text(), "utf-8")
             yield path
         finally:
             path.unlink(missing_ok=True)
@@ -95,12 +112,13 @@ class Lock:
     def save(self, progress: Progress) -> None:
         engines = _changed_pins(self.engines, self._saved.engines)
         models = _changed_pins(self.models, self._saved.models)
-        if not (engines or models) or self._file != self.path:
+        datasets = _changed_pins(self.datasets, self._saved_datasets)
+        if not (engines or models or datasets) or self._file != self.path:
             return
         verb = "Added to" if self.path.exists() else "Created"
         # Read again, so that pins made meanwhile by another round are kept.
-        platforms = self._read().platforms
-        current = platforms.get(self._platform, Pins())
+        now = read_lock(self._file)
+        current = now.platforms.get(self._platform, Pins())
         for name, build in engines.items():
             if current.engines.get(name) not in (self._saved.engines.get(name), build):
                 raise Untrusted(
@@ -108,17 +126,14 @@ class Lock:
                     "Its pin was kept. Run again.",
                 )
         pins = Pins(engines=current.engines | engines, models=current.models | models)
-        content = LockFile(platforms=platforms | {self._platform: pins})
-        write_whole(self.path, content.model_dump_json(indent=1) + "\n")
+        platforms = now.platforms | {self._platform: pins}
+        write_whole(
+            self.path, LockFile(platforms=platforms, datasets=now.datasets | datasets).text()
+        )
+        self._saved_datasets = dict(self.datasets)
         self._saved = Pins(engines=dict(self.engines), models=dict(self.models))
-        pinned = [*dict.fromkeys(build.label for build in engines.values()), *models]
+        pinned = [*dict.fromkeys(build.label for build in engines.values()), *models, *datasets]
         progress.note(f"{verb} {self.path}, pinning {listed(pinned)}.")
-
-    def _read(self) -> LockFile:
-        if not self._file.exists():
-            return LockFile()
-        remedy = "Restore it from a copy, or delete it to pin afresh."
-        return parse_versioned(LockFile, read_text(self._file), str(self.path), LOCK_FORMAT, remedy)
 
 
 def _changed_pins(now: dict[str, P], before: dict[str, P]) -> dict[str, P]:

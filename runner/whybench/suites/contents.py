@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from more_itertools import map_reduce
+
 from whybench.errors import BadInput, suggest
 from whybench.records.round import Suite, Test, digest
+from whybench.rng import Rng
 from whybench.suites.recall import CANARY_ID, PROBE_SUFFIX
 from whybench.units import listed
 
@@ -38,6 +41,18 @@ def with_tests(suite: Suite, tests: Iterable[Test]) -> Suite:
 def first_tests(suite: Suite, limit: int) -> Suite:
     """Keep the first tests. Checks for contamination stay with theirs, and are not counted."""
     return only_tests(suite, [test for test in suite.tests if not is_check(test)][:limit])
+
+
+def sample_tests(suite: Suite, size: int, seed: int) -> Suite:
+    """Keep a sample with each subject, tag and dimension in its share. A larger one holds it."""
+    own = [test for test in suite.tests if not is_check(test)]
+    places: dict[str, float] = {}
+    for stratum, tests in map_reduce(own, lambda test: (test.dimension, test.tags)).items():
+        rng = Rng(f"{seed} sample {stratum}")
+        # Each stratum is spread evenly from 0 to 1, so that any first part has its share.
+        offset = rng.fraction()
+        places |= {t.id: (at + offset) / len(tests) for at, t in enumerate(rng.shuffled(tests))}
+    return only_tests(suite, sorted(own, key=lambda test: places[test.id])[:size])
 
 
 def with_tags(suites: Sequence[Suite], tags: Sequence[str]) -> list[Suite]:
@@ -76,7 +91,10 @@ def changes(before: Suite, after: Suite) -> list[str]:
 
 def _changes(before: Sequence[Test], after: Sequence[Test], noun: str) -> Iterator[str]:
     old, new = (
-        {test.id: test.model_dump(mode="json", exclude={"tags", "notes"}) for test in side}
+        {
+            test.id: test.model_dump(mode="json", exclude={"tags", "notes", "published"})
+            for test in side
+        }
         for side in (before, after)
     )
     yield from (f"{noun} {name!r} was removed" for name in old if name not in new)

@@ -1,14 +1,18 @@
 """A file of a dataset on the Hugging Face hub, at one commit."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from whybench.errors import BadInput
 from whybench.files.hub import COMMIT, hub_client, list_repo
-from whybench.files.text import MAX_BYTES
+from whybench.files.saving import write_whole
+from whybench.files.text import MAX_BYTES, read_text
 from whybench.progress import Progress
-from whybench.suites.benchmarks import companions
+from whybench.records.round import digest
+from whybench.suites.benchmarks.layouts import companions
 from whybench.system.installs.cache import cache_folder
 from whybench.units import format_bytes, listed
 
@@ -64,21 +68,49 @@ def _download(asked: HubFile, progress: Progress) -> HubFile:
         )
     # The file comes last, so that its being in the cache shows that its companions are too.
     names = [*map(str, companions(PurePosixPath(asked.name))), asked.name]
-    for name in [name for name in names if name in sizes and not (pinned.folder / name).exists()]:
+    _save(pinned, [name for name in names if name in sizes], sizes, progress)
+    return pinned
+
+
+def fetch_matching(asked: HubFile, progress: Progress) -> list[HubFile]:
+    """Return the files whose names match a pattern. At a commit, the hub is asked only once."""
+
+    def memo_of(pinned: HubFile) -> Path:
+        return pinned.folder / f".{digest(asked.name)}"
+
+    if COMMIT.fullmatch(asked.revision) and memo_of(asked).is_file():
+        files = [replace(asked, name=name) for name in read_text(memo_of(asked)).splitlines()]
+        if files and all(file.path.is_file() for file in files):
+            return files
+    listing = list_repo("dataset", asked.repo, asked.revision)
+    pinned = replace(asked, revision=listing.revision)
+    if not (names := sorted(name for name in listing.sizes if fnmatchcase(name, asked.name))):
+        raise BadInput(
+            f"{asked.repo} has no file like '{asked.name}' at {asked.revision}.",
+            f"Its owners may have moved it. Name the file as hf:{asked.repo}/FILE@COMMIT.",
+        )
+    _save(pinned, names, listing.sizes, progress)
+    write_whole(memo_of(pinned), "\n".join(names))
+    return [replace(pinned, name=name) for name in names]
+
+
+def _save(
+    pinned: HubFile, names: list[str], sizes: Mapping[str, int | None], progress: Progress
+) -> None:
+    for name in [name for name in names if not (pinned.folder / name).exists()]:
         if (sizes[name] or 0) > MAX_BYTES:
             raise BadInput(
-                f"{name} of {asked.repo} is too large: the limit is {format_bytes(MAX_BYTES)}.",
+                f"{name} of {pinned.repo} is too large: the limit is {format_bytes(MAX_BYTES)}.",
                 "Choose a smaller file, or download this one and split it.",
             )
         with (
-            progress.step(f"Downloading {asked.repo}/{name}"),
-            hub_client("dataset", asked.repo) as api,
+            progress.step(f"Downloading {pinned.repo}/{name}"),
+            hub_client("dataset", pinned.repo) as api,
         ):
             api.hf_hub_download(
-                asked.repo,
+                pinned.repo,
                 name,
                 repo_type="dataset",
                 revision=pinned.revision,
                 local_dir=pinned.folder,
             )
-    return pinned

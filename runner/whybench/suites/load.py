@@ -1,7 +1,7 @@
 """Loads a suite from a file or the hub: its heading, its tests and its examples."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,9 @@ from whybench.files.text import check_rows
 from whybench.files.values import line_of, place
 from whybench.progress import Progress
 from whybench.records.round import Suite, Test
-from whybench.suites import benchmarks, hub
-from whybench.suites.benchmarks import BFCL, MMLU, Benchmark, mmlu_examples, recognise
+from whybench.suites import hub
+from whybench.suites.benchmarks import bfcl, layouts
+from whybench.suites.benchmarks.layouts import BBH, BFCL, MMLU, WINOGRANDE, Layout
 from whybench.suites.contents import make_suite
 from whybench.suites.entries import HOW_TO_WRITE, Checker, read_tests
 from whybench.suites.fields import PROVENANCE_KEYS, read_fields, read_provenance
@@ -26,6 +27,7 @@ from whybench.suites.formats import (
 from whybench.suites.linked_files import LinkedFiles
 from whybench.suites.making import TestMaker
 from whybench.suites.mapping import FieldMapping, Row
+from whybench.suites.named import load_from_folder
 from whybench.suites.schema import BadField, read_label
 from whybench.suites.spreadsheets import USUAL_HEADER
 from whybench.units import count, listed
@@ -53,7 +55,8 @@ class _Rows:
     items: list[object]
     path: Path
     origin: hub.HubFile | None
-    benchmark: Benchmark | None
+    benchmark: Layout | None
+    examples: list[object]  # which the same file holds
 
 
 def load_suite(
@@ -74,6 +77,9 @@ def load_suite(
     def load_file(path: Path, id_stem: str = "") -> tuple[Suite, set[Path]]:
         document = read_document(path, USUAL_HEADER)
         refuse_other_tools(document, path)
+        layouts.refuse_unread(document, path)
+        if layouts.unwrap(document):
+            document = {"tests": document}
         if id_stem and is_test(document):  # in a folder, a file may be one test
             document = [document]
         heading = document if isinstance(document, dict) else {"tests": document}
@@ -84,7 +90,9 @@ def load_suite(
             cause = f"{place(path, line_of(heading, error.key))}: {error.cause}."
             raise BadInput(cause, error.remedy) from None
 
-    return load_folder(path, load_file) if path.is_dir() else load_file(path)[0]
+    if not path.is_dir():
+        return load_file(path)[0]
+    return load_from_folder(path, scorer, check, progress) or load_folder(path, load_file)
 
 
 @dataclass
@@ -129,7 +137,9 @@ class _Loader:
             return self._pointed_at("examples")
         if "examples" in self._heading:
             return self._rows(written, self._path, None, "examples") if written else None
-        beside = mmlu_examples(tests.path.absolute()) if tests.benchmark is MMLU else []
+        if tests.examples:
+            return replace(tests, items=tests.examples)
+        beside = layouts.mmlu_examples(tests.path.absolute()) if tests.benchmark is MMLU else []
         if path := next(filter(Path.is_file, beside), None):
             return self._rows(read_document(path, USUAL_HEADER), path, None, "examples")
         return None
@@ -147,6 +157,8 @@ class _Loader:
     def _rows(
         self, items: object, path: Path, origin: hub.HubFile | None, what: str = "tests"
     ) -> _Rows:
+        unwrapped = layouts.unwrap(items)
+        items = unwrapped or items
         if not items or not isinstance(items, list):
             raise BadInput(
                 f"{path} has no list of {what}.",
@@ -154,12 +166,22 @@ class _Loader:
                 + ("." if what == "rows" else f" under '{what}'."),
             )
         check_rows(len(items), path)
-        if questions := benchmarks.questions_for(items, path):
+        if questions := bfcl.questions_for(items, path):
             return self._rows(read_document(questions, USUAL_HEADER), questions, origin, what)
-        benchmark = None if self._mapping.fields or is_yaml(path) else recognise(items)
+        benchmark = BBH if unwrapped else self._layout(items, path)
         if benchmark is BFCL:
-            benchmarks.add_answers(items, path)
-        return _Rows(items, path, origin, benchmark)
+            bfcl.add_answers(items, path)
+        items, examples = layouts.split_rows(benchmark, items)
+        return _Rows(items, path, origin, benchmark, examples)
+
+    def _layout(self, items: list[object], path: Path) -> Layout | None:
+        """Return the benchmark's layout, unless the user has said how to read the rows."""
+        layout = None if is_yaml(path) else layouts.recognise(items, path)
+        if fields := self._mapping.fields:
+            # No mapping can say that an answer counts from 1.
+            is_in_order = fields.get("choices") == ["option1", "option2"]
+            return layout if layout is WINOGRANDE and is_in_order else None
+        return None if layout and layout.is_plain and "scorer" in self._defaults else layout
 
     def _tests(self, rows: _Rows, check: Checker) -> list[Test | None]:
         benchmark, mapping = rows.benchmark, self._mapping
@@ -176,7 +198,13 @@ class _Loader:
             return self.files.text(None if origin or self._origin else path.parent, name, key)
 
         maker = TestMaker(usual | self._defaults, read_file)
-        return read_tests(rows.items, rows.path, convert, maker, check, self._id_stem)
+        tests = read_tests(rows.items, rows.path, convert, maker, check, self._id_stem)
+        if not benchmark or mapping:
+            return tests
+        return [
+            test and benchmark.with_origin(test, row, at, rows.path)
+            for at, (test, row) in enumerate(zip(tests, rows.items, strict=True))
+        ]
 
     def _tell_how_read(self, rows: _Rows, tests: list[Test | None]) -> None:
         name = rows.path.name
@@ -185,7 +213,8 @@ class _Loader:
         if (shard := _SHARD.fullmatch(_stem(rows.path))) and int(shard[2]) > 1:
             self._progress.warn(f"{name} is one of {int(shard[2])} parts. Only it was read.")
         if rows.benchmark:
-            self._progress.note(f"{name} is read in {rows.benchmark.name}'s layout.")
+            told = f"{name} is read in {rows.benchmark.name}'s layout. {rows.benchmark.caveat}"
+            self._progress.note(told.strip())
             return
         left_out: dict[str, None] = {}
         for row, test in zip(rows.items, tests, strict=True):

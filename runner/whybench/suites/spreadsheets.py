@@ -27,6 +27,8 @@ _OTHER_HEADERS = [
     {"messages", "id"},
     *({key} for key in ("__expected", "__expected1")),  # promptfoo's, to be refused by name
     {"input", "best_answer", "incorrect_answers"},  # TruthfulQA
+    {"input", "instruction_id_list"},  # IFEval
+    {"task_id", "test_list"},  # MBPP
 ]
 _MMLU_COLUMNS = ["question", "A", "B", "C", "D", "answer"]
 

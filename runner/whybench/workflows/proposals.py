@@ -59,7 +59,7 @@ def _plan_of(command: Command, loaded: LoadedRound) -> Plan:
 def _seconds(plan: Plan, loaded: LoadedRound) -> float | None:
     tests = [((suite.name, test.id), test) for suite in plan.suites for test in suite.tests]
     by_arm = map_reduce(loaded.trials, lambda trial: trial.arm)
-    total = _starts(plan) * start_seconds(loaded.trials)
+    total = plan.starts() * start_seconds(loaded.trials)
     for arm, passes in map_reduce(plan.passes, lambda planned: planned.arm).items():
         seen = by_arm.get(arm, loaded.trials)
         by_test = map_reduce(seen, lambda trial: trial.test_key)
@@ -71,13 +71,6 @@ def _seconds(plan: Plan, loaded: LoadedRound) -> float | None:
                 return None
             total += runs * each
     return total
-
-
-def _starts(plan: Plan) -> int:
-    """Count the starts of an engine. Arms that differ only in their protocol share one."""
-    subjects = {arm.name: arm.for_engine.model_dump_json() for arm in plan.arms}
-    shared = {(subjects[p.arm], p.order, p.repeat): len(p.tests) for p in plan.passes}
-    return sum(tests if order == "standalone" else 1 for (_, order, _), tests in shared.items())
 
 
 def _timed_seconds(test: Test, seen: Sequence[Trial]) -> float | None:

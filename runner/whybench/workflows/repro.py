@@ -83,7 +83,8 @@ def repro_of(bracket: Bracket) -> tuple[str, JsonValue]:
 
 def _request(suite: Suite, test: Test, arm: Arm, trial: Trial) -> JsonValue:
     protocol = arm.requested.protocol
-    if suite.private or test.task or test.turns or test.turns or by_likelihood(test, protocol):
+    is_chat = protocol.harness == "whybench" and not by_likelihood(test, protocol)
+    if suite.private or test.task or test.turns or not is_chat:
         return None
     turns, tools = as_sent(messages_for(suite, test, protocol), test.tools, protocol.tools)
     body = request_body(turns, settings_for(arm, test, trial.sampler_seed), arm.spelling)

@@ -14,8 +14,8 @@ from whybench.records.round import Round, Suite, Test
 from whybench.store.catalog import find_round, find_whole_round
 from whybench.store.rounds import SavedRound
 from whybench.suites.contamination import with_contamination_checks
-from whybench.suites.contents import first_tests, with_tags, with_tests
-from whybench.workflows.suites import open_suite
+from whybench.suites.contents import first_tests, sample_tests, with_tags, with_tests
+from whybench.workflows.suites import is_benchmark, open_suite
 
 DEFAULT_CONFIG = "quick"
 DEFAULT_SUITE = "smoke"
@@ -28,8 +28,13 @@ def request_from_flags(flags: Mapping[str, Any], progress: Progress) -> Request:
 
 def read_request(given: Layer, preset: str | None, progress: Progress) -> Request:
     """Lay what the user gave over a preset, and both over any round that is being repeated."""
+    is_chosen = bool(preset)
     preset = preset or (None if given.options.get("from_round") else DEFAULT_CONFIG)
     layers = [from_file(find_file(preset, "configs")), given] if preset else [given]
+    suites = stack(layers).options.suite or ()
+    asked = layers if is_chosen else [given]
+    if any(map(is_benchmark, suites)) and not any("order" in layer.options for layer in asked):
+        layers.append(Layer({"order": ("fixed",)}))  # the usual four would take days
     config = stack(layers)
     if config.options.from_round is None:
         return Request(config)
@@ -61,11 +66,14 @@ def read_suites(request: Request, progress: Progress) -> list[Suite]:
         suites = _inherited_suites(request.inherited, options)
     else:
         names = options.suite or [DEFAULT_SUITE]
-        suites = [open_suite(name, options.scorer, progress) for name in names]
+        lock = None if options.repin else options.lock
+        suites = [open_suite(name, options.scorer, progress, lock) for name in names]
     name, times = Counter(suite.name for suite in suites).most_common(1)[0]
     if times > 1:
         raise BadInput(f"Two suites are called '{name}'.", "Give one of them another 'name:'.")
     suites = with_tags(suites, options.tag) if options.tag else suites
+    if options.sample:
+        suites = [sample_tests(suite, options.sample, options.seed) for suite in suites]
     limited = [first_tests(suite, options.limit) if options.limit else suite for suite in suites]
     if options.contamination:
         limited = [with_contamination_checks(suite, options.seed) for suite in limited]

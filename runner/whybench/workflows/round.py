@@ -19,6 +19,7 @@ from whybench.execute.provision import Provisioner
 from whybench.files.saving import check_writable
 from whybench.host import describe_host, stay_awake
 from whybench.plan.config import Plan, Request, make_plan
+from whybench.plan.harness import harness_warnings
 from whybench.plan.options import Options, read_deadline
 from whybench.progress import Progress
 from whybench.records.round import Arm, Host, Pass, Round
@@ -31,9 +32,12 @@ from whybench.store.rounds import (
     round_id,
     writing,
 )
+from whybench.suites.named import commits_of
 from whybench.version import __version__
+from whybench.workflows.likely_time import tell_likely_time
 from whybench.workflows.request import read_suites
 from whybench.workflows.sequential import next_batch
+from whybench.workflows.suites import is_benchmark
 
 if TYPE_CHECKING:
     from whybench.analysis.summary import RoundSummary
@@ -44,6 +48,9 @@ def plan_round(request: Request, progress: Progress) -> Plan:
     if any(arm.url for arm in plan.arms):
         skipped = ", and the standalone order is left out" * ("standalone" in plan.design.orders)
         progress.warn(f"A server at --url cannot be restarted, so passes share its state{skipped}.")
+    for warning in harness_warnings(plan.arms, plan.suites):
+        progress.warn(warning)
+    tell_likely_time(plan, request.config, progress)
     return plan
 
 
@@ -77,6 +84,9 @@ def run_plan(
             suites, arms = executor.prepare(plan.suites)
             graders = setup.prepare(arms)
         # Only now, with the arms known to answer, is anything written.
+        for suite in plan.suites:
+            if suite.name in map(str.lower, filter(is_benchmark, options.suite or ())):
+                executor.lock.datasets |= commits_of(suite)
         executor.save_pins()
         saved = _begin_round(request, plan.but(suites=tuple(suites)), arms, graders, host, progress)
         saved = work_on(saved, executor, graders, limits, options, progress)

@@ -6,27 +6,44 @@ from pathlib import Path
 from whybench.agents.loop import check_task
 from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.files.lookup import bundled_files, find_file
+from whybench.plan.options import DEFAULT_LOCK
 from whybench.progress import Progress
 from whybench.records.round import Suite, Test
 from whybench.scoring.grader import check_test, needs_sandbox
 from whybench.scoring.pitfalls import failed_references, misfits_in, mistakes_in, references_of
 from whybench.scoring.sandbox import open_sandbox
 from whybench.store import frozen_suites
+from whybench.store.lockfile import read_lock
 from whybench.suites.contents import changes
 from whybench.suites.haystacks import check_haystack
 from whybench.suites.hub import PREFIX as HUB_PREFIX
 from whybench.suites.load import load_suite
+from whybench.suites.named import catalogue, load_from_hub
 
 MAX_CHANGES_SHOWN = 8
 MAX_REFERENCES_RUN = 25  # each starts a sandbox
 
 
-def open_suite(name: str, scorer: str | None, progress: Progress) -> Suite:
-    """Open a file, a folder, a bundled suite, NAME@VERSION, or a file on the hub."""
-    suite = _open(name, scorer, progress)
+def open_suite(
+    name: str, scorer: str | None, progress: Progress, lock: Path | None = DEFAULT_LOCK
+) -> Suite:
+    """Open a file, a folder, a bundled suite, a benchmark, NAME@VERSION, or a file on the hub.
+
+    A benchmark is fetched at the commit that `lock` pins, and else at its newest.
+    """
+    if is_benchmark(name):
+        pins = read_lock(lock).datasets if lock else {}
+        suite = load_from_hub(name.lower(), pins, scorer, _check, progress)
+    else:
+        suite = _open(name, scorer, progress)
     for mistake in mistakes_in(suite):
         progress.warn(f"{suite.name}: {mistake}")
     return suite
+
+
+def is_benchmark(name: str) -> bool:
+    """Say whether a name is a public benchmark's. The user's own file or folder goes first."""
+    return name.lower() in catalogue() and not Path(name).exists()
 
 
 def check_suite(name: str, scorer: str | None, progress: Progress) -> Suite:
@@ -52,7 +69,11 @@ def _open(name: str, scorer: str | None, progress: Progress) -> Suite:
     is_file = os.path.isfile(os.path.expanduser(name))  # noqa: PTH111, PTH113 (these never raise)
     if "@" in name and not is_file and not name.startswith(HUB_PREFIX):
         return _open_version(name, progress)
-    where = name if name.startswith(HUB_PREFIX) and not is_file else find_file(name, "suites")
+    try:
+        where = name if name.startswith(HUB_PREFIX) and not is_file else find_file(name, "suites")
+    except BadInput as error:
+        error.remedy += f" Or name a benchmark: {', '.join(catalogue())}."
+        raise
     suite = load_suite(where, scorer=scorer, check=_check, progress=progress)
     beside = [where.resolve().parent] if isinstance(where, Path) else []
     for label, path in frozen_suites.snapshots(Path.cwd(), *beside) if suite.version else ():

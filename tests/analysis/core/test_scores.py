@@ -1,9 +1,11 @@
+from itertools import combinations
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.analysis.builders import made_up
-from whybench.analysis.core.scores import score_of
+from whybench.analysis.core.scores import pass_rates, score_of
 
 
 def score(grades, points):
@@ -17,6 +19,21 @@ def test_tests_count_by_their_points_and_not_by_their_trials():
     result = score([(1, None), (1, 0), (None, None)], points=(1, 3, 4))
     assert (result.value, result.tests_left_out) == (62.5, 1)
     assert result.bounds == (31.25, 81.25)
+
+
+@given(st.lists(st.sampled_from([0, 0.5, 1]), min_size=2, max_size=5))
+def test_pass_rates_are_the_shares_of_all_sets_of_k_tries(marks):
+    def fill(trial):
+        return {"score": marks[trial.repeat - 1]}
+
+    any_of, all_of = pass_rates(
+        *made_up(["fixed", "reversed"], fill, repeats=len(marks), points=(1,))
+    )
+    assert max(any_of) == len(marks)  # two orders of one repeat are one try
+    for k in any_of:
+        sets = list(combinations(marks, k))
+        assert any_of[k] == pytest.approx(100 * sum(1 in each for each in sets) / len(sets))
+        assert all_of[k] == pytest.approx(100 * sum(min(each) == 1 for each in sets) / len(sets))
 
 
 def test_nothing_graded_is_no_score_rather_than_zero():

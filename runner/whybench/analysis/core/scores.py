@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from math import comb
 from statistics import fmean, median
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ from whybench.analysis.stats.proportions import score_interval
 from whybench.records.round import Round, TestKey, Trial
 
 Key = TypeVar("Key")
+USUAL_TRIES = (1, 2, 3, 4, 5, 8, 10, 16, 32, 64, 100)
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,29 @@ def shared_scores(record: Round, by_arm: Mapping[str, Sequence[Trial]]) -> dict[
         arm: score_of(record, (t for t in by_arm[arm] if t.test_key in shared)).value
         for arm in scored
     }
+
+
+def pass_rates(record: Round, trials: Iterable[Trial]) -> tuple[dict[int, float], dict[int, float]]:
+    """Return pass@k and pass^k by k: how often any, and all, of k tries get full marks.
+
+    These are the unbiased estimates of Chen et al. (2021) and Yao et al. (2024). The orders of one
+    repeat share a seed, so they are one try. A test with fewer than k scored tries is left out.
+    """
+    tests = record.tests_by_key()
+    tries: defaultdict[TestKey, dict[int, bool]] = defaultdict(dict)
+    for trial in trials:
+        if trial.score is not None and tests[trial.test_key].counts:
+            tries[trial.test_key].setdefault(trial.repeat, trial.score == 1)
+    most = max(map(len, tries.values()), default=0)
+    any_of, all_of = {}, {}
+    for k in sorted({k for k in (*USUAL_TRIES, most) if k <= most and most > 1}):
+        counted = [
+            (len(own), sum(own.values()), key) for key, own in tries.items() if len(own) >= k
+        ]
+        points = [tests[key].points for *_, key in counted]
+        any_of[k] = 100 * fmean([1 - comb(n - c, k) / comb(n, k) for n, c, _ in counted], points)
+        all_of[k] = 100 * fmean([comb(c, k) / comb(n, k) for n, c, _ in counted], points)
+    return any_of, all_of
 
 
 def first_attempts(trials: Iterable[Trial]) -> list[Trial]:

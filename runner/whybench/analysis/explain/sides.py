@@ -11,6 +11,7 @@ from more_itertools import map_reduce
 from whybench.analysis.core.models import seem_same_model
 from whybench.analysis.core.replies import is_greedy, replies_of, reply_of
 from whybench.analysis.core.scores import mean_per_test
+from whybench.chat.lm_eval import requests_for, task_for
 from whybench.records.round import Arm, LoadedRound, Round, Suite, Test, TestKey, Trial
 
 
@@ -210,13 +211,27 @@ class Pairing:
     added: list[SideTest]
 
 
+def _as_lm_eval_asks(entry: SideTest, imported: Arm) -> tuple[str, tuple[str, ...]] | None:
+    """Return the prompt and the options that a log of lm-eval's would have for a test of ours."""
+    test, protocol = entry.test, imported.requested.protocol.but(harness="lm-eval")
+    if not task_for(test, protocol) or len(entry.suite.examples_for(test)) < protocol.few_shot:
+        return None
+    requests = requests_for(entry.suite, test, protocol)
+    return requests[0][0].strip(), tuple(sorted(rest.strip() for _, rest in requests if rest))
+
+
 def pair_tests(a: Side, b: Side) -> Pairing:
     """Pair the tests by their prompts. One whose prompt was edited is removed and added."""
     shots = min(side.arm.requested.protocol.few_shot for side in (a, b))
 
+    theirs = a if a.imported else b
+    logged = {(t.input.strip(), tuple(sorted(t.choices))): t for _, t in theirs.record.tests()}
+
     def shown(entry: SideTest) -> Hashable:
         test = entry.test
         if a.imported != b.imported:  # another tool has no notion of a test's own budget
+            if asked := _as_lm_eval_asks(entry, theirs.arm):
+                test = logged.get(asked, test)
             return "\n\n".join(test.texts).strip(), test.choices, test.counts
         solved = tuple((each.shown_sha256, each.target) for each in entry.suite.examples[:shots])
         return test.shown_sha256, solved, test.counts

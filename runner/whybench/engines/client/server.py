@@ -291,6 +291,7 @@ class ApiKey:
 
 Objects = list[dict[str, Any]]
 COMPLETIONS = "/v1/completions"
+PLAIN_TEXT = "prompt"  # a request with this field is completed, and its messages are not sent
 CHAT_FIELDS = ("messages", "tools", "chat_template_kwargs", "response_format")
 
 
@@ -317,6 +318,8 @@ def _adapt_request(server: Server, body: dict[str, Any]) -> ChatCall:
     Where llama-server's parser does not know the template's markup, its chat route would drop the
     special tokens that mark the parts. The rendered prompt then goes to its completions route.
     """
+    if PLAIN_TEXT in body:
+        return ChatCall(COMPLETIONS, {k: v for k, v in body.items() if k not in CHAT_FIELDS})
     parser = server.parsers.get(parser_key(bool(body.get("tools"))))
     wants_raw_text = parser == "whybench" and server.parses_calls and body.get("stream")
     has_budget = parser and isinstance(body.get(BUDGET_FIELD), int)

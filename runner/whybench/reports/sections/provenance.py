@@ -100,6 +100,8 @@ def _factors(arm: ShownArm) -> dict[str, str]:
     if not arm.record.is_imported:
         orders = ", ".join(design.orders)
         factors["plan"] = f"{orders}; {count(design.repeats, 'repeat')}; seed {design.seed}"
+    credited = [suite for suite in arm.record.suites if suite.credit]
+    factors |= {f"data of {s.name}": f"{s.credit}. {s.source or ''}".strip() for s in credited}
     return factors
 
 

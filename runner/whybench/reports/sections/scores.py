@@ -7,7 +7,7 @@ from statistics import fmean
 from whybench.analysis.core.scores import dimension_scores
 from whybench.reports.blocks import MAX_OPEN_ROWS, Plot, PlotRow, Section, Table, section
 from whybench.reports.shown import ShownArm
-from whybench.reports.wording import UNKNOWN, Span, figure, span_text, with_span
+from whybench.reports.wording import UNKNOWN, Span, figure, span_text, tries_text, with_span
 from whybench.units import format_bytes
 
 INTERVALS = "Lines are 95% intervals, for other tests like these."
@@ -48,6 +48,7 @@ def scores_section(arms: Sequence[ShownArm]) -> Section | None:
     blocks: list[Plot | Table | None] = [
         scores_plot(arms) if scored and arms[MAX_HEADLINE_ROWS:] else None,
         *_by_dimension(scored),
+        _tries([arm for arm in arms if tries_text(arm.figures)]),
         _outcomes(arms) if scored and arms[1:] else None,
     ]
     return section("scores", "Scores and costs" if any(blocks) else "Costs", *blocks, _costs(arms))
@@ -74,6 +75,18 @@ def _by_dimension(arms: Sequence[ShownArm]) -> Iterator[Plot | Table]:
     ]
     note = f"{len(shown)} of {len(names):,} dimensions. Brackets hold 95% intervals."
     yield Table("Score by dimension", ["Arm", *shown], cells, note, numeric=True)
+
+
+def _tries(arms: Sequence[ShownArm]) -> Table | None:
+    rows = [
+        [arm.label, str(k), figure(any_right), figure(arm.figures.pass_hat_k[k])]
+        for arm in arms
+        for k, any_right in arm.figures.pass_at_k.items()
+    ]
+    note = "pass@k: any of k tries gets full marks. pass^k: all of them do."
+    return (
+        Table("Tries", ["Arm", "k", "pass@k", "pass^k"], rows, note, numeric=True) if rows else None
+    )
 
 
 def _outcomes(arms: Sequence[ShownArm]) -> Table:

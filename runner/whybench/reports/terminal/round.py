@@ -24,6 +24,7 @@ from whybench.reports.wording import (
     outcomes_text,
     score_text,
     span_text,
+    tries_text,
 )
 from whybench.units import as_lines, count, format_bytes, listed
 
@@ -195,6 +196,8 @@ def _facts(arm: ArmSummary, summary: RoundSummary) -> Iterator[str]:
     if len(arm.dimensions) > 1:
         parts = (f"{name} {figure(score)}" for name, score in arm.dimensions.items())
         yield f"Scores  {', '.join(parts)}"
+    if tries := tries_text(arm):
+        yield f"Tries   {tries}"
     suites = ", ".join(f"{name} ({count(size, 'test')})" for name, size in summary.suites.items())
     precision = f" ({arm.weights.bits_per_weight:.2f} bits per weight)" if arm.weights else ""
     yield f"Model   {_subject(arm)}{precision}"

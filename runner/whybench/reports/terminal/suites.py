@@ -39,12 +39,13 @@ def suite_text(suite: Suite) -> str:
     return "\n".join(lines)
 
 
-def suites_text(suites: Sequence[tuple[str, str, Suite]]) -> str:
+def suites_text(suites: Sequence[tuple[str, str, Suite]], benchmarks: Iterable[str]) -> str:
     rows = [
         [name, kind, suite.version or "", f"{len(suite.tests):,}", ", ".join(_dimensions(suite))]
         for name, kind, suite in suites
     ]
-    return table(["suite", "kind", "version", "tests", "dimensions"], rows)
+    listing = table(["suite", "kind", "version", "tests", "dimensions"], rows)
+    return f"{listing}\n\nFetched from the hub by name: {', '.join(benchmarks)}."
 
 
 def frozen_facts(suite: Suite, path: Path, is_new: bool) -> dict[str, object]:
@@ -68,13 +69,14 @@ def _heading(suite: Suite) -> Iterator[str]:
     yield f"{suite.name}{version}: {count(len(suite.tests), 'test')}{examples}"
     varied = sum(bool(test.variants) for test in suite.tests)
     facts = {
+        "Credit": suite.credit,
         "Source": suite.source,
         "Date": suite.date,
         "Private": suite.private and "its text stays out of reports, exports and alerts",
         "Canary": suite.canary,
         "Variants": varied and f"declared by {count(varied, 'test')}",
         "Scorers": _tally(map(_scorer_text, suite.tests)),
-        "Tags": _tally(tag for test in suite.tests for tag in test.tags),
+        "Tags": _cut(_tally(tag for test in suite.tests for tag in test.tags), 400),
         "Dimensions": _dimensions(suite) and _tally(t.dimension or "none" for t in suite.tests),
         "Hashes": f"prompts {suite.prompts_sha256[:12]}, scoring {suite.scoring_sha256[:12]}",
     }

@@ -25,6 +25,7 @@ _START = re.compile(
 )
 _DEFINED = re.compile(r"^(?:(?:async )?def|class) (\w+)", re.MULTILINE)
 _DECLARATIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
+_MISSING_IMPORT = re.compile(r"(?:ModuleNotFound|Import)Error in the (\w+), at `([^`]+)`")
 _MAX_CHARACTERS = 200_000
 _MAX_CUTS = 20
 
@@ -50,8 +51,17 @@ def code(test: Test, reply: ScoredReply, sandbox: Sandbox | None = None) -> Grad
         parts = {"reply": _continue_stub(options.preamble, source)}
     else:
         parts = {"preamble": stub, "reply": textwrap.dedent(source)}
+    return run_tests(test, parts, sandbox).but(answer=source[:200])
+
+
+def run_tests(test: Test, parts: dict[str, str], sandbox: Sandbox) -> Grade:
+    """Run a program, and then the tests. An import that only the test asks for is not its fault."""
+    options = read_options(test, CodeOptions)
     failure = sandbox.run(parts | {"tests": options.tests})
-    return make_grade(failure is None, source, failure or "passes the tests")
+    missing = _MISSING_IMPORT.match(failure or "")
+    if missing and (missing[1] == "tests" or missing[2] in options.preamble):
+        raise NoGrade(f"the test imports what the sandbox lacks, which has only NumPy: {failure}")
+    return make_grade(failure is None, None, failure or "passes the tests")
 
 
 def _complete(preamble: str) -> str:

@@ -1,0 +1,134 @@
+"""Says how long a long plan is likely to take, and what would be cheaper, before it starts."""
+
+import math
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from statistics import fmean, median
+
+from more_itertools import map_reduce
+
+from whybench.chat.prompts import by_likelihood, messages_for
+from whybench.errors import BadInput
+from whybench.plan.config import Config, Plan, make_plan
+from whybench.progress import Progress
+from whybench.records.round import ArmSpec, Suite, Test
+from whybench.store.catalog import all_rounds
+from whybench.store.rounds import SavedRound
+from whybench.suites.contents import sample_tests
+from whybench.units import count, format_duration
+
+LONG_S = 1800
+SAMPLE_SIZES = (1000, 500, 200, 100)  # the largest that fits is proposed
+MOST_TRIALS_READ, MOST_TESTS_SIZED = 2000, 50
+CHARS_A_TOKEN, START_S, SHARE_OF_BUDGET = 4, 10, 0.25
+
+
+@dataclass(frozen=True)
+class Speeds:
+    """What an earlier round saw of an arm. The defaults are those of a large model at home."""
+
+    decode: float = 30
+    prompt: float = 300
+    trial_s: dict[str, float] = field(default_factory=dict)  # by suite, under the same settings
+    round: str | None = None
+
+
+def tell_likely_time(plan: Plan, config: Config, progress: Progress) -> None:
+    if plan.design.suspect or not plan.passes:  # it goes on until it is settled
+        return
+    speeds = _speeds(plan, config.options.results)
+    if (seconds := _seconds(plan, speeds)) < LONG_S:
+        return
+    seen = {each.round for each in speeds.values()}
+    basis = (
+        f"at a guess of {Speeds.decode:g} tokens/s, since no round here has timed this model"
+        if None in seen
+        else f"at the speeds of {max(filter(None, seen))}"
+    )
+    lines = [f"{plan.describe()} That may take {format_duration(seconds)}, {basis}."]
+    if cheaper := _cheaper(plan, config, speeds):
+        lines.append(cheaper)
+    progress.note("\n".join(lines))
+
+
+def _cheaper(plan: Plan, config: Config, speeds: dict[str, Speeds]) -> str | None:
+    """Propose one pass, and then the largest sample that is not long."""
+    design, options = plan.design, config.options
+    flags = ["--order fixed"] * (design.orders != ("fixed",)) + ["--repeats 1"] * (
+        design.repeats > 1
+    )
+    lean = replace(config, options=options.but(order=("fixed",), repeats=1))
+    smaller, sample, cost = make_plan(lean, plan.suites), [], ""
+    largest = max(len(suite.tests) for suite in plan.suites)
+    for size in SAMPLE_SIZES:
+        if size < largest and _seconds(smaller, speeds) >= LONG_S:
+            smaller = make_plan(lean, [sample_tests(s, size, options.seed) for s in plan.suites])
+            sample = [f"--sample {size}"]
+            error = 98 * math.sqrt((1 - size / largest) / size)  # 95%, at its widest
+            cost = f", and its score is within {error:.0f} points of the whole suite's (95%)"
+    if not flags + sample:
+        return None
+    taken = format_duration(_seconds(smaller, speeds))
+    trials = count(sum(len(planned.tests) for planned in smaller.passes), "trial")
+    return f"Cheaper: {' '.join(flags + sample)} makes {trials} in {taken}{cost}."
+
+
+def _seconds(plan: Plan, speeds: dict[str, Speeds]) -> float:
+    total = float(plan.starts() * START_S)
+    names = [suite.name for suite in plan.suites for _ in suite.tests]
+    for arm in plan.arms:
+        own = speeds[arm.name]
+        runs = Counter(names[at] for p in plan.passes if p.arm == arm.name for at in p.tests)
+        for suite in plan.suites:
+            some = suite.tests[:: math.ceil(len(suite.tests) / MOST_TESTS_SIZED)]
+            each = own.trial_s.get(suite.name)
+            total += runs[suite.name] * (each or fmean(_guess(suite, t, arm, own) for t in some))
+    return total
+
+
+def _guess(suite: Suite, test: Test, arm: ArmSpec, speeds: Speeds) -> float:
+    shown = sum(len(message.content) for message in messages_for(suite, test, arm.protocol))
+    read = (test.haystack and test.haystack.tokens) or shown / CHARS_A_TOKEN
+    if by_likelihood(test, arm.protocol):
+        written = sum(map(len, test.choices)) / CHARS_A_TOKEN
+    elif test.measure == "speed":
+        written = test.max_tokens
+    else:
+        written = (arm.settings.max_tokens or test.max_tokens) * SHARE_OF_BUDGET
+    return read / speeds.prompt + written / speeds.decode
+
+
+def _speeds(plan: Plan, results: Path) -> dict[str, Speeds]:
+    newest_first = all_rounds(results, Progress())[::-1]
+    found = {}
+    for arm in plan.arms:
+        with suppress(BadInput, OSError):  # a damaged round is no reason to refuse this one
+            found[arm.name] = next(filter(None, (_seen(s, arm) for s in newest_first)), Speeds())
+    return {arm.name: found.get(arm.name, Speeds()) for arm in plan.arms}
+
+
+def _seen(saved: SavedRound, spec: ArmSpec) -> Speeds | None:
+    """Return the speeds of a round's arm that ran the same model in the same way, if one did."""
+    subject = ("model", "quant", "url", "launch")
+    alike = [
+        arm.requested
+        for arm in saved.record.arms
+        if not arm.is_imported
+        and all(getattr(arm.requested, k) == getattr(spec, k) for k in subject)
+    ]
+    same = [arm for arm in alike if (arm.settings, arm.protocol) == (spec.settings, spec.protocol)]
+    if not alike:
+        return None
+    lines = islice(saved.trial_lines(), MOST_TRIALS_READ)
+    name = (same or alike)[0].name
+    timed = [t for t in lines if t.arm == name and t.has_reply and t.total_s]
+    by_suite = map_reduce(timed if same else (), lambda t: t.suite, lambda t: t.total_s or 0)
+    decode = [rate for trial in timed if (rate := trial.decode_tokens_per_s)]
+    prompt = [rate for trial in timed if (rate := trial.prompt_tokens_per_s)]
+    if not (decode or by_suite):
+        return None
+    rates = median(decode or [Speeds.decode]), median(prompt or [Speeds.prompt])
+    return Speeds(*rates, {name: fmean(own) for name, own in by_suite.items()}, saved.record.id)
