@@ -259,6 +259,16 @@ def test_gpqas_right_option_is_anywhere(load):
     assert {test.target for test in tests} == {*"ABCD"}
 
 
+def test_bbhs_rows_without_a_letter_are_asked_for_their_text(load):
+    odd = {"input": "Q?\nOptions:\n(A) earth\n(B) wind", "target": "earth, wind"}
+    tests = load(
+        "a.json", bbh_file(made_up.bbh(1), odd, {"input": "not True", "target": "False"})
+    ).tests
+    assert [test.choices for test in tests] == [("w", "x"), (), ()]
+    replies = ["It is not True.\nAnswer: False", "It is not False.\nAnswer: True"]
+    assert [grade(tests[2], reply, finished=True).score for reply in replies] == [1, 0]
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [
