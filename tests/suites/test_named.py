@@ -233,6 +233,7 @@ def test_a_benchmarks_folder_keeps_its_splits_apart(tmp_path, files, name, sizes
         ("aime25.jsonl", made_up.aime_2025, "number"),
         ("sums.jsonl", made_up.aime_2025, "exact"),
         ("a.csv", made_up.simpleqa, "contains"),
+        ("a.csv", lambda n: {"Metadata": "", "Problem": "Q?", "Answer": "Lima"}, "contains"),
         ("a.jsonl", made_up.ifeval, "constraints"),
         ("a.jsonl", made_up.mbpp, "code"),
     ],
@@ -274,6 +275,7 @@ def test_bbhs_rows_without_a_letter_are_asked_for_their_text(load):
     [
         (made_up.humaneval(1) | {"plus_input": [[1]]}, "only the original HumanEval's"),
         (made_up.winogrande(1) | {"answer": ""}, "without answers"),
+        (made_up.math_500(1) | {"problem": ""}, "problem is empty"),
         ({"question_content": "Q", "public_test_cases": "[]"}, "LiveCodeBench"),
     ],
 )

@@ -11,7 +11,7 @@ from whybench.records.round import Published, Test
 from whybench.suites.benchmarks import bfcl
 from whybench.suites.benchmarks import rows as read
 from whybench.suites.fields import plain_key, standard_key
-from whybench.suites.mapping import Row
+from whybench.suites.mapping import Row, column_for
 from whybench.suites.spreadsheets import Headerless
 
 P = TypeVar("P", bound=PurePath)
@@ -128,7 +128,7 @@ def recognise(rows: Sequence[object], path: Path) -> Layout | None:
         return AIME
     if first.keys() == {"input", "target"} and _is_named(path, "bbh|big.?bench.?hard"):
         return BBH
-    if "metadata" in keys and "answer_type" not in str(first.get("metadata")):
+    if "metadata" in keys and not _is_simpleqa(first):
         keys.remove("metadata")  # many files have such a column, and are not SimpleQA
     keys |= {"problem"} & set(map(plain_key, first))
     for layout in LAYOUTS:
@@ -169,6 +169,11 @@ def refuse_unread(document: object, path: Path) -> None:
 
 def _is_named(path: Path, name: str) -> bool:
     return bool(re.search(f"(?i)(?<![a-z])({name})(?![a-z])", "/".join(path.absolute().parts[-4:])))
+
+
+def _is_simpleqa(row: Row) -> bool:
+    is_as_published = set(map(plain_key, row)) == {"metadata", "problem", "answer"}
+    return is_as_published or "answer_type" in str(row[column_for(row, "metadata") or ""])
 
 
 def _is_aime(rows: Sequence[object], path: Path) -> bool:

@@ -152,6 +152,8 @@ def winogrande(row: Row) -> Row:
 
 def maths(row: Row) -> Row:
     problem, answer = text_at(row, "problem"), text_at(row, "answer").strip()
+    if is_blank(problem):
+        raise BadField("problem", "its problem is empty", "Fill it in, or remove the row.")
     return {
         **_id(row, "unique_id"),
         "input": f"{problem.rstrip()}\n\n{_BOX_IT}",
@@ -204,7 +206,8 @@ def humaneval(row: Row) -> Row:
 
 
 def mbpp(row: Row) -> Row:
-    text = optional(row, "text") or text_at(row, "prompt")
+    if not (text := optional(row, "text") or optional(row, "prompt")):
+        raise BadField("text", "it has no text", "Describe the task, or remove the row.")
     asserts = "\n".join(read_prose(line, "test_list") for line in list_at(row, "test_list"))
     imports = list_at(row, "test_imports") if row.get("test_imports") else []
     # The setup comes after the reply, whose classes it may use.
