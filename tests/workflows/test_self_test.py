@@ -1,11 +1,16 @@
+import getpass
 import json
+import socket
 
 import pytest
 from typer import Exit
 
 from tests.analysis.builders import made_up
+from tests.tiny import reasoner, reasoning
 from whybench.cli.checks import doctor_command
 from whybench.errors import WhybenchError
+from whybench.host import describe_host
+from whybench.progress import Progress
 from whybench.workflows import self_test
 
 PRIVATE = {
@@ -62,3 +67,32 @@ def test_a_wrong_answer_fails_the_round_and_is_quoted():
 def test_bad_flags_are_bad_input_and_save_nothing(lab, flags, said):
     assert said in lab.run("doctor", *flags, expect=2).stderr
     assert not (lab.folder / "results").exists()
+
+
+@pytest.mark.real
+@pytest.mark.slow
+def test_the_self_test_passes_on_this_host_and_leaves_only_its_capture(lab):
+    before = set(lab.folder.rglob("*"))
+    checkup = lab.json("doctor", "--self-test")
+    results = {check["name"]: check["result"] for check in checkup["self_test"]}
+    for name in ("round on llama.cpp", "memory of llama.cpp", "sandbox", "load", "CPU time"):
+        assert results[name] == "passed"
+    assert (results["GPU use by llama.cpp"] == "passed") == (describe_host().accelerator != "cpu")
+    capture = lab.folder / checkup["capture"]
+    assert set(lab.folder.rglob("*")) - before == {capture, capture.parent}
+    words = set(capture.read_text().replace('"', " ").split())
+    assert not words & {getpass.getuser(), socket.gethostname()}
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("engine", ["llama.cpp@9222", pytest.param("mlx", marks=pytest.mark.slow)])
+def test_a_real_engine_passes_its_round_and_the_load(engine, monkeypatch):
+    grass = reasoning.QUESTIONS["grass"]
+    monkeypatch.setattr(self_test, "DEFAULT_MODEL", str(reasoner()))
+    monkeypatch.setattr(self_test, "QUESTIONS", {grass.text: grass.right})
+    for wait in ("IDLE_S", "LOAD_S", "SHORT_S"):
+        monkeypatch.setattr(self_test, wait, 0.5)
+    monkeypatch.setattr("whybench.host.monitor.SAMPLE_INTERVAL_S", 0.3)
+    checks = self_test.plan_self_test([engine], Progress())(describe_host())
+    passed = {check.name for check in checks if check.result == "passed"}
+    assert passed >= {f"round on {engine}", f"memory of {engine}", "load", "CPU time"}, checks
