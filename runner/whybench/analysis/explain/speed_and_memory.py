@@ -214,6 +214,8 @@ def _by_changes(
 
 
 def _by_rerun(quantity: _Quantity, rerun: FollowUpTable) -> tuple[dict[str, Verdict], str] | None:
+    if rerun.has_placebos and quantity.name != "tokens":  # they change the batch size
+        return None
     comparison = rerun.comparison
     keys = [
         pair.b.key

@@ -35,6 +35,7 @@ class FollowUpTable:
     keys: frozenset[TestKey]  # of its tests
     cells: dict[Setup, Side]
     failures: dict[Setup, str]  # why a cell is missing
+    has_placebos: bool
 
     @classmethod
     def of(cls, comparison: Comparison, loaded: LoadedRound, stage: Stage) -> Self | None:
@@ -64,7 +65,8 @@ class FollowUpTable:
             else:
                 cells[setup | order] = Side(record, arms[name], own)
         repeats = len({planned.repeat for planned in passes})
-        return cls(comparison, repeats, ALPHA / len(looks), keys, cells, failures)
+        has_placebos = any(planned.placebo for planned in passes)
+        return cls(comparison, repeats, ALPHA / len(looks), keys, cells, failures, has_placebos)
 
     @cached_property
     def tests(self) -> list[SharedTest]:
