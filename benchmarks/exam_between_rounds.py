@@ -16,8 +16,6 @@ from whybench.reports.text import table
 CAUSES = ("engine", "quant", "setting", "suite", "scorer", "one of two", "interaction", "nothing")
 FACTORS = ("engine", "quant", SETTING)
 TESTS, SAMPLED_PASSES, DROP = 13, 26, 0.3
-# What the methods reach in a plain simulation: 13 tests, four factors, 5 repeats, a drop of 0.15.
-REFERENCE_POWER = {**dict.fromkeys([*CAUSES[:3], "one of two"], "67%"), "interaction": "27%"}
 
 
 def run_exam(cases: int, first_seed: int = 0) -> list[dict]:
@@ -110,9 +108,9 @@ def main(cases=256, first_seed=204_800):
 
     def row(name, **wanted):
         right = (tally("right", greedy=greedy, **wanted) for greedy in (True, False))
-        return [name, *right, REFERENCE_POWER.get(name, "–"), tally("false_cause", **wanted)]
+        return [name, *right, tally("false_cause", **wanted)]
 
-    header = ["planted", "right, greedy", "right, sampled", "reference power", "false cause"]
+    header = ["planted", "right, greedy", "right, sampled", "false cause"]
     print(table(header, [*(row(cause, cause=cause) for cause in CAUSES), row("all")]))
     seeded = enumerate(results, int(first_seed))
     print("Misses, by seed:", [seed for seed, case in seeded if not case["right"]])
