@@ -55,7 +55,8 @@ def read_follow_up(saved: SavedRound) -> FollowUp:
 
 
 def follow_up_batch(follow_up: FollowUp, seconds_left: float | None) -> list[Pass]:
-    if unfinished_passes(follow_up.loaded):  # an engine gave up, and would again
+    # An engine that gave up on a pass would do so again.
+    if unfinished_passes(follow_up.loaded) or not follow_up.has_all_tests:
         return []
     choose = next_gate_passes if follow_up.record.design.question == "gate" else next_passes
     return choose(follow_up, seconds_left)

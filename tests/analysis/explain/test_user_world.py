@@ -174,3 +174,32 @@ def test_the_gate_runs_only_its_two_sides_until_it_is_decided(tmp_path):
     assert verdicts == ("undecided", "fail")
     assert [arm.name for arm in follow_up.record.arms] == ["A", "B"]
     assert bench.trials < 150
+
+
+def test_a_follow_up_that_lacks_a_test_answered_since_is_begun_anew(tmp_path):
+    bench, a, b = MarkedModel(4, harms={"quant": BROAD}).compare(tmp_path, {"quant", SETTING})
+    unfinished = replace(b, trials=[trial for trial in b.trials if trial.test != "2"])
+    bench.explain(a, unfinished, run=True, batches=1)
+
+    assert named(bench.explain(a, b, run=True)) == {"quant"}
+    assert len(bench.follow_ups) == 2
+
+
+def test_a_follow_up_goes_on_without_an_arm_that_will_not_load(tmp_path):
+    bench, a, b = MarkedModel(4, harms={"quant": STALLS}).compare(tmp_path, {"quant", SETTING})
+
+    bench.explain(a, b, run=True, broken=[f"A+{SETTING}"], batches=1)
+    after = bench.explain(a, b, run=True)
+
+    assert (named(after), len(bench.follow_ups)) == ({"quant"}, 1)
+    assert not any(finding.next for finding in after.findings)
+
+
+def test_a_gates_follow_up_does_not_hide_what_explain_found(tmp_path):
+    bench, a, b = MarkedModel(5, harms={"quant": BROAD}).compare(tmp_path, {"quant"})
+    before = bench.explain(a, b, run=True, batches=1)
+
+    bench.gate(a, b, run=True)
+
+    assert len(bench.follow_ups) == 2
+    assert bench.explain(a, b).follow_up == before.follow_up

@@ -126,6 +126,8 @@ def _describe(shared: Sequence[SharedTest], score_change: ScoreChange, ability: 
         case _, "break":
             return f"{tally} The judge's noise can do that."
     where = " in the follow-up" * (ability.basis == "follow-up")
+    if ability.estimate.p < ALPHA:
+        return f"The change{where}, {change}, needs more repeats to be certain."
     return f"The change{where}, {change}, is no more than the noise from run to run."
 
 

@@ -121,7 +121,8 @@ def _exact_role(
         # Beside a factor that re-rolls replies, the two steps differ by luck.
         interacts = not all(moves) if score_change.churn else moves[0] != moves[-1]
         did = f"{_by(points, interacts)}, in {count(len(moved), 'test')}: {listed(moved)}"
-        return _Role("found", did, evidence | {"beyond_churn": True, "is_break": True}, interacts)
+        evidence |= {"beyond_churn": True, "is_break": score_change.exact}  # a judge may err
+        return _Role("found", did, evidence, interacts)
     did += ". Chance can move their scores as much"
     return _Role("found" if live == 1 else "undecided", did, evidence | {"churn": True})
 

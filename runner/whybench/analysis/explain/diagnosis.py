@@ -23,7 +23,8 @@ class Diagnosis:
     @cached_property
     def follow_up(self) -> FollowUp | None:
         """Return the follow-up that the causes rest on."""
-        return next((f for f in self.follow_ups if f.separates_factors and f.has_results), None)
+        usable = [each for each in self.follow_ups if each.separates_factors and each.has_results]
+        return min(usable, key=lambda each: each.record.design.question == "gate", default=None)
 
     @cached_property
     def score_change(self) -> ScoreChange | None:
@@ -48,9 +49,11 @@ class Diagnosis:
         if seen.verdict != "undecided":
             return seen
         fresh = [ability for each in self.follow_ups if (ability := each.ability(seen))]
-        harms = [f.evidence["points"] for f in self._attributed if f.evidence.get("is_break")]
-        if min(abs(seen.estimate.value), abs(sum(harms)) / 100) > MARGIN:
-            estimate = replace(seen.estimate, value=sum(harms) / 100)
+        # Factors that only switch together have one summary.
+        breaks = {f.summary: f.evidence for f in self._attributed if f.evidence.get("is_break")}
+        value = sum(evidence["points"] for evidence in breaks.values()) / 100
+        if value * seen.estimate.value > 0 and min(abs(seen.estimate.value), abs(value)) > MARGIN:
+            estimate = replace(seen.estimate, value=value)
             fresh.append(replace(seen, estimate=estimate, verdict="found", basis="follow-up"))
         return min(fresh, key=lambda ability: ability.verdict == "undecided", default=seen)
 

@@ -50,6 +50,11 @@ class FollowUp:
         return {stage: table for stage, table in read.items() if table}
 
     @property
+    def has_all_tests(self) -> bool:
+        """Say whether it can go on. A round that was resumed since may have answered more."""
+        return self.record.tests_by_key().keys() >= {p.b.key for p in self.comparison.answered}
+
+    @property
     def has_results(self) -> bool:
         return bool(self.tables or (self.search and self.search.draws))
 

@@ -109,6 +109,8 @@ def _verdict(
     is_beyond_chance = high < 0 or (ability.verdict == "found" and value < 0)
     if is_beyond_chance and (has_fallen or tidy(100 * value) < -rule.threshold):
         return "fail"
+    if has_fallen and ability.verdict == "found":  # a gain in some tests says nothing of the rest
+        return "undecided"
     return "pass" if low > -rule.threshold or (change.exact and not has_fallen) else "undecided"
 
 
@@ -131,7 +133,8 @@ def _describe(change: ScoreChange, ability: Ability, rule: GateRule) -> str:
 
 def _repeats_needed(score_change: ScoreChange, threshold: float) -> tuple[int | None, str]:
     if score_change.repeatable and score_change.churn:
-        return None, "The replies were re-rolled, which can cost that much. --exact would fail it."
+        strictly = " --exact would fail it." * score_change.exact
+        return None, f"The replies were re-rolled, which can cost that much.{strictly}"
     if score_change.repeatable:
         return None, "The judge's noise can cost that much."
     if score_change.unrepeated:

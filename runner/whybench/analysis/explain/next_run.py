@@ -83,14 +83,16 @@ def next_run(
     comparison = diagnosis.comparison
     if not (comparison.switches and comparison.answered):
         return None
-    follow_up = _blank(diagnosis, rule)
-    wanted = follow_up.record.design.but(seed=0)
-    saved = next((f for f in diagnosis.follow_ups if f.record.design.but(seed=0) == wanted), None)
-    if saved and any(arm.failure for arm in saved.record.arms):
-        diagnosis = Diagnosis(comparison)  # what was missing may have been restored
-    elif saved:
-        follow_up = saved
+    blank = _blank(diagnosis, rule)
+    wanted = blank.record.design.but(seed=0)
+    alike = (f for f in diagnosis.follow_ups if f.record.design.but(seed=0) == wanted)
+    follow_up = next((each for each in alike if each.has_all_tests), blank)
     steering = Steering(diagnosis, follow_up, seconds_left)
+    if any(arm.failure for arm in follow_up.record.arms):
+        is_stuck = not steering.for_gate() if rule else insist and not steering.for_score()
+        if is_stuck and (rule or _has_undecided(diagnosis)):  # what was missing may be back
+            follow_up = blank
+            steering = Steering(Diagnosis(comparison), blank, seconds_left)
     passes = steering.for_gate() if rule else _for_explain(steering, insist=insist)
     if passes and unfinished_passes(follow_up.loaded):
         return NextRun(follow_up, [])

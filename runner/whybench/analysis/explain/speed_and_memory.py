@@ -233,7 +233,10 @@ def _by_rerun(quantity: _Quantity, rerun: FollowUpTable) -> tuple[dict[str, Verd
         factors = comparison.named_in(switch)
         verdict: Verdict = "confounded"
         # Formats that cannot be switched apart are no matched pair.
-        if rerun.steps(switch) and not factors[1:]:
+        steps = [[rerun.cells[setup] for setup in step] for step in rerun.steps(switch).values()]
+        is_unfair = quantity.name == "speed" and factors == ["engine"]
+        is_unfair = is_unfair and any(mismatch(old.placed, new.placed) for old, new in steps)
+        if steps and not (factors[1:] or is_unfair):
             effect = contrast([(f, levels[setup]) for setup, f in rerun.contrast(switch).items()])
             verdict = _verdict(effect, rerun.alpha / len(comparison.switches))
             said = {"found": "", "ruled-out": " (cleared)", "undecided": " (may be noise)"}[verdict]

@@ -13,6 +13,7 @@ from whybench.analysis.explain.follow_up import FollowUp
 from whybench.analysis.explain.search import FollowUpSearch
 from whybench.analysis.explain.sides import TestPair
 from whybench.analysis.explain.table import LOOKS
+from whybench.analysis.speed.matching import mismatch
 from whybench.analysis.stats.search import MAX_DRAWS
 from whybench.plan.follow_up import Setup, draws_of, plan_draws, plan_sweep, with_placebos
 from whybench.records.round import Pass, Stage
@@ -61,10 +62,13 @@ class Steering:
         comparison, table = self.follow_up.comparison, self.follow_up.tables.get("speed")
         named = [comparison.named_in(switch) for switch in comparison.ablation.switches]
         alone = [factors[0] for factors in named if not factors[1:]]
+        if "quant" not in alone and mismatch(comparison.a.placed, comparison.b.placed):
+            alone = [factor for factor in alone if factor != "engine"]
         open_verdicts = ("undecided",) if table else ("undecided", "confounded")
         is_open = any(
             "found" not in measure.causes.values() and measure.causes.get(factor) in open_verdicts
             for measure in self.diagnosis.measures[0]
+            if measure.name != "tokens" or "table" not in self.follow_up.tables
             for factor in alone
         )
         if not is_open or (table and table.repeats >= SPEED_REPEATS):
@@ -84,7 +88,8 @@ class Steering:
             # The same runs would give the same replies, so only further tests can tell more.
             if table or (exact and exact.tests == comparison.shared):
                 return []
-            if change.churn and not self.diagnosis.lacks_cause:
+            is_for_gate = self.follow_up.record.design.question == "gate"
+            if change.churn and (is_for_gate or not self.diagnosis.lacks_cause):
                 return []
         batch = self._sweep("table", comparison.answered, table.repeats if table else LOOKS[0])
         return self._rerolled(batch)

@@ -114,7 +114,11 @@ def _ability_text(explanation: Explanation) -> str:
         return f"the model got {way}"
     if ability.verdict == "ruled-out":
         return "the model is no better and no worse"
-    if abs(points) > ability.evidence["margin"] and ability.evidence["basis"] != "follow-up":
+    low, high = ability.evidence["interval"]
+    if ability.evidence["basis"] == "follow-up":
+        if low * high > 0:
+            return f"the model may have got {way}"
+    elif abs(points) > ability.evidence["margin"]:
         return f"that does not show that the model got {way}"
     return "there is no sign that the model got better or worse"
 
