@@ -62,7 +62,7 @@ def _with_zone(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-Moment = Annotated[datetime, AfterValidator(_with_zone)]
+ZonedTime = Annotated[datetime, AfterValidator(_with_zone)]
 
 
 class Check(Record):
@@ -414,7 +414,7 @@ class Round(Record):
     name: str | None
     kind: Kind = "run"
     parents: tuple[str, ...] = ()
-    created: Moment
+    created: ZonedTime
     whybench: str
     rules_sha256: str | None = None  # of the scorers' code; None in format 1 and in an import
     host: Host | None
@@ -491,7 +491,7 @@ class Trial(Timing):
     position: int | None  # from 1
     unbroken: bool = True  # no restart, pause or second try came before it in its pass
     requests_since_start: int | None  # that this engine process had served, its warm-up included
-    started: Moment | None
+    started: ZonedTime | None
     outcome: Outcome
     stop_reason: StopReason | None
     score: float | None

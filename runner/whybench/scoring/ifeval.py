@@ -13,7 +13,7 @@ from pydantic import Field
 from whybench.scoring.time_limit import run_limited
 from whybench.units import count
 
-Finding = tuple[bool, str]
+Compliance = tuple[bool, str]
 Relation = Literal["less than", "at least"]
 Text = Annotated[str, Field(pattern=r"\S")]
 Texts = Annotated[list[Text], Field(min_length=1)]
@@ -36,42 +36,44 @@ def count_sentences(text: str) -> int:
     return sum(bool(re.search(r"\w", part)) for part in _SENTENCE_END.split(text))
 
 
-def _compare(found: int, relation: str, wanted: int, noun: str) -> Finding:
+def _compare(found: int, relation: str, wanted: int, noun: str) -> Compliance:
     holds = {"less than": found < wanted, "at least": found >= wanted, "exactly": found == wanted}
     return holds[relation], f"has {count(found, noun)}, and needs {relation} {wanted}"
 
 
-def _has(found: object, what: str) -> Finding:
+def _has(found: object, what: str) -> Compliance:
     return bool(found), f"{'has' if found else 'lacks'} {what}"
 
 
-def _is(holds: bool, what: str) -> Finding:
+def _is(holds: bool, what: str) -> Compliance:
     return holds, f"{'is' if holds else 'is not'} {what}"
 
 
-def _keywords(text: str, keywords: Texts) -> Finding:
+def _keywords(text: str, keywords: Texts) -> Compliance:
     missing = [word for word in keywords if word.lower() not in text.lower()]
     return _has(not missing, ", ".join(map(repr, missing or keywords)))
 
 
-def _keyword_frequency(text: str, keyword: Text, frequency: Amount, relation: Relation) -> Finding:
+def _keyword_frequency(
+    text: str, keyword: Text, frequency: Amount, relation: Relation
+) -> Compliance:
     found = text.lower().count(keyword.strip().lower())
     holds, why = _compare(found, relation, frequency, "time")
     return holds, why.replace("has", f"has {keyword!r}", 1)
 
 
-def _forbidden_words(text: str, forbidden_words: Texts) -> Finding:
+def _forbidden_words(text: str, forbidden_words: Texts) -> Compliance:
     used = [word for word in forbidden_words if re.search(rf"(?i)\b{re.escape(word)}\b", text)]
     return not used, f"uses {', '.join(map(repr, used)) or 'no forbidden word'}"
 
 
 def _letter_frequency(
     text: str, letter: Text, let_frequency: Amount, let_relation: Relation
-) -> Finding:
+) -> Compliance:
     return _keyword_frequency(text, letter, let_frequency, let_relation)
 
 
-def _language(text: str, language: Language) -> Finding:
+def _language(text: str, language: Language) -> Compliance:
     too_slow = "the reply's language could not be told in time"
     found = text and run_limited("language", text, limit_s=LANGUAGE_LIMIT_S, too_slow=too_slow)
     if not found:  # which IFEval lets pass
@@ -79,29 +81,29 @@ def _language(text: str, language: Language) -> Finding:
     return found == language, f"is in the language '{found}', and needs '{language}'"
 
 
-def _sentences(text: str, num_sentences: Amount, relation: Relation) -> Finding:
+def _sentences(text: str, num_sentences: Amount, relation: Relation) -> Compliance:
     return _compare(count_sentences(text), relation, num_sentences, "sentence")
 
 
-def _words(text: str, num_words: Amount, relation: Relation) -> Finding:
+def _words(text: str, num_words: Amount, relation: Relation) -> Compliance:
     return _compare(len(re.findall(r"\w+", text)), relation, num_words, "word")
 
 
-def _divided(text: str, divider: str, wanted: int, noun: str) -> Finding:
+def _divided(text: str, divider: str, wanted: int, noun: str) -> Compliance:
     parts = [part.strip() for part in text.split(divider)]
     if not all(parts[1:-1]):
         return False, f"has nothing between two dividers {divider}"
     return _compare(sum(map(bool, parts)), "exactly", wanted, noun)
 
 
-def _paragraphs(text: str, num_paragraphs: Amount) -> Finding:
+def _paragraphs(text: str, num_paragraphs: Amount) -> Compliance:
     holds, why = _divided(text, "***", num_paragraphs, "paragraph")
     return holds, f"divided at ***, {why}"
 
 
 def _first_word(
     text: str, num_paragraphs: Amount, nth_paragraph: Annotated[int, Field(ge=1)], first_word: Text
-) -> Finding:
+) -> Compliance:
     parts = [part.split() for part in text.split("\n\n")]
     holds, why = _compare(sum(map(bool, parts)), "exactly", num_paragraphs, "paragraph")
     if not holds:
@@ -112,39 +114,39 @@ def _first_word(
     return word == first_word.lower(), why
 
 
-def _placeholders(text: str, num_placeholders: Amount) -> Finding:
+def _placeholders(text: str, num_placeholders: Amount) -> Compliance:
     found = len(re.findall(r"\[[^\[\]\n]*+\]", text))
     return _compare(found, "at least", num_placeholders, "placeholder")
 
 
-def _postscript(text: str, postscript_marker: Text) -> Finding:
+def _postscript(text: str, postscript_marker: Text) -> Compliance:
     marker = postscript_marker.strip()
     pattern = _POSTSCRIPTS.get(marker) or re.escape(marker.lower())
     return _has(re.search(pattern, text.lower()), f"a postscript marked {marker}")
 
 
-def _bullets(text: str, num_bullets: Amount) -> Finding:
+def _bullets(text: str, num_bullets: Amount) -> Compliance:
     found = sum(len(re.findall(rf"(?m)^[^\S\n]*+{mark}", text)) for mark in (r"\*[^*].*", "-"))
     return _compare(found, "exactly", num_bullets, "bullet")
 
 
-def _fixed_answer(text: str) -> Finding:
+def _fixed_answer(text: str) -> Compliance:
     found = re.search(r"My answer is (yes|no|maybe)\.", text)
     return _has(found, "'My answer is yes.', 'My answer is no.' or 'My answer is maybe.'")
 
 
-def _highlights(text: str, num_highlights: Amount) -> Finding:
+def _highlights(text: str, num_highlights: Amount) -> Compliance:
     marked = re.findall(r"\*([^\n*]*+)\*", text) + re.findall(r"\*\*([^\n*]*+)\*\*", text)
     found = sum(bool(part.strip()) for part in marked)
     return _compare(found, "at least", num_highlights, "highlight")
 
 
-def _sections(text: str, section_spliter: Text, num_sections: Amount) -> Finding:
+def _sections(text: str, section_spliter: Text, num_sections: Amount) -> Compliance:
     found = len(re.findall(rf"{re.escape(section_spliter.strip())}\s?\d+", text))
     return _compare(found, "at least", num_sections, f"numbered {section_spliter!r} heading")
 
 
-def _json(text: str) -> Finding:
+def _json(text: str) -> Compliance:
     try:
         json.loads(re.sub("^```(json|Json|JSON)?", "", text.strip()).removesuffix("```").strip())
     except (ValueError, RecursionError) as error:
@@ -152,50 +154,50 @@ def _json(text: str) -> Finding:
     return True, "is JSON"
 
 
-def _title(text: str) -> Finding:
+def _title(text: str) -> Compliance:
     titles = (line.partition("<<")[2].rpartition(">>")[0] for line in text.split("\n"))
     return _has(any(title.lstrip("<").rstrip(">").strip() for title in titles), "a <<title>>")
 
 
-def _two_responses(text: str) -> Finding:
+def _two_responses(text: str) -> Compliance:
     holds, why = _divided(text, "******", 2, "response")
     if holds and len({part.strip() for part in text.split("******")} - {""}) == 1:
         return False, "has the same response twice"
     return holds, f"divided at ******, {why}"
 
 
-def _repeated_prompt(text: str, prompt_to_repeat: Text) -> Finding:
+def _repeated_prompt(text: str, prompt_to_repeat: Text) -> Compliance:
     found = text.strip().lower().startswith(prompt_to_repeat.strip().lower())
     return _has(found, "the request, word for word, at its start")
 
 
-def _ending(text: str, end_phrase: Text) -> Finding:
+def _ending(text: str, end_phrase: Text) -> Compliance:
     found = text.strip().strip('"').lower().endswith(end_phrase.strip().lower())
     return _has(found, f"the ending {end_phrase!r}")
 
 
-def _capital_words(text: str, capital_frequency: Amount, capital_relation: Relation) -> Finding:
+def _capital_words(text: str, capital_frequency: Amount, capital_relation: Relation) -> Compliance:
     found = sum(word.isupper() for word in re.findall(r"\w+(?:[-./]\w+)*", text))
     return _compare(found, capital_relation, capital_frequency, "all-capital word")
 
 
-def _capitals(text: str) -> Finding:
+def _capitals(text: str) -> Compliance:
     return _language(text, "en") if text.isupper() else _is(False, "all in capitals")
 
 
-def _lower_case(text: str) -> Finding:
+def _lower_case(text: str) -> Compliance:
     return _language(text, "en") if text.islower() else _is(False, "all in lower case")
 
 
-def _no_comma(text: str) -> Finding:
+def _no_comma(text: str) -> Compliance:
     return "," not in text, f"has {count(text.count(','), 'comma')}, and may have none"
 
 
-def _quoted(text: str) -> Finding:
+def _quoted(text: str) -> Compliance:
     return _is(bool(re.fullmatch('(?s)".*"', text.strip())), "wrapped in double quotes")
 
 
-KINDS: dict[str, Callable[..., Finding]] = {
+KINDS: dict[str, Callable[..., Compliance]] = {
     "keywords:existence": _keywords,
     "keywords:frequency": _keyword_frequency,
     "keywords:forbidden_words": _forbidden_words,

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from whybench.analysis.bisect.bracket import Bracket
-from whybench.analysis.bisect.steps import Step, plan_step
-from whybench.analysis.bisect.study import Study
+from whybench.analysis.bisect.steps import BisectStep, plan_step
+from whybench.analysis.bisect.study import BisectStudy
 from whybench.engines.llama_cpp.builds import NAME, builds_between, full_name
 from whybench.errors import BadInput, Interrupted, TimeUp, Untrusted, WhybenchError
 from whybench.execute.approval import approve_inherited
@@ -93,11 +93,11 @@ def _try(bracket: Bracket, build: str, flags: Mapping[str, Any], progress: Progr
         has_begun = bracket.unfinished or len(all_rounds(options.results, Progress())) > before
         if has_begun or not bracket.proofs or isinstance(error, Untrusted | TimeUp):
             raise
-        return bracket.note(Step(build=build, verdict="skipped", why=error.cause))
+        return bracket.note(BisectStep(build=build, verdict="skipped", why=error.cause))
     return bracket.take(SavedRound.open(Path(folder)).load(), load_steps(study, options.results))
 
 
-def _list_builds(study: Study, given: str | None) -> list[str]:
+def _list_builds(study: BisectStudy, given: str | None) -> list[str]:
     """Name the builds from A's to B's."""
     (first, last), is_llama = study.ends, study.engine == NAME
     if given is None:

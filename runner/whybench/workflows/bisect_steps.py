@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from whybench.analysis.bisect.steps import next_passes
-from whybench.analysis.bisect.study import Study, study_of
+from whybench.analysis.bisect.study import BisectStudy, study_of
 from whybench.analysis.explain.comparison import Comparison
 from whybench.analysis.explain.sides import Side
 from whybench.errors import BadInput
@@ -14,7 +14,7 @@ from whybench.store.catalog import all_rounds, find_round, load_readable
 from whybench.store.rounds import SavedRound
 
 
-def load_study(a: str, b: str, measure: MeasureName | None, results: Path) -> Study:
+def load_study(a: str, b: str, measure: MeasureName | None, results: Path) -> BisectStudy:
     return study_of(Comparison.of(_side(a, results), _side(b, results), regrade), measure)
 
 
@@ -31,7 +31,7 @@ def _side(reference: str, results: Path) -> Side:
     return Side.of(saved.load(), arms[0], lasting)
 
 
-def load_steps(study: Study, results: Path) -> list[LoadedRound]:
+def load_steps(study: BisectStudy, results: Path) -> list[LoadedRound]:
     """Load the steps that were saved for this study, oldest first."""
     steps = (
         saved

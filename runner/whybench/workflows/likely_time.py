@@ -27,7 +27,7 @@ CHARS_A_TOKEN, START_S, SHARE_OF_BUDGET = 4, 10, 0.25
 
 
 @dataclass(frozen=True)
-class Speeds:
+class SeenSpeeds:
     """What an earlier round saw of an arm. The defaults are those of a large model at home."""
 
     decode: float = 30
@@ -44,7 +44,7 @@ def tell_likely_time(plan: Plan, config: Config, progress: Progress) -> None:
         return
     seen = {each.round for each in speeds.values()}
     basis = (
-        f"at a guess of {Speeds.decode:g} tokens/s, since no round here has timed this model"
+        f"at a guess of {SeenSpeeds.decode:g} tokens/s, since no round here has timed this model"
         if None in seen
         else f"at the speeds of {max(filter(None, seen))}"
     )
@@ -54,7 +54,7 @@ def tell_likely_time(plan: Plan, config: Config, progress: Progress) -> None:
     progress.note("\n".join(lines))
 
 
-def _cheaper(plan: Plan, config: Config, speeds: dict[str, Speeds]) -> str | None:
+def _cheaper(plan: Plan, config: Config, speeds: dict[str, SeenSpeeds]) -> str | None:
     """Propose one pass, and then the largest sample that is not long."""
     design, options = plan.design, config.options
     flags = ["--order fixed"] * (design.orders != ("fixed",)) + ["--repeats 1"] * (
@@ -76,7 +76,7 @@ def _cheaper(plan: Plan, config: Config, speeds: dict[str, Speeds]) -> str | Non
     return f"Cheaper: {' '.join(flags + sample)} makes {trials} in {taken}{cost}."
 
 
-def _seconds(plan: Plan, speeds: dict[str, Speeds]) -> float:
+def _seconds(plan: Plan, speeds: dict[str, SeenSpeeds]) -> float:
     total = float(plan.starts() * START_S)
     names = [suite.name for suite in plan.suites for _ in suite.tests]
     for arm in plan.arms:
@@ -89,7 +89,7 @@ def _seconds(plan: Plan, speeds: dict[str, Speeds]) -> float:
     return total
 
 
-def _guess(suite: Suite, test: Test, arm: ArmSpec, speeds: Speeds) -> float:
+def _guess(suite: Suite, test: Test, arm: ArmSpec, speeds: SeenSpeeds) -> float:
     shown = sum(len(message.content) for message in messages_for(suite, test, arm.protocol))
     read = (test.haystack and test.haystack.tokens) or shown / CHARS_A_TOKEN
     if by_likelihood(test, arm.protocol):
@@ -101,16 +101,18 @@ def _guess(suite: Suite, test: Test, arm: ArmSpec, speeds: Speeds) -> float:
     return read / speeds.prompt + written / speeds.decode
 
 
-def _speeds(plan: Plan, results: Path) -> dict[str, Speeds]:
+def _speeds(plan: Plan, results: Path) -> dict[str, SeenSpeeds]:
     newest_first = all_rounds(results, Progress())[::-1]
     found = {}
     for arm in plan.arms:
         with suppress(BadInput, OSError):  # a damaged round is no reason to refuse this one
-            found[arm.name] = next(filter(None, (_seen(s, arm) for s in newest_first)), Speeds())
-    return {arm.name: found.get(arm.name, Speeds()) for arm in plan.arms}
+            found[arm.name] = next(
+                filter(None, (_seen(s, arm) for s in newest_first)), SeenSpeeds()
+            )
+    return {arm.name: found.get(arm.name, SeenSpeeds()) for arm in plan.arms}
 
 
-def _seen(saved: SavedRound, spec: ArmSpec) -> Speeds | None:
+def _seen(saved: SavedRound, spec: ArmSpec) -> SeenSpeeds | None:
     """Return the speeds of a round's arm that ran the same model in the same way, if one did."""
     subject = ("model", "quant", "url", "launch")
     alike = [
@@ -130,5 +132,5 @@ def _seen(saved: SavedRound, spec: ArmSpec) -> Speeds | None:
     prompt = [rate for trial in timed if (rate := trial.prompt_tokens_per_s)]
     if not (decode or by_suite):
         return None
-    rates = median(decode or [Speeds.decode]), median(prompt or [Speeds.prompt])
-    return Speeds(*rates, {name: fmean(own) for name, own in by_suite.items()}, saved.record.id)
+    rates = median(decode or [SeenSpeeds.decode]), median(prompt or [SeenSpeeds.prompt])
+    return SeenSpeeds(*rates, {name: fmean(own) for name, own in by_suite.items()}, saved.record.id)

@@ -9,7 +9,7 @@ from whybench.execute.first_start import ProvisionedArm
 from whybench.execute.preflight import run_preflight
 from whybench.execute.provision import Provisioner
 from whybench.execute.verify import verify_arms
-from whybench.execute.verify.arms import Listener
+from whybench.execute.verify.arms import VerdictListener
 from whybench.execute.verify.probe_client import PROMPTS
 from whybench.host import describe_host
 from whybench.plan.arms import choices_of, cross, name_arms
@@ -27,7 +27,10 @@ PER_REQUEST = (*GREEDY, *PROMPT_SETTINGS, "sampler_seed", "max_tokens", "stop")
 
 
 def verify(
-    request: Request, knobs: Sequence[str], progress: Progress, listen: Listener = lambda *_: None
+    request: Request,
+    knobs: Sequence[str],
+    progress: Progress,
+    listen: VerdictListener = lambda *_: None,
 ) -> list[Arm]:
     """Prove the settings. The lock file is obeyed, and nothing is written to it or the results."""
     request, host = _with_knobs(request, knobs), describe_host()

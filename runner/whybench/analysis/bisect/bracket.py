@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from whybench.analysis.bisect.steps import Step, builds_of, judge
-from whybench.analysis.bisect.study import Study
+from whybench.analysis.bisect.steps import BisectStep, builds_of, judge
+from whybench.analysis.bisect.study import BisectStudy
 from whybench.records.round import LoadedRound
 
 MANY_SKIPPED = 8
@@ -13,13 +13,13 @@ MANY_SKIPPED = 8
 
 @dataclass
 class Bracket:
-    study: Study
+    study: BisectStudy
     builds: Sequence[str]  # from the last known to be good, to the first known to be bad
-    steps: list[Step] = field(default_factory=list)
+    steps: list[BisectStep] = field(default_factory=list)
     proofs: list[LoadedRound] = field(default_factory=list)  # that said good or bad, ends first
 
     @property
-    def unfinished(self) -> Step | None:
+    def unfinished(self) -> BisectStep | None:
         return next((step for step in self.steps[-1:] if step.verdict == "unfinished"), None)
 
     def next_build(self, skipped: Collection[str]) -> str | None:
@@ -46,7 +46,7 @@ class Bracket:
             self.builds = self.builds[at:] if result.verdict == "good" else self.builds[: at + 1]
             self.proofs.append(step)
 
-    def note(self, step: Step) -> None:
+    def note(self, step: BisectStep) -> None:
         self.steps = [*(other for other in self.steps if other.build != step.build), step]
 
 

@@ -11,7 +11,7 @@ from typing import Literal
 
 from more_itertools import map_reduce
 
-from whybench.analysis.bisect.study import MIN_CHANGE, Study, change_of, on_build, value_of
+from whybench.analysis.bisect.study import MIN_CHANGE, BisectStudy, change_of, on_build, value_of
 from whybench.analysis.core.replies import is_greedy
 from whybench.analysis.stats.estimates import log_ratio
 from whybench.analysis.stats.search import MAX_DRAWS, Search
@@ -24,7 +24,7 @@ REPEATS_A_BATCH, MAX_REPEATS = 6, 24  # of a speed, in ABBA blocks of two
 SPEED_ALPHA = 0.01  # at each of four looks
 
 
-class Step(Record):
+class BisectStep(Record):
     build: str
     verdict: Literal["good", "bad", "skipped", "undecided", "unfinished"]
     round: str | None = None  # none if the build never started
@@ -36,11 +36,11 @@ def builds_of(step: LoadedRound) -> list[str]:
     return [arm.name for arm in step.record.arms]
 
 
-def readings(study: Study, steps: Sequence[LoadedRound]) -> list[Trial]:
+def readings(study: BisectStudy, steps: Sequence[LoadedRound]) -> list[Trial]:
     return [t for step in steps for t in step.trials if value_of(t, study.measure) is not None]
 
 
-def plan_step(study: Study, builds: Sequence[str]) -> Plan:
+def plan_step(study: BisectStudy, builds: Sequence[str]) -> Plan:
     """Plan a step. Unless it is exact, its passes come in batches, once its builds have loaded."""
     spec, suites = study.inherited.arms[1].requested, study.inherited.suites
     # The ends run three times each, to show that their difference is no accident.
@@ -56,7 +56,7 @@ def plan_step(study: Study, builds: Sequence[str]) -> Plan:
     )
 
 
-def next_passes(study: Study, step: LoadedRound, saved: Sequence[LoadedRound]) -> list[Pass]:
+def next_passes(study: BisectStudy, step: LoadedRound, saved: Sequence[LoadedRound]) -> list[Pass]:
     """Return a step's next batch. There is none once it is settled, or is unlikely to be."""
     builds, record = builds_of(step), step.record
     if _failures(study, step):
@@ -73,10 +73,14 @@ def next_passes(study: Study, step: LoadedRound, saved: Sequence[LoadedRound]) -
     return with_placebos(record, passes) if is_greedy(record.arms[0]) else passes
 
 
-def judge(study: Study, step: LoadedRound, ends: LoadedRound, saved: Sequence[LoadedRound]) -> Step:
+def judge(
+    study: BisectStudy, step: LoadedRound, ends: LoadedRound, saved: Sequence[LoadedRound]
+) -> BisectStep:
     builds, failures = builds_of(step), _failures(study, step)
     build = builds[len(builds) // 2]
-    result = Step(build=build, verdict="undecided", round=step.folder, trials=len(step.trials))
+    result = BisectStep(
+        build=build, verdict="undecided", round=step.folder, trials=len(step.trials)
+    )
     if step.stopped or not step.sealed or any(t.outcome == "ungraded" for t in step.trials):
         return result.but(verdict="unfinished")
     if step is not ends and build in failures:
@@ -95,7 +99,7 @@ def judge(study: Study, step: LoadedRound, ends: LoadedRound, saved: Sequence[Lo
     return result.but(verdict="bad" if half[-1] == build else "good") if half else result
 
 
-def _failures(study: Study, step: LoadedRound) -> dict[str, str]:
+def _failures(study: BisectStudy, step: LoadedRound) -> dict[str, str]:
     """Say why each build that would not load, or gave too few readings, is of no use."""
     read = Counter(trial.arm for trial in readings(study, [step]))
     planned = Counter(each.arm for each in step.record.passes for _ in each.tests)
@@ -111,7 +115,7 @@ def _failures(study: Study, step: LoadedRound) -> dict[str, str]:
     }
 
 
-def _changed_passes(study: Study, step: LoadedRound, ends: LoadedRound) -> set[int]:
+def _changed_passes(study: BisectStudy, step: LoadedRound, ends: LoadedRound) -> set[int]:
     """Return those with a reply that is not A's, or with a figure at least halfway to B's."""
     good, bad = ({t.test_key: t for t in ends.trials if t.pass_number == n} for n in (1, 2))
 
@@ -123,7 +127,7 @@ def _changed_passes(study: Study, step: LoadedRound, ends: LoadedRound) -> set[i
     return {trial.pass_number for trial in step.trials if is_changed(trial)}
 
 
-def _speed_half(study: Study, step: LoadedRound) -> Sequence[str] | None:
+def _speed_half(study: BisectStudy, step: LoadedRound) -> Sequence[str] | None:
     """Return the neighbours whose speeds differ most over the blocks, if that is no noise."""
     speeds: dict[str, dict[tuple[int, str], float]] = {build: {} for build in builds_of(step)}
     for trial in readings(study, [step]):
@@ -137,7 +141,7 @@ def _speed_half(study: Study, step: LoadedRound) -> Sequence[str] | None:
     return half if size >= MIN_CHANGE and p < SPEED_ALPHA else None
 
 
-def _search(study: Study, step: LoadedRound, saved: Sequence[LoadedRound]) -> Search[str]:
+def _search(study: BisectStudy, step: LoadedRound, saved: Sequence[LoadedRound]) -> Search[str]:
     """Replay a step's bets. Earlier steps only tell it which tests carry the change."""
     assert study.carriers
     carriers = deepcopy(study.carriers)

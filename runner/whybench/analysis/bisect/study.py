@@ -27,7 +27,7 @@ TOKENS_PAST_DIVERGENCE = 32
 
 
 @dataclass(frozen=True)
-class Study:
+class BisectStudy:
     """It holds no trials, since it stays in memory beside the model."""
 
     measure: MeasureName
@@ -82,7 +82,7 @@ def shared_text(old: Trial, new: Trial) -> str:
     return was[: shared_length(was, now)]
 
 
-def study_of(comparison: Comparison, asked: MeasureName | None) -> Study:
+def study_of(comparison: Comparison, asked: MeasureName | None) -> BisectStudy:
     """Design a bisection. Raise if the rounds differ in no build, or not in that measure."""
     a, b, changes = comparison.a, comparison.b, _changes(comparison)
     names = _build_names(a, b)
@@ -113,7 +113,7 @@ def study_of(comparison: Comparison, asked: MeasureName | None) -> Study:
     seed = int(digest(compares)[:8], 16) if measure == "score" else b.record.design.seed
     began = b.trials[0].started or b.record.created  # a single pass shows only its own start
     parents = tuple(dict.fromkeys([a.record.id, b.record.id]))
-    return Study(
+    return BisectStudy(
         measure,
         direction,
         Inherited.of(b.record).but(rounds=parents, arms=tuple(ends), suites=tuple(suites)),

@@ -53,7 +53,7 @@ class LmEvalRun(Foreign):
     model_sha: str | None = None
 
 
-class LmEvalTask(Foreign):
+class LoggedTask(Foreign):
     model_config = ConfigDict(extra="allow")
     num_fewshot: int = 0
     output_type: str | None = None
@@ -63,7 +63,7 @@ class LmEvalTask(Foreign):
 class LmEvalResults(Foreign):
     results: dict[str, dict[str, Any]] = {}
     group_subtasks: dict[str, list[str]] = {}
-    configs: dict[str, LmEvalTask] = {}
+    configs: dict[str, LoggedTask] = {}
     versions: dict[str, str | None] = {}
     higher_is_better: dict[str, dict[str, bool | None]] = {}
     sizes: dict[str, dict[str, int]] = Field({}, alias="n-samples")
@@ -161,7 +161,7 @@ def _by_sample(task: str, run: LmEvalResults, path: Path, progress: Progress) ->
         for metric in dict.fromkeys(sample.metrics or stated):
             if metric in extra:
                 values[f"{metric},{sample.filter}"].append((sample, extra[metric]))
-    tests = _tests(task, run.configs.get(task, LmEvalTask()), samples)
+    tests = _tests(task, run.configs.get(task, LoggedTask()), samples)
     graded: Graded = []
     for key, own in values.items():
         if _is_score(task, key, [value for _, value in own], run, progress):
@@ -184,7 +184,7 @@ def _is_score(
     return True
 
 
-def _tests(task: str, config: LmEvalTask, samples: list[LmEvalSample]) -> dict[str, Test]:
+def _tests(task: str, config: LoggedTask, samples: list[LmEvalSample]) -> dict[str, Test]:
     docs = {sample.doc_id: sample for sample in samples}  # there is a row for each filter
     own_ids = {key: str(sample.doc.get("id", key)) for key, sample in docs.items()}
     ids = own_ids if len({*own_ids.values()}) == len(docs) else {key: key for key in docs}
@@ -237,7 +237,7 @@ def _first_text(value: object) -> str | None:
 
 def _arm(run: LmEvalResults, grading: str, *, alone: bool) -> Arm:
     """Make the arm, with the settings on which all the tasks agree."""
-    tasks = list(run.configs.values()) or [LmEvalTask()]
+    tasks = list(run.configs.values()) or [LoggedTask()]
     first, *others = [task.generation_kwargs for task in tasks if task.generation_kwargs] or [{}]
     shared = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
     asked = shared | _pairs(run.config.gen_kwargs)

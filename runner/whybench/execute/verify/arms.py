@@ -20,7 +20,7 @@ from whybench.records.round import Arm, Host
 from whybench.records.settings import GREEDY, PROMPT_SETTINGS, Record, Settings
 from whybench.units import listed, spell
 
-Listener = Callable[[Arm, Finding], None]  # hears each verdict as it is reached
+VerdictListener = Callable[[Arm, Finding], None]  # hears each verdict as it is reached
 Probe = Callable[[ProbeClient, Knob], Proof]
 # Probed at values of our own, so that one verdict holds for all of the user's.
 AT_ANY_VALUE: dict[str, Probe] = {
@@ -63,7 +63,7 @@ def verify_arms(
     *,
     probe: bool = True,
     fingerprint_on: Host | None = None,
-    listen: Listener = lambda *_: None,
+    listen: VerdictListener = lambda *_: None,
 ) -> list[RunnableArm]:
     """Return the arms with their findings, the spelling that works, and any fingerprints."""
     memory, verified = ProofCache(), []
@@ -93,7 +93,7 @@ class Examination:
     resident: Resident
     memory: ProofCache
     progress: Progress
-    listen: Listener
+    listen: VerdictListener
 
     def of(self, knobs: Sequence[Knob]) -> Arm:
         arm, findings = self.runnable.arm, []

@@ -58,7 +58,7 @@ SMC_KEYS = ("Tp", "Te", "Tg", "PSTR", "PD0R")  # how the wanted ones start
 MAX_KEYS = 20_000  # an Ultra has a tenth of this
 
 
-class Refused(Exception):
+class NotOffered(Exception):
     """This Mac does not give what was asked for. The message is the reason."""
 
 
@@ -114,16 +114,16 @@ class Smc:
         system = Frameworks(paths, "IOKit")
         self._call, self._connection = system.call, c_uint32()
         if not (services := system.services("AppleSMC")):
-            raise Refused("this Mac has no SMC, as in a virtual machine")
+            raise NotOffered("this Mac has no SMC, as in a virtual machine")
         service = services.get("AppleSMCKeysEndpoint") or next(iter(services.values()))
         if status := self._call.IOServiceOpen(service, system.task, 0, byref(self._connection)):
-            raise Refused(f"the SMC could not be opened (code {status & 0xFFFFFFFF:#x})")
+            raise NotOffered(f"the SMC could not be opened (code {status & 0xFFFFFFFF:#x})")
         self._keys = list(self._float_keys())
 
     def read(self) -> dict[str, float]:
         values = {}
         for key in self._keys:
-            with contextlib.suppress(Refused):
+            with contextlib.suppress(NotOffered):
                 (values[_letters(key)],) = struct.unpack("<f", self._four_bytes(key))
         return values
 
@@ -131,7 +131,7 @@ class Smc:
         """Find the sensors. Their keys differ from chip to chip, so all keys are listed."""
         count = int.from_bytes(self._four_bytes(int.from_bytes(b"#KEY")))
         for index in range(min(count, MAX_KEYS)):
-            with contextlib.suppress(Refused):
+            with contextlib.suppress(NotOffered):
                 key = self._ask(command=READ_INDEX, index=index).key
                 if _letters(key).startswith(SMC_KEYS):
                     info = self._ask(command=READ_INFO, key=key)
@@ -148,7 +148,7 @@ class Smc:
             self._connection, SMC_SELECTOR, byref(request), size.value, byref(answer), byref(size)
         )
         if status := status or answer.result:
-            raise Refused(f"the SMC refused a request (code {status & 0xFFFFFFFF:#x})")
+            raise NotOffered(f"the SMC refused a request (code {status & 0xFFFFFFFF:#x})")
         return answer
 
 
@@ -164,7 +164,7 @@ class IoReport:
         self._energy = self._subscribe("Energy Model")
         self._gpu = self._subscribe("GPU Stats", "GPU Performance States")
         if not (self._energy or self._gpu):
-            raise Refused("this Mac has no energy counters, as in a virtual machine")
+            raise NotOffered("this Mac has no energy counters, as in a virtual machine")
         self._gpu_hz = self._gpu_clocks()
 
     def read(self) -> dict[str, Any]:
@@ -205,7 +205,7 @@ class IoReport:
         if not subscription:
             return []
         if not (sample := self._call.IOReportCreateSamples(*subscription, None)):
-            raise Refused("IOReport gave no sample")
+            raise NotOffered("IOReport gave no sample")
         name, text = self._call.IOReportChannelGetChannelName, self._system.text
         values = [(text(name(channel)), read(channel)) for channel in self._channels(sample)]
         self._call.CFRelease(sample)  # or a night's samples would fill the memory
@@ -235,7 +235,7 @@ def serve(interface: str, paths: dict[str, str], parent: socket.socket) -> None:
         try:
             reader = reader or (Smc if interface == "SMC" else IoReport)(paths)
             answer: dict[str, object] = {"values": reader.read()}
-        except Refused as refusal:
+        except NotOffered as refusal:
             answer = {"refused": str(refusal)}
         except (OSError, AttributeError):  # ctypes' errors for a library or function that is gone
             answer = {"refused": f"this macOS lacks the library or a function for {interface}"}

@@ -7,32 +7,32 @@ from typing import Literal
 from pydantic import JsonValue
 
 from whybench.analysis.bisect.bracket import Bracket
-from whybench.analysis.bisect.steps import Step
+from whybench.analysis.bisect.steps import BisectStep
 from whybench.analysis.core.replies import is_greedy
 from whybench.records.round import MeasureName
 from whybench.records.settings import Record
 from whybench.reports.text import table
 from whybench.units import count, format_duration, listed
 
-Verdict = Literal["found", "among", "undecided", "stopped"]
+BisectVerdict = Literal["found", "among", "undecided", "stopped"]
 # The trials and the starts of a usual step, from benchmarks/exam_bisect.py.
 USUAL_COST = {"score": (55, 13), "speed": (21, 24)}
 
 
 class Bisection(Record):
     measure: MeasureName
-    verdict: Verdict
+    verdict: BisectVerdict
     summary: str
     last_good: str | None  # as --engine takes it
     first_bad: str | None
     candidates: tuple[str, ...]  # the builds that may be the first with the change
-    steps: tuple[Step, ...]
+    steps: tuple[BisectStep, ...]
     repro: str | None
     request: JsonValue  # the repro's
 
 
 def bisection_of(
-    bracket: Bracket, verdict: Verdict, repro: str | None = None, request: JsonValue = None
+    bracket: Bracket, verdict: BisectVerdict, repro: str | None = None, request: JsonValue = None
 ) -> Bisection:
     names = [f"{bracket.study.engine}@{build}" for build in bracket.builds]
     return Bisection(
@@ -48,7 +48,7 @@ def bisection_of(
     )
 
 
-def _summary(bracket: Bracket, verdict: Verdict) -> str:
+def _summary(bracket: Bracket, verdict: BisectVerdict) -> str:
     study, (good, *others) = bracket.study, bracket.builds
     which = f"{'one of ' * (len(others) > 1)}{listed(others, 8)}"
     known = f"The first build of {study.engine} with the change in {study.measure} is {which}. "

@@ -18,7 +18,7 @@ from pydantic import (
 
 from whybench.errors import BadTest, suggest
 from whybench.records.round import Grade, Test
-from whybench.scoring.ifeval import KINDS, Finding, count_sentences
+from whybench.scoring.ifeval import KINDS, Compliance, count_sentences
 from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade, option_names, read_options
 from whybench.units import count
 
@@ -47,7 +47,7 @@ class _Bounds(BaseModel):
             raise ValueError("max is below min")
         return self
 
-    def check(self, found: int, noun: str) -> Finding:
+    def check(self, found: int, noun: str) -> Compliance:
         if self.max is None:
             wanted = f"at least {self.min}"
         elif self.max == self.min:
@@ -83,7 +83,7 @@ def constraints(test: Test, reply: ScoredReply) -> Grade:
     return make_grade(not broken, None, why).but(checks=checks)
 
 
-def _findings(options: ConstraintOptions, text: str) -> Iterator[Finding]:
+def _findings(options: ConstraintOptions, text: str) -> Iterator[Compliance]:
     for noun, counter in _COUNTERS.items():
         if bounds := getattr(options, f"{noun}s"):
             yield bounds.check(counter(text), noun)
@@ -99,7 +99,7 @@ def _findings(options: ConstraintOptions, text: str) -> Iterator[Finding]:
         yield holds, f"{kind}: {why}"
 
 
-def _follows(kind: str, values: dict[str, JsonValue], text: str) -> Finding:
+def _follows(kind: str, values: dict[str, JsonValue], text: str) -> Compliance:
     if kind not in KINDS:
         raise BadTest(f"there is no kind of instruction {kind!r}.", suggest(kind, KINDS))
     # On the hub, every instruction has every kind's values, most of them null.
@@ -115,5 +115,5 @@ def _follows(kind: str, values: dict[str, JsonValue], text: str) -> Finding:
 
 
 @cache
-def _validating(kind: str) -> Callable[..., Finding]:
+def _validating(kind: str) -> Callable[..., Compliance]:
     return validate_call(config=ConfigDict(coerce_numbers_to_str=True))(KINDS[kind])
