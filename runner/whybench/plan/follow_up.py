@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from whybench.plan.schedule import plan_passes
+from whybench.plan.schedule import numbered_after, plan_passes
 from whybench.records.round import Arm, Build, Pass, Round, Stage
 from whybench.records.settings import LAUNCH_SETTINGS
 
@@ -142,7 +142,7 @@ def plan_sweep(
         for planned in plan_passes(specs, design, len(tests))
         if planned.repeat > done
     ]
-    return _numbered(record, passes)
+    return numbered_after(record, passes)
 
 
 def draws_of(record: Round, picked: Sequence[int]) -> dict[int, list[int]]:
@@ -165,7 +165,7 @@ def plan_draws(
         for arm in sorted(arms, key=lambda arm: arm != last)  # its weights are still in memory
         for repeat, tests in draws.items()
     ]
-    return _numbered(record, passes)
+    return numbered_after(record, passes)
 
 
 def with_placebos(record: Round, passes: Sequence[Pass]) -> list[Pass]:
@@ -176,7 +176,3 @@ def with_placebos(record: Round, passes: Sequence[Pass]) -> list[Pass]:
 
 def _last_repeat(record: Round) -> int:
     return max((planned.repeat for planned in record.passes), default=0)
-
-
-def _numbered(record: Round, passes: Sequence[Pass]) -> list[Pass]:
-    return [each.but(number=at) for at, each in enumerate(passes, start=len(record.passes) + 1)]

@@ -1,8 +1,8 @@
 """Which test runs when. Everything here follows from the seed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from whybench.records.round import ArmSpec, Design, Order, Pass, digest
+from whybench.records.round import ArmSpec, Design, Order, Pass, Round, digest
 from whybench.rng import Rng
 
 
@@ -28,6 +28,11 @@ def plan_passes(arms: Sequence[ArmSpec], design: Design, test_count: int) -> tup
         if len(design.orders) % 2 == 0:
             turn.reverse()  # nor always the first in any one order
     return tuple(passes)
+
+
+def numbered_after(record: Round, passes: Iterable[Pass]) -> list[Pass]:
+    """Number a batch so that it follows the round's passes."""
+    return [each.but(number=at) for at, each in enumerate(passes, start=len(record.passes) + 1)]
 
 
 def sequence(order: Order, test_count: int, seed: int, repeat: int) -> tuple[int, ...]:

@@ -1,11 +1,11 @@
 """A suite, the hashes that identify it, and what differs between two suites."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from more_itertools import map_reduce
 
 from whybench.errors import BadInput, suggest
-from whybench.records.round import Suite, Test, digest
+from whybench.records.round import Suite, Test, TestKey, digest
 from whybench.rng import Rng
 from whybench.suites.recall import CANARY_ID, PROBE_SUFFIX
 from whybench.units import listed
@@ -36,6 +36,12 @@ def with_tests(suite: Suite, tests: Iterable[Test]) -> Suite:
     return suite.but(
         tests=made.tests, prompts_sha256=made.prompts_sha256, scoring_sha256=made.scoring_sha256
     )
+
+
+def suites_of(suites: Iterable[Suite], tests: Mapping[TestKey, Test]) -> tuple[Suite, ...]:
+    """Return the suites that these tests are of, each with its own in the order given."""
+    by_suite = map_reduce(tests, lambda key: key[0], tests.__getitem__)
+    return tuple(with_tests(each, by_suite[each.name]) for each in suites if each.name in by_suite)
 
 
 def first_tests(suite: Suite, limit: int) -> Suite:

@@ -17,7 +17,7 @@ from whybench.errors import BadInput
 from whybench.plan.config import Inherited
 from whybench.records.round import ArmSpec, Design, MeasureName, Test, Trial, Turn, digest
 from whybench.records.settings import Settings
-from whybench.suites.contents import with_tests
+from whybench.suites.contents import suites_of
 from whybench.units import listed
 
 MIN_CHANGE = 0.02  # of speed or memory
@@ -98,11 +98,7 @@ def study_of(comparison: Comparison, asked: MeasureName | None) -> BisectStudy:
     others = [factor for factor in comparison.differences.candidates if factor != "engine"]
     settings = _settings(b, measure, () if others else pairs)
     tests = {pair.b.key: _test_for(pair, measure) for pair in pairs}
-    suites = [
-        with_tests(suite, kept)
-        for suite in b.record.suites
-        if (kept := [test for (name, _), test in tests.items() if name == suite.name])
-    ]
+    suites = suites_of(b.record.suites, tests)
     spec = b.arm.requested.but(settings=settings)
     ends = [
         b.arm.but(requested=on_build(spec, b.arm.engine.engine, name), engine=e.engine, host=e.host)
@@ -116,7 +112,7 @@ def study_of(comparison: Comparison, asked: MeasureName | None) -> BisectStudy:
     return BisectStudy(
         measure,
         direction,
-        Inherited.of(b.record).but(rounds=parents, arms=tuple(ends), suites=tuple(suites)),
+        Inherited.of(b.record).but(rounds=parents, arms=tuple(ends), suites=suites),
         Design(orders=["fixed"], repeats=1, seed=seed, compares=compares, measure=measure),
         carriers_of(comparison) if measure == "score" else None,
         known_mean(_seconds(t, tests[p.b.key], settings) for p in pairs for t in p.b.answered),

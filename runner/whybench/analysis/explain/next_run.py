@@ -15,9 +15,9 @@ from whybench.analysis.explain.steering import Steering
 from whybench.analysis.explain.table import unfinished_passes
 from whybench.records.finding import Command
 from whybench.records.round import Design, LoadedRound, Order, Pass, Stage, digest
-from whybench.suites.contents import with_tests
+from whybench.suites.contents import suites_of
 
-# What each halving of a search takes, in the median of benchmarks/exam_between_rounds.py.
+# What each halving of a search takes, in the median of benchmarks/exam_of_causes.py.
 LIKELY_DRAWS, LIKELY_BATCHES = 24, 4
 
 
@@ -127,12 +127,7 @@ def _blank(diagnosis: Diagnosis, rule: GateRule | None) -> FollowUp:
     """Return a follow-up that has no passes yet."""
     comparison = diagnosis.comparison
     a, b = comparison.a, comparison.b
-    wanted = {pair.b.key for pair in comparison.answered}
-    suites = [
-        with_tests(suite, tests)
-        for suite in b.record.suites
-        if (tests := [test for test in suite.tests if (suite.name, test.id) in wanted])
-    ]
+    tests = {pair.b.key: pair.b.test for pair in comparison.answered}
     # A sampled change that was luck must not be drawn again from the same seeds.
     used = [a.record, b.record, *(each.record for each in diagnosis.follow_ups)]
     fresh = int(digest([[record.id, record.design.seed] for record in used])[:8], 16)
@@ -150,7 +145,7 @@ def _blank(diagnosis: Diagnosis, rule: GateRule | None) -> FollowUp:
         parents=tuple(dict.fromkeys([a.record.id, b.record.id])),
         design=design,
         arms=tuple(comparison.ablation.arms()[: 2 if rule else None]),
-        suites=tuple(suites),
+        suites=suites_of(b.record.suites, tests),
         passes=(),
     )
     return FollowUp(comparison, LoadedRound("", record, ()))

@@ -5,6 +5,7 @@ from collections import Counter
 from whybench.analysis.order.study import Study
 from whybench.analysis.order.suspect import open_contexts
 from whybench.plan.config import Plan
+from whybench.plan.schedule import numbered_after
 from whybench.plan.suspects import EXACT_REPEATS, plan_suspect
 from whybench.records.round import Arm, LoadedRound, Pass
 
@@ -20,7 +21,7 @@ def next_suspect_passes(loaded: LoadedRound) -> list[Pass]:
     wanted -= {(planned.arm, planned.order, planned.repeat) for planned in record.passes}
     whole = plan_suspect([arm.requested for arm in record.arms], record.design, record.suites)
     batch = (p for p in whole if (p.arm, p.order, p.repeat) in wanted)
-    return [p.but(number=number) for number, p in enumerate(batch, start=len(record.passes) + 1)]
+    return numbered_after(record, batch)
 
 
 def likely_passes(plan: Plan, loaded: LoadedRound) -> list[Pass]:

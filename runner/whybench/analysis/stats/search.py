@@ -35,10 +35,10 @@ class Carriers:
         self._squares[test] += difference**2
         self._runs[test] += 1
 
-    def bet(self, test: int, difference: float) -> float:
-        """Return what a stake is multiplied by. Call it before the difference is learnt."""
+    def bets(self, test: int, differences: Sequence[float]) -> list[float]:
+        """Return what each stake is multiplied by. Call it before a difference is learnt."""
         size = self._signals()[test] / self._spreads()[test]
-        return 1 + float(np.clip(size * difference, -MAX_STAKE, MAX_STAKE))
+        return [1 + float(np.clip(size * each, -MAX_STAKE, MAX_STAKE)) for each in differences]
 
     def pick(self, count: int) -> list[int]:
         """Return the tests to run next, some of them more than once."""
@@ -96,7 +96,7 @@ class Search(Generic[T]):
             return
         low, middle, high = (scores[setup] for setup in self.setups)
         differences = middle - low, high - middle, low - middle, middle - high
-        bets = [self.carriers.bet(test, difference) for difference in differences]
+        bets = self.carriers.bets(test, differences)
         self._winnings = [won * bet for won, bet in zip(self._winnings, bets, strict=True)]
         self._draws += 1
         self.carriers.learn(test, high - low)
