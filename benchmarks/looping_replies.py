@@ -13,7 +13,7 @@ from functools import partial
 from whybench.chat.reasoning import split_reasoning
 from whybench.chat.toolcalls.native import parse_native
 from whybench.chat.toolcalls.sending import parse_prompted
-from whybench.records.round import Test
+from whybench.records.suite import Test
 from whybench.scoring.grader import grade
 
 LENGTH, MAX_RATIO = 20_000, 8

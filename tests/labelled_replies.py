@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from whybench.chat.reasoning import split_reasoning
-from whybench.records.round import Test
+from whybench.records.suite import Test
 from whybench.scoring.grader import grade
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"

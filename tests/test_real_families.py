@@ -12,8 +12,8 @@ from tests.tiny.rounds import CONTEXT
 from whybench.engines.client.reading import read_reply
 from whybench.execute.conversation import request_for
 from whybench.execute.readability import check_calls, check_reasoning
-from whybench.records.round import Message, ToolCall
 from whybench.records.settings import GREEDY, Protocol, Settings
+from whybench.records.suite import Message, ToolCall
 
 pytestmark = pytest.mark.real
 

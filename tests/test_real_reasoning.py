@@ -22,8 +22,8 @@ from tests.tiny.reasoning import (
 from tests.tiny.rounds import QUIZ, graded, on_both_engines, run_round, verdicts
 from whybench.engines import Load
 from whybench.execute.conversation import request_for
-from whybench.records.round import Message, ToolCall
 from whybench.records.settings import GREEDY, Protocol, Settings
+from whybench.records.suite import Message, ToolCall
 
 pytestmark = pytest.mark.real
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from whybench.agents.loop import check_task, prepare, run_task
 from whybench.agents.memory import Said
-from whybench.records import round as records
-from whybench.records.round import Grade, Message, Task, ToolCall
+from whybench.records import suite as suite_records
+from whybench.records.round import Grade
+from whybench.records.suite import Message, Task, ToolCall
 from whybench.scoring.grader import check_test
 from whybench.suites.load import load_suite
 
@@ -28,7 +29,9 @@ def bundled(name):
 
 
 def task_test(world, **task):
-    return records.Test(id="t", input="", target="", scorer="task", task=Task(world=world, **task))
+    return suite_records.Test(
+        id="t", input="", target="", scorer="task", task=Task(world=world, **task)
+    )
 
 
 def say(content="", *calls, finished=True):

@@ -5,7 +5,7 @@ from tests.agents.solvers import solver
 from whybench.agents.loop import check_task, prepare
 from whybench.agents.worlds import WORLDS
 from whybench.errors import BadTest
-from whybench.records.round import ToolCall
+from whybench.records.suite import ToolCall
 
 PARCEL, REFUNDS = task_test("parcel"), task_test("refunds")
 BROKEN = say("", ToolCall(name="get_order", arguments="{order: "))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.agents.harness import call, playing, run, say, task_test
 from tests.agents.solvers import facts_in, rememberer
-from whybench.records.round import ToolCall
+from whybench.records.suite import ToolCall
 
 STRATEGIES = ["truncate", "summarise", "notes"]
 HANDOVER = task_test("handover", max_steps=40, window=2048)

@@ -3,7 +3,8 @@ import pytest
 from tests.agents.harness import bundled, call, few_tokens, many_tokens, playing, run, task_test
 from tests.agents.solvers import SLIPS, rememberer, solver
 from whybench.agents.loop import prepare
-from whybench.records.round import ToolCall, digest
+from whybench.records.digest import digest
+from whybench.records.suite import ToolCall
 from whybench.scoring.grader import grade
 
 AGENTIC = {test.id: test for test in bundled("agentic")}

@@ -5,6 +5,7 @@ from pathlib import Path
 from whybench.analysis.summary import RoundSummary
 from whybench.plan.schedule import plan_passes, sampler_seed
 from whybench.records import round as records
+from whybench.records import suite as suite_records
 from whybench.reports.sections.headline import study_sections
 from whybench.reports.text import blocks_text
 from whybench.store.rounds import SavedRound
@@ -17,7 +18,7 @@ BLANK_TRIAL = FIXTURE.trials()[0]
 def made_up(orders, fill, *, repeats=1, points=(1, 1, 1), temperature=0):
     """A record and its trials. `fill(trial)` gives the fields that a test cares about."""
     tests = [
-        records.Test(id=str(index), input="?", target="ok", scorer="exact", points=weight)
+        suite_records.Test(id=str(index), input="?", target="ok", scorer="exact", points=weight)
         for index, weight in enumerate(points)
     ]
     arm = FIXTURE.record.arms[0]

@@ -6,7 +6,7 @@ import pytest
 
 from tests.scripted.simulated import SimulatedEngine, executed, planned, rig
 from whybench.analysis.contamination import contamination_findings
-from whybench.records import round as records
+from whybench.records import suite as suite_records
 from whybench.scoring.grader import check_test
 from whybench.suites.contamination import with_contamination_checks
 from whybench.suites.contents import make_suite
@@ -96,7 +96,9 @@ def test_the_canary_alone_is_enough(examine):
 
 def test_moving_the_options_finds_a_remembered_letter_but_clears_nobody(tmp_path):
     tests = [
-        records.Test(id=str(n), input=f"{n}?", choices=options, target="AB"[n % 2], scorer="choice")
+        suite_records.Test(
+            id=str(n), input=f"{n}?", choices=options, target="AB"[n % 2], scorer="choice"
+        )
         for n, options in enumerate([("yes", "no"), ("no", "yes")] * 20)
     ]
     models = {

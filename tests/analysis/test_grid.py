@@ -10,6 +10,7 @@ from whybench.files.lookup import find_file
 from whybench.plan.config import stack
 from whybench.plan.options import from_file, from_flags
 from whybench.records import round as records
+from whybench.records import suite as suite_records
 from whybench.records.settings import Protocol
 
 NAN = np.nan
@@ -175,7 +176,9 @@ def test_a_model_that_always_picks_the_first_option_is_fragile_to_their_order(tm
     engine = SimulatedEngine(lambda body, server: "A")
     rigs = [rig(engine, f"arm{at}", protocol=each) for at, each in enumerate(with_rerun(4))]
     tests = [
-        records.Test(id=str(n), input=f"Q{n}", choices=("p", "q", "r"), target="A", scorer="choice")
+        suite_records.Test(
+            id=str(n), input=f"Q{n}", choices=("p", "q", "r"), target="A", scorer="choice"
+        )
         for n in range(20)
     ]
     summary = summarise(executed(planned(tmp_path, rigs, tests), rigs).load())

@@ -10,7 +10,7 @@ from whybench.chat.reasoning import split_reasoning
 from whybench.chat.toolcalls.arguments import read_arguments
 from whybench.chat.toolcalls.native import parse_native
 from whybench.chat.toolcalls.sending import as_sent, parse_prompted, with_own_names
-from whybench.records.round import Message, ToolCall
+from whybench.records.suite import Message, ToolCall
 
 quick = settings(max_examples=50, derandomize=True, deadline=None)
 

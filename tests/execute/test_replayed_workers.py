@@ -13,7 +13,7 @@ from whybench.engines.client.field_names import COMMON
 from whybench.engines.client.server import connect
 from whybench.engines.workers.serving import Handler, Token
 from whybench.execute.conversation import Conversation
-from whybench.records.round import Message, ToolCall
+from whybench.records.suite import Message, ToolCall
 
 STREAMS = {
     "qwen": "<think>\nI should add.\n</think>\n\n"

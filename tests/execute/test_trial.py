@@ -11,11 +11,11 @@ from whybench.analysis.summary import summarise
 from whybench.chat.prompts import prompt_for
 from whybench.engines.client.stream import RawCall
 from whybench.errors import Untrusted
-from whybench.records import round as records
+from whybench.records import suite as suite_records
 from whybench.records.settings import Protocol, Settings
 from whybench.scoring.grader import Grader
 
-SUM = records.Test(id="sum", input="What is 2 + 2?", target="4", scorer="number")
+SUM = suite_records.Test(id="sum", input="What is 2 + 2?", target="4", scorer="number")
 ADD = {"name": "math.add", "description": "Adds.", "parameters": {"type": "object"}}
 CALL = SUM.but(
     scorer="tool_call",
@@ -136,7 +136,7 @@ def test_a_call_that_a_server_left_in_the_text_is_unparsed_unless_it_was_prompte
     assert "tools" not in run.bodies[0]
 
 
-PLANET = records.Test(
+PLANET = suite_records.Test(
     id="p", input="Red?", choices=("Venus", "Mars", "Pluto", "Io"), target="Mars", scorer="choice"
 )
 
@@ -174,5 +174,5 @@ def test_a_speed_test_runs_to_its_own_length_and_enters_no_score(run):
 
 
 def test_a_task_that_cannot_fit_its_window_is_an_overflow(run):
-    task = prepare(SUM.but(scorer="task", task=records.Task(world="refunds")))
+    task = prepare(SUM.but(scorer="task", task=suite_records.Task(world="refunds")))
     assert (run(task, context=128).outcome, run.bodies) == ("overflow", [])

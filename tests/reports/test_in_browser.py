@@ -5,7 +5,7 @@ import pytest
 from tests.reports.browser import CHROMIUM, chromium
 from tests.reports.written import MARKUP, arm, event, graded, index_of, suite, warming, write
 from whybench.progress import Progress
-from whybench.records import round as records
+from whybench.records import suite as suite_records
 from whybench.suites.contents import make_suite
 from whybench.workflows.leaderboard import write_leaderboard
 from whybench.workflows.report import write_report
@@ -32,9 +32,11 @@ def pages(tmp_path_factory):
     *tests, last = suite(12, dimensions=("code", "prose")).tests
     odd = make_suite("s", None, [*tests, last.but(input=MARKUP, dimension=MARKUP)])
     turns = (
-        records.Message(role="user", content="Find the parcel."),
-        records.Message(role="assistant", content="", calls=[{"name": "look", "arguments": {}}]),
-        records.Message(role="tool", content=MARKUP),
+        suite_records.Message(role="user", content="Find the parcel."),
+        suite_records.Message(
+            role="assistant", content="", calls=[{"name": "look", "arguments": {}}]
+        ),
+        suite_records.Message(role="tool", content=MARKUP),
     )
     special = {
         "t1": {"reply": MARKUP, "reasoning": MARKUP, "answer": MARKUP, "why": MARKUP},

@@ -21,6 +21,7 @@ from whybench.analysis.summary import figures_of
 from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records import round as records
+from whybench.records import suite as suite_records
 from whybench.records.telemetry import Telemetry
 from whybench.reports.html.trials import trial_data
 from whybench.reports.markdown import plain
@@ -93,7 +94,7 @@ def test_no_text_of_a_private_suite_appears(results, report, markdown):
     hidden = suite(target="secret target", private=True, canary="secret canary")
 
     def said(reply):
-        turns = (records.Message(role="assistant", content="secret turn"),)
+        turns = (suite_records.Message(role="assistant", content="secret turn"),)
         texts = {"reply": reply, "reasoning": "secret", "answer": "secret", "why": "secret"}
         failed = {"outcome": "ungraded", "score": None}
         return lambda t: texts | {"t0": {"turns": turns}, "t1": failed}.get(t.test, {})
@@ -265,7 +266,7 @@ def test_a_speed_study_is_drawn_by_length_and_heads_the_report(results, report):
 
 
 def test_published_scores_stand_beside_ours_and_get_no_interval(results, report):
-    total = records.Test(id="all", input="", target="", scorer=WHOLE_BENCHMARK)
+    total = suite_records.Test(id="all", input="", target="", scorer=WHOLE_BENCHMARK)
     told = records.Build(engine="unknown", origin="imported", reported={"source": "Vendor"})
     theirs = {"one": 0.9, "two": 0.8}
     write(

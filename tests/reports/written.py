@@ -8,6 +8,8 @@ from html import unescape
 from tests.analysis.builders import BLANK_TRIAL, FIXTURE
 from whybench.plan.schedule import plan_passes
 from whybench.records import round as records
+from whybench.records import suite as suite_records
+from whybench.records.digest import digest
 from whybench.records.settings import Protocol, Settings
 from whybench.store.rounds import create_round, seal
 from whybench.suites.contents import make_suite
@@ -26,7 +28,7 @@ def arm(name="default", model="tiny", settings=None, protocol=None, verdicts=Non
         records.Finding(topic="knob", subject=knob, arm=name, verdict=verdict, summary="Probed.")
         for knob, verdict in (verdicts or {}).items()
     ]
-    weights = ARM.weights.but(name=model, sha256=records.digest(model), source_sha256=None)
+    weights = ARM.weights.but(name=model, sha256=digest(model), source_sha256=None)
     own = {
         "requested": records.ArmSpec(
             name=name, settings=asked, protocol=Protocol(**protocol or {})
@@ -42,7 +44,7 @@ def arm(name="default", model="tiny", settings=None, protocol=None, verdicts=Non
 
 def suite(size=4, name="s", version=None, dimensions=(None,), target="ok", **fields):
     tests = [
-        records.Test(
+        suite_records.Test(
             id=f"t{at}",
             input=f"Question {at}?",
             target=target,

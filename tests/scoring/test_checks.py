@@ -1,7 +1,7 @@
 import pytest
 
-from whybench.records import round as records
-from whybench.records.round import Check, Haystack, Task
+from whybench.records import suite as suite_records
+from whybench.records.suite import Check, Haystack, Task
 from whybench.scoring.grader import needs_judge, needs_sandbox
 
 CHECKS = (Check(scorer="number", target="18", weight=3), Check(scorer="contains", target="eggs"))
@@ -26,7 +26,9 @@ def test_an_empty_reply_needs_no_judge(graded, finished, outcome):
 
 
 def test_what_a_check_needs_is_needed_by_its_test():
-    test = records.Test(id="a", input="?", target="", scorer="checks", checks=(*CHECKS, JUDGED))
+    test = suite_records.Test(
+        id="a", input="?", target="", scorer="checks", checks=(*CHECKS, JUDGED)
+    )
     assert (needs_judge(test), needs_sandbox(test)) == (True, False)
 
 

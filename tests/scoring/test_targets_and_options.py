@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from whybench.records import round as records
+from whybench.records import suite as suite_records
 from whybench.records.settings import Protocol, Settings
 from whybench.scoring.grader import Grader
 
@@ -59,11 +59,13 @@ def test_each_criterion_is_judged_and_shown_apart(graded):
 
 
 def test_every_turn_and_target_follows_a_shuffle_of_the_options():
-    turn = records.Turn(input="Sure?", scorer="choice", target="A", other_targets=("B",))
+    turn = suite_records.Turn(input="Sure?", scorer="choice", target="A", other_targets=("B",))
     choices = ("red", "green", "blue", "black")
-    test = records.Test(
+    test = suite_records.Test(
         id="a", input="?", target="A", scorer="choice", choices=choices, turns=[turn]
     )
-    said = [records.Message(role="user", content=text) for text in ("?", "red", "Sure?", "green")]
+    said = [
+        suite_records.Message(role="user", content=text) for text in ("?", "red", "Sure?", "green")
+    ]
     for order in range(5):
         assert Grader(Settings(), Protocol(option_order=order)).mark_turns(test, said).score == 1

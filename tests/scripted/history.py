@@ -20,6 +20,7 @@ from whybench.execute.passes import run_passes
 from whybench.plan.schedule import plan_passes
 from whybench.progress import Progress
 from whybench.records import round as records
+from whybench.records import suite as suite_records
 from whybench.records.settings import Settings
 from whybench.records.telemetry import Telemetry
 from whybench.store.rounds import create_round
@@ -28,9 +29,11 @@ from whybench.workflows.bisect import bisect_rounds
 
 BUILDS = [f"0.{number}" for number in range(64)]
 WEIGHTS = [8, 5, 4, 2, 1]  # some of which make up any number of marks
-CHECKS = [records.Check(scorer="contains", target=f"<{w}>", weight=w) for w in WEIGHTS]
+CHECKS = [suite_records.Check(scorer="contains", target=f"<{w}>", weight=w) for w in WEIGHTS]
 TESTS = [
-    records.Test(id=str(n), input=str(n), target="", scorer="checks", checks=CHECKS, points=20)
+    suite_records.Test(
+        id=str(n), input=str(n), target="", scorer="checks", checks=CHECKS, points=20
+    )
     for n in range(13)
 ]
 

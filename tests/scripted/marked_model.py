@@ -9,7 +9,8 @@ import numpy as np
 
 from tests.scripted.changing import Bench, prompt_of
 from tests.scripted.simulated import numbered_tests, said
-from whybench.records.round import Timing, digest
+from whybench.records.digest import digest
+from whybench.records.round import Timing
 
 MARKS = 20
 TESTS = [test.but(scorer="judge", points=MARKS) for test in numbered_tests(13)]

@@ -15,6 +15,7 @@ from whybench.host import Conditions
 from whybench.plan.schedule import plan_passes
 from whybench.progress import Progress
 from whybench.records import round as records
+from whybench.records import suite as suite_records
 from whybench.records.telemetry import Telemetry
 from whybench.store.rounds import create_round, writing
 from whybench.suites.contents import make_suite
@@ -92,7 +93,7 @@ def rig(engine, name="default", **requested):
 
 def numbered_tests(count):
     return [
-        records.Test(id=str(number), input=f"Q{number}", target="ok", scorer="exact")
+        suite_records.Test(id=str(number), input=f"Q{number}", target="ok", scorer="exact")
         for number in range(1, count + 1)
     ]
 

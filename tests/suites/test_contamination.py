@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from whybench.errors import BadInput
-from whybench.records import round as records
+from whybench.records import suite as suite_records
 from whybench.suites.contamination import with_contamination_checks
 from whybench.suites.contents import changes, first_tests, make_suite
 
@@ -34,7 +34,9 @@ def checks(suite, seed=0):
 
 def suite_of(*entries, **shared):
     fields = ({"target": "1", "scorer": "number", **shared, **entry} for entry in entries)
-    return make_suite("s", None, [records.Test(id=str(n), **own) for n, own in enumerate(fields)])
+    return make_suite(
+        "s", None, [suite_records.Test(id=str(n), **own) for n, own in enumerate(fields)]
+    )
 
 
 def test_a_suite_says_where_it_comes_from(load):

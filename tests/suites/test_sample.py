@@ -3,13 +3,13 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from whybench.records import round as records
+from whybench.records import suite as suite_records
 from whybench.suites.contents import make_suite, sample_tests
 
 
 def suite_of(sizes):
     tests = [
-        records.Test(id=f"{tag}-{n}", input="Q", target="a", scorer="exact", tags=[str(tag)])
+        suite_records.Test(id=f"{tag}-{n}", input="Q", target="a", scorer="exact", tags=[str(tag)])
         for tag, size in enumerate(sizes)
         for n in range(size)
     ]

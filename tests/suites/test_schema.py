@@ -1,7 +1,7 @@
 import pytest
 
 from whybench.errors import BadInput
-from whybench.records.round import Check, Haystack, Task
+from whybench.records.suite import Check, Haystack, Task
 from whybench.suites.contents import first_tests
 from whybench.suites.load import load_suite
 from whybench.workflows.suites import open_suite

@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.tiny import families, folders, reasoning
 from tests.tiny.templates import template, templates_folder
 from whybench.progress import Progress
-from whybench.records.round import digest
+from whybench.records.digest import digest
 from whybench.system.installs.cache import building, cache_folder
 
 __all__ = ["opening_template", "polyglot", "reasoner", "template", "templates_folder"]

@@ -6,7 +6,8 @@ from whybench.agents.memory import Ask, CountTokens, Keep, Memory, NoRoom, Notes
 from whybench.agents.tools import Toolbox
 from whybench.agents.worlds import WORLDS, World
 from whybench.errors import BadTest, suggest
-from whybench.records.round import Grade, Message, Task, Test
+from whybench.records.round import Grade
+from whybench.records.suite import Message, Task, Test
 
 STRATEGIES = {"truncate": Memory, "summarise": Summary, "notes": Notes}
 _REMINDERS = 1  # in a row, after a reply that calls no tool

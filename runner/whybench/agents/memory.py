@@ -11,7 +11,7 @@ from pydantic import JsonValue
 
 from whybench.agents.tools import Toolbox, ToolError, tool
 from whybench.agents.worlds import World
-from whybench.records.round import Message, ToolCall
+from whybench.records.suite import Message, ToolCall
 
 Tools = tuple[dict[str, JsonValue], ...]
 CountTokens = Callable[[Sequence[Message], Tools], int]

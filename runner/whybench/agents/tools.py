@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import ConfigDict, JsonValue, TypeAdapter, ValidationError
 
 from whybench.errors import suggest
-from whybench.records.round import ToolCall
+from whybench.records.suite import ToolCall
 
 Method = TypeVar("Method", bound=Callable[..., str])
 

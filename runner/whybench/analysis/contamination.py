@@ -13,7 +13,8 @@ from whybench.analysis.core.replies import is_deterministic
 from whybench.analysis.core.scores import mean_per_test
 from whybench.analysis.stats.estimates import ALPHA, Estimate, holm
 from whybench.records.finding import Evidence, Finding
-from whybench.records.round import Arm, Round, Suite, Test, TestKey, Trial
+from whybench.records.round import Arm, Round, Trial
+from whybench.records.suite import Suite, Test, TestKey
 from whybench.suites.contamination import kind_of
 from whybench.suites.contents import is_check
 from whybench.suites.fields import first_day

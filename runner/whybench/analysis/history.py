@@ -7,8 +7,9 @@ from statistics import fmean
 
 from whybench.analysis.core.models import bare_name
 from whybench.analysis.published import is_published
-from whybench.records.round import LoadedRound, Round, Suite, TestKey
+from whybench.records.round import LoadedRound, Round
 from whybench.records.settings import Record
+from whybench.records.suite import Suite, TestKey
 
 MIN_ROUNDS = 3
 MAX_TESTS = 50  # of one suite that are listed

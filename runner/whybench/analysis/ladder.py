@@ -19,8 +19,9 @@ from whybench.analysis.core.scores import (
 from whybench.analysis.speed.matching import differing_factors
 from whybench.analysis.stats.estimates import ALPHA, Estimate, holm
 from whybench.records.finding import Finding
-from whybench.records.round import Arm, Round, TestKey, Trial, Weights
+from whybench.records.round import Arm, Round, Trial, Weights
 from whybench.records.settings import Record
+from whybench.records.suite import TestKey
 
 MAX_NATS = 700  # more would overflow a perplexity
 MARGIN = 2.0  # points, as the gate's

@@ -41,11 +41,11 @@ from whybench.records.round import (
     PassOrder,
     Round,
     Status,
-    Test,
     Trial,
     Weights,
 )
 from whybench.records.settings import Record
+from whybench.records.suite import Test
 from whybench.units import count
 
 BREACHED_SETTING: dict[Flag, str] = {"reasoned": "thinking", "over-cap": "max_tokens"}

@@ -12,7 +12,8 @@ from whybench.analysis.core.factors import factors_of
 from whybench.analysis.core.replies import is_deterministic, replies_of, reply_of
 from whybench.analysis.stats.estimates import ALPHA, holm
 from whybench.records.finding import Finding
-from whybench.records.round import Arm, LoadedRound, Round, TestKey, Trial
+from whybench.records.round import Arm, LoadedRound, Round, Trial
+from whybench.records.suite import TestKey
 from whybench.units import count
 
 DEPARTURE = 0.25  # from a test's usual score

@@ -7,8 +7,9 @@ from random import Random
 from string import ascii_uppercase
 from typing import Literal
 
-from whybench.records.round import Arm, Suite, Test
+from whybench.records.round import Arm
 from whybench.records.settings import Protocol
+from whybench.records.suite import Suite, Test
 
 EXAMPLES_SEED = 1234  # lm-eval's default
 _ENDS = ("Question:", "</s>", "<|im_end|>")

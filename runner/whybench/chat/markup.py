@@ -35,7 +35,7 @@ from whybench.chat.toolcalls.syntax import (
     CallSyntax,
     learn_syntax,
 )
-from whybench.records.round import Message, ToolCall
+from whybench.records.suite import Message, ToolCall
 
 REASONING_NAME = re.compile(r"think|thought|reason", re.IGNORECASE)
 MAX_TAG_CHARS = 50

@@ -16,7 +16,7 @@ from whybench.chat.markup import (
 from whybench.chat.reasoning import TAG, TurnMarkup
 from whybench.chat.toolcalls.native import KNOWN_EXAMPLES
 from whybench.chat.toolcalls.syntax import EXAMPLE, KEY, NAME, NEXT_KEY, NUMBER
-from whybench.records.round import ToolCall
+from whybench.records.suite import ToolCall
 
 MAX_ENDINGS = 4
 # It differs from the call that the syntax was learnt from, and has values that parsers get wrong.

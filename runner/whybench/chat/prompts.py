@@ -8,8 +8,9 @@ from more_itertools import longest_common_prefix
 
 from whybench.chat.lm_eval import requests_for, task_for
 from whybench.errors import BadTest
-from whybench.records.round import Check, Message, Suite, Test, Turn, digest
+from whybench.records.digest import digest
 from whybench.records.settings import Protocol
+from whybench.records.suite import Check, Message, Suite, Test, Turn
 
 Scored = TypeVar("Scored", Test, Turn, Check)
 TRY_AGAIN = "I could not find the answer in that. Give only the final answer, as it was asked for."

@@ -20,7 +20,8 @@ from whybench.engines.placebos import with_placebo_flags
 from whybench.engines.protocol import Load
 from whybench.errors import BadInput
 from whybench.progress import Progress
-from whybench.records.round import Build, Host, Package, digest
+from whybench.records.digest import digest
+from whybench.records.round import Build, Host, Package
 from whybench.records.settings import Settings
 from whybench.system.installs.cache import file_sha256
 from whybench.system.installs.environments import Environment

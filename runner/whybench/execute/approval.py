@@ -5,7 +5,8 @@ from pathlib import Path
 from whybench.errors import BadInput
 from whybench.plan.config import Request
 from whybench.progress import Progress
-from whybench.records.round import ArmSpec, Build, Round, digest
+from whybench.records.digest import digest
+from whybench.records.round import ArmSpec, Build, Round
 from whybench.system.installs.cache import cache_folder
 from whybench.units import spell
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from whybench.chat.lm_eval import budget_for
-from whybench.records.round import Arm, Test
+from whybench.records.round import Arm
+from whybench.records.suite import Test
 
 CONTEXT_STEP = 256  # llama.cpp rounds up to this
 TASK_WINDOW = 8192  # for a task that names none

@@ -15,8 +15,10 @@ from whybench.engines.client.server import PLAIN_TEXT, estimate_tokens
 from whybench.engines.likelihood import LikelihoodFailed, NoLikelihoods, continuation_logprobs
 from whybench.errors import BadInput
 from whybench.execute.reply_checks import check_signature, cut_short, flags_of, too_long
-from whybench.records.round import Arm, Flag, Message, StopReason, Timing, digest
+from whybench.records.digest import digest
+from whybench.records.round import Arm, Flag, StopReason, Timing
 from whybench.records.settings import Protocol, Settings
+from whybench.records.suite import Message
 
 # No token is this long, so a reply beyond it has ignored its budget.
 MAX_CHARS_A_TOKEN = 64

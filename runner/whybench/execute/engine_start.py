@@ -14,7 +14,8 @@ from whybench.engines import Attached, Engine, Load, Reply, Server
 from whybench.engines.client.timeouts import Timeouts
 from whybench.errors import Untrusted, WhybenchError
 from whybench.execute.reply_checks import check_signature
-from whybench.records.round import Arm, Weights, digest
+from whybench.records.digest import digest
+from whybench.records.round import Arm, Weights
 from whybench.records.settings import Settings
 from whybench.system.process_table import PSUTIL_ERRORS, family_of
 

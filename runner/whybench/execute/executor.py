@@ -18,7 +18,8 @@ from whybench.execute.verify.arms import refuse_ignored, verify_arms
 from whybench.execute.verify.fingerprints import retake_fingerprints
 from whybench.host import Monitor, check_gpu, check_host, missing_readings
 from whybench.progress import Progress
-from whybench.records.round import Arm, Host, Round, Suite
+from whybench.records.round import Arm, Host, Round
+from whybench.records.suite import Suite
 from whybench.store.host_lock import alone_on_host
 from whybench.store.lockfile import Lock
 from whybench.store.rounds import RoundWriter, SavedRound

@@ -34,8 +34,9 @@ from whybench.execute.reply_checks import signature_of
 from whybench.execute.verify import refuse_rejected_level
 from whybench.models.tensors import FILE_TYPES, TENSOR_TYPES, Contents, Tensor
 from whybench.progress import Progress
-from whybench.records.round import OLLAMA, Arm, ArmSpec, Message, Suite, Weights
+from whybench.records.round import OLLAMA, Arm, ArmSpec, Weights
 from whybench.records.settings import GREEDY, Protocol, Settings
+from whybench.records.suite import Message, Suite
 from whybench.units import whole_characters
 
 FIRST_CONTEXT = 2048

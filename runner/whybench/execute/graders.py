@@ -20,8 +20,10 @@ from whybench.execute.supervisor import TRIAL_TRIES, start_patiently
 from whybench.plan.config import Request
 from whybench.plan.options import JUDGE
 from whybench.progress import Progress, RoundProgress
-from whybench.records.round import Arm, ArmSpec, Host, Test, digest
+from whybench.records.digest import digest
+from whybench.records.round import Arm, ArmSpec, Host
 from whybench.records.settings import Settings
+from whybench.records.suite import Test
 from whybench.scoring.grader import Grader, needs_judge, needs_sandbox
 from whybench.scoring.sandbox import Sandbox, open_sandbox
 from whybench.store.host_lock import alone_on_host

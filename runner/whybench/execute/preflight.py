@@ -15,8 +15,9 @@ from whybench.execute.engine_start import (
 )
 from whybench.execute.first_start import QUESTION, ProvisionedArm, start_first_time
 from whybench.progress import Progress
-from whybench.records.round import Arm, ArmSpec, Host, Suite, Test
+from whybench.records.round import Arm, ArmSpec, Host
 from whybench.records.settings import Settings
+from whybench.records.suite import Suite, Test
 from whybench.suites.contents import with_tests
 from whybench.suites.haystacks import fill
 

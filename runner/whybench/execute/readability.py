@@ -20,8 +20,9 @@ from whybench.engines.llama_cpp.parser import LlamaParser
 from whybench.errors import Untrusted
 from whybench.execute.reply_checks import ends_in_loop
 from whybench.progress import Progress
-from whybench.records.round import ArmSpec, Suite
+from whybench.records.round import ArmSpec
 from whybench.records.settings import Settings
+from whybench.records.suite import Suite
 
 # Where the prompt may have opened the reasoning unseen, only its closing tag gives it away.
 BLIND_GLANCE_TOKENS = 512

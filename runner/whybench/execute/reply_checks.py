@@ -7,7 +7,8 @@ from typing import Any
 from whybench.engines import Failure, Reply
 from whybench.errors import Untrusted
 from whybench.records.finding import Finding
-from whybench.records.round import Arm, Flag, Message
+from whybench.records.round import Arm, Flag
+from whybench.records.suite import Message
 
 SPECIAL_TOKENS = 2  # by which two honest counts of one text can differ
 MIN_WORDS = 200  # below this, no server needs to cut

@@ -14,8 +14,9 @@ from whybench.execute.context_size import prompt_room, shorten_prompt, task_wind
 from whybench.execute.conversation import Conversation, Exchange, NoReply
 from whybench.execute.reply_checks import ends_in_loop
 from whybench.host import Monitor
-from whybench.records.round import Arm, Flag, Grade, Message, Pass, Suite, Test, Timing, Trial
+from whybench.records.round import Arm, Flag, Grade, Pass, Timing, Trial
 from whybench.records.settings import Settings
+from whybench.records.suite import Message, Suite, Test
 from whybench.scoring.grader import Grader
 from whybench.units import whole_characters
 

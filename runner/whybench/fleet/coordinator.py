@@ -14,7 +14,8 @@ from whybench.fleet.pool import Pool, place
 from whybench.fleet.transport import WorkerLost, connect_to_fleet
 from whybench.plan.config import Request
 from whybench.progress import Progress
-from whybench.records.round import Arm, Host, Round, Suite
+from whybench.records.round import Arm, Host, Round
+from whybench.records.suite import Suite
 from whybench.store.rounds import RoundWriter, SavedRound
 from whybench.units import count, listed
 

@@ -8,7 +8,8 @@ from filelock import FileLock
 
 from whybench.files.saving import write_whole
 from whybench.host import describe_host
-from whybench.records.round import Host, digest
+from whybench.records.digest import digest
+from whybench.records.round import Host
 from whybench.system.installs.cache import cache_folder
 
 ID_CHARACTERS = 8

@@ -16,8 +16,9 @@ from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.execute.passes import IdleThresholds
 from whybench.plan.config import Inherited
 from whybench.progress import Progress, RoundProgress
-from whybench.records.round import Arm, ArmSpec, Host, Round, Suite, Trial
+from whybench.records.round import Arm, ArmSpec, Host, Round, Trial
 from whybench.records.settings import Record
+from whybench.records.suite import Suite
 from whybench.store.lockfile import Pins
 from whybench.store.rounds import RoundWriter
 

@@ -16,7 +16,7 @@ from whybench.errors import WhybenchError
 from whybench.files.hub import TIMEOUT_S, HubUnreachable, Listing, hub_client, list_repo
 from whybench.files.saving import write_whole
 from whybench.progress import Progress
-from whybench.records.round import digest
+from whybench.records.digest import digest
 from whybench.system.installs.cache import cache_folder
 from whybench.system.process import ChildFailed, call_in_child
 

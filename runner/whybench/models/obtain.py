@@ -18,7 +18,8 @@ from whybench.models.quants import FLOAT_BITS
 from whybench.models.safetensors import mlx_note, read_safetensors
 from whybench.models.tensors import Contents
 from whybench.progress import Progress
-from whybench.records.round import Weights, digest
+from whybench.records.digest import digest
+from whybench.records.round import Weights
 from whybench.system.installs.cache import building, cache_folder, file_sha256
 
 # Factors of their own, with hashes of their own.

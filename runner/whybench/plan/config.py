@@ -11,8 +11,9 @@ from whybench.plan.options import JUDGE, Layer, Options, from_flags
 from whybench.plan.schedule import plan_passes
 from whybench.plan.suspects import plan_suspect, suspect_design
 from whybench.plan.values import ArmValues
-from whybench.records.round import Arm, ArmSpec, Design, Kind, Pass, Round, Suite
+from whybench.records.round import Arm, ArmSpec, Design, Kind, Pass, Round
 from whybench.records.settings import Record
+from whybench.records.suite import Suite
 from whybench.units import count
 
 MAX_TRIALS = 10_000_000

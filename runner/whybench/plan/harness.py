@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from whybench.chat.lm_eval import TASKS, task_for
 from whybench.errors import BadInput
-from whybench.records.round import ArmSpec, Suite
+from whybench.records.round import ArmSpec
 from whybench.records.settings import PROMPT_SETTINGS, Protocol
+from whybench.records.suite import Suite
 from whybench.units import listed
 
 LM_EVAL = Protocol().but(harness="lm-eval")

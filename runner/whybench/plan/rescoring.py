@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from whybench.errors import BadInput, BadTest
 from whybench.plan.arms import ONLY_ARM
 from whybench.progress import Progress
-from whybench.records.round import Pass, Round, Suite, Test, Trial
+from whybench.records.round import Pass, Round, Trial
+from whybench.records.suite import Suite, Test
 from whybench.scoring.grader import SCORERS, check_test
 from whybench.suites.contents import with_tests
 from whybench.units import count, listed

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from whybench.records.round import ArmSpec, Design, Order, Pass, Round, digest
+from whybench.records.digest import digest
+from whybench.records.round import ArmSpec, Design, Order, Pass, Round
 from whybench.rng import Rng
 
 

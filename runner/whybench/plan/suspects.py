@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from whybench.errors import BadInput, suggest
 from whybench.plan.schedule import permutation, sequence
-from whybench.records.round import ArmSpec, Design, Pass, PassOrder, Suite
+from whybench.records.round import ArmSpec, Design, Pass, PassOrder
+from whybench.records.suite import Suite
 from whybench.units import listed
 
 EXACT_REPEATS = 3  # are enough where replies repeat

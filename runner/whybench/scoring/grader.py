@@ -11,8 +11,9 @@ from typing import Literal
 from whybench.chat.lm_eval import task_for
 from whybench.chat.prompts import as_shown, right_letter
 from whybench.errors import BadTest, Interrupted, suggest
-from whybench.records.round import UNSCORED, Grade, Message, Test, ToolCall, Trial
+from whybench.records.round import Grade, Trial
 from whybench.records.settings import Protocol, Settings
+from whybench.records.suite import UNSCORED, Message, Test, ToolCall
 from whybench.scoring import lm_eval
 from whybench.scoring.sandbox import Sandbox
 from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, Scorer, option_names

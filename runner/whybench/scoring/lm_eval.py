@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 
 from whybench.chat.lm_eval import LmEvalTask, choices_of
-from whybench.records.round import Grade, Test
+from whybench.records.round import Grade
+from whybench.records.suite import Test
 from whybench.scoring.sandbox import Sandbox
 from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, make_grade, quote
 from whybench.scoring.scorers.code import run_tests

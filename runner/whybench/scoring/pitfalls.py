@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 
 from whybench.chat.prompts import right_letter
-from whybench.records.round import UNSCORED, Suite, Test
+from whybench.records.suite import UNSCORED, Suite, Test
 from whybench.scoring.grader import OPTIONS, SCORERS, grade
 from whybench.scoring.sandbox import Sandbox
 from whybench.scoring.scorer import quote

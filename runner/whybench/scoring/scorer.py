@@ -9,7 +9,8 @@ from typing import NamedTuple, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from whybench.errors import BadTest
-from whybench.records.round import Grade, Test, ToolCall
+from whybench.records.round import Grade
+from whybench.records.suite import Test, ToolCall
 
 ScorerOptions = TypeVar("ScorerOptions", bound=BaseModel)
 _OPENING = re.compile(r"(?:^[ \t]*|(?<=[:.] ))(`{3,}|~{3,})[ \t]*([\w+-]*)[^`\n]*\n", re.MULTILINE)

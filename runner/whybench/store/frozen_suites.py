@@ -10,8 +10,9 @@ from pydantic import JsonValue
 from whybench.errors import BadInput, Untrusted
 from whybench.files.saving import parse, parse_versioned, write_whole
 from whybench.files.text import read_text
-from whybench.records.round import Suite, digest
+from whybench.records.digest import digest
 from whybench.records.settings import Record
+from whybench.records.suite import Suite
 
 FOLDER = "frozen-suites"
 SNAPSHOT_FORMAT = 1

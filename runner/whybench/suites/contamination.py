@@ -7,7 +7,8 @@ from string import ascii_uppercase
 
 from whybench.chat.prompts import right_letter
 from whybench.errors import BadInput
-from whybench.records.round import Suite, Test, digest
+from whybench.records.digest import digest
+from whybench.records.suite import Suite, Test
 from whybench.suites.contents import is_check, with_tests
 from whybench.suites.recall import canary_probes, text_probes
 from whybench.suites.variants import declared_variants

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from more_itertools import map_reduce
 
 from whybench.errors import BadInput, suggest
-from whybench.records.round import Suite, Test, TestKey, digest
+from whybench.records.digest import digest
+from whybench.records.suite import Suite, Test, TestKey
 from whybench.rng import Rng
 from whybench.suites.recall import CANARY_ID, PROBE_SUFFIX
 from whybench.units import listed

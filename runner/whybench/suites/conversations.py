@@ -4,7 +4,7 @@ from itertools import takewhile
 from typing import Any
 
 from whybench.errors import suggest
-from whybench.records.round import Message
+from whybench.records.suite import Message
 from whybench.suites.schema import BadField, is_blank, read_cell, read_prose
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from whybench.errors import BadInput, BadTest
 from whybench.files.values import line_of, place
-from whybench.records.round import Test
+from whybench.records.suite import Test
 from whybench.suites.fields import read_fields, standard_key
 from whybench.suites.formats import is_yaml
 from whybench.suites.making import TestMaker

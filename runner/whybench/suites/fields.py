@@ -10,7 +10,7 @@ from typing import Any
 from more_itertools import rstrip
 
 from whybench.errors import suggest
-from whybench.records.round import Test
+from whybench.records.suite import Test
 from whybench.suites.conversations import read_conversation, with_conversation
 from whybench.suites.schema import (
     MEASURES,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from whybench.errors import BadInput
 from whybench.files.text import check_rows
-from whybench.records.round import Suite
+from whybench.records.suite import Suite
 from whybench.suites.contents import make_suite
 from whybench.suites.formats import is_yaml, suffix_of, unpacked_name
 

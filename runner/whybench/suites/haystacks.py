@@ -7,7 +7,7 @@ from itertools import product
 from typing import NamedTuple
 
 from whybench.errors import BadInput, BadTest, suggest
-from whybench.records.round import Test
+from whybench.records.suite import Test
 from whybench.rng import Rng
 
 _ROOMS = "archive boathouse cellar forge garage kitchen laundry loft office pantry shed stable"

@@ -11,7 +11,7 @@ from whybench.files.hub import COMMIT, hub_client, list_repo
 from whybench.files.saving import write_whole
 from whybench.files.text import MAX_BYTES, read_text
 from whybench.progress import Progress
-from whybench.records.round import digest
+from whybench.records.digest import digest
 from whybench.suites.benchmarks.layouts import companions
 from whybench.system.installs.cache import cache_folder
 from whybench.units import format_bytes, listed

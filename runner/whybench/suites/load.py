@@ -9,7 +9,7 @@ from whybench.errors import BadInput, BadTest, suggest
 from whybench.files.text import check_rows
 from whybench.files.values import line_of, place
 from whybench.progress import Progress
-from whybench.records.round import Suite, Test
+from whybench.records.suite import Suite, Test
 from whybench.suites import hub
 from whybench.suites.benchmarks import bfcl, layouts
 from whybench.suites.benchmarks.layouts import BBH, BFCL, MMLU, WINOGRANDE, Layout

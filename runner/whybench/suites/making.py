@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from whybench.files.values import infer_types
-from whybench.records.round import UNSCORED, Check, Test, Turn
+from whybench.records.suite import UNSCORED, Check, Test, Turn
 from whybench.suites.schema import BadField, is_blank
 
 Given = dict[str, Any]

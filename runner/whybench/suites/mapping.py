@@ -8,7 +8,7 @@ from more_itertools import rstrip
 
 from whybench.errors import suggest
 from whybench.files.text import MAX_BYTES
-from whybench.records.round import Test
+from whybench.records.suite import Test
 from whybench.suites.fields import (
     LATER_KEYS,
     TEST_KEYS,

@@ -11,7 +11,8 @@ from pathlib import Path
 from whybench.errors import BadInput
 from whybench.files.yaml_files import read_yaml
 from whybench.progress import Progress
-from whybench.records.round import Record, Suite, Test
+from whybench.records.round import Record
+from whybench.records.suite import Suite, Test
 from whybench.suites import hub
 from whybench.suites.benchmarks.layouts import BBH, LAYOUTS, Layout, recognise, split_rows, unwrap
 from whybench.suites.contents import make_suite

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from whybench.ngrams import trigrams
-from whybench.records.round import Test, digest
+from whybench.records.digest import digest
+from whybench.records.suite import Test
 
 CANARY_ID = "~canary"
 PROBE_SUFFIX = "~recall"

@@ -26,7 +26,7 @@ from pydantic import (
 from whybench.errors import BadInput, suggest
 from whybench.files.json_files import parse_json_values
 from whybench.files.values import infer_types
-from whybench.records.round import Haystack, Task
+from whybench.records.suite import Haystack, Task
 
 MEASURES = ("speed", "likelihood")
 MAX_COUNT = 10_000_000

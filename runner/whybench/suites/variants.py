@@ -12,7 +12,8 @@ from itertools import islice, pairwise, product
 from typing import Any
 
 from whybench.errors import suggest
-from whybench.records.round import Test, digest
+from whybench.records.digest import digest
+from whybench.records.suite import Test
 from whybench.suites.schema import NUMBER, BadField, Invalid, Variant, as_fraction, is_numeric
 
 KEY = "variants"

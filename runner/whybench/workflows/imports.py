@@ -13,7 +13,7 @@ from whybench.exchange.importers.draft import Draft
 from whybench.files.saving import check_writable
 from whybench.plan.options import Options
 from whybench.progress import Progress
-from whybench.records.round import digest
+from whybench.records.digest import digest
 from whybench.reports.sections.published import published_section
 from whybench.reports.terminal.round import bench_text, round_text
 from whybench.reports.text import blocks_text

@@ -14,7 +14,8 @@ from whybench.chat.prompts import by_likelihood, messages_for
 from whybench.errors import BadInput
 from whybench.plan.config import Config, Plan, make_plan
 from whybench.progress import Progress
-from whybench.records.round import ArmSpec, Suite, Test
+from whybench.records.round import ArmSpec
+from whybench.records.suite import Suite, Test
 from whybench.store.catalog import all_rounds
 from whybench.store.rounds import SavedRound
 from whybench.suites.contents import sample_tests

@@ -17,7 +17,8 @@ from whybench.plan.config import Plan, make_plan
 from whybench.plan.options import SHAPING_KEYS, from_file, from_flags
 from whybench.progress import Progress
 from whybench.records.finding import Command, Finding
-from whybench.records.round import LoadedRound, Test, Trial
+from whybench.records.round import LoadedRound, Trial
+from whybench.records.suite import Test
 
 
 def with_likely_times(summary: RoundSummary, loaded: LoadedRound) -> RoundSummary:

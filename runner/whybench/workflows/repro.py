@@ -22,7 +22,8 @@ from whybench.engines.llama_cpp.engine import LlamaCpp
 from whybench.execute.trial import settings_for
 from whybench.host import describe_host
 from whybench.progress import Progress
-from whybench.records.round import Arm, Suite, Test, Trial
+from whybench.records.round import Arm, Trial
+from whybench.records.suite import Suite, Test
 from whybench.reports.wording import excerpt
 from whybench.store.redact import scrub, scrub_all
 from whybench.units import count, format_bytes

@@ -10,7 +10,8 @@ from whybench.files.lookup import find_file
 from whybench.plan.config import Inherited, Request, options_of, stack
 from whybench.plan.options import Layer, Options, from_file, from_flags, from_record
 from whybench.progress import Progress
-from whybench.records.round import Round, Suite, Test
+from whybench.records.round import Round
+from whybench.records.suite import Suite, Test
 from whybench.store.catalog import find_round, find_whole_round
 from whybench.store.rounds import SavedRound
 from whybench.suites.contamination import with_contamination_checks

@@ -8,7 +8,7 @@ from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.files.lookup import bundled_files, find_file
 from whybench.plan.options import DEFAULT_LOCK
 from whybench.progress import Progress
-from whybench.records.round import Suite, Test
+from whybench.records.suite import Suite, Test
 from whybench.scoring.grader import check_test, needs_sandbox
 from whybench.scoring.pitfalls import failed_references, misfits_in, mistakes_in, references_of
 from whybench.scoring.sandbox import open_sandbox

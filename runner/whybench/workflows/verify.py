@@ -16,8 +16,9 @@ from whybench.plan.arms import choices_of, cross, name_arms
 from whybench.plan.config import Request
 from whybench.plan.values import Origin, read_choice, split_assignment, split_list
 from whybench.progress import Progress
-from whybench.records.round import Arm, Host, Test
+from whybench.records.round import Arm, Host
 from whybench.records.settings import GREEDY, PROMPT_SETTINGS, Settings
+from whybench.records.suite import Test
 from whybench.store.host_lock import alone_on_host
 from whybench.suites.contents import make_suite
 

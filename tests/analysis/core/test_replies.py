@@ -2,8 +2,8 @@ import pytest
 
 from tests.analysis.builders import BLANK_TRIAL, FIXTURE
 from whybench.analysis.core.replies import is_deterministic, is_greedy, reply_of
-from whybench.records.round import ToolCall
 from whybench.records.settings import Settings
+from whybench.records.suite import ToolCall
 
 
 def test_replies_that_differ_only_in_a_tool_call_are_different():

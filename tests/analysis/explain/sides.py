@@ -9,6 +9,7 @@ from whybench.analysis.explain.results import GateRule
 from whybench.analysis.explain.sides import Side
 from whybench.plan.schedule import plan_passes, sampler_seed
 from whybench.records import round as records
+from whybench.records import suite as suite_records
 from whybench.records.settings import Settings
 from whybench.scoring.grader import Grader, regrade
 from whybench.suites.contents import make_suite
@@ -19,7 +20,7 @@ GREEDY = ARM.sent.but(max_tokens=None)
 
 def exam(*ids, **fields):
     fields = {"target": "ok", "scorer": "exact", **fields}
-    return [records.Test(id=name, input=f"{name}?", **fields) for name in ids]
+    return [suite_records.Test(id=name, input=f"{name}?", **fields) for name in ids]
 
 
 def arm_with(**settings):

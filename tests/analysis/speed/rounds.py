@@ -3,7 +3,9 @@
 from tests.analysis.builders import BLANK_TRIAL, FIXTURE
 from whybench.plan.schedule import plan_passes
 from whybench.records import round as records
-from whybench.records.round import ArmSpec, Build, digest
+from whybench.records import suite as suite_records
+from whybench.records.digest import digest
+from whybench.records.round import ArmSpec, Build
 from whybench.records.settings import Settings
 from whybench.suites.contents import make_suite
 
@@ -37,7 +39,9 @@ def arm(name="a", quant="Q8_0", bits=8.5, *, engine=None, model="m", kv=None, **
 
 
 def a_test(name, **fields):
-    return records.Test(**{"id": name, "input": "?", "target": "ok", "scorer": "exact", **fields})
+    return suite_records.Test(
+        **{"id": name, "input": "?", "target": "ok", "scorer": "exact", **fields}
+    )
 
 
 def round_of(arms, tests, fill, *, repeats=1, seed=0):

@@ -11,7 +11,7 @@ from whybench.chat.markup import TOOLS, TemplateSampler, learn_markup
 from whybench.chat.markup_checks import write_known_answer, write_known_calls
 from whybench.chat.toolcalls.arguments import literal_at
 from whybench.engines.workers.serving import as_templates_want
-from whybench.records.round import ToolCall
+from whybench.records.suite import ToolCall
 
 CALLS = {
     "objects": "<|do|>{{ c.function | tojson }}<|done|>",

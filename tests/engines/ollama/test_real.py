@@ -14,8 +14,8 @@ from tests.tiny import reasoning
 from tests.tiny.lessons import ADD
 from whybench.engines import Attached, Load
 from whybench.execute.conversation import request_for
-from whybench.records.round import Message, ToolCall
 from whybench.records.settings import Protocol, Settings
+from whybench.records.suite import Message, ToolCall
 
 pytestmark = pytest.mark.real
 

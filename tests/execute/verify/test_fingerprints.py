@@ -24,7 +24,8 @@ from whybench.execute.verify.fingerprints import (
 )
 from whybench.host import describe_host
 from whybench.progress import Progress
-from whybench.records.round import ArmSpec, digest
+from whybench.records.digest import digest
+from whybench.records.round import ArmSpec
 from whybench.records.settings import Settings
 from whybench.store.rounds import SavedRound
 from whybench.workflows.verify import STAND_IN

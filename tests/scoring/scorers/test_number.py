@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from whybench.records import round as records
+from whybench.records import suite as suite_records
 from whybench.scoring.grader import grade
 
 
@@ -107,5 +107,5 @@ def test_any_number_equals_itself_and_not_its_neighbour(graded, value, form):
     ],
 )
 def test_a_date_and_a_difference_are_not_the_answer(reply, score):
-    test = records.Test(id="1", input="?", target="18", scorer="number")
+    test = suite_records.Test(id="1", input="?", target="18", scorer="number")
     assert grade(test, reply, finished=True).score == score

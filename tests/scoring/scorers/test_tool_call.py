@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.labelled_replies import DATA
-from whybench.records.round import ToolCall
+from whybench.records.suite import ToolCall
 
 BFCL = DATA / "benchmarks/bfcl/possible_answer"
 ARGUMENTS = {"city": ["New York", "NYC"], "days": [1], "unit": ["C", ""], "at": ["-3.5", ""]}

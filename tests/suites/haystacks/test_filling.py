@@ -6,14 +6,17 @@ from hypothesis import strategies as st
 
 from tests.suites.haystacks.solver import count_tokens, evidence, right_reply
 from whybench.errors import BadInput, BadTest
-from whybench.records import round as records
+from whybench.records import suite as suite_records
+from whybench.records.digest import digest
 from whybench.scoring.grader import grade
 from whybench.suites.haystacks import KINDS, check_haystack, fill
 
 
 def unfilled(kind="fact", seed=1, share=0.9, depth=0.5, tokens=None):
-    haystack = records.Haystack(kind=kind, seed=seed, share=share, depth=depth, tokens=tokens)
-    return records.Test(id="hay", input="", target="", scorer="", max_tokens=64, haystack=haystack)
+    haystack = suite_records.Haystack(kind=kind, seed=seed, share=share, depth=depth, tokens=tokens)
+    return suite_records.Test(
+        id="hay", input="", target="", scorer="", max_tokens=64, haystack=haystack
+    )
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)
@@ -93,7 +96,7 @@ def test_a_seed_gives_the_same_prompts_for_good():
     # Saved rounds hold only the seed, so other text for it needs a kind with a new name.
     prompts = [fill(unfilled(kind), 2048, count_tokens).input for kind in KINDS]
 
-    assert records.digest(prompts)[:16] == "4be25006958740b9"
+    assert digest(prompts)[:16] == "4be25006958740b9"
 
 
 def test_a_share_too_small_for_the_evidence_is_refused():
@@ -117,7 +120,7 @@ def test_a_length_too_short_for_anything_gives_the_shortest_prompt():
 
 
 def test_a_test_without_a_haystack_is_left_alone():
-    test = records.Test(id="plain", input="1 + 1?", target="2", scorer="number")
+    test = suite_records.Test(id="plain", input="1 + 1?", target="2", scorer="number")
 
     assert fill(test, 1024, count_tokens) is test
     assert check_haystack(test) is None

@@ -15,8 +15,10 @@ from whybench.analysis.explain.sides import Side, TestPair
 from whybench.analysis.stats.search import Carriers
 from whybench.errors import BadInput
 from whybench.plan.config import Inherited
-from whybench.records.round import ArmSpec, Design, MeasureName, Test, Trial, Turn, digest
+from whybench.records.digest import digest
+from whybench.records.round import ArmSpec, Design, MeasureName, Trial
 from whybench.records.settings import Settings
+from whybench.records.suite import Test, Turn
 from whybench.suites.contents import suites_of
 from whybench.units import listed
 

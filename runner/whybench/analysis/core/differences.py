@@ -10,8 +10,10 @@ from typing import Any, Literal
 
 from whybench.analysis.core.factors import SHORT_HASH, content_of, setup_factors, with_hash
 from whybench.analysis.core.models import seem_same_model
-from whybench.records.round import Arm, Build, Host, Test, digest
+from whybench.records.digest import digest
+from whybench.records.round import Arm, Build, Host
 from whybench.records.settings import GREEDY, LAUNCH_SETTINGS, Record, Settings
+from whybench.records.suite import Test
 from whybench.units import count, spell
 
 LIKE_UNSET: tuple[object, ...] = ((), {}, "none")

@@ -1,6 +1,7 @@
 """An arm's factors, each as a short text that changes when its content does."""
 
-from whybench.records.round import Arm, Build, Host, Round, digest
+from whybench.records.digest import digest
+from whybench.records.round import Arm, Build, Host, Round
 from whybench.units import spell
 
 SHORT_HASH = 12

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Hashable, Iterable, Sequence
 
-from whybench.records.round import Arm, Message, Trial
+from whybench.records.round import Arm, Trial
+from whybench.records.suite import Message
 
 
 def reply_of(trial: Trial) -> Hashable:

@@ -8,7 +8,8 @@ from statistics import fmean, median
 from typing import TypeVar
 
 from whybench.analysis.stats.proportions import score_interval
-from whybench.records.round import Round, TestKey, Trial
+from whybench.records.round import Round, Trial
+from whybench.records.suite import TestKey
 
 Key = TypeVar("Key")
 USUAL_TRIES = (1, 2, 3, 4, 5, 8, 10, 16, 32, 64, 100)

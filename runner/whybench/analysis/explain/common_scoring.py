@@ -12,8 +12,9 @@ from whybench.analysis.core.factors import judge_of
 from whybench.analysis.core.replies import is_greedy, reply_of
 from whybench.analysis.explain.results import ChangePart, Delta, Mover
 from whybench.analysis.explain.sides import Pairing, Side, SideTest, TestPair
-from whybench.records.round import Test, Trial
+from whybench.records.round import Trial
 from whybench.records.settings import Protocol, Settings
+from whybench.records.suite import Test
 
 # Scores a stored reply. The caller brings it, since a scorer may start a process.
 Regrade = Callable[[Test, Settings, Protocol, Trial], float | None]

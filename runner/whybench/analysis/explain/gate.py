@@ -19,7 +19,8 @@ from whybench.analysis.explain.score_change import ScoreChange, in_points
 from whybench.analysis.explain.sides import Side, SideTest, TestPair
 from whybench.analysis.explain.steering import Steering
 from whybench.records.finding import Command
-from whybench.records.round import Pass, TestKey
+from whybench.records.round import Pass
+from whybench.records.suite import TestKey
 from whybench.units import count, listed
 
 EXIT_CODES = {"pass": 0, "untrusted": 3, "fail": 4, "undecided": 5}

@@ -13,8 +13,9 @@ from whybench.analysis.explain.results import Experiment, GateRule
 from whybench.analysis.explain.sides import Side
 from whybench.analysis.explain.steering import Steering
 from whybench.analysis.explain.table import unfinished_passes
+from whybench.records.digest import digest
 from whybench.records.finding import Command
-from whybench.records.round import Design, LoadedRound, Order, Pass, Stage, digest
+from whybench.records.round import Design, LoadedRound, Order, Pass, Stage
 from whybench.suites.contents import suites_of
 
 # What each halving of a search takes, in the median of benchmarks/exam_of_causes.py.

@@ -6,7 +6,8 @@ from whybench.analysis.core.differences import Differences, compare_defaults, co
 from whybench.analysis.core.factors import SHORT_HASH
 from whybench.analysis.explain.sides import Pairing, Side
 from whybench.analysis.explain.text_diff import prompt_change
-from whybench.records.round import Arm, PassOrder, Trial, digest
+from whybench.records.digest import digest
+from whybench.records.round import Arm, PassOrder, Trial
 from whybench.records.settings import GREEDY, LAUNCH_SETTINGS, Settings
 from whybench.units import count, spell
 

@@ -12,7 +12,8 @@ from whybench.analysis.core.models import seem_same_model
 from whybench.analysis.core.replies import is_greedy, replies_of, reply_of
 from whybench.analysis.core.scores import mean_per_test
 from whybench.chat.lm_eval import requests_for, task_for
-from whybench.records.round import Arm, LoadedRound, Round, Suite, Test, TestKey, Trial
+from whybench.records.round import Arm, LoadedRound, Round, Trial
+from whybench.records.suite import Suite, Test, TestKey
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,8 @@ from whybench.analysis.speed.matching import mismatch
 from whybench.analysis.stats.changes import contrast
 from whybench.analysis.stats.estimates import ALPHA, Estimate
 from whybench.records.finding import Finding, Verdict
-from whybench.records.round import Stage, TestKey, Trial
+from whybench.records.round import Stage, Trial
+from whybench.records.suite import TestKey
 from whybench.units import format_bytes
 
 MARGIN = math.log(1.05)

@@ -19,7 +19,8 @@ from whybench.analysis.stats.changes import Runs, paired_sum, scale_of
 from whybench.analysis.stats.estimates import ALPHA, Estimate
 from whybench.plan.follow_up import AS_IN_A, Setup, Switch
 from whybench.records.finding import Verdict
-from whybench.records.round import LoadedRound, Pass, Stage, TestKey
+from whybench.records.round import LoadedRound, Pass, Stage
+from whybench.records.suite import TestKey
 
 # A table is judged only at these numbers of repeats, each with an equal share of the error rate.
 # That keeps its verdicts valid whenever it is stopped.

@@ -11,8 +11,9 @@ from more_itertools import map_reduce
 from whybench.analysis.core.scores import known_median
 from whybench.analysis.stats.estimates import BlockRun
 from whybench.records.finding import Finding, Verdict
-from whybench.records.round import Arm, Round, TestKey, Trial
+from whybench.records.round import Arm, Round, Trial
 from whybench.records.settings import Record
+from whybench.records.suite import TestKey
 
 Metric = Literal["decode_tokens_per_s", "prompt_tokens_per_s", "first_token_s", "joules_per_token"]
 METRICS: dict[Metric, str] = {

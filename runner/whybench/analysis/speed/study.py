@@ -19,7 +19,8 @@ from whybench.analysis.speed.results import (
 )
 from whybench.analysis.stats.estimates import ALPHA, REPEATS_A_BLOCK, Estimate, holm, log_ratio
 from whybench.records.finding import Verdict
-from whybench.records.round import Arm, Round, TestKey, Trial
+from whybench.records.round import Arm, Round, Trial
+from whybench.records.suite import TestKey
 
 USUAL_REPEATS, MAX_REPEATS = 20, 10_000
 LOG_MARGIN = math.log1p(claims.MARGIN)

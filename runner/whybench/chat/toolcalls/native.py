@@ -18,7 +18,7 @@ from whybench.chat.toolcalls.syntax import (
     Found,
     learn_syntax,
 )
-from whybench.records.round import ToolCall
+from whybench.records.suite import ToolCall
 
 _ARGUMENTS = json.dumps(EXAMPLE.arguments)
 _OBJECT = f'{{"name": "{NAME}", "arguments": {_ARGUMENTS}}}'

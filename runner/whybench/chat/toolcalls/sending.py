@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any, Literal
 
 from whybench.chat.toolcalls.arguments import MAX_CALLS, Tool, json_at, read_arguments
-from whybench.records.round import Message, ToolCall
+from whybench.records.suite import Message, ToolCall
 
 Sent = dict[str, Any]
 _MAX_NAME = 64

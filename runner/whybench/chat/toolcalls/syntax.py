@@ -17,7 +17,7 @@ from whybench.chat.toolcalls.arguments import (
     read_arguments,
 )
 from whybench.chat.toolcalls.sending import as_sent
-from whybench.records.round import ToolCall
+from whybench.records.suite import ToolCall
 
 # An example is this call, in some markup. Its words are ones that no template has of its own.
 NAME, KEY, TEXT, NEXT_KEY, NUMBER = "wb_tool", "wb_key", "wb_text", "wb_number", 90417

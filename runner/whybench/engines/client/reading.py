@@ -10,7 +10,7 @@ from whybench.chat.toolcalls.sending import as_sent
 from whybench.engines.client.dig import dig
 from whybench.engines.client.server import Server, parser_key
 from whybench.engines.client.stream import Reply
-from whybench.records.round import ToolCall
+from whybench.records.suite import ToolCall
 
 
 def read_reply(

@@ -10,8 +10,8 @@ from whybench.chat.reasoning import TAG
 from whybench.chat.toolcalls.arguments import read_arguments
 from whybench.engines.client.dig import dig, dig_list, dig_text
 from whybench.engines.client.server import CHAT, Server, query
-from whybench.records.round import Message, ToolCall
 from whybench.records.settings import Settings
+from whybench.records.suite import Message, ToolCall
 
 PROMPT_TOKENS = 2048  # more than any template needs for these turns
 CERTAIN = 1000  # a logit bias that no other token can beat

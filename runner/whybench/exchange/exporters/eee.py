@@ -10,7 +10,9 @@ from uuid import UUID
 from whybench.analysis.core.scores import Score, score_of
 from whybench.exchange.exporters.tables import ExportRow, SharedRound, quant_of
 from whybench.files.saving import write_whole
-from whybench.records.round import Arm, Suite, digest
+from whybench.records.digest import digest
+from whybench.records.round import Arm
+from whybench.records.suite import Suite
 from whybench.store.redact import scrub, scrub_all, scrubber_for
 
 SCHEMA_VERSION = "0.3.0"

@@ -16,8 +16,9 @@ from whybench.files.values import infer_types, line_of, place
 from whybench.plan.arms import MAX_ARMS
 from whybench.plan.rescoring import stand_in_prompt
 from whybench.progress import Progress
-from whybench.records.round import Arm, ArmSpec, Build, Design, Pass, Round, Test, Trial
+from whybench.records.round import Arm, ArmSpec, Build, Design, Pass, Round, Trial
 from whybench.records.settings import Protocol, Settings
+from whybench.records.suite import Test
 from whybench.records.telemetry import Telemetry
 from whybench.store.redact import scrub_all
 from whybench.store.rounds import round_id

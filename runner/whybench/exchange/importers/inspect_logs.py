@@ -23,7 +23,9 @@ from whybench.exchange.importers.inspect_format import (
 from whybench.plan.arms import ONLY_ARM
 from whybench.plan.rescoring import stand_in_prompt
 from whybench.progress import Progress
-from whybench.records.round import Arm, Test, digest
+from whybench.records.digest import digest
+from whybench.records.round import Arm
+from whybench.records.suite import Test
 
 TOOL = "inspect"
 ENGINES = {

@@ -10,7 +10,8 @@ from pydantic import ConfigDict, Field
 from whybench.exchange.importers.draft import Draft, Foreign, imported_arm, read_each
 from whybench.plan.arms import ONLY_ARM
 from whybench.plan.rescoring import stand_in_prompt
-from whybench.records.round import Arm, Test
+from whybench.records.round import Arm
+from whybench.records.suite import Test
 
 TOOL = "llama-bench"
 CAVEAT = "without tokenising, sampling and HTTP, so not comparable with speeds from a server"

@@ -30,8 +30,10 @@ from whybench.files.json_files import read_json_values
 from whybench.plan.arms import ONLY_ARM
 from whybench.plan.rescoring import stand_in_prompt
 from whybench.progress import Progress
-from whybench.records.round import Arm, Test, digest
+from whybench.records.digest import digest
+from whybench.records.round import Arm
 from whybench.records.settings import Protocol
+from whybench.records.suite import Test
 from whybench.units import whole_characters
 
 TOOL = "lm-eval"

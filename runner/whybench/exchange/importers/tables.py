@@ -22,7 +22,8 @@ from whybench.files.values import line_of, place
 from whybench.plan.arms import ONLY_ARM
 from whybench.plan.rescoring import has_prompt, stand_in_prompt
 from whybench.progress import Progress
-from whybench.records.round import Arm, Test
+from whybench.records.round import Arm
+from whybench.records.suite import Test
 from whybench.scoring.grader import grade
 from whybench.suites.fields import plain_key
 from whybench.suites.spreadsheets import TableHeader

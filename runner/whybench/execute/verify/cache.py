@@ -10,7 +10,8 @@ from whybench.execute.engine_start import RunnableArm, start_engine
 from whybench.execute.verify.probe_client import ProbeClient
 from whybench.execute.verify.proof import Proof
 from whybench.files.saving import write_whole
-from whybench.records.round import Arm, digest
+from whybench.records.digest import digest
+from whybench.records.round import Arm
 from whybench.records.settings import LAUNCH_SETTINGS, Record
 from whybench.system.installs.cache import cache_folder
 from whybench.version import __version__

@@ -18,8 +18,9 @@ from whybench.execute.verify.probe_client import ProbeClient
 from whybench.execute.verify.proof import Unsettled
 from whybench.execute.verify.template import DATE
 from whybench.progress import Progress
+from whybench.records.digest import digest
 from whybench.records.fingerprint import Fingerprint
-from whybench.records.round import Arm, Host, digest
+from whybench.records.round import Arm, Host
 from whybench.records.settings import GREEDY, PENALTIES, PROMPT_SETTINGS, Settings
 from whybench.store.rounds import RoundWriter
 from whybench.units import whole_characters

@@ -13,7 +13,8 @@ from whybench.chat.prompts import (
     messages_for,
     targets_text,
 )
-from whybench.records.round import Grade, Message, Suite, Test, Trial
+from whybench.records.round import Grade, Trial
+from whybench.records.suite import Message, Suite, Test
 from whybench.reports.shown import ShownArm
 from whybench.store.redact import anonymous, scrubbed
 

@@ -8,7 +8,8 @@ from functools import cached_property
 from whybench.analysis.core.scores import marked_tests, mean_per_test
 from whybench.analysis.published import is_published
 from whybench.analysis.summary import ArmSummary, RoundSummary
-from whybench.records.round import Arm, Round, digest
+from whybench.records.digest import digest
+from whybench.records.round import Arm, Round
 from whybench.reports.sections.provenance import suite_text, value_text
 from whybench.reports.shown import ShownArm, ShownRound, model_name
 from whybench.units import count, listed

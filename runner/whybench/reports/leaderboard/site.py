@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from whybench.analysis.core.differences import compare_setups
 from whybench.analysis.published import SideBySide
-from whybench.records.round import digest
+from whybench.records.digest import digest
 from whybench.reports.blocks import Plot, PlotRow
 from whybench.reports.html.rendering import render
 from whybench.reports.leaderboard.entries import BoardEntry

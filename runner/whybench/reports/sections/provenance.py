@@ -6,7 +6,8 @@ from textwrap import shorten
 from more_itertools import map_reduce
 from pydantic import JsonValue
 
-from whybench.records.round import Build, Host, Suite
+from whybench.records.round import Build, Host
+from whybench.records.suite import Suite
 from whybench.reports.blocks import MAX_OPEN_ROWS, Section, Statement, Table, section
 from whybench.reports.shown import ShownArm, at_most_a_page, merge_statements, statements_on
 from whybench.reports.wording import UNKNOWN

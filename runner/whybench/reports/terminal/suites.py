@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from whybench.chat.prompts import prompt_for, targets_text, transcript
-from whybench.records.round import Suite, Test
 from whybench.records.settings import Protocol
+from whybench.records.suite import Suite, Test
 from whybench.reports.text import table
 from whybench.store.frozen_suites import label
 from whybench.units import as_lines, count

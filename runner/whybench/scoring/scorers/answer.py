@@ -4,7 +4,8 @@ import re
 import unicodedata
 
 from whybench.errors import BadTest
-from whybench.records.round import Grade, Test
+from whybench.records.round import Grade
+from whybench.records.suite import Test
 from whybench.scoring.answer_statements import AnswerStatement, read_answer
 from whybench.scoring.languages import AND, BECAUSE, IS, IS_WRONG, NOT, OR
 from whybench.scoring.latex import plain

@@ -6,7 +6,8 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from whybench.chat.prompts import right_letter
-from whybench.records.round import Grade, Test
+from whybench.records.round import Grade
+from whybench.records.suite import Test
 from whybench.scoring.answer_statements import ABSTENTION, AnswerStatement, read_answer, sentences
 from whybench.scoring.languages import AND, BECAUSE, IS, IS_RIGHT, IS_WRONG, NOT, OR
 from whybench.scoring.latex import plain

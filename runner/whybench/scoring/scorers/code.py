@@ -8,7 +8,8 @@ import warnings
 from pydantic import BaseModel, Field
 
 from whybench.errors import BadTest
-from whybench.records.round import Grade, Test
+from whybench.records.round import Grade
+from whybench.records.suite import Test
 from whybench.scoring.sandbox import Sandbox
 from whybench.scoring.scorer import (
     NoAnswer,

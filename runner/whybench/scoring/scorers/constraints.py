@@ -17,7 +17,8 @@ from pydantic import (
 )
 
 from whybench.errors import BadTest, suggest
-from whybench.records.round import Grade, Test
+from whybench.records.round import Grade
+from whybench.records.suite import Test
 from whybench.scoring.ifeval import KINDS, Compliance, count_sentences
 from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade, option_names, read_options
 from whybench.units import count

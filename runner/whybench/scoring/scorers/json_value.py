@@ -10,7 +10,8 @@ from typing import Any, NoReturn
 from pydantic import BaseModel, Field, JsonValue
 
 from whybench.errors import BadTest
-from whybench.records.round import Grade, Test
+from whybench.records.round import Grade
+from whybench.records.suite import Test
 from whybench.scoring.scorer import (
     NoAnswer,
     ScoredReply,

@@ -10,7 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from whybench.chat.prompts import transcript
 from whybench.errors import BadTest
-from whybench.records.round import Grade, Test, digest
+from whybench.records.digest import digest
+from whybench.records.round import Grade
+from whybench.records.suite import Test
 from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, quote, read_options
 from whybench.units import whole_characters
 

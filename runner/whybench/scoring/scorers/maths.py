@@ -5,7 +5,8 @@ import unicodedata
 from importlib.util import find_spec
 
 from whybench.errors import BadTest, to_install
-from whybench.records.round import Grade, Test
+from whybench.records.round import Grade
+from whybench.records.suite import Test
 from whybench.scoring.answer_statements import RETRACTION, after_last_statement, within_tags
 from whybench.scoring.languages import OR
 from whybench.scoring.latex import ANSWER_CLOSES, ANSWER_OPENS, HYPHENS

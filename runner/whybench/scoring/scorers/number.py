@@ -9,7 +9,8 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from whybench.errors import BadTest
-from whybench.records.round import Grade, Test
+from whybench.records.round import Grade
+from whybench.records.suite import Test
 from whybench.scoring.answer_statements import AnswerStatement, read_answer, sentences
 from whybench.scoring.languages import AND, BECAUSE, IS_WRONG, NOT, OR
 from whybench.scoring.latex import plain

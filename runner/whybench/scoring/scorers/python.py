@@ -9,7 +9,8 @@ from functools import lru_cache
 from pydantic import BaseModel
 
 from whybench.errors import BadTest
-from whybench.records.round import Grade, Test
+from whybench.records.round import Grade
+from whybench.records.suite import Test
 from whybench.scoring.sandbox import Sandbox
 from whybench.scoring.scorer import NoAnswer, NoGrade, ScoredReply, read_options
 

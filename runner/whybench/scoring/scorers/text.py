@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from whybench.errors import BadTest
 from whybench.ngrams import trigrams, words_of
-from whybench.records.round import Grade, Test
+from whybench.records.round import Grade
+from whybench.records.suite import Test
 from whybench.scoring.languages import ANSWER, IS
 from whybench.scoring.latex import ANSWER_CLOSES, ANSWER_OPENS, HYPHENS
 from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade, quote, read_options

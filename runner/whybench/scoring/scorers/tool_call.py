@@ -8,7 +8,8 @@ from typing import NamedTuple
 from pydantic import BaseModel, JsonValue
 
 from whybench.errors import BadTest
-from whybench.records.round import Grade, Test, ToolCall
+from whybench.records.round import Grade
+from whybench.records.suite import Test, ToolCall
 from whybench.scoring.scorer import NoAnswer, ScoredReply, make_grade, read_options
 from whybench.scoring.scorers.json_value import read_target, same_json
 

@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 from whybench.errors import BadInput
-from whybench.records.round import Published, Test
+from whybench.records.suite import Published, Test
 from whybench.suites.benchmarks import bfcl
 from whybench.suites.benchmarks import rows as read
 from whybench.suites.fields import plain_key, standard_key

@@ -6,7 +6,7 @@ Under `cells` a row gives what the lm-eval protocol needs of it, and our own tes
 import re
 from string import ascii_uppercase
 
-from whybench.records.round import digest
+from whybench.records.digest import digest
 from whybench.suites.fields import standard_key
 from whybench.suites.mapping import Row, cell, column_for, letter_at, list_at, text_at
 from whybench.suites.schema import BadField, is_blank, read_label, read_prose

@@ -11,7 +11,7 @@ from platformdirs import user_cache_path
 
 from whybench.errors import BadInput
 from whybench.progress import Progress
-from whybench.records.round import digest
+from whybench.records.digest import digest
 
 BLOCK_BYTES = 4 << 20
 QUIET_BELOW_BYTES = 1 << 30

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from whybench.errors import WhybenchError
 from whybench.progress import Progress
-from whybench.records.round import Package, digest
+from whybench.records.digest import digest
+from whybench.records.round import Package
 from whybench.records.settings import Record
 from whybench.system.installs.cache import cache_folder
 from whybench.system.installs.environments import Environment, ensure_environment, note_download

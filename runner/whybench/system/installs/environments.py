@@ -19,7 +19,8 @@ from uv import find_uv_bin
 from whybench.errors import BadInput, WhybenchError
 from whybench.files.saving import write_whole
 from whybench.progress import Progress
-from whybench.records.round import Host, Package, digest
+from whybench.records.digest import digest
+from whybench.records.round import Host, Package
 from whybench.records.settings import Record
 from whybench.system.installs.cache import building, cache_folder
 from whybench.system.process import run_tool
