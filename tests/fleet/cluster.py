@@ -57,7 +57,8 @@ class Cluster:
         for process in self.processes:
             process.kill()
         for process in self.processes:
-            assert "Traceback" not in process.communicate()[1]
+            printed = process.communicate()[1]
+            assert "Traceback" not in printed, printed
 
     def _start(self, *arguments, host="scheduler", program=("-m", "whybench")):
         folder = self.lab.folder.parent / host

@@ -17,7 +17,7 @@ from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.execute import executor
 from whybench.fleet import coordinator
 from whybench.fleet import worker as fleet_worker
-from whybench.fleet.messages import Job, Reporter
+from whybench.fleet.messages import CapabilityQuery, Job, JobContext, Reporter
 from whybench.fleet.transport import WorkerLost
 from whybench.host import describe_host
 from whybench.store.rounds import SavedRound
@@ -175,3 +175,27 @@ def test_no_process_that_runs_trials_loads_dask():
     modules = "whybench.cli, whybench.workflows.resume, whybench.fleet.worker"
     check = f"import sys, {modules}; assert not {{'dask', 'distributed'}} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_a_job_that_is_called_off_as_it_starts_ends_in_silence(tmp_path):
+    context = JobContext(
+        arms=(),
+        switches={"yes": True},
+        max_silence_s=None,
+        lock_path=tmp_path / "whybench.lock",
+        lock_text=None,
+        inherited=None,
+        named=frozenset(),
+    )
+    caught_while_starting = (
+        "from threading import Event, Thread; from whybench.fleet import worker;"
+        "start = Thread.start; Thread.start = lambda thread: (start(thread), Event().wait());"
+        "worker.main()"
+    )
+    ended = subprocess.run(
+        [sys.executable, "-c", caught_while_starting],
+        input=Job(context=context, job=CapabilityQuery()).as_json() + "\n",
+        text=True,
+        capture_output=True,
+    )
+    assert (ended.stdout, ended.stderr) == ("", "")

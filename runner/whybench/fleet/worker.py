@@ -97,6 +97,8 @@ def _run_preflight(
 
 def _stop_when_hung_up_on() -> None:
     os.read(sys.stdin.fileno(), 1)
+    # The interruption lands anywhere, even before the job begins, and its traceback is no fault.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
     time.sleep(STOP_LIMIT_S)
     os._exit(1)  # an engine's guardian needs no more than this
