@@ -60,6 +60,7 @@ class ArmSettings(Record):
 
 class ArmSummary(Record):
     name: str
+    label: str  # the short form of it, which people read
     score: float | None
     score_interval: tuple[float, float] | None  # 95%, for other tests like these
     score_bounds: tuple[float, float] | None
@@ -239,6 +240,7 @@ def _summarise_arm(record: Round, arm: Arm, trials: Sequence[Trial]) -> ArmSumma
         pass_at_k=any_of,
         pass_hat_k=all_of,
         name=arm.name,
+        label=record.label_of(arm.name),
         score=score.value,
         score_interval=None if is_published(record) else score.interval,
         score_bounds=score.bounds,

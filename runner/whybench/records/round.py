@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue
 
+from whybench.records.arm_labels import arm_labels
 from whybench.records.finding import Command, Finding
 from whybench.records.fingerprint import Fingerprint
 from whybench.records.settings import Protocol, Settings
@@ -247,6 +248,10 @@ class Round(Record):
 
     def tests(self) -> list[tuple[Suite, Test]]:
         return [(suite, test) for suite in self.suites for test in suite.tests]
+
+    def label_of(self, arm: str) -> str:
+        """Return the short label under which people see the arm of this name."""
+        return arm_labels(tuple(each.name for each in self.arms)).get(arm, arm)
 
     def host_of(self, arm: Arm) -> Host | None:
         return arm.host or self.host

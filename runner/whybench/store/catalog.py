@@ -12,7 +12,8 @@ from pydantic_core import from_json
 
 from whybench.errors import BadInput
 from whybench.progress import Progress
-from whybench.records.round import Kind, LoadedRound
+from whybench.records.arm_labels import arms_matching
+from whybench.records.round import Kind, LoadedRound, Round
 from whybench.store.rounds import ID_TIME, ROUND_FILE, TRIALS_FILE, SavedRound, round_id
 
 LATEST = re.compile(r"latest(?:~(\d+))?")
@@ -97,16 +98,27 @@ def find_round(results: Path, reference: str, progress: Progress) -> tuple[Saved
     ]
     for name, arm in splits:
         if saved := _find_by_name(results, name, progress):
-            arms = [candidate.name for candidate in saved.record.arms]
-            if arm is not None and arm not in arms:
-                raise BadInput(
-                    f"Round {saved.record.id} has no arm '{arm}'.", f"It has: {'; '.join(arms)}."
-                )
-            return saved, arm
+            return saved, None if arm is None else _find_arm(saved.record, arm)
     raise BadInput(
         f"There is no round '{reference}' in {results}.",
         "`whybench list` names the saved rounds, and --results DIR looks in another folder.",
     )
+
+
+def _find_arm(record: Round, text: str) -> str:
+    names = [arm.name for arm in record.arms]
+    matches = arms_matching(names, text)
+    if len(matches) == 1:
+        return matches[0]
+    cause = f"has {len(matches)} arms that match" if matches else "has no arm"
+    raise BadInput(f"Round {record.id} {cause} '{text}'.", how_to_pick(record, matches or names))
+
+
+def how_to_pick(record: Round, arms: Iterable[str]) -> str:
+    """Say how to pick one of these arms, for an error's remedy."""
+    numbers = {arm.name: number for number, arm in enumerate(record.arms, 1)}
+    choices = "; ".join(f"{numbers[name]} {record.label_of(name)}" for name in arms)
+    return f"Give its number or a part of its name, as in {record.id}:ARM. It has: {choices}."
 
 
 def find_whole_round(results: Path, reference: str, progress: Progress) -> SavedRound:
