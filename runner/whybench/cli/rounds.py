@@ -6,7 +6,7 @@ from typing import Annotated, NoReturn
 from typer import Context, Exit
 
 from whybench import api
-from whybench.cli import options
+from whybench.cli import options, replies
 from whybench.cli.options import flag, flags_of, passes_on, request_of, results_folder, switch
 from whybench.cli.output import emit, terminal
 from whybench.errors import Untrusted
@@ -112,6 +112,9 @@ def rescore_command(
 
 def show_command(
     reference: options.RoundArgument = "latest",
+    test: replies.NamedTests = None,
+    failed: replies.OnlyFailed = False,
+    tests: Annotated[bool, switch("--tests", "Print a table of each test's score.")] = False,
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
@@ -119,6 +122,8 @@ def show_command(
 
     Example: whybench show latest~1
     """
+    if test or failed or tests:
+        replies.show_trials(reference, test, failed, tests, results, json)
     result = api.load(reference, results=results_folder(results))
     shown = result.to_dict()
     emit(shown if json else str(result))
