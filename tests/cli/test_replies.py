@@ -23,12 +23,15 @@ def test_a_test_is_shown_in_full_and_once_for_equal_replies(lab, night):
 
     for part in ("Prompt:\n    Q-a", "Reasoning:\n    Let me see.", "Target:\n    ok", "  Why:\n"):
         assert part in text
-    assert text.count("Let me see.") == 1 and "Q-b" not in text
-    assert text.count("  From top_k=") == 2 and "passes" in text
+    assert text.count("Let me see.") == 1
+    assert "Q-b" not in text
+    assert text.count("  From top_k=") == 2
+    assert "passes" in text
     assert [line for line in text.split("\n") if line[:1].strip()] == [
         "Test a: wrong, 0 of 1 point"
     ]
-    assert all(line.isprintable() for line in text.split("\n")) and "\\x1b[2J" in text
+    assert all(line.isprintable() for line in text.split("\n"))
+    assert "\\x1b[2J" in text
 
 
 def test_failures_are_told_from_wrong_answers_and_json_has_their_lines(lab, night):

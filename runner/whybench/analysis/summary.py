@@ -112,6 +112,7 @@ class RoundSummary(Record):
     host: Host | None
     arms: tuple[ArmSummary, ...]
     judge: str | None
+    graded_by_person: int = 0  # the number of trials
     findings: tuple[Finding, ...] = ()
     ladder: Ladder | None = None
     speed: SpeedStudy | None = None
@@ -193,6 +194,7 @@ def _figures(
             for arm in arms
         ),
         judge=record.judge and record.judge.model,
+        graded_by_person=record.graded_by_person,
     )
     return summary, by_arm
 

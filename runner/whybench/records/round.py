@@ -6,6 +6,7 @@ None always means unknown or unset. It never stands for zero.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from operator import not_
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue
@@ -245,6 +246,8 @@ class Round(Record):
     suites: tuple[Suite, ...]
     passes: tuple[Pass, ...]
     judge: Arm | None = None
+    # The number of trials that a person graded. A 0 is not saved, as earlier versions refuse it.
+    graded_by_person: int = Field(default=0, exclude_if=not_)
 
     def tests(self) -> list[tuple[Suite, Test]]:
         return [(suite, test) for suite in self.suites for test in suite.tests]
@@ -324,6 +327,8 @@ class Trial(Timing):
     answer: str | None
     why: str
     checks: tuple[Grade, ...] = ()
+    # Only where a person gave the grade above: the one that its scorer or judge gave.
+    scorer_grade: Grade | None = Field(default=None, exclude_if=not_)
     reply: str
     reasoning: str
     calls: tuple[ToolCall, ...] = ()
