@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.reports.browser import CHROMIUM, chromium
 from tests.reports.written import MARKUP, arm, event, graded, index_of, suite, warming, write
@@ -16,6 +17,7 @@ pytestmark = [
     pytest.mark.skipif(not CHROMIUM, reason="pages are tested in Chromium, and none is on PATH"),
 ]
 PHONE = 360
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -129,8 +131,9 @@ def test_filters_and_pages_pick_the_right_trials(visit):
     page.fill("#filter-text", "(")
     assert shown() == "1 to 2 of 2"  # the call of a tool, and no pattern
     page.fill("#filter-test", "none")
-    assert shown() == "No trial matches."
-    page.click('.heat [data-test="t1"]')
+    assert shown() == "No trial matches these filters."
+    page.locator(".heat").get_by_role("link", name="t1", exact=True).click()
+    expect(page.locator("#shown")).to_have_text("1 to 4 of 4")
     assert page.locator(".trial b").all_inner_texts() == ["t1"] * 4
 
 
@@ -183,7 +186,7 @@ def test_the_copied_leaderboard_leads_to_a_history_a_round_and_back(visit):
     page = visit("site/index.html")
     assert page.locator(".ranking .rank").all_inner_texts() == ["1–3"] * 3
     assert page.locator(".ranking .track circle").first.is_visible()
-    page.locator(".ranking").get_by_role("link", name="tiny", exact=True).first.click()
+    page.locator(".ranking").get_by_role("link", name="tiny Q8_0", exact=True).first.click()
     assert page.locator(".history circle").count() == 2
     page.click('a[title="monday"]')
     assert "100.0" in page.locator(".figure").inner_text()

@@ -8,8 +8,12 @@ from tests.reports.written import ARM, arm, graded, index_of, suite, words, writ
 from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records import round as records
+from whybench.records.suite import Message
 from whybench.reports.leaderboard.site import rankings_json
+from whybench.suites.contents import make_suite
 from whybench.workflows.leaderboard import write_leaderboard
+
+GRADE = records.Grade(outcome="scored", score=1, answer="ok", why="compared")
 
 
 def built(results, *weights, out=None):
@@ -152,12 +156,148 @@ def test_a_history_marks_engine_upgrades_and_suite_versions(results):
     assert html.count('class="trend"') == 1  # scores on other tests are not joined
 
 
-def test_the_page_of_a_round_claims_no_check_that_it_did_not_make(results):
+def test_the_page_of_a_round_has_its_findings_and_answers(results):
+    def fill(trial):
+        return graded(trial.position < 4) | {"reasoning": f"Thinking of {trial.test}."}
+
+    write(results, fill=fill, orders=("fixed", "reversed"), repeats=2)
+    html = (built(results).index.parent / "rounds" / "monday.html").read_text()
+    assert "Not examined" not in words(html, "trust")
+    assert words(html, "order")
+    assert "could not be drawn" not in html
+    assert all(text in html for text in ("Question 2?", "Thinking of t2.", "compared"))
+
+
+def everything_in(folder):
+    return "".join(path.read_text() for path in folder.rglob("*") if path.is_file())
+
+
+def secret_suite(name, **fields):
+    texts = {"target": "secret target", "notes": "secret note", "system": "secret system"}
+    tests = [test.but(input=f"secret prompt {test.id}", **texts) for test in suite().tests]
+    return make_suite(name, None, tests).but(canary="secret canary", **fields)
+
+
+def secretly(trial):
+    if trial.suite == "open":
+        return {"reply": "public reply"}
+    texts = {key: f"secret {key} {trial.pass_number}" for key in ("reply", "reasoning", "answer")}
+    special = {
+        "t0": {"turns": (Message(role="assistant", content="secret turn"),)},
+        "t1": {"outcome": "error", "score": None},
+        "t2": {"checks": (GRADE.but(why="secret check"),), "scorer_grade": GRADE.but(why="secret")},
+    }
+    return graded(trial.position % 2) | texts | {"why": "secret why"} | special.get(trial.test, {})
+
+
+@pytest.mark.parametrize("out", ["site", "site/lb.md"])
+def test_no_text_of_a_private_suite_reaches_any_file(results, tmp_path, out):
+    plan = {"arms": [arm("a"), arm("b", "other")], "orders": ("fixed", "reversed"), "repeats": 2}
+    hidden = secret_suite("hidden", private=True)
+    write(results, "alone", secretly, suites=[hidden], **plan)
+    write(results, "mixed", secretly, suites=[suite(name="open"), hidden], day=1, **plan)
+    built(results, out=tmp_path / out)
+    text = everything_in(tmp_path / "site")
+    assert "hidden" in text
+    assert "secret" not in text
+    assert ("public reply" in text) == ("Question 1?" in text) == (out == "site")
+
+
+@pytest.mark.parametrize("earlier", [secret_suite("renamed"), suite(name="hidden")])
+def test_a_suite_that_became_private_is_hidden_in_its_earlier_rounds_too(results, earlier):
+    write(results, "before", secretly, suites=[earlier])
+    write(results, "public", secretly, suites=[suite(name="open")])
+    site = built(results).index.parent
+    assert "secret reply" in everything_in(site)
+
+    write(results, "after", secretly, suites=[secret_suite("hidden", private=True)], day=1)
+    listener, notes = Progress(), []
+    listener.note = notes.append
+    write_leaderboard(results, None, [], listener)
+    assert "secret" not in everything_in(site)
+    shown, hidden = notes
+    assert "expected answers of open." in shown
+    assert earlier.name in hidden
+
+
+@pytest.mark.parametrize("out", ["site", "site/lb.md"])
+def test_nothing_tells_whose_machine_it_was(results, tmp_path, out):
+    build = records.Build(engine="server", origin="server")
+    own = arm(model="/home/owner/tiny.gguf", weights=None, engine=build)
+    own = own.but(requested=own.requested.but(launch="myserver --fast", url="http://attic:1"))
+    failed = {"outcome": "error", "score": None, "why": "myserver --fast died on attic"}
+    tests = [test.but(id=f"/home/owner/tests/{test.id}") for test in suite().tests]
+    plan = {"arms": [own], "suites": [make_suite("s", None, tests)], "repeats": 2}
+    write(results, fill=lambda t: failed if t.position == 1 else {}, **plan)
+    built(results, out=tmp_path / out)
+    text = everything_in(tmp_path / "site")
+    assert "tiny.gguf" in text
+    assert [word for word in ("owner", "myserver", "attic", str(results)) if word in text] == []
+
+
+def test_markdown_is_one_file_with_the_rankings_and_speeds(results, tmp_path):
+    for model, right in {"good": 40, "a|b<i>": 5}.items():
+        own = [arm(model=model, verdicts={"top_k": "ignored"} if right == 5 else {})]
+        write(results, f"r{right}", right_up_to(right), arms=own, suites=[suite(40)])
+    path = tmp_path / "posts" / "lb.md"
+    built(results, out=path)
+    site = built(results, out=path)  # it replaces its own file
+    assert [*path.parent.iterdir()] == site.pages == [site.index] == [path]
+    text = path.read_text()
+    assert "### s: 40 tests" in text
+    first, second = re.findall(r"^\| \d .*", text, re.M)
+    assert first.startswith("| 1 | good Q8_0 | 100.0 (")
+    assert second.startswith(r"| 2 | a\|b&lt;i&gt; Q8_0 (top_k ignored) | 12.5 (")
+    assert "| 40.0 |" in text.partition("## Speeds")[2]
+
+
+@pytest.mark.parametrize(
+    ("out", "message"),
+    [("README.md", "not whybench's"), ("old.md", "is a folder"), ("lb.html", "ending in .md")],
+)
+def test_a_place_that_does_not_suit_is_refused_and_left_alone(results, tmp_path, out, message):
     write(results)
-    page = built(results).index.parent / "rounds" / "monday.html"
-    trust = words(page.read_text(), "trust")
-    assert "As far as was checked" in trust
-    assert "Not examined on this page" in trust
+    (tmp_path / "README.md").write_text("# Leaderboard\n\nMine.")
+    (tmp_path / "old.md").mkdir()
+    before = sorted(tmp_path.rglob("*"))
+    with pytest.raises(BadInput, match=message):
+        built(results, out=tmp_path / out)
+    assert sorted(tmp_path.rglob("*")) == before
+    assert (tmp_path / "README.md").read_text().endswith("Mine.")
+
+
+def test_tables_of_one_suite_have_headings_that_tell_them_apart(results):
+    lab = {"name": "lab", "version": "1"}
+    write(results, "monday", suites=[suite(**lab)])
+    write(results, "regraded", suites=[suite(target="fine", **lab)], day=1)
+    write(results, "judged", suites=[suite(**lab)], judge=arm(model="owner/big"), day=2)
+    write(results, "theirs", suites=[suite(name="lab", target="x")], kind="imported", day=3)
+    write(results, "tiny", suites=[suite(1, "one")], arms=[arm("a", "a"), arm("b", "b")], day=4)
+    write(results, "short", suites=[suite(3, **lab)], day=5)
+    scores = built(results).index.read_text().partition('id="speeds"')[0]
+    assert re.findall("<h3>(.*)</h3>", scores) == [
+        "lab v1: 4 tests, judged by big",
+        "lab v1: 4 tests, with the grading of round regraded",
+        "lab v1: 4 tests, with the grading of round monday",
+        "lab v1: 3 tests",
+        "lab: 4 tests, imported",
+        "one: 1 test",
+    ]
+
+
+def test_a_round_that_a_person_graded_is_ranked_and_marked(results, report):
+    write(results)
+    write(results, "other", arms=[arm(model="other")])
+    overruled = {"t0": graded(False) | {"scorer_grade": GRADE}}
+    fields = {"kind": "rescored", "parents": ("monday",), "graded_by_person": 1}
+    write(results, "checked", lambda t: overruled.get(t.test, {}), day=1, **fields)
+    (ranking,) = rankings(results)
+    assert column(ranking, "marks") == {"other": [], "tiny": ["graded by a person"]}
+    assert column(ranking, "score")["tiny"] == 75
+    assert column(ranking, "rank_interval")["tiny"]
+    assert "graded by a person" in words(built(results).index.read_text(), "scores")
+    assert "graded by a person: 1 of 4 trials" in words(report("checked"), "provenance")
+    assert "by a person" not in words(report("monday"), "provenance")
 
 
 def test_a_damaged_round_is_listed_and_hides_no_other(results):
@@ -180,7 +320,7 @@ def test_the_site_is_complete_in_itself(results, tmp_path):
     linked = {
         (page.parent / link).resolve()
         for page in site.pages
-        for link in re.findall(r'<a href="([^#"][^"]*)"', page.read_text())
+        for link in re.findall(r'<a [^>]*href="([^#"]+)', page.read_text())
     }
     assert linked == set(site.pages) == set((tmp_path / "site").rglob("*.html"))
     assert len(linked) == 1 + 4 + 4

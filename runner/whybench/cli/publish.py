@@ -39,16 +39,25 @@ def report_command(
 
 def leaderboard_command(
     out: Annotated[
-        Path | None, option("--out", "DIR", "Default: leaderboard, in the folder of results.")
+        Path | None,
+        option(
+            "--out",
+            "PATH",
+            "A folder for the site, or a .md file. Default: leaderboard, in the folder of results.",
+        ),
     ] = None,
     weight: Annotated[
         list[str] | None,
-        option("--weight", "DIMENSION=W", "Its weight in the score; others get 1. Repeatable."),
+        option(
+            "--weight",
+            "DIMENSION=W",
+            "A dimension's weight in the score. Others get 1. Repeatable.",
+        ),
     ] = None,
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
-    """Write a static site that ranks all saved rounds, like with like.
+    """Rank all saved rounds, as a static site with their answers, or as Markdown.
 
     Example: whybench leaderboard --weight code=2 --out site
     """
@@ -63,5 +72,5 @@ def leaderboard_command(
         "rankings": rankings_json(site.boards),
         "damaged": [each.folder for each in site.damaged],
     }
-    text = f"The leaderboard is {site.index} ({count(len(site.pages), 'page')})."
-    emit(content if json else text)
+    pages = f" ({count(len(site.pages), 'page')})" if site.pages[1:] else ""
+    emit(content if json else f"The leaderboard is {site.index}{pages}.")

@@ -103,6 +103,7 @@ class HeatMap:
     title: str
     groups: Sequence[tuple[str, int]]  # each arm, and how many columns it has
     columns: Sequence[str]
+    sources: Sequence[tuple[int, Sequence[int]]]  # of each column: its arm from 1, and its passes
     rows: Sequence[tuple[str, Sequence[HeatCell]]]
     note: str
 

@@ -22,10 +22,15 @@ def report_markdown(report: Report) -> str:
         *_answers(report),
     ]
     for section in report.sections:
-        if blocks := [part for block in section.blocks for part in _block(block)]:
+        if blocks := blocks_markdown(*section.blocks):
             parts += [f"## {plain(section.title)}", *blocks]
     parts += ["---", plain(" ".join([*report.colophon, f"Made by whybench {__version__}."]))]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def blocks_markdown(*blocks: Block) -> list[str]:
+    """Return the paragraphs of these blocks."""
+    return [part for block in blocks for part in _block(block)]
 
 
 def plain(text: str) -> str:
@@ -62,7 +67,7 @@ def _block(block: Block) -> Iterator[str]:
             rows = [[row.label + row.detail, row.text, row.span_text][:width] for row in block.rows]
             yield from _block(Table(block.title, block.header[:width], rows, block.note, True))
         case Table(for_post=True):
-            yield f"**{plain(block.title)}.** {plain(block.note)}".strip()
+            yield block.title and f"**{plain(block.title)}.** {plain(block.note)}".strip()
             rule = "|---|" + ("--:|" if block.numeric else "---|") * (len(block.header) - 1)
             yield "\n".join([_row(block.header), rule, *map(_row, block.rows)])
 

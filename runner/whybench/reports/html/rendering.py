@@ -4,15 +4,16 @@ import base64
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from itertools import islice
 from string import ascii_uppercase
+from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from whybench.reports import vega
 from whybench.reports.blocks import Block, Chart, Section
@@ -50,6 +51,7 @@ def _environment() -> Environment:
         embedded=_embed_json, letters=_letters, counted=count, typeset=_typeset
     )
     environment.globals |= {"version": __version__, "pens": vega.PENS, "glyphs": GLYPHS}
+    environment.globals["trials_link"] = _trials_link
     return environment
 
 
@@ -62,6 +64,12 @@ def _embed_json(data: object) -> Markup:
     """Return JSON that cannot end its script element, nor open a comment in it."""
     text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
     return Markup(text.replace("<", "\\u003c"))
+
+
+def _trials_link(filters: Mapping[str, object]) -> Markup:
+    """Return the fragment that makes trials.js set these filters."""
+    # Scrubbed first, since a path is not recognised once it is encoded.
+    return escape("#trials?" + urlencode({k: scrubbed(str(v)) for k, v in filters.items()}))
 
 
 def _typeset(figures: str) -> str:
@@ -85,9 +93,13 @@ def _hash(source: str) -> str:
 
 
 def report_html(report: Report) -> str:
-    report = replace(report, sections=_draw_charts(report.sections))
+    return render_report("report.html", replace(report, sections=_draw_charts(report.sections)))
+
+
+def render_report(template: str, report: Report, **context: object) -> str:
     trials = trial_data(report.arms) if any(arm.trials for arm in report.arms) else None
-    return render("report.html", "trials.js" if trials else None, report=report, trials=trials)
+    script = "trials.js" if trials else None
+    return render(template, script, report=report, trials=trials, **context)
 
 
 def _draw_charts(sections: Sequence[Section]) -> list[Section]:

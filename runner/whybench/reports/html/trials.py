@@ -24,7 +24,7 @@ FIELDS = (
     *("arm", "test", "pass", "order", "position", "outcome", "score"),
     *("prompt", "reply", "grade", "tokens", "seconds", "speed"),
 )
-PRIVATE = "This suite is private, so its prompts, replies and targets are left out."
+PRIVATE = "This suite is private, so its prompts, replies and expected answers are not shown."
 
 
 def trial_data(arms: Sequence[ShownArm], budget: int = TEXT_BUDGET) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from whybench.analysis.published import is_published
 from whybench.analysis.summary import ArmSummary, RoundSummary
 from whybench.records.digest import digest
 from whybench.records.round import Arm, Round
-from whybench.reports.sections.provenance import suite_text, value_text
+from whybench.reports.sections.provenance import engine_text, suite_text, value_text
 from whybench.reports.shown import ShownArm, ShownRound, model_name
 from whybench.units import count, listed
 
@@ -29,6 +29,7 @@ class ScoredTest:
 class BoardEntry:
     round: RoundSummary
     page: str  # of its round
+    number: int  # of the arm in its round, from 1
     arm: Arm  # with its host, and under the name that its weights have on the whole board
     figures: ArmSummary
     items: dict[ItemKey, ScoredTest]
@@ -75,6 +76,18 @@ class BoardEntry:
         return digest([model, self.quant, self.arm.engine.engine, asked, unrecorded, modelfile])
 
     @property
+    def details(self) -> list[str]:
+        """Return what tells it from other rows of its model and quant."""
+        unrecorded = self.figures.label if self.is_imported and self.round.arms[1:] else ""
+        return list(filter(None, [engine_text(self.arm.engine), self.settings or unrecorded]))
+
+    @property
+    def history(self) -> str:
+        """Identify the history that it is a step of or, if it is in none, the entry itself."""
+        line = [self.setup, self.protocol, self.suite_names]
+        return digest(line if self.is_a_run else [self.page, self.number])[:8]
+
+    @property
     def is_a_run(self) -> bool:
         return self.is_a_result and self.round.kind == "run"
 
@@ -100,6 +113,8 @@ class BoardEntry:
             yield "altered"
         if self.round.status != "complete":
             yield self.round.status
+        if self.round.graded_by_person:
+            yield "graded by a person"
         if figures.ignored:
             yield f"{listed(figures.ignored)} ignored"
         if any(k.verdict == "unverified" and not k.is_of_a_default for k in self.arm.knobs):
@@ -129,6 +144,7 @@ def entries_of(shown: ShownRound, page: str, names: Mapping[str, str]) -> list[B
         BoardEntry(
             round=shown.summary,
             page=page,
+            number=number,
             arm=_rename_model(record.with_host(arm.arm), names),
             figures=arm.figures if arm.is_itemised else arm.figures.but(score_interval=None),
             items=_items(arm),
@@ -140,7 +156,7 @@ def entries_of(shown: ShownRound, page: str, names: Mapping[str, str]) -> list[B
             prompts=digest([suite.prompts_sha256 for suite in suites]),
             scoring=digest([[s.scoring_sha256 for s in suites], arm.figures.factors.get("judge")]),
         )
-        for arm in shown.arms
+        for number, arm in enumerate(shown.arms, 1)
     ]
 
 

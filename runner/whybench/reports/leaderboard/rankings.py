@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import combinations
 from math import nan
 
@@ -18,6 +19,7 @@ from whybench.reports.wording import Span
 
 DimensionWeights = Mapping[str, float]
 MAX_REFUSALS = 10
+MAX_DIMENSIONS = 6  # columns in one table
 GIB = 2**30
 
 
@@ -46,11 +48,16 @@ class Ranking:
     def ranked(self) -> int:
         return sum(each.ranks is not None for each in self.standings)
 
+    @property
+    def shown_dimensions(self) -> Sequence[str]:
+        return self.dimensions if 1 < len(self.dimensions) <= MAX_DIMENSIONS else []
+
 
 @dataclass(frozen=True)
 class Board:
     """One set of tests and scorers."""
 
+    oldest: BoardEntry
     newest: BoardEntry
     rankings: Sequence[Ranking]  # one for each protocol, the fullest first
     weights: DimensionWeights  # of its dimensions; empty where the tests' points count
@@ -67,13 +74,16 @@ def current(entries: Iterable[BoardEntry]) -> list[BoardEntry]:
 
 
 def boards_of(entries: Sequence[BoardEntry], weights: DimensionWeights) -> list[Board]:
-    """Make the boards: first those with a contest, last those that rank nothing, newest first."""
+    """Make a board for each set of tests and scorers, the most informative first."""
     scored = (entry for entry in entries if entry.test_count and entry.is_a_result)
     alike = map_reduce(scored, lambda entry: (entry.prompts, entry.scoring))
     boards = [_board(own, weights) for own in alike.values()]
-    return sorted(
-        boards, key=lambda b: (min(2, b.rankings[0].ranked), b.newest.created), reverse=True
-    )
+    return sorted(boards, key=_prominence, reverse=True)
+
+
+def _prominence(board: Board) -> tuple[bool, bool, bool, int, datetime]:
+    ranked, tests = board.rankings[0].ranked, board.newest.test_count
+    return tests > 1, ranked > 0, ranked > 1, tests, board.newest.created
 
 
 def _board(entries: Sequence[BoardEntry], weights: DimensionWeights) -> Board:
@@ -100,7 +110,7 @@ def _board(entries: Sequence[BoardEntry], weights: DimensionWeights) -> Board:
         for protocol, own in by_protocol.items()
     ]
     rankings.sort(key=lambda ranking: (-ranking.ranked, len(ranking.protocol)))
-    return Board(newest, rankings, used)
+    return Board(by_age[0], newest, rankings, used)
 
 
 def _points(tests: Mapping[ItemKey, ScoredTest], weights: DimensionWeights) -> dict[ItemKey, float]:
@@ -167,6 +177,10 @@ class Refusal:
     a: BoardEntry
     b: BoardEntry
     reason: str
+
+    @property
+    def pair(self) -> str:
+        return f"{self.a.model} on {self.a.arm.engine.engine} and on {self.b.arm.engine.engine}"
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from markupsafe import Markup
 from more_itertools import map_reduce
@@ -11,12 +11,12 @@ from pydantic import JsonValue
 from whybench.analysis.core.differences import compare_setups
 from whybench.analysis.published import SideBySide
 from whybench.records.digest import digest
-from whybench.reports.blocks import Plot, PlotRow
-from whybench.reports.html.rendering import render
+from whybench.reports.blocks import Chart, Plot, PlotRow, Section, section
+from whybench.reports.html.rendering import render, render_report
+from whybench.reports.leaderboard import captions
 from whybench.reports.leaderboard.entries import BoardEntry
-from whybench.reports.leaderboard.rankings import Board, BoardRow, speeds_of
-from whybench.reports.report import brief_report
-from whybench.reports.sections.provenance import engine_text
+from whybench.reports.leaderboard.rankings import Board, BoardRow, HostSpeeds, speeds_of
+from whybench.reports.report import full_report
 from whybench.reports.sections.published import published_section
 from whybench.reports.shown import ShownRound
 from whybench.reports.wording import figure, span_text
@@ -32,6 +32,29 @@ class Damaged:
     cause: str
 
 
+@dataclass(frozen=True)
+class Standings:
+    """All that the leaderboard says, whether as a site or as Markdown."""
+
+    entries: Sequence[BoardEntry]  # the oldest first
+    boards: Sequence[Board]
+    sides: SideBySide
+    damaged: Sequence[Damaged]
+
+    @property
+    def headed_boards(self) -> list[tuple[str, Board]]:
+        return list(zip(captions.headings_of(self.boards), self.boards, strict=True))
+
+    @property
+    def hosts(self) -> list[HostSpeeds]:
+        return speeds_of(self.entries)
+
+    @property
+    def published(self) -> Section | None:
+        marks = {(entry.round.id, entry.arm.name): entry.marks for entry in self.entries}
+        return published_section(self.sides, marks)
+
+
 def page_of(folder: str, name: str) -> Markup:
     """Give a page's place in the site. A hash keeps apart names that a file's name would merge."""
     words = "-".join(re.findall(r"[a-z0-9]+", scrubbed(name).lower()))[:LONGEST_NAME]
@@ -40,29 +63,27 @@ def page_of(folder: str, name: str) -> Markup:
 
 
 def round_html(shown: ShownRound, entries: Sequence[BoardEntry]) -> str:
+    """Render a round's report, less the parts that take seconds: line charts and other rounds."""
+    report = full_report([shown], [])
+    sections = (
+        section(each.anchor, each.title, *(b for b in each.blocks if not isinstance(b, Chart)))
+        for each in report.sections
+    )
+    report = replace(report, change=None, sections=list(filter(None, sections)))
     models = list(dict.fromkeys(entry.model for entry in entries))
-    report = brief_report([shown])
-    return _render("round.html", "../", report=report, trials=None, shown=shown, models=models)
+    return render_report("round.html", report, **_helpers("../"), shown=shown, models=models)
 
 
-def overall_pages(
-    entries: Sequence[BoardEntry],
-    boards: Sequence[Board],
-    sides: SideBySide,
-    damaged: Sequence[Damaged],
-) -> Iterator[tuple[str, str]]:
-    """Yield each one's place and text."""
-    by_model = map_reduce(entries, lambda entry: entry.model)
+def overall_pages(standings: Standings) -> Iterator[tuple[str, str]]:
+    """Yield the place and the text of each model's history, and of the index."""
+    by_model = map_reduce(standings.entries, lambda entry: entry.model)
     for model, own in by_model.items():
         others = [entry for entry in reversed(own) if not entry.is_a_run]
-        html = _render("model.html", "../", model=model, histories=histories_of(own), others=others)
-        yield page_of("models", model), html
-    rounds = list(map_reduce(entries, lambda entry: entry.page).values())[::-1]
-    marks = {(entry.round.id, entry.arm.name): entry.marks for entry in entries}
-    published = published_section(sides, marks)
-    hosts = speeds_of(entries)
-    context = {"boards": boards, "hosts": hosts, "published": published, "damaged": damaged}
-    yield "index.html", _render("board.html", "", models=sorted(by_model), rounds=rounds, **context)
+        history = {"model": model, "histories": histories_of(own), "others": others}
+        yield page_of("models", model), render("model.html", None, **_helpers("../"), **history)
+    rounds = list(map_reduce(standings.entries, lambda entry: entry.page).values())[::-1]
+    context = {"standings": standings, "models": sorted(by_model), "rounds": rounds}
+    yield "index.html", render("board.html", None, **_helpers(""), **context)
 
 
 def rankings_json(boards: Sequence[Board]) -> list[JsonValue]:
@@ -96,9 +117,9 @@ def _standing_json(standing: BoardRow) -> JsonValue:
     }
 
 
-def _render(template: str, root: str, **context: object) -> str:
-    helpers = {"figure": figure, "span_text": span_text, "page_of": page_of, "engine": engine_text}
-    return render(template, None, root=Markup(root), Plot=Plot, Row=PlotRow, **helpers, **context)
+def _helpers(root: str) -> dict[str, object]:
+    wording = {"figure": figure, "span_text": span_text, "captions": captions}
+    return {"root": Markup(root), "page_of": page_of, "Plot": Plot, "Row": PlotRow, **wording}
 
 
 @dataclass(frozen=True)
@@ -112,7 +133,7 @@ class HistoryStep:
 def histories_of(entries: Sequence[BoardEntry]) -> list[list[HistoryStep]]:
     """Return a history for each setup, protocol and set of suites, the last one run first."""
     runs = sorted((e for e in entries if e.is_a_run), key=lambda entry: entry.created)
-    lines = map_reduce(runs, lambda entry: (entry.setup, entry.protocol, entry.suite_names))
+    lines = map_reduce(runs, lambda entry: entry.history)
     return [_steps(own) for own in sorted(lines.values(), key=lambda own: own[-1].created)][::-1]
 
 
@@ -130,13 +151,16 @@ def _steps(entries: Sequence[BoardEntry]) -> list[HistoryStep]:
 def _changes(before: BoardEntry, after: BoardEntry) -> Iterator[tuple[str, str]]:
     changed = compare_setups(before.arm, after.arm).changes
     if "engine" in changed:
-        yield "E", _from_to("engine", before.arm.engine.label, after.arm.engine.label, "rebuilt")
+        yield (
+            "E",
+            _from_to("engine", before.arm.engine.label, after.arm.engine.label, "was rebuilt"),
+        )
     if before.prompts != after.prompts:
-        yield "S", _from_to("suite", before.suites, after.suites, "has other tests")
+        yield "S", _from_to("suite", before.suites, after.suites, "has different tests")
     elif before.scoring != after.scoring:
-        yield "S", _from_to("suite", before.suites, after.suites, "is scored otherwise")
+        yield "S", _from_to("suite", before.suites, after.suites, "is graded differently")
     if "host" in changed:
-        yield "H", "another host or system"
+        yield "H", "another machine or operating system"
 
 
 def _from_to(what: str, old: str, new: str, if_named_alike: str) -> str:

@@ -17,8 +17,8 @@ from whybench.units import count, format_bytes, listed, spell
 LONGEST_VALUE = 300
 MAX_OPEN_TABLES = 3
 STATES = (
-    "Requested is what was asked for, and sent adds whybench's defaults. Effective is what the "
-    "engine reports. Verified is what a probe proved, where one was run."
+    "Requested is what you asked for. Sent includes whybench's defaults. Effective is what the "
+    "engine says it used. Verified says whether a test request showed that the setting works."
 )
 
 
@@ -46,14 +46,18 @@ def provenance_section(arms: Sequence[ShownArm]) -> Section | None:
         [arm.label, *(own.get(name, "default") for name in varied)]
         for arm, own in zip(arms, factors, strict=True)
     ]
-    differs = Table("What differs", ["Arm", *varied], apart, folded=len(arms) > MAX_OPEN_ROWS)
-    note = "Brackets hold the start of a SHA-256 of the content."
+    differs = Table(
+        "What differs between the arms", ["Arm", *varied], apart, folded=len(arms) > MAX_OPEN_ROWS
+    )
+    note = "The code in brackets identifies the content: it is the start of its SHA-256."
     return section(
         "provenance",
-        "What produced it",
+        "What produced these results",
         at_most_a_page(merge_statements(failures, len(arms))),
         differs if varied else None,
-        Table("What all share" if arms[1:] else "Factors", ["Factor", "Value"], shared, note),
+        Table(
+            "What all arms share" if arms[1:] else "The setup", ["Factor", "Value"], shared, note
+        ),
     )
 
 
@@ -100,7 +104,10 @@ def _factors(arm: ShownArm) -> dict[str, str]:
         )
     if not arm.record.is_imported:
         orders = ", ".join(design.orders)
-        factors["plan"] = f"{orders}; {count(design.repeats, 'repeat')}; seed {design.seed}"
+        factors["plan"] = f"order: {orders}; {count(design.repeats, 'repeat')}; seed {design.seed}"
+    if arm.record.graded_by_person:
+        own = sum(trial.scorer_grade is not None for trial in arm.trials)
+        factors["grades"] = f"graded by a person: {own:,} of {count(len(arm.trials), 'trial')}"
     credited = [suite for suite in arm.record.suites if suite.credit]
     factors |= {f"data of {s.name}": f"{s.credit}. {s.source or ''}".strip() for s in credited}
     return factors

@@ -16,7 +16,7 @@ from whybench.units import count
 
 MAX_ROWS = 40
 MAX_COLUMNS = 32
-ZEROS = {"stalled": "S", "unparsed": "?"}
+ZEROS = {"stalled": ("S", "ran out of tokens"), "unparsed": ("?", "no answer could be read")}
 NOT_RUN = HeatCell("none", "", "not run")
 MAX_POINTS = 30
 TrialValue = Callable[[Trial], float | None]
@@ -24,6 +24,7 @@ TrialValue = Callable[[Trial], float | None]
 
 @dataclass(frozen=True)
 class _Column:
+    arm: int  # its place in the report, from 1
     passes: Sequence[int]
     trials: dict[str, list[Trial]]  # by test
 
@@ -34,29 +35,30 @@ class _Column:
 
 def heat_map(arms: Sequence[ShownArm]) -> HeatMap | None:
     room = max(1, MAX_COLUMNS // len(arms))
-    by_arm = [(arm.label, own) for arm in arms if (own := _columns(arm, room))]
+    by_arm = [(a.label, own) for at, a in enumerate(arms, 1) if (own := _columns(a, at, room))]
     columns = [column for _, own in by_arm for column in own]
     if len(columns) < 2:
         return None
     reached = {test for column in columns for test in column.trials}
     planned = (arm.record.test_name(key) for arm in arms for key in arm.record.tests_by_key())
     tests = [test for test in dict.fromkeys(planned) if test in reached]
-    notes = []
+    notes = ["A pass is one run through the tests. Select a cell to read its replies."]
     if tests[MAX_ROWS:]:
         notes.append(f"Of {len(tests):,} tests, these are the {MAX_ROWS} whose score varied most.")
         tests = sorted(tests, key=lambda test: -_variance(test, columns))[:MAX_ROWS]
     if (widest := max(len(column.passes) for column in columns)) > 1:
         notes.append(f"A column marked + is the mean of up to {count(widest, 'pass')} of its arm.")
     return HeatMap(
-        "Every test in every pass" if not notes else "Tests by pass",
+        "Tests by pass" if notes[1:] else "Every test in every pass",
         groups=[(label, len(own)) for label, own in by_arm] if arms[1:] else [],
         columns=[column.label for column in columns],
+        sources=[(column.arm, column.passes) for column in columns],
         rows=[(test, [_cell(column.trials.get(test)) for column in columns]) for test in tests],
         note=" ".join(notes),
     )
 
 
-def _columns(arm: ShownArm, room: int) -> list[_Column]:
+def _columns(arm: ShownArm, place: int, room: int) -> list[_Column]:
     names = {
         key: arm.record.test_name(key)
         for key, test in arm.record.tests_by_key().items()
@@ -65,7 +67,7 @@ def _columns(arm: ShownArm, room: int) -> list[_Column]:
     trials = [trial for trial in arm.trials if trial.test_key in names]
     passes = sorted({trial.pass_number for trial in trials})
     size = max(1, math.ceil(len(passes) / room))
-    columns = [_Column(own, defaultdict(list)) for own in chunked(passes, size)]
+    columns = [_Column(place, own, defaultdict(list)) for own in chunked(passes, size)]
     column_of = {number: column for column in columns for number in column.passes}
     for trial in trials:
         column_of[trial.pass_number].trials[names[trial.test_key]].append(trial)
@@ -83,9 +85,9 @@ def _cell(trials: Sequence[Trial] | None) -> HeatCell:
         return NOT_RUN
     outcomes = {trial.outcome for trial in trials}
     if not (scores := [trial.score for trial in trials if trial.score is not None]):
-        return HeatCell("out", "!", f"left out: {', '.join(sorted(outcomes))}")
+        return HeatCell("out", "!", f"not scored: {', '.join(sorted(outcomes))}")
     if len(outcomes) == 1 and (outcome := trials[0].outcome) in ZEROS:
-        return HeatCell("zero", ZEROS[outcome], outcome)
+        return HeatCell("zero", *ZEROS[outcome])
     mean = fmean(scores)
     if mean in (0, 1):
         return HeatCell("h4", "✓", "right") if mean else HeatCell("h0", "·", "wrong")
@@ -123,9 +125,12 @@ def _chart(
     ticks = {"tickMinStep": 1, "format": ",d", "tickCount": min(last, 8)}
     x = vega.quantity("x", "position in the pass", scale={"domain": [1, last]}, axis=ticks)
     y = vega.quantity("y", unit, scale={"domain": [-reach, reach], "nice": True})
-    notes = ["Each test's own level is taken out."]
+    notes = [
+        "Each trial is compared with the mean of its own test, so a flat line means that order "
+        "made no difference."
+    ]
     if width > 1:
-        notes.append(f"A point is the mean of {width} positions.")
+        notes.append(f"Each point is the mean of {width} positions.")
     return vega.line_chart(title, lines, x, y, notes, vega.rule_at_zero())
 
 

@@ -91,7 +91,7 @@ def timeline_chart(shown: ShownRound, title: str) -> Chart | None:
     if not shown.arms[1:]:
         return Chart(title, specs, note=" ".join(notes))
     if 0 < len(speeds) < len(shown.arms):
-        notes.append(f"Speed is drawn for {len(speeds)} of {len(shown.arms)} arms.")
+        notes.append(f"Speed is drawn for only {len(speeds)} of {len(shown.arms)} arms.")
     return Chart(title, specs, list(speeds), " ".join(notes))
 
 
@@ -186,12 +186,13 @@ def _notes(
     clock: _Clock, series: Mapping[TimelinePanel, Series], lanes: Mapping[str, list[float]]
 ) -> Iterator[str]:
     starts, restarts = len(lanes["starts"]), len(lanes["restarts"])
-    yield f"{format_duration(clock.seconds)} in all, with {count(starts, 'start')} of an engine"
+    yield f"The round took {format_duration(clock.seconds)},"
+    yield f"with {count(starts, 'start')} of an engine"
     yield f"and {count(restarts, 'unplanned restart') if restarts else 'no unplanned restart'}."
     if 0 < starts <= MAX_STARTS:
-        yield "Dotted lines are starts" + ("; solid ones, restarts." if restarts else ".")
+        yield "Dotted lines mark starts" + (", and solid lines mark restarts." if restarts else ".")
     if clock.step_s > 2:
         step = format_duration(clock.step_s)
-        yield f"A point covers {step}: peaks of memory and temperature, and means of the rest."
+        yield f"Each point covers {step}. Memory and temperature are peaks; the rest are means."
     if missing := [p.what for p in PANELS if p not in series and p.what != "GPU memory"]:
         yield f"Not measured: {listed(missing)}."
