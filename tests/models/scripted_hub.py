@@ -21,6 +21,8 @@ class ScriptedHub(ThreadingHTTPServer):
         self.gated = False
         self.downloaded = []
         self.serves_ranges = True
+        self.may_send = threading.Event()  # a download waits while this is clear
+        self.may_send.set()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.005], daemon=True).start()
@@ -70,6 +72,7 @@ class Handler(BaseHTTPRequestHandler):
             first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
             self.reply(206, content[first : last + 1])
         elif isinstance(content, bytes):
+            self.server.may_send.wait()
             self.server.downloaded.append(name)
             self.reply(200, content, **headers)
         else:

@@ -10,12 +10,17 @@ import pytest
 
 from tests.models.samples import Watcher, no_tools, write_4bit, write_folder, write_gguf
 from whybench.errors import BadInput, WhybenchError
+from whybench.execute.provision import Provisioner
+from whybench.host import describe_host
+from whybench.models import build
 from whybench.models.build import stage
 from whybench.models.choose import choose
 from whybench.models.disk_space import confirm_space
 from whybench.models.locate import locate
 from whybench.models.obtain import is_built, obtain
 from whybench.progress import Progress
+from whybench.system.installs.cache import cache_folder
+from whybench.workflows.request import request_from_flags
 
 
 def chosen(path, format, quant, **options):
@@ -195,3 +200,25 @@ def test_other_models_builds_keep_the_names_that_they_had_in_format_1(tmp_path):
     (tmp_path / "cache" / "models" / "gguf-Q8_0-629-5d5c0ac21b633ec3").mkdir(parents=True)
     assert is_built(plain, Progress())
     assert not is_built(replace(plain, portable=True), Progress())
+
+
+@pytest.mark.parametrize("quants", ["Q4_0,Q5_0,Q6_K", "Q4_0,BF16"])
+def test_the_quants_of_one_model_share_one_conversion(lab, monkeypatch, quants):
+    sample, calls = (
+        write_gguf(lab.folder / "sample.gguf", [("BF16", 2)], "BF16"),
+        lab.folder / "calls",
+    )
+    script = f'echo "$3" >> "{calls}"; cp "{sample}" "$5"'
+    monkeypatch.setattr(build, "converter_command", lambda *_, **__: ["sh", "-c", script, "sh"])
+    engine = lab.named_build("b")[1]
+    quantizer(lab.folder / "b")
+    for name in "mn":
+        write_folder(lab.folder / name, name=name)
+    flags = {"engine": engine, "vary": [f"quant={quants}", "model=m,n"]}
+    request = request_from_flags(flags, Progress())
+
+    arms = Provisioner(request, describe_host(), Progress()).subjects()
+
+    assert calls.read_text().split() == ["bf16", "bf16"]
+    assert [arm.spec for arm in arms] == list(request.config.arms)
+    assert {Path(arm.load.model).parent for arm in arms} == set(cache_folder("models").iterdir())

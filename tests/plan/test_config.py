@@ -98,3 +98,22 @@ def test_a_name_that_every_arm_would_have_is_dropped(config):
 def test_a_launch_command_stays_out_of_the_name_of_its_arm(config):
     arms = "arms: [{launch: 'serve {port} --pw a'}, {launch: 'serve {port} --pw b'}]"
     assert names(config(arms)) == ["launch=1", "launch=2"]
+
+
+@pytest.mark.parametrize(
+    "text", ["[--rope-freq-base,1000]", "[--rope-freq-base, '1000']", '["--rope-freq-base", 1000]']
+)
+def test_engine_args_may_be_written_as_a_list(text):
+    settings = stack([from_flags({"set": [f"engine_args={text}"]})]).arms[0].settings
+    assert settings.engine_args == ("--rope-freq-base", "1000")
+
+
+def test_a_list_to_vary_may_have_brackets_and_no_quotes():
+    arms = stack([from_flags({"vary": ["quant=[Q4_0,Q8_0]"]})]).arms
+    assert [arm.quant for arm in arms] == ["Q4_0", "Q8_0"]
+
+
+@pytest.mark.parametrize("text", ["engine_args=[--a,1", "engine_args=[--a,'1]", "stop=[END,Q:]"])
+def test_a_list_that_cannot_be_read_is_refused_with_an_example(text):
+    with pytest.raises(BadInput, match="Write it like"):
+        from_flags({"set": [text]})

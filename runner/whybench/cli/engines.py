@@ -48,10 +48,12 @@ def install_command(
     Example: whybench engine install llama.cpp@8646
     """
     from whybench.reports.terminal.engines import installed_text
+    from whybench.store.running import shown_in_status
     from whybench.workflows.engines import install_engine
 
     path = request_of(context, "engine").config.options.lock
-    build, bare_pin = install_engine(engine, path, terminal)
+    with shown_in_status(terminal, "engine install", name=engine) as job:
+        build, bare_pin = install_engine(engine, path, job)
     emit(
         {"lock": str(path), "engine": engine, "build": build}
         if json

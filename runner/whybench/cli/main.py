@@ -11,7 +11,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from whybench.cli import engines, fleet, suites
+from whybench.cli import engines, fleet, housekeeping, suites
 from whybench.cli.bisect import bisect_command
 from whybench.cli.checks import doctor_command, verify_command
 from whybench.cli.exchange import archive_command, export_command, import_command
@@ -34,6 +34,7 @@ app.command("resume")(resume_command)
 app.command("rescore")(rescore_command)
 app.command("show")(show_command)
 app.command("list")(list_command)
+app.command("status")(housekeeping.status_command)
 app.command("explain")(explain_command)
 app.command("gate")(gate_command)
 app.command("bisect")(bisect_command)
@@ -46,6 +47,7 @@ app.command("verify")(verify_command)
 app.command("doctor")(doctor_command)
 app.add_typer(suites.app, name="suite")
 app.add_typer(engines.app, name="engine")
+app.add_typer(housekeeping.cache, name="cache")
 app.add_typer(fleet.app, name="fleet")
 
 

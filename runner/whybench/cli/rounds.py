@@ -105,9 +105,12 @@ def rescore_command(
 
     Example: whybench rescore monday --suite ops-v4.yaml
     """
+    from whybench.store.running import shown_in_status
     from whybench.workflows.rescore import rescore_round
 
-    _end_with(api.RoundResult(rescore_round(reference, flags_of(context), terminal)), json)
+    flags = flags_of(context)
+    with shown_in_status(terminal, "rescore", results_folder(results), flags.get("name")) as job:
+        _end_with(api.RoundResult(rescore_round(reference, flags, job)), json)
 
 
 def show_command(

@@ -164,7 +164,7 @@ class _Runner:
         if not may_run(positions[0]):
             return
         runnable = self.runnables[planned.arm].with_placebo(planned.placebo)
-        arm = f", {planned.arm}" if self.record.arms[1:] else ""
+        arm = f", {self.record.label_of(planned.arm)}" if self.record.arms[1:] else ""
         where = f"pass {planned.number}/{len(self.record.passes)} ({planned.order}{arm})"
         self._stand(where=where, doing="starting the engine")
         if not self._supervisor.hand_over(runnable, planned):

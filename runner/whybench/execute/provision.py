@@ -3,8 +3,8 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from whybench.engines.protocol import UnknownArchitecture
 from whybench.errors import BadInput, Interrupted, WhybenchError
 from whybench.execute.first_start import ProvisionedArm
 from whybench.execute.pins import PinResolver
+from whybench.models.build import CONVERTER_WRITES, Unquantised
 from whybench.models.choose import WeightsChoice, choose
 from whybench.models.converter import gguf_architecture
 from whybench.models.disk_space import confirm_space
@@ -52,6 +53,7 @@ class Provisioner:
         self._progress = progress
         self._locate_once = cache(locate)
         self._engines: dict[tuple[str, str], ManagedEngine] = {}
+        self._unquantised = Unquantised()
         self._checked: set[object] = set()
         saved = request.inherited.arms if request.inherited and request.allows_missing_arms else ()
         self._recorded = {arm.name: arm for arm in saved}
@@ -74,10 +76,11 @@ class Provisioner:
                     with needs.start(Load(spec.model), spec.settings, Path(os.devnull)):
                         pass  # a server that is gone must not end the other arms
         ready = {}
-        for spec, needs in self._arms:
-            if spec.name not in self._lost:
-                with self._or_lost(spec):
-                    ready[spec.name] = self._subject(spec, needs)
+        with closing(self._unquantised):
+            for spec, needs in _in_build_order(self._arms):
+                if spec.name not in self._lost:
+                    with self._or_lost(spec):
+                        ready[spec.name] = self._subject(spec, needs)
         return [ready.get(spec.name) or self._lost[spec.name] for spec in self._specs]
 
     @contextmanager
@@ -162,7 +165,14 @@ class Provisioner:
         trust = self.options.trust_remote_code
         tools = partial(self._tools, engine, spec)
         pinned = self.pins.built_sha256(name, spec.name, choice)
-        model = obtain(choice, tools, self._progress, trust_remote_code=trust, pinned_sha256=pinned)
+        model = obtain(
+            choice,
+            tools,
+            self._progress,
+            trust_remote_code=trust,
+            pinned_sha256=pinned,
+            unquantised=self._unquantised,
+        )
         self.pins.hold_weights(name, spec.name, choice.source, model.weights)
         if model.weights.quant_note:
             self._progress.note(f"{model.weights.name}: {model.weights.quant_note}")
@@ -172,6 +182,20 @@ class Provisioner:
         """Return the build tools. llama-cpp-python has no quantiser, so it borrows llama.cpp's."""
         builder = _default_engine(engine.format)
         return (engine if engine.build.engine == builder else self._engine(builder, spec)).tools
+
+
+def _in_build_order(
+    arms: Sequence[tuple[ArmSpec, Needs | Attached]],
+) -> list[tuple[ArmSpec, Needs | Attached]]:
+    """Put a model's quants together, the unquantised one first, so that they share a conversion."""
+    models = [spec.model for spec, _ in arms]
+
+    def place(arm: tuple[ArmSpec, Needs | Attached]) -> tuple[int, bool]:
+        spec, needs = arm
+        is_direct = isinstance(needs, Needs) and needs.model.quant in CONVERTER_WRITES
+        return models.index(spec.model), not is_direct
+
+    return sorted(arms, key=place)
 
 
 def _default_engine(weights_format: str | None) -> str:

@@ -7,7 +7,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
@@ -49,6 +49,7 @@ from whybench.progress import Progress
 from whybench.records.round import ArmSpec, Host
 from whybench.records.settings import Record
 from whybench.store.lockfile import Lock, LockFile, ModelPin, Pins
+from whybench.store.running import shown_in_status
 from whybench.units import format_bytes
 
 STOP_LIMIT_S = 30
@@ -60,8 +61,12 @@ def carry_out(order: Job, scratch: Path, reporter: Reporter) -> Record:
     reporter.agrees = context.switches["yes"]
     if isinstance(job, CapabilityQuery):
         return report_capabilities(context, host, scratch)
-    executor = LocalExecutor(WorkerProvisioner(context, host, scratch, reporter), reporter)
-    with executor.open(), stay_awake(reporter), scratch_log() as log:
+    with ExitStack() as stack:
+        progress = stack.enter_context(shown_in_status(reporter, "fleet worker"))
+        executor = LocalExecutor(WorkerProvisioner(context, host, scratch, progress), progress)
+        stack.enter_context(executor.open())
+        stack.enter_context(stay_awake(progress))
+        log = stack.enter_context(scratch_log())
         if isinstance(job, RunJob):
             check_same_runner(
                 job.record.but(host=context.inherited and context.inherited.arms[0].host), host
@@ -73,8 +78,8 @@ def carry_out(order: Job, scratch: Path, reporter: Reporter) -> Record:
                 return RunResult(finished=executor.measure(job.record, writer, limits))
         subjects = executor.provision()
         if isinstance(job, FillJob):
-            return FillResult(suites=with_long_prompts(subjects, job.suites, host, log, reporter))
-        arms = executor.verify(_run_preflight(job, subjects, host, log, reporter), log)
+            return FillResult(suites=with_long_prompts(subjects, job.suites, host, log, progress))
+        arms = executor.verify(_run_preflight(job, subjects, host, log, progress), log)
     pins = Pins(engines=executor.lock.engines, models=executor.lock.models)
     return PrepareResult(arms=[arm.but(host=host) for arm in arms], pins=pins)
 

@@ -185,7 +185,7 @@ def _unfinished_builds() -> Iterator[Concern]:
                 yield Concern(
                     kind="leftover",
                     what="A model's build was cut short, and its files take up disk space.",
-                    remedy=f"Delete them: rm -r {shlex.quote(str(folder))}",
+                    remedy=f"Delete them: whybench cache prune {shlex.quote(folder.name)}",
                 )
 
 

@@ -8,6 +8,8 @@ another repository.
 
 import json
 import os
+import shutil
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,7 @@ from whybench.models.converter import converter_command
 from whybench.models.quants import MLX_BITS, MLX_DTYPES, MXFP4_BF16
 from whybench.models.safetensors import has_mtp_tensors
 from whybench.progress import Progress
+from whybench.system.installs.cache import UNFINISHED, cache_folder, mark_in_use
 from whybench.system.process import run_tool
 
 GGUF_NAME = "model.gguf"
@@ -26,16 +29,57 @@ CONVERTER_WRITES = {"F32": "f32", "F16": "f16", "BF16": "bf16", "Q8_0": "q8_0", 
 NAMING_CODE = ("config.json", "tokenizer_config.json")
 
 
+class Unquantised:
+    """Keeps the latest unquantised GGUF until it is closed, for the model's further quants."""
+
+    def __init__(self) -> None:
+        self._files: dict[object, Path] = {}
+        self._scratch: Path | None = None
+
+    def offer(self, choice: WeightsChoice, path: Path) -> None:
+        self._files[choice.source.folder, choice.portable] = path
+
+    def get(self, choice: WeightsChoice, convert: Callable[[Path], Path]) -> Path:
+        """Return the model's file. If there is none, `convert` makes it in a scratch folder."""
+        if not (path := self._files.get((choice.source.folder, choice.portable))):
+            self.close()  # the disk was checked for one such file at a time
+            folder = tempfile.mkdtemp(prefix=UNFINISHED, dir=cache_folder("models"))
+            self._scratch = mark_in_use(Path(folder))
+            self.offer(choice, path := convert(self._scratch))
+        return path
+
+    def close(self) -> None:
+        self._files.clear()
+        if self._scratch:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+
 @dataclass(frozen=True)
 class Builder:
     choice: WeightsChoice
     tools: Callable[[], Path]  # gives the folder of `llama-quantize`, or of mlx-lm's `python`
     progress: Progress
     trust_remote_code: bool
+    unquantised: Unquantised | None = None
 
     def build(self, scratch: Path) -> Path:
         """Return a folder within `scratch` that holds the model."""
         return self._gguf(scratch) if self.choice.format == "gguf" else self._mlx(scratch)
+
+    def share(self, built: Path) -> None:
+        """Let further quants start from this build, if it is the model's unquantised GGUF."""
+        choice = self.choice
+        if (
+            self.unquantised
+            and choice.converts
+            and CONVERTER_WRITES.get(choice.quant) == self._dtype
+        ):
+            self.unquantised.offer(choice, built / GGUF_NAME)
+
+    @property
+    def _dtype(self) -> str:
+        config = self.choice.source.config
+        return (config and config.dtype) or "auto"
 
     def _gguf(self, scratch: Path) -> Path:
         choice, result = self.choice, scratch / "result" / GGUF_NAME
@@ -46,11 +90,15 @@ class Builder:
             self._convert(CONVERTER_WRITES[choice.quant], result, scratch)
         else:
             tools = self.tools()  # an engine that cannot be had should fail before the slow step
-            unquantised = scratch / "unquantised.gguf"
-            dtype = choice.source.config and choice.source.config.dtype
-            self._convert(dtype or "auto", unquantised, scratch)
-            self._quantize(unquantised, result, tools)
+            shared, convert = self.unquantised, self._convert_unquantised
+            self._quantize(
+                shared.get(choice, convert) if shared else convert(scratch), result, tools
+            )
         return result.parent
+
+    def _convert_unquantised(self, scratch: Path) -> Path:
+        self._convert(self._dtype, result := scratch / "unquantised.gguf", scratch)
+        return result
 
     def _convert(self, kind: str, result: Path, scratch: Path) -> None:
         choice, config = self.choice, self.choice.source.config
@@ -59,7 +107,8 @@ class Builder:
         if choice.portable and config and not has_mtp_tensors(choice.weight_paths, config):
             flags.append("--no-mtp")  # fine-tuning drops those tensors, and keeps the config
         staged = stage(choice, scratch, trust_remote_code=self.trust_remote_code)
-        with self.progress.step(f"Converting {choice.source.name} to GGUF (once)"):
+        target = "GGUF" if kind == "auto" else f"GGUF {kind.upper()}"
+        with self.progress.step(f"Converting {choice.source.name} to {target} (once)"):
             staged.run(
                 [*converter, staged.folder, *flags],
                 job=f"convert {choice.source.name} to GGUF",

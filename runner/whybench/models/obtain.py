@@ -3,11 +3,10 @@
 import shutil
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from whybench.errors import BadInput, Interrupted, WhybenchError
-from whybench.models.build import GGUF_NAME, Builder
+from whybench.models.build import GGUF_NAME, Builder, Unquantised
 from whybench.models.choose import WeightsChoice
 from whybench.models.config import SAMPLING_KEYS, read_config, read_json, sampling_in
 from whybench.models.converter import CONVERTER_VERSION
@@ -20,7 +19,13 @@ from whybench.models.tensors import Contents
 from whybench.progress import Progress
 from whybench.records.digest import digest
 from whybench.records.round import Weights
-from whybench.system.installs.cache import building, cache_folder, file_sha256
+from whybench.system.installs.cache import (
+    UNFINISHED,
+    building,
+    cache_folder,
+    file_sha256,
+    mark_in_use,
+)
 
 # Factors of their own, with hashes of their own.
 NOT_WEIGHTS = (GENERATION_CONFIG, "chat_template.jinja", "chat_template.json")
@@ -41,14 +46,19 @@ def obtain(
     *,
     trust_remote_code: bool = False,
     pinned_sha256: str | None = None,
+    unquantised: Unquantised | None = None,
 ) -> LocalModel:
     """Download and build a model, as far as the cache lacks it.
 
     `tools` gives the folder of `llama-quantize` or mlx-lm's `python`, if a build needs it.
     `pinned_sha256` is the hash that a conversion had before. Pins of format 1 may be of the
     converter's own layout and do not say so, so both layouts are tried.
+    `unquantised` lets several quants of one model share a conversion.
     """
-    make = partial(_obtain, tools=tools, progress=progress, trust_remote_code=trust_remote_code)
+
+    def make(layout: WeightsChoice) -> LocalModel:
+        return _obtain(Builder(layout, tools, progress, trust_remote_code, unquantised))
+
     if not (choice.portable and pinned_sha256):
         return make(choice)
     layouts = [choice, replace(choice, portable=False)]
@@ -62,9 +72,12 @@ def obtain(
     return make(choice)  # for the caller to refuse, with both hashes
 
 
-def _obtain(
-    choice: WeightsChoice, tools: Callable[[], Path], progress: Progress, trust_remote_code: bool
-) -> LocalModel:
+def _obtain(builder: Builder) -> LocalModel:
+    choice, progress, trust_remote_code = (
+        builder.choice,
+        builder.progress,
+        builder.trust_remote_code,
+    )
     source = choice.source
     if not trust_remote_code:
         _refuse_own_architecture(choice)
@@ -76,8 +89,8 @@ def _obtain(
     if choice.builds:
         choice = _checked_for_quantisation(choice, _read(folder, names))
         source_sha256 = _sha256(folder, names, progress)
-        folder = _build_once(Builder(choice, tools, progress, trust_remote_code), code)
-        names = safetensors_model_among([path.name for path in folder.iterdir()]) or (GGUF_NAME,)
+        folder = _build_once(replace(builder, choice=choice), code)
+        names = _built_files(folder)
     contents = _read(folder, names)
     quant, note = _quant_and_note(choice, contents)
     generation = source.folder / GENERATION_CONFIG if GENERATION_CONFIG in choice.files else None
@@ -99,6 +112,15 @@ def _obtain(
         generation_config_sha256=file_sha256(generation, progress) if generation else None,
     )
     return LocalModel(folder / names[0] if choice.format == "gguf" else folder, weights)
+
+
+def _built_files(folder: Path) -> tuple[str, ...]:
+    return safetensors_model_among([path.name for path in folder.iterdir()]) or (GGUF_NAME,)
+
+
+def built_sha256(folder: Path, progress: Progress) -> str:
+    """Return the hash under which a lock file pins the model that was built in this folder."""
+    return _sha256(folder, _built_files(folder), progress)
 
 
 def _refuse_own_architecture(choice: WeightsChoice) -> None:
@@ -167,16 +189,17 @@ def _build_once(builder: Builder, code: tuple[str, ...]) -> Path:
     name = _name(choice, progress)
     if code:
         name += f"-{digest(file_hashes(choice.source.folder, code, progress))[:8]}"
-    folder = cache_folder("models") / name
+    folder = mark_in_use(cache_folder("models") / name, f"{choice.source.name} {choice.quant}")
     with building(name, progress):
         if not folder.exists():
-            scratch = cache_folder("models") / f"unfinished-{name}"
+            scratch = cache_folder("models") / f"{UNFINISHED}{name}"
             shutil.rmtree(scratch, ignore_errors=True)
             scratch.mkdir()
             try:
                 builder.build(scratch).rename(folder)
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
+    builder.share(folder)
     return folder
 
 

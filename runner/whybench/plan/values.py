@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -104,7 +106,8 @@ def split_list(raw: object) -> list[object]:
     if isinstance(raw, str):
         parsed = _from_json(raw)
         if not isinstance(parsed, list):
-            return [part.strip() for part in raw.split(",")]
+            in_brackets = re.fullmatch(r"\[([^][]*,[^][]*)\]", raw)  # a shell took its quotes away
+            return [part.strip() for part in (in_brackets[1] if in_brackets else raw).split(",")]
         return [Quoted(item) if isinstance(item, str) else json.dumps(item) for item in parsed]
     return list(raw) if isinstance(raw, list) else [raw]
 
@@ -130,15 +133,38 @@ def _parse_setting(key: str, raw: object, origin: Origin) -> object:
             return {"off": "none", "false": "none"}.get(raw) or origin.anchored(raw)
         case "stop":
             listed = _from_json(raw)
+            if listed == raw and not isinstance(raw, Quoted) and re.fullmatch(r"\[.+,.+\]", raw):
+                raise origin.refuse(
+                    "stop looks like a list, but its texts are not in quotes.",
+                    """Write it like 'stop=["END", "Q:"]', with the single quotes.""",
+                )
             return listed if isinstance(listed, list) else [raw.replace("\\n", "\n")]
         case "prompt_template":
             return raw.replace("\\n", "\n")
+        case "engine_args" if raw.lstrip().startswith("["):
+            return _bracketed_arguments(raw.strip(), origin)
         case "engine_args":
             try:
                 return shlex.split(raw)
             except ValueError as error:
                 raise origin.refuse(f"engine_args: {error}.", "Close the quote.") from None
     return str(raw)
+
+
+def _bracketed_arguments(text: str, origin: Origin) -> list[str]:
+    """Read ["--flag", 1], or [--flag,1] as a shell leaves it after taking the quotes away."""
+    items = _from_json(text)
+    if isinstance(items, list):
+        return [item if isinstance(item, str) else json.dumps(item) for item in items]
+    lexer = shlex.shlex(text[1:-1], posix=True)
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = ", \t\n", True, ""
+    with suppress(ValueError):
+        if text.endswith("]"):
+            return list(lexer)
+    raise origin.refuse(
+        "engine_args has a bracket or a quote that is not closed.",
+        "Write it like engine_args='--rope-freq-base 1000'.",
+    )
 
 
 def _infer_types(raw: object) -> object:

@@ -1,7 +1,8 @@
 """Finding saved rounds by the names that users give them."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -15,6 +16,7 @@ from whybench.progress import Progress
 from whybench.records.arm_labels import arms_matching
 from whybench.records.round import Kind, LoadedRound, Round
 from whybench.store.rounds import ID_TIME, ROUND_FILE, TRIALS_FILE, SavedRound, round_id
+from whybench.store.running import RunningJob, running_jobs
 
 LATEST = re.compile(r"latest(?:~(\d+))?")
 HEAD_BYTES = 4096  # of a round.json, which begins with its id, name, kind and time
@@ -96,13 +98,33 @@ def find_round(results: Path, reference: str, progress: Progress) -> tuple[Saved
         (reference[: colon.start()], reference[colon.end() :])
         for colon in re.finditer(":", reference)
     ]
+    preparing = _being_prepared(results, [name for name, _ in splits])
     for name, arm in splits:
         if saved := _find_by_name(results, name, progress):
+            if preparing:
+                progress.warn(f"This is {saved.record.id}. A newer round is still being prepared.")
             return saved, None if arm is None else _find_arm(saved.record, arm)
+    if preparing:
+        step = preparing.describe_step()
+        raise BadInput(
+            f"The round '{reference}' is still being prepared, and has no results yet."
+            + f" Now: {step}." * bool(step),
+            "`whybench status` shows how far it is.",
+        )
     raise BadInput(
         f"There is no round '{reference}' in {results}.",
         "`whybench list` names the saved rounds, and --results DIR looks in another folder.",
     )
+
+
+def _being_prepared(results: Path, names: Sequence[str]) -> RunningJob | None:
+    """Return the job that is about to save a round under one of these names."""
+    for job in running_jobs():
+        is_new = job.command == "round" and not job.round and job.pid != os.getpid()
+        is_meant = any(n == "latest" or (n and (job.name or "").startswith(n)) for n in names)
+        if is_new and is_meant and job.results == str(results.resolve()):
+            return job
+    return None
 
 
 def _find_arm(record: Round, text: str) -> str:

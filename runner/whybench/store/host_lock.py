@@ -15,13 +15,17 @@ DEFAULT_LOCK = "/tmp/whybench-host.lock"
 _is_held = ContextVar("is_held", default=False)
 
 
+def host_lock_path() -> str:
+    return os.environ.get("WHYBENCH_HOST_LOCK") or DEFAULT_LOCK
+
+
 @contextmanager
 def alone_on_host(progress: Progress) -> Iterator[None]:
     """Hold the host's lock, unless the caller already does. The kernel drops it if we die."""
     if _is_held.get():
         yield
         return
-    descriptor = _open(os.environ.get("WHYBENCH_HOST_LOCK") or DEFAULT_LOCK)
+    descriptor = _open(host_lock_path())
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

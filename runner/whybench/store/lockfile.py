@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,8 +12,10 @@ from whybench.errors import BadInput, Untrusted
 from whybench.files.saving import check_writable, parse_versioned, write_whole
 from whybench.files.text import read_text
 from whybench.progress import Progress
+from whybench.records.digest import digest
 from whybench.records.round import Build, Host, Weights, WeightsFormat
 from whybench.records.settings import Record
+from whybench.system.installs.cache import cache_folder
 from whybench.units import listed
 
 LOCK_FORMAT = 1
@@ -49,6 +51,18 @@ def read_lock(path: Path) -> LockFile:
         return LockFile()
     remedy = "Restore it from a copy, or delete it to pin afresh."
     return parse_versioned(LockFile, read_text(path), str(path), LOCK_FORMAT, remedy)
+
+
+def known_locks() -> list[Path]:
+    """Return the lock files that have been used with this cache, and still exist."""
+    paths = (link.readlink() for link in cache_folder("lock-files").iterdir() if link.is_symlink())
+    return [path for path in paths if os.path.isfile(path)]  # noqa: PTH113 (it never raises)
+
+
+def _make_known(lock: Path) -> None:
+    """Tell `cache prune` of a lock file, so that its pins are spared from any folder."""
+    with suppress(OSError, BadInput):  # it is known already, or there is no cache to prune
+        (cache_folder("lock-files") / digest(ascii(lock.resolve()))).symlink_to(lock.resolve())
 
 
 class Lock:
@@ -110,6 +124,8 @@ class Lock:
             path.unlink(missing_ok=True)
 
     def save(self, progress: Progress) -> None:
+        if self.engines or self.models:
+            _make_known(self.path)
         engines = _changed_pins(self.engines, self._saved.engines)
         models = _changed_pins(self.models, self._saved.models)
         datasets = _changed_pins(self.datasets, self._saved_datasets)

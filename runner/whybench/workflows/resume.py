@@ -11,10 +11,12 @@ from whybench.execute.deadline import cut_off_at
 from whybench.execute.executor import check_same_runner
 from whybench.execute.graders import GraderSetup
 from whybench.host import describe_host
+from whybench.plan.config import Request
 from whybench.progress import Progress
 from whybench.records.round import Host, Pass
 from whybench.store.host_lock import alone_on_host
 from whybench.store.rounds import SavedRound, is_sealed
+from whybench.store.running import shown_in_status
 from whybench.units import count
 from whybench.workflows.request import request_on
 from whybench.workflows.rescore import finish_rescoring
@@ -32,6 +34,14 @@ def resume_round(
     saved, request = request_on(reference, flags, progress)
     if saved.is_running():
         raise BadInput(f"{saved.record.id} is still running.", "Wait for it, or stop it first.")
+    with shown_in_status(progress, "resume", saved.folder.parent, saved.record.name) as job:
+        job.set_round(saved.record.id)
+        return _resume(saved, request, job, batch)
+
+
+def _resume(
+    saved: SavedRound, request: Request, progress: Progress, batch: Sequence[Pass]
+) -> "RoundSummary":
     record, options = saved.record, request.config.options
     if record.kind == "rescored" and not is_sealed(saved.folder):
         finish_rescoring(saved, request, progress)

@@ -32,6 +32,7 @@ from whybench.store.rounds import (
     round_id,
     writing,
 )
+from whybench.store.running import JobProgress, shown_in_status
 from whybench.suites.named import commits_of
 from whybench.version import __version__
 from whybench.workflows.likely_time import tell_likely_time
@@ -62,17 +63,24 @@ def dry_run(request: Request, progress: Progress) -> Plan:
 
 
 def run_round(request: Request, progress: Progress) -> "RoundSummary":
-    limits = limits_of(request.config.options)
-    with cut_off_at(limits.deadline):  # a suite may have to be downloaded
-        plan = plan_round(request, progress)
-    return run_plan(request, plan, progress, limits)
+    options = request.config.options
+    limits = limits_of(options)
+    with shown_in_status(progress, "round", options.results, options.name) as job:
+        with cut_off_at(limits.deadline):  # a suite may have to be downloaded
+            plan = plan_round(request, job)
+        return _run_plan(request, plan, job, limits)
 
 
-def run_plan(
-    request: Request, plan: Plan, progress: Progress, limits: RunLimits | None = None
+def run_plan(request: Request, plan: Plan, progress: Progress) -> "RoundSummary":
+    options = request.config.options
+    with shown_in_status(progress, "round", options.results, options.name) as job:
+        return _run_plan(request, plan, job, limits_of(options))
+
+
+def _run_plan(
+    request: Request, plan: Plan, progress: JobProgress, limits: RunLimits
 ) -> "RoundSummary":
     options, host = request.config.options, describe_host()
-    limits = limits or limits_of(options)
     check_writable(options.results, "--results")
     approve_inherited(request, progress)
     tests = [test for suite in plan.suites for test in suite.tests]
@@ -89,6 +97,7 @@ def run_plan(
                 executor.lock.datasets |= commits_of(suite)
         executor.save_pins()
         saved = _begin_round(request, plan.but(suites=tuple(suites)), arms, graders, host, progress)
+        progress.set_round(saved.record.id)
         saved = work_on(saved, executor, graders, limits, options, progress)
     return conclude(saved, options, progress)
 

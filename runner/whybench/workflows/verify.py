@@ -20,6 +20,7 @@ from whybench.records.round import Arm, Host
 from whybench.records.settings import GREEDY, PROMPT_SETTINGS, Settings
 from whybench.records.suite import Test
 from whybench.store.host_lock import alone_on_host
+from whybench.store.running import shown_in_status
 from whybench.suites.contents import make_suite
 
 # The context is sized for a round's tests. This one leaves room for every probe.
@@ -35,10 +36,11 @@ def verify(
 ) -> list[Arm]:
     """Prove the settings. The lock file is obeyed, and nothing is written to it or the results."""
     request, host = _with_knobs(request, knobs), describe_host()
-    provisioner = Provisioner(request, host, progress)
-    with alone_on_host(progress), scratch_log() as log:
-        runnables = _run_preflight(provisioner.subjects(), host, log, progress)
-        return [runnable.arm for runnable in verify_arms(runnables, log, progress, listen=listen)]
+    with shown_in_status(progress, "verify") as job:
+        provisioner = Provisioner(request, host, job)
+        with alone_on_host(job), scratch_log() as log:
+            runnables = _run_preflight(provisioner.subjects(), host, log, job)
+            return [runnable.arm for runnable in verify_arms(runnables, log, job, listen=listen)]
 
 
 def _run_preflight(

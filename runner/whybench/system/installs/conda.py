@@ -11,7 +11,7 @@ from whybench.progress import Progress
 from whybench.records.digest import digest
 from whybench.records.round import Package
 from whybench.records.settings import Record
-from whybench.system.installs.cache import cache_folder
+from whybench.system.installs.cache import cache_folder, mark_in_use
 from whybench.system.installs.environments import Environment, ensure_environment, note_download
 from whybench.system.process import ChildFailed, call_in_child
 
@@ -56,7 +56,7 @@ def all_versions(name: str, constraint: str, subdir: str) -> list[str]:
     """List the channel's versions of a package for a platform. Some may not install here."""
     try:
         return call_in_child(
-            _query_rattler, _channel(), cache_folder("conda"), f"{name} {constraint}", subdir
+            _query_rattler, _channel(), _packages(), f"{name} {constraint}", subdir
         )
     except ChildFailed as error:
         raise ChannelFailed(
@@ -68,10 +68,14 @@ def _channel() -> str:
     return os.environ.get("WHYBENCH_CONDA_CHANNEL") or "conda-forge"
 
 
+def _packages() -> Path:
+    return mark_in_use(cache_folder("conda"))
+
+
 def _resolve(job: str, specs: Sequence[str], prefix: Path | None = None) -> Solution:
     """Solve, and with a prefix install too. In a child, so that the solver's threads end."""
     try:
-        return call_in_child(_run_rattler, _channel(), cache_folder("conda"), list(specs), prefix)
+        return call_in_child(_run_rattler, _channel(), _packages(), list(specs), prefix)
     except ChildFailed as error:
         raise ChannelFailed(
             f"Could not {job}:\n{error.cause}",

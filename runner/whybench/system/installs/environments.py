@@ -22,7 +22,7 @@ from whybench.progress import Progress
 from whybench.records.digest import digest
 from whybench.records.round import Host, Package
 from whybench.records.settings import Record
-from whybench.system.installs.cache import building, cache_folder
+from whybench.system.installs.cache import building, cache_folder, mark_in_use
 from whybench.system.process import run_tool
 from whybench.units import format_bytes
 
@@ -124,11 +124,11 @@ def ensure_environment(
         for path in sorted(root.glob(f"{name}-*/{MANIFEST}"), key=lambda p: p.stat().st_mtime):
             found = EnvironmentManifest.model_validate_json(path.read_bytes())
             if found.packages == pinned if pinned else found.wanted == tuple(wanted):
-                if is_intact(path.parent):
+                if is_intact(mark_in_use(path.parent)) and path.exists():
                     return Environment(path.parent, found.packages)
-                shutil.rmtree(path.parent)
+                shutil.rmtree(path.parent, ignore_errors=True)
         recipe = digest([*wanted, *(package.model_dump() for package in pinned)])
-        prefix = root / f"{name}-{recipe[:10]}"
+        prefix = mark_in_use(root / f"{name}-{recipe[:10]}")
         shutil.rmtree(prefix, ignore_errors=True)
         with progress.step(f"Installing {name} (once)"):
             packages = tuple(sorted(install(prefix), key=lambda package: package.name))
@@ -200,7 +200,7 @@ def _uv(job: str, env: Mapping[str, str], *arguments: str | Path) -> str:
         [find_uv_bin(), "--quiet", *arguments],
         job=job,
         remedy="Check the network, and that this version exists for this host and Python.",
-        env={"UV_CACHE_DIR": str(cache_folder("uv")), **env},
+        env={"UV_CACHE_DIR": str(mark_in_use(cache_folder("uv"))), **env},
     )
 
 
