@@ -91,6 +91,6 @@ def test_another_rounds_engine_is_no_leftover(tmp_path):
 
 def test_only_a_build_that_was_abandoned_is_a_leftover():
     (folder := cache_folder("models") / "unfinished-m").mkdir()
-    assert not any(str(folder) in each for each in found("leftover"))
+    assert not any(f"cache prune {folder.name}" in each for each in found("leftover"))
     os.utime(folder, (0, 0))
-    assert any(str(folder) in each for each in found("leftover"))
+    assert any(f"cache prune {folder.name}" in each for each in found("leftover"))
