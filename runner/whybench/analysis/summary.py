@@ -6,6 +6,7 @@ from datetime import datetime
 
 from pydantic import JsonValue
 
+from whybench.analysis.agreement import Agreement, agreement_with_person
 from whybench.analysis.contamination import contamination_findings
 from whybench.analysis.core.factors import factors_of
 from whybench.analysis.core.scores import (
@@ -113,6 +114,7 @@ class RoundSummary(Record):
     arms: tuple[ArmSummary, ...]
     judge: str | None
     graded_by_person: int = 0  # the number of trials
+    agreement: tuple[Agreement, ...] = ()  # of the judge and the scorers with that person
     findings: tuple[Finding, ...] = ()
     ladder: Ladder | None = None
     speed: SpeedStudy | None = None
@@ -195,6 +197,7 @@ def _figures(
         ),
         judge=record.judge and record.judge.model,
         graded_by_person=record.graded_by_person,
+        agreement=agreement_with_person(record, [t for own in by_arm.values() for t in own]),
     )
     return summary, by_arm
 

@@ -16,6 +16,7 @@ from whybench.cli.bisect import bisect_command
 from whybench.cli.checks import doctor_command, verify_command
 from whybench.cli.exchange import archive_command, export_command, import_command
 from whybench.cli.explain import explain_command, gate_command
+from whybench.cli.grade import grade_command
 from whybench.cli.output import emit, hanging, say, terminal
 from whybench.cli.publish import leaderboard_command, report_command
 from whybench.cli.rounds import (
@@ -32,6 +33,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 app.command("round")(round_command)
 app.command("resume")(resume_command)
 app.command("rescore")(rescore_command)
+app.command("grade")(grade_command)
 app.command("show")(show_command)
 app.command("list")(list_command)
 app.command("status")(housekeeping.status_command)

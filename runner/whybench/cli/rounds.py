@@ -56,7 +56,7 @@ def round_command(
     request = request_of(context)
     asked = request.config.options
     if not asked.dry_run:
-        _end_with(api.run_request(request, terminal), json, allow_ignored=asked.allow_ignored)
+        end_with(api.run_request(request, terminal), json, allow_ignored=asked.allow_ignored)
 
     from whybench.reports.terminal.round import plan_text
     from whybench.workflows.round import dry_run as plan_only
@@ -81,7 +81,7 @@ def resume_command(
 
     flags = flags_of(context)
     resume = partial(resume_round, reference, flags, terminal)
-    _end_with(api.RoundResult(with_alerts(flags.get("notify") or (), terminal, resume)), json)
+    end_with(api.RoundResult(with_alerts(flags.get("notify") or (), terminal, resume)), json)
 
 
 @passes_on(
@@ -110,7 +110,7 @@ def rescore_command(
 
     flags = flags_of(context)
     with shown_in_status(terminal, "rescore", results_folder(results), flags.get("name")) as job:
-        _end_with(api.RoundResult(rescore_round(reference, flags, job)), json)
+        end_with(api.RoundResult(rescore_round(reference, flags, job)), json)
 
 
 def show_command(
@@ -147,7 +147,7 @@ def list_command(results: options.ResultsOption = None, json: options.Json = Fal
     emit({"rounds": summaries} if json else text)
 
 
-def _end_with(result: api.RoundResult, json: bool, *, allow_ignored: bool = True) -> NoReturn:
+def end_with(result: api.RoundResult, json: bool, *, allow_ignored: bool = True) -> NoReturn:
     shown = result.to_dict()
     emit(shown if json else str(result))
     ignored = any(arm["settings"]["requested"].keys() & arm["ignored"] for arm in shown["arms"])

@@ -362,6 +362,15 @@ class Trial(Timing):
     def has_reply(self) -> bool:
         return self.outcome not in ("error", "timeout", "overflow")
 
+    @property
+    def grade(self) -> Grade:
+        return Grade(**{name: getattr(self, name) for name in Grade.model_fields})
+
+    @property
+    def by_scorer(self) -> "Trial":
+        """Return the trial as it would be if no person had graded it."""
+        return self.but(**dict(self.scorer_grade), scorer_grade=None) if self.scorer_grade else self
+
 
 @dataclass(frozen=True, eq=False)
 class LoadedRound:

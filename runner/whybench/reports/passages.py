@@ -78,6 +78,9 @@ def answer_parts(arm: Arm, test: Test, trial: Trial) -> Iterator[HeadedText]:
 def reason_parts(trial: Trial) -> Iterator[HeadedText]:
     """Yield the reasons for a grade. They may quote an engine's message, with its paths."""
     reasons = [("Why", trial.why), *(("Check", why) for why in _reasons(trial))]
+    if before := trial.scorer_grade:
+        score = "no score" if before.score is None else f"{100 * before.score:.0f} out of 100"
+        reasons.append(("Automatic grade", f"{score}: {before.why}"))
     return ((heading, why) for heading, why in reasons if why)
 
 

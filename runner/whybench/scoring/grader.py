@@ -245,7 +245,12 @@ class Grader:
         return Grade(outcome="scored", score=float(letter in right), answer=letter, why=why)
 
     def mark_again(self, test: Test, trial: Trial) -> Trial:
-        """Grade a stored trial. One without a readable reply, or that its world graded, stays."""
+        """Grade a stored trial. One without a readable reply, or that its world graded, stays.
+
+        So does a person's grade, with the scorer's new one beside it.
+        """
+        if trial.scorer_grade:
+            return trial.but(scorer_grade=self.mark_again(test, trial.by_scorer).grade)
         if not trial.has_reply or trial.stop_reason == "unparsed" or test.task:
             return trial
         if trial.logprobs:
@@ -259,4 +264,4 @@ class Grader:
 
 def regrade(test: Test, settings: Settings, protocol: Protocol, trial: Trial) -> float | None:
     """Return a stored reply's score by this test's scorer, or None if that needs a judge."""
-    return Grader(settings, protocol).mark_again(test, trial).score
+    return Grader(settings, protocol).mark_again(test, trial.by_scorer).score

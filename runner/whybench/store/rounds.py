@@ -144,11 +144,11 @@ class SavedRound:
         return [number for number in lines if number not in known]
 
     def trials_left(self, outcome: Outcome) -> list[Trial]:
-        """Return the trials that stand at this outcome, without holding the others."""
+        """Return the trials that their scorer left at this outcome, without holding the others."""
         left: dict[tuple[int, str, str], Trial] = {}
         for trial in self.trial_lines():
             left.pop(trial.key, None)
-            if trial.outcome == outcome:
+            if trial.by_scorer.outcome == outcome:
                 left[trial.key] = trial
         return list(left.values())
 

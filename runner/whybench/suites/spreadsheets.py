@@ -38,6 +38,7 @@ class TableHeader:
     """The columns by which a table's header is told from the titles above it."""
 
     columns: tuple[str, ...]
+    remedy: str = "Check the names in the suite's 'fields' and 'template'."  # if it is not found
 
     def is_met_by(self, cells: list[str]) -> bool:
         names = set(map(standard_key, cells))
@@ -111,7 +112,7 @@ def _find_header(lines: list[str], expected: TableHeader, path: Path) -> tuple[i
         "Name the columns in a row above the tests; 'question' and 'answer' work too. For other "
         "names, point a YAML suite at the file, with 'data' and 'fields'."
         if expected == USUAL_HEADER
-        else "Check the names in the suite's 'fields' and 'template'.",
+        else expected.remedy,
     )
 
 

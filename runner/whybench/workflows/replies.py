@@ -27,6 +27,7 @@ from whybench.units import listed
 
 # Trials of one test that agree in these are printed once.
 PRINTED = {"reply", "reasoning", "calls", "turns", "outcome", "score", "answer", "why", "checks"}
+PRINTED |= {"scorer_grade"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Selection:
     arm: str | None = None
     tests: frozenset[TestKey] = frozenset()  # if empty, all
     only_failed: bool = False
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.arm or self.tests or self.only_failed)
 
     def has(self, trial: Trial) -> bool:
         return (

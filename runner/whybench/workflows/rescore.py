@@ -18,9 +18,12 @@ from whybench.plan.rescoring import in_one_arm, is_foreign, under_our_scorers, u
 from whybench.progress import Progress
 from whybench.records.round import Round, Trial
 from whybench.scoring.grader import Grader, needs_judge
+from whybench.scoring.person import with_persons_grade
 from whybench.scoring.rules import rules_sha256
 from whybench.store.catalog import all_rounds
+from whybench.store.grades import GRADES_FILE, by_trial, read_grades
 from whybench.store.rounds import TELEMETRY_FILE, SavedRound, create_round, round_id
+from whybench.units import count
 from whybench.version import __version__
 from whybench.workflows.request import read_suites, request_on
 from whybench.workflows.round import conclude, resumable
@@ -53,18 +56,39 @@ def rescore_round(reference: str, flags: Mapping[str, Any], progress: Progress) 
         rules_sha256=rules_sha256(),
         judge=graders.judge and graders.judge.arm,
     )
+    if record.graded_by_person:
+        record = _with_persons_grades(record, old, progress)
     saved = create_round(options.results, record)
-    _grade_into(saved, old, graders, progress)
+    grade_into(saved, old, graders, progress)
     return conclude(saved, options, progress)
 
 
 def finish_rescoring(saved: SavedRound, request: Request, progress: Progress) -> None:
     """Go on with a rescoring that was interrupted, from the replies of the round that it reads."""
     old, record = _source_of(saved), saved.record
+    if (saved.folder / GRADES_FILE).exists():
+        return grade_into(saved, old, Graders(), progress)
     approve_inherited(request := request.only(()), progress)
     tests = [test for _, test in record.tests()]
     graders = GraderSetup(request, tests, describe_host(), progress).as_recorded(record.judge)
-    _grade_into(saved, old, graders, progress)
+    return grade_into(saved, old, graders, progress)
+
+
+def _with_persons_grades(record: Round, old: SavedRound, progress: Progress) -> Round:
+    """Count the grades by a person that a rescoring keeps, and tell of any that it cannot."""
+    tests = record.tests_by_key()
+    kept = sum(bool(t.scorer_grade) and t.test_key in tests for t in _trials(old, record))
+    if kept:
+        progress.note(
+            f"A person graded {count(kept, 'trial')}, and those grades stay. To score without "
+            "them, rescore the round that they were given on."
+        )
+    if lost := old.record.graded_by_person - kept:
+        progress.warn(
+            f"A person's grades for {count(lost, 'trial')} are not carried over, as the new round "
+            f"does not have those trials. They are still in {old.record.id}."
+        )
+    return record.but(graded_by_person=kept)
 
 
 def _source_of(saved: SavedRound) -> SavedRound:
@@ -109,8 +133,9 @@ def _graders(request: Request, record: Round, progress: Progress) -> Graders:
     return graders
 
 
-def _grade_into(saved: SavedRound, old: SavedRound, graders: Graders, progress: Progress) -> None:
-    tests = saved.record.tests_by_key()
+def grade_into(saved: SavedRound, old: SavedRound, graders: Graders, progress: Progress) -> None:
+    """Fill a new round with an old one's trials: scored again, or with a person's grades."""
+    tests, given = saved.record.tests_by_key(), by_trial(read_grades(saved.folder / GRADES_FILE))
     markers = {arm.name: Grader(arm.sent, arm.requested.protocol) for arm in saved.record.arms}
     with resumable(saved) as writer:
         source = os.path.relpath(old.folder.resolve(), saved.folder.resolve().parent)
@@ -123,9 +148,14 @@ def _grade_into(saved: SavedRound, old: SavedRound, graders: Graders, progress: 
             writer.event("seal-broken", altered=[f"{old.record.id}/{name}" for name in altered])
         for trial in _trials(old, saved.record):
             if trial.key not in done and (test := tests.get(trial.test_key)):
-                stays = trial.order == "unknown" and is_foreign(test)
-                writer.trial(trial if stays else markers[trial.arm].mark_again(test, trial))
-        grade_what_is_left(saved, graders, writer, progress)
+                if grade := given.get(trial.key):
+                    writer.trial(with_persons_grade(trial, test, grade.score, grade.note))
+                elif given or (trial.order == "unknown" and is_foreign(test)):
+                    writer.trial(trial)
+                else:
+                    writer.trial(markers[trial.arm].mark_again(test, trial))
+        if not given:
+            grade_what_is_left(saved, graders, writer, progress)
         writer.event("round-stopped" if old.was_stopped() else "round-ended")
 
 

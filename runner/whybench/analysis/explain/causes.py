@@ -202,6 +202,9 @@ def _is_judge_noise(comparison: Comparison) -> bool:
 def rescore_command(comparison: Comparison) -> Command:
     """Return the command that grades A's replies as B's were. Its round then stands in for A."""
     a, b, changes = comparison.a, comparison.b, comparison.differences.changes
+    for pair in (test.pair for test in comparison.shared if test.inseparable):
+        if pair.a.is_graded_by_person != pair.b.is_graded_by_person:
+            return Command.of("grade", (a if pair.b.is_graded_by_person else b).reference)
     if b.imported:
         a, b = b, a
     words = ["rescore", a.whole_round]

@@ -31,7 +31,9 @@ class Scoring:
     _marked: dict[Hashable, float | None] = field(default_factory=dict)
 
     def mark(self, side: Side, trial: Trial) -> float | None:
-        """Score a stored reply. None if that takes a judge, a sandbox, a world or a lost text."""
+        """Score a stored reply. None if it takes a judge, person, sandbox, world or lost text."""
+        if self.entry.is_graded_by_person:
+            return None
         if self.entry.test.task or (side.imported and not (trial.reply or trial.logprobs)):
             return None
         key = side, reply_of(trial), trial.stop_reason
@@ -128,6 +130,8 @@ def was_read_otherwise(pair: TestPair, regrade: Regrade) -> bool:
 def _scoring(entry: SideTest) -> tuple[object, ...]:
     """Return how a test is scored. Points are left out, as they need no look at the reply."""
     side, test = entry.side, entry.test
+    if entry.is_graded_by_person:
+        return ("a person",)
     if test.task:
         return (side.imported,)
     judge = judge_of(side.record) if "judge" in test.scorers else None
@@ -138,7 +142,8 @@ def _scoring(entry: SideTest) -> tuple[object, ...]:
 
 
 def is_judged_alike(pair: TestPair) -> bool:
-    return "judge" in pair.b.test.scorers and _scoring(pair.a) == _scoring(pair.b)
+    is_judged = "judge" in pair.b.test.scorers and not pair.b.is_graded_by_person
+    return is_judged and _scoring(pair.a) == _scoring(pair.b)
 
 
 def judge_noise(pairs: Sequence[TestPair]) -> float | None:

@@ -188,6 +188,12 @@ def compare_benchmark(found: Differences, pairing: Pairing, *, rescored: bool) -
     elif reported_differently(a.arm, b.arm, ["scorer"]):
         was, now = (side.arm.engine.reported["scorer"] for side in (a, b))
         found.add("scorer", was, now, "benchmark")
+    graders = _graders(a), _graders(b)
+    if graders[0] != graders[1] or (rescored and any(graders)):
+        was, now = (grader or "automatic grades" for grader in graders)
+        now += ", graded again" * (was == now)
+        if not found.blame(["scorer"], "grader", was, now):
+            found.add("scorer", was, now, "benchmark")
     if a.imported != b.imported or old["runner"] != new["runner"]:
         was, now = (runner or "another tool" for runner in (old["runner"], new["runner"]))
         unexplained = rescored and not {"scorer", "judge"} & found.changes.keys()
@@ -195,6 +201,11 @@ def compare_benchmark(found: Differences, pairing: Pairing, *, rescored: bool) -
             found.add("runner", was, now)
         else:
             found.add("runner", was, now, "benchmark" if unexplained else "nothing")
+
+
+def _graders(side: Side) -> str | None:
+    graded = sum(bool(trial.scorer_grade) for trial in side.trials)
+    return f"a person's grades for {count(graded, 'trial')}" if graded else None
 
 
 def _suites(side: Side) -> str:

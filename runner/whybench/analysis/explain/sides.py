@@ -166,6 +166,10 @@ class SideTest:
     def scored(self) -> list[Trial]:
         return [trial for trial in self.answered if trial.score is not None and self.test.counts]
 
+    @property
+    def is_graded_by_person(self) -> bool:
+        return any(trial.scorer_grade for trial in self.answered)
+
     @cached_property
     def mean(self) -> float:
         return mean_per_test(self.scored)[self.key]

@@ -72,9 +72,11 @@ class Study:
         for trial in trials:
             if trial.unbroken and (slot := trial.position) and trial.pass_number in sequences:
                 sequence, tests = sequences[trial.pass_number], self.passes[trial.pass_number].tests
+                test = indexes[trial.test_key]
+                if sequence != ALONE and test not in tests[slot - 1 : slot]:
+                    continue  # a rescoring dropped a test that ran before it
                 before = tests[slot - 2] if slot > 1 and sequence != ALONE else None
                 history = ALONE if slot == 1 and self.can_restart else sequence
-                test = indexes[trial.test_key]
                 runs.append(OrderedTrial(trial, test, sequence, slot, before, history))
         return runs
 

@@ -107,10 +107,11 @@ def write_csv(shared: SharedRound, path: Path) -> None:
         # Every text is quoted, or a semicolon in it would start a new cell in some countries.
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(COLUMNS)
-        writer.writerows(map(_inert, row.values()) for row in shared.rows)
+        writer.writerows(map(as_text_cell, row.values()) for row in shared.rows)
 
 
-def _inert(cell: object) -> object:
+def as_text_cell(cell: object) -> object:
+    """Keep a spreadsheet from running a text as a formula."""
     if not isinstance(cell, str):
         return cell
     text = cell.replace("\0", "\ufffd")

@@ -14,6 +14,7 @@ from whybench.records.round import FLAG_MEANINGS, Trial
 from whybench.reports.sections.headline import study_sections
 from whybench.reports.sections.history import history_table
 from whybench.reports.terminal.findings import ALARMS, FOLDED_TOPICS, findings_lines
+from whybench.reports.terminal.grading import person_lines
 from whybench.reports.text import blocks_text, table
 from whybench.reports.wording import (
     UNKNOWN,
@@ -40,6 +41,7 @@ def round_text(summary: RoundSummary) -> str:
     else:
         body = [_side_by_side(summary), "", as_lines(_group_lines(summary, MAX_GROUPS))]
     history = [f"\n{blocks_text([history_table(each)])}" for each in summary.history]
+    body += person_lines(summary)
     return "\n".join([*_seal(summary), *body, *_studies(summary), *history, "", _status(summary)])
 
 

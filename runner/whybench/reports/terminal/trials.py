@@ -17,6 +17,7 @@ from whybench.reports.passages import (
 )
 from whybench.reports.text import table
 from whybench.reports.wording import figure
+from whybench.scoring.person import points_text
 from whybench.units import count, harmless, listed, one_line
 
 OUTCOME_WORDS = {
@@ -45,10 +46,6 @@ def parts_text(parts: Iterable[HeadedText]) -> str:
         lines.append(f"  {heading}:" if text.strip() else f"  {heading}: (empty)")
         lines += [f"    {line}".rstrip() for line in own if text.strip()]
     return "\n".join(lines)
-
-
-def points_text(score: float, points: float) -> str:
-    return f"{round(score * points, 2):g} of {points:g}"
 
 
 def question_parts(arm: Arm, suite: Suite, test: Test, trial: Trial) -> list[HeadedText]:
