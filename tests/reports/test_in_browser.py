@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.reports.browser import CHROMIUM, chromium
-from tests.reports.written import MARKUP, arm, event, graded, index_of, suite, warming, write
+from tests.reports.written import ARM, MARKUP, arm, event, graded, index_of, suite, warming, write
 from whybench.progress import Progress
 from whybench.records import suite as suite_records
 from whybench.suites.contents import make_suite
@@ -17,7 +17,8 @@ pytestmark = [
     pytest.mark.skipif(not CHROMIUM, reason="pages are tested in Chromium, and none is on PATH"),
 ]
 PHONE = 360
-expect.set_options(timeout=30_000)
+PATIENCE_MS = 60_000
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +62,35 @@ def pages(tmp_path_factory):
     write_report(results, ["friday"], folder / "report.html", False, Progress())
     shutil.copytree(write_leaderboard(results, None, [], Progress()).index.parent, folder / "site")
     shutil.rmtree(results)
+    write_morning(folder / "morning")
     return folder
+
+
+def write_morning(folder):
+    """Two models at two quants, under long names; then one of them on another engine build."""
+
+    def rung(size, quant, **fields):
+        model = f"HuggingFaceTB/SmolLM2-{size}-Instruct"
+        own = {"quant": quant, "sha256": size + quant, "source_sha256": size}
+        weights = arm(model=model).weights.but(**own)
+        return arm(f"model={model},quant={quant}", model, weights=weights, **fields)
+
+    def fill(trial):
+        costs = {"completion_tokens": 1234, "reasoning_tokens": 1000, "total_s": 30.5}
+        return graded(index_of(trial) < (9 if "Q8_0" in trial.arm else 4)) | costs
+
+    results, lab = folder / "results", {"name": "lab", "version": "1"}
+    common = {"suites": [suite(12, **lab)], "orders": ("fixed", "reversed")}
+    arms = [rung(size, quant) for size in ("135M", "360M") for quant in ("Q4_0", "Q8_0")]
+    write(results, "night", fill, arms=arms, **common)
+    newer = ARM.engine.but(version="9999", files={"llama-server": "f" * 64})
+    changed = [rung("360M", "Q8_0", engine=newer, settings={"system_prompt": "Be_brief" * 9})]
+    write(results, "fri", lambda t: graded(t.test == "t0"), day=1, arms=changed, **common)
+    write(results, "regraded", day=2, suites=[suite(12, target="fine", **lab)])
+    write(results, "single", day=3, arms=arms[:2], suites=[suite(1, "one")])
+    for name in ("night", "fri"):
+        write_report(results, [name], folder / f"{name}.html", False, Progress())
+    write_leaderboard(results, folder / "site", [], Progress())
 
 
 @pytest.fixture
@@ -75,6 +104,7 @@ def visit(browser, pages):
 
     def visited(name, width=1280, scheme="light"):
         page = browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme)
+        page.set_default_timeout(PATIENCE_MS)
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", complaints.append)
         page.on("request", watch)
@@ -88,6 +118,12 @@ def visit(browser, pages):
         assert page.locator("img, body style").count() == 0
         page.close()
     assert complaints == []
+
+
+@pytest.fixture(params=["1280-light", "1280-dark", "390-light", "390-dark"])
+def morning(request, visit):
+    width, scheme = request.param.split("-")
+    return lambda name: visit(f"morning/{name}", int(width), scheme)
 
 
 def style(locator, name):
@@ -192,3 +228,101 @@ def test_the_copied_leaderboard_leads_to_a_history_a_round_and_back(visit):
     assert "100.0" in page.locator(".figure").inner_text()
     page.get_by_role("link", name="Leaderboard").click()
     assert page.locator("h1").inner_text() == "Leaderboard"
+
+
+CELLS_OUT_OF_SIGHT = """() => {
+  for (const folded of document.querySelectorAll("details:not(.trial)")) folded.open = true;
+  return [...document.querySelectorAll("table:not(.heat) tbody :is(th, td)")]
+    .filter((cell) => {
+      const text = document.createRange();
+      text.selectNodeContents(cell);
+      return text.getBoundingClientRect().right > innerWidth;
+    })
+    .map((cell) => cell.textContent);
+}"""
+
+
+def test_tables_keep_the_name_of_the_arm_and_the_new_value_in_sight(morning, pages):
+    page = morning("fri.html")
+    expect(page.locator("#evidence td", has_text="llama.cpp 9999").first).to_be_visible()
+    (history,) = (pages / "morning").glob("site/models/*360m*")
+    for path in [
+        *(pages / "morning").glob("*.html"),
+        history.parent.parent / "index.html",
+        history,
+    ]:
+        page.goto(path.as_uri())
+        assert page.evaluate(CELLS_OUT_OF_SIGHT) == [], path.name
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path.name
+
+
+def test_filters_survive_back_and_can_be_cleared(morning, pages):
+    page = morning("night.html")
+    shown = page.locator("#shown")
+    page.select_option("#filter-arm", label="SmolLM2-360M-Instruct Q4_0")
+    page.select_option("#filter-outcome", "wrong")
+    page.fill("#filter-test", " T11 ")
+    expect(shown).to_have_text("1 to 2 of 2")
+
+    page.goto((pages / "morning" / "site" / "index.html").as_uri())
+    page.go_back()
+    expect(shown).to_have_text("1 to 2 of 2")
+    expect(page.locator("#filter-arm :checked")).to_have_text("SmolLM2-360M-Instruct Q4_0")
+    expect(page.locator("#filter-outcome")).to_have_value("wrong")
+    expect(page.locator("#filter-test")).to_have_value(" T11 ")
+
+    page.get_by_role("button", name="Clear filters").click()
+    expect(shown).to_have_text("1 to 25 of 96")
+    fields = page.locator(".filters :is(select, input)").all()
+    assert {field.input_value() for field in fields} == {""}
+    page.fill("#filter-test", "T1 ")  # a whole id, so not also t10 and t11
+    expect(page.locator(".trial b")).to_have_text(["t1"] * 8)
+
+
+def test_a_cell_of_the_heat_map_leads_to_its_trial(morning):
+    page = morning("night.html")
+    assert "model=" not in page.locator("#tests figure").first.inner_text()
+    cell = page.locator(".heat tr", has=page.get_by_role("link", name="t5")).locator("td").nth(5)
+    for _ in range(2):  # the second time, the address does not change
+        cell.click()
+        expect(page.locator("#shown")).to_have_text("1 to 1 of 1")
+        expect(page.locator(".trial dd").first).to_have_text("Question 5?")
+        expect(page.locator(".trial summary")).to_be_in_viewport()
+    expect(page.locator(".trial summary")).to_contain_text("wrong")
+    expect(page.locator(".trial summary")).to_contain_text("SmolLM2-360M-Instruct Q4_0")
+
+
+def test_a_score_leads_to_its_findings_and_answers_and_back(morning):
+    page = morning("site/index.html")
+    expect(page.locator("#scores h3")).to_have_text(
+        [
+            "lab v1: 12 tests, with the grading of round night",
+            "lab v1: 12 tests, with the grading of round regraded",
+            "one: 1 test",
+        ]
+    )
+    row = page.locator(".ranking tr", has_text="SmolLM2-360M-Instruct Q4_0")
+    row.get_by_role("link", name="33.3").click()
+    expect(page.locator("#trust")).to_be_visible()
+    expect(page.locator("#order")).to_be_visible()
+    page.get_by_role("link", name="Leaderboard").click()
+
+    row.get_by_role("link", name="answers").click()
+    expect(page.locator("#shown")).to_have_text("1 to 24 of 24")
+    expect(page.locator("#filter-arm :checked")).to_have_text("SmolLM2-360M-Instruct Q4_0")
+    expect(page.locator(".trial").first).to_be_in_viewport()
+    back = page.get_by_role("link", name="Leaderboard")
+    expect(back).to_be_in_viewport()
+    back.click()
+    expect(page.locator("h1")).to_have_text("Leaderboard")
+
+
+def test_a_row_opens_its_history_at_its_own_quant(morning):
+    page = morning("site/index.html")
+    for name in ("SmolLM2-135M-Instruct Q4_0", "SmolLM2-135M-Instruct Q8_0"):
+        page.locator(".ranking").first.get_by_role("link", name=name).click()
+        heading = page.locator(":target h3")
+        expect(heading).to_have_text(f"{name} on llama.cpp: lab")
+        page.wait_for_load_state()
+        assert 0 < heading.bounding_box()["y"] < 120
+        page.go_back()

@@ -81,7 +81,7 @@ def shown_round(
 
 
 def _name(record: Round, arm: Arm, paired: bool) -> str:
-    own = [arm.name] if record.arms[1:] else []
+    own = [record.label_of(arm.name)] if record.arms[1:] else []
     return ": ".join([record.name or record.id, *own] if paired else own) or subject_of(arm)
 
 

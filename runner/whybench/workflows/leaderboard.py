@@ -170,8 +170,8 @@ def _say_what_is_shown(
     if shown := names.get(False):
         progress.note(
             f"The site shows the prompts, replies and expected answers of "
-            f"{listed(sorted(shown), most=6)}. To hide a suite's, add 'private: true' to its file "
-            f"and run it once more."
+            f"{listed(sorted(shown), most=6)}. To hide a suite from all rounds' pages, add "
+            f"'private: true' to its file and run a round of it."
         )
     if hidden := names.get(True):
         progress.note(f"Left out, as private: the prompts and replies of {listed(sorted(hidden))}.")
