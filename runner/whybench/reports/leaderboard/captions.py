@@ -83,7 +83,7 @@ def facts_of(board: Board) -> list[str]:
     return [
         "prompt format unknown" if is_unknown else format_text(first.protocol),
         *([f"weights: {weights}"] if weights else []),
-        f"hash of prompts {newest.prompts[:6]}, of grading {newest.scoring[:6]}",
+        f"prompts hash {newest.prompts[:6]}, grading hash {newest.scoring[:6]}",
     ]
 
 
