@@ -73,3 +73,19 @@ def test_rescoring_refuses_what_needs_new_replies(lab, serve):
     lab.round("--url", serve().url, "--order", "fixed")
     assert "new round" in lab.json("rescore", "--suite", "smoke", expect=2)["error"]
     assert "--from" in lab.json("rescore", "--set", "protocol.few_shot=2", expect=2)["error"]
+
+
+def test_a_setting_for_the_judge_names_none_so_the_model_judges_itself_and_says_so(lab, serve):
+    server = serve(replies=verdict(20))
+    suite = lab.write("judged.jsonl", json.dumps(JUDGED))
+    flags = ["--suite", suite, "--order", "fixed", "--no-verify", "--set", "judge.top_k=7"]
+    result = lab.run("round", "--url", server.url, *flags)
+
+    assert "Warning: No judge is named" in result.stderr
+    assert "judged its own replies" in result.stdout
+    assert server.asked[-1]["body"]["top_k"] == 7
+    other = lab.json("rescore", "--judge", serve(replies=verdict(5), models=["wise"]).url)
+    assert [summary["arms"][0]["judged_itself"] for summary in (lab.json("show"), other)] == [
+        True,
+        False,
+    ]

@@ -43,7 +43,7 @@ def test_it_is_run_frozen_rescored_explained_and_shared(lab, serve):
     trials = by_test(lab, first)
     scores = {"follow-up": 0.5, "recall": 1, "notice": 1, "decks": 2 / 3, "storm": 0.75}
     assert {name: trial["score"] for name, trial in trials.items()} == pytest.approx(scores)
-    assert "not within 0.01 of 1.33; turn 4: " in trials["follow-up"]["why"]
+    assert "not within 0.01 of 1.33; falls short on turn 4: " in trials["follow-up"]["why"]
     last = next(note for note in subject.asked if note["prompt"] == "Say goodbye.")
     contents = [message["content"] for message in last["body"]["messages"]]
     assert contents[::2] == [

@@ -58,7 +58,7 @@ def test_an_altered_or_unsealed_round_is_refused_and_holds_up_no_other(shelf):
     assert sorted(shelf.archive("all")) == ["archived", "refused"]
     (shelf.saved.folder / "seal.json").unlink()
     assert sorted(shelf.archive("all")) == ["skipped", "verified"]
-    with pytest.raises(BadInput, match="not sealed"):
+    with pytest.raises(BadInput, match="has not ended"):
         shelf.archive()
     assert not shelf.copy.exists()
 

@@ -9,7 +9,15 @@ import duckdb
 import pytest
 
 from tests.analysis.builders import FIXTURE
-from tests.exchange.helpers import DATA, contents, copy_of_fixture, imported, saved_as, scores
+from tests.exchange.helpers import (
+    DATA,
+    Heard,
+    contents,
+    copy_of_fixture,
+    imported,
+    saved_as,
+    scores,
+)
 from whybench.errors import BadInput, Untrusted
 from whybench.progress import Progress
 from whybench.system.installs.conda import conda_environment
@@ -149,3 +157,19 @@ def test_a_dash_is_not_taken_for_the_name_of_a_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(BadInput, match="stdout"):
         export(FIXTURE, "-", "csv")
+
+
+def test_all_rounds_go_to_a_file_each_or_to_one_table(tmp_path):
+    results = tmp_path / "results"
+    ids = [saved_as(results, FIXTURE.record, FIXTURE.trials()).record.id for _ in range(3)]
+    (results / ids.pop() / "trials.jsonl").write_text("")
+    heard = Heard()
+
+    each = export_round(results, "all", None, f"{tmp_path}/each/", heard)
+    assert sorted(Path(file).stem for file in each.files) == ids
+    assert "Left out" in heard.text
+    one = export_round(results, "all", None, tmp_path / "all.csv", heard)
+    with (tmp_path / "all.csv").open(newline="") as file:
+        rounds = [row["round"] for row in csv.DictReader(file)]
+    assert (sorted(set(rounds)), len(rounds)) == (ids, 2 * len(FIXTURE.trials()))
+    assert one.trials == each.trials == len(rounds)

@@ -41,7 +41,7 @@ def test_results_without_samples_weigh_each_task_by_its_size_and_skip_groups(tmp
     sizes = {"n-samples": {"a": {"effective": 10}, "b": {"effective": 30}}}
     path, heard = run(tmp_path, results, group_subtasks={"all": ["a", "b"]}, **sizes), Heard()
     assert scores(imported(tmp_path / "results", path, progress=heard)) == {"default": 40}
-    assert "only its score is known" in heard.text
+    assert "only the total is imported" in heard.text
     assert "Left out a's perplexity" in heard.text
 
 
@@ -70,5 +70,5 @@ def test_keys_addresses_and_folders_in_the_arguments_are_not_kept(tmp_path):
 
 def test_a_damaged_sample_is_refused_with_its_line(tmp_path):
     path = run(tmp_path, {"t": {}}, {"t": [sample(0, em=1), sample(1, arguments=5)]})
-    with pytest.raises(BadInput, match="line 2 is not as its tool writes it"):
+    with pytest.raises(BadInput, match="line 2 is not in its tool's format"):
         imported(tmp_path / "results", path)

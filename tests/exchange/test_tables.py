@@ -64,7 +64,7 @@ def test_replies_without_scores_are_graded_and_the_user_is_told_how(table):
     [
         ("id,score\n1,1\n2,7", "line 3: the score is '7'"),
         ("id,score\n1,1\n,0", "line 3: the item is missing"),
-        ("id,prompt,score\n1,A,1\n1,B,0", "line 3: item '1' has another prompt"),
+        ("id,prompt,score\n1,A,1\n1,B,0", "line 3: item '1' has a different prompt"),
         ("name,colour\na,b", "no header"),
         ("id,score\n", "no results"),
         ("", "no results"),

@@ -67,3 +67,11 @@ def test_strict_extraction_takes_only_a_marked_or_whole_answer(
 ):
     grade = graded(scorer, target, reply, choices=("Venus", "Mars"), extraction="strict")
     assert (grade.outcome, grade.score) == (("scored", 1) if counts else ("unparsed", 0))
+
+
+def test_the_reason_says_which_check_failed_and_on_what(graded):
+    checks = [Check(scorer="regex", target=pattern) for pattern in ("^18", r"\.$", "eggs")]
+    assert graded("checks", "", "18 eggs", checks=checks).why == (
+        r"passes 2 of 3 checks; falls short on check 2 (regex): nothing matches '\.$' in '18 eggs'"
+    )
+    assert graded("checks", "", "18 eggs.", checks=checks).why == "passes 3 of 3 checks"

@@ -31,7 +31,7 @@ needs_labels = pytest.mark.skipif(not labels.DATA.is_dir(), reason="no labelled 
     ("scorer", "target", "choices", "problem"),
     [
         ("exat", "a", (), "Did you mean 'exact'"),
-        ("regex", "(a", (), "no regular expression"),
+        ("regex", "(a", (), "not a valid regular expression"),
         ("number", "18 eggs", (), "not a number"),
         ("number", "1/0", (), "not a number"),
         ("choice", "A", (), "needs options"),

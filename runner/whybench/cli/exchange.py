@@ -45,6 +45,8 @@ def export_command(
 ) -> None:
     """Write a round's trials for other tools, without names, paths, keys or private tests.
 
+    ROUND may be `all`: a file for each round, or one table if --out names a file.
+
     Example: whybench export latest --out trials.parquet
     """
     from whybench.workflows.exports import export_round

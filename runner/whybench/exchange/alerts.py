@@ -79,7 +79,7 @@ def check_urls(urls: Sequence[str]) -> None:
     if unread := _failing(urls, None):
         raise BadInput(
             f"Apprise cannot use {unread[0]}.",
-            f"Mend it in --notify or {VARIABLE}. Its form is that of ntfy://TOPIC or "
+            f"Correct it in --notify or {VARIABLE}. It should look like ntfy://TOPIC or "
             "json://HOST/PATH; Apprise's manual has each service's.",
         )
 

@@ -60,7 +60,7 @@ class Remote:
                 self._files, self._root = fsspec.url_to_fs(url, **options)
         except (ImportError, ValueError) as error:
             raise BadInput(
-                f"Nothing can be kept at {self.url}: {scrub(str(error))}.",
+                f"No archive can be kept at {self.url}: {scrub(str(error))}.",
                 "Give a folder, or a URL such as s3://BUCKET/PATH whose library is installed.",
             ) from None
 
@@ -187,7 +187,7 @@ def _manifest_of(saved: SavedRound) -> Manifest:
     record = saved.record
     if not is_sealed(saved.folder):
         raise BadInput(
-            f"{record.id} is not sealed: it is running, or was interrupted.",
+            f"{record.id} has not ended: it is running, or was interrupted.",
             f"Let it end, or finish it: whybench resume {saved.quoted_folder}",
         )
     paths = [*saved.folder.glob("[!.]*"), *saved.folder.glob("[!.]*/[!.]*")]
@@ -209,7 +209,7 @@ def _manifest_of(saved: SavedRound) -> Manifest:
     except ValidationError as error:
         raise BadInput(
             f"{record.id} cannot be archived with {error.errors()[0]['input']!r} in it.",
-            "Names in an archive hold no backslash or control character. Rename it.",
+            "A name in an archive cannot have a backslash or a control character. Rename it.",
         ) from None
 
 
@@ -279,6 +279,6 @@ def _taken(remote: Remote, folder: str) -> Untrusted:
 
 def _damage_error(remote: Remote, folder: str, names: list[str]) -> Untrusted:
     return Untrusted(
-        f"The copy at {remote.url}/{folder} does not match its hashes: {listed(names)}.",
+        f"The copy at {remote.url}/{folder} is damaged, in {listed(names)}.",
         DISCARD,
     )

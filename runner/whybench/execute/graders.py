@@ -93,20 +93,28 @@ class GraderSetup:
 
 
 def _judge_as_arm(request: Request, progress: Progress) -> Request:
-    spec = request.config.judge or _self_judge(request.config.arms[0], progress)
-    config, inherited = replace(request.config, arms=(spec,)), request.inherited
-    if inherited and inherited.judge and JUDGE not in request.named:
+    spec, inherited = request.config.judge, request.inherited
+    if spec and inherited and inherited.judge and JUDGE not in request.named:
+        config = replace(request.config, arms=(spec,))
         return Request(config, inherited.but(arms=(inherited.judge,)))
-    return Request(config)
+    if not (spec and (spec.model or spec.url or spec.launch)):
+        spec = _self_judge(request.config.arms[0], spec or ArmSpec(name=JUDGE), progress)
+    return Request(replace(request.config, arms=(spec,)))
 
 
-def _self_judge(arm: ArmSpec, progress: Progress) -> ArmSpec:
+def _self_judge(arm: ArmSpec, asked: ArmSpec, progress: Progress) -> ArmSpec:
+    """Return the arm's model as the judge, with whatever `--set judge.KEY` asked for."""
     progress.warn(
-        "No judge is named, so the model judges its own replies, which favours it. Name one with "
-        "--judge MODEL|URL, now or for `whybench rescore`."
+        "No judge is named, so the model judges its own replies, and may be too kind to them. "
+        "Name one with --judge MODEL|URL, now or later with `whybench rescore`."
     )
     placement = Settings(gpu_layers=arm.settings.gpu_layers, threads=arm.settings.threads)
-    return arm.for_engine.but(name=JUDGE, settings=placement)
+    return arm.for_engine.but(
+        name=JUDGE,
+        quant=asked.quant or arm.quant,
+        engine=asked.engine or arm.engine,
+        settings=placement.but(**asked.settings.given()),
+    )
 
 
 def _as_case(test: Test, arms: Sequence[Arm]) -> Test:

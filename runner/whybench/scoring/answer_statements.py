@@ -203,7 +203,7 @@ def _marked_answer(text: str, finished: bool, reader: AnswerReader[Value]) -> tu
             return value, "stated"
     if finished and (value := reader.alone(text.strip().strip("*").rstrip(".*"))) is not None:
         return value, "replied"
-    raise NoAnswer("no answer is marked, and the reply is not an answer alone")
+    raise NoAnswer("strict extraction needs a marked answer, or a reply that is only the answer")
 
 
 def _own_turn(text: str) -> str:
@@ -279,7 +279,7 @@ def _unless_retracted(
 ) -> tuple[Value, str]:
     *before, after = RETRACTION.split(rest)
     if not finished and (before or DOUBT.search(rest)):
-        raise NoAnswer("it was reconsidering its answer")
+        raise NoAnswer("the model was still reconsidering its answer")
     if not before:
         return _after_doubt(answer, rest, reader)
     if (value := reader.concluded(after)) is None:

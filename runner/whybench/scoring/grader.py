@@ -28,6 +28,7 @@ from whybench.scoring.scorers.number import NumberOptions, number
 from whybench.scoring.scorers.python import python
 from whybench.scoring.scorers.text import SearchOptions, contains, exact, is_negated, recall, regex
 from whybench.scoring.scorers.tool_call import CallOptions, tool_call
+from whybench.units import count
 
 SCORERS: dict[str, Scorer] = {
     "exact": exact,
@@ -111,7 +112,8 @@ def grade(
     grades = [_by_any_target(part, reply, scorers) for part in test.by_check()]
     if not test.checks:
         return grades[0]
-    return _weigh(grades, [(check.scorer, check.weight) for check in test.checks])
+    named = enumerate(test.checks, start=1)
+    return _weigh(grades, "check", [(f"check {at} ({c.scorer})", c.weight) for at, c in named])
 
 
 def _by_any_target(test: Test, reply: ScoredReply, scorers: Mapping[str, Scorer]) -> Grade:
@@ -153,7 +155,7 @@ def _run_scorer(test: Test, reply: ScoredReply, scorers: Mapping[str, Scorer]) -
         return Grade(outcome="ungraded", score=None, answer=None, why=why)
 
 
-def _weigh(grades: list[Grade], parts: Sequence[tuple[str, float]]) -> Grade:
+def _weigh(grades: list[Grade], noun: str, parts: Sequence[tuple[str, float]]) -> Grade:
     """Return the weighted mean of grades, given the name and the weight of each."""
     checks = tuple(grades)
     if pending := next((one for one in grades if one.score is None), None):
@@ -163,11 +165,13 @@ def _weigh(grades: list[Grade], parts: Sequence[tuple[str, float]]) -> Grade:
         return grades[0].but(checks=checks)
     names, weights = zip(*parts, strict=True)
     earned = sum(weight * (one.score or 0) for weight, one in zip(weights, grades, strict=True))
+    failed = [f"{n}: {one.why}" for n, one in zip(names, grades, strict=True) if one.score != 1]
+    passed = f"passes {len(grades) - len(failed)} of {count(len(grades), noun)}"
     return Grade(
         outcome="scored",
         score=earned / sum(weights),
         answer=next((one.answer for one in read if one.answer), None),
-        why="; ".join(f"{name}: {one.why}" for name, one in zip(names, grades, strict=True)),
+        why="; falls short on ".join([passed, *failed]),
         checks=checks,
     )
 
@@ -212,7 +216,7 @@ class Grader:
                     self._mark_shown(so_far, reply.content, reply.calls, not reply.cut_off)
                 )
                 parts.append((f"turn {at + 1}", 1))
-        return _weigh(grades, parts).but(answer=grades[-1].answer)
+        return _weigh(grades, "turn", parts).but(answer=grades[-1].answer)
 
     def _mark_shown(
         self, test: Test, answer: str, calls: Sequence[ToolCall], finished: bool
@@ -237,11 +241,14 @@ class Grader:
             return lm_eval.likeliest(task, test, logprobs)
         means = [fmean(tokens) for tokens in logprobs]
         if means.count(best := max(means)) > 1:
-            return Grade(outcome="unparsed", score=0, answer=None, why="two options are as likely")
+            return Grade(
+                outcome="unparsed", score=0, answer=None, why="two options are equally likely"
+            )
         letter = ascii_uppercase[means.index(best)]
         shown = as_shown(test, self.protocol)
         right = [right_letter(shown.but(target=target)) for target in shown.targets]
-        why = f"the likeliest option, at {best:.3f} a token; the right one is {' or '.join(right)}"
+        why = f"{letter} is the likeliest option (mean logprob {best:.3f}); "
+        why += f"the right one is {' or '.join(right)}"
         return Grade(outcome="scored", score=float(letter in right), answer=letter, why=why)
 
     def mark_again(self, test: Test, trial: Trial) -> Trial:
@@ -255,8 +262,8 @@ class Grader:
             return trial
         if trial.logprobs:
             return trial.but(**dict(self.mark_likeliest(test, trial.logprobs)))
-        if test.turns:
-            return trial.but(**dict(self.mark_turns(test, trial.turns)))
+        if test.turns:  # which an edited table no longer holds apart
+            return trial.but(**dict(self.mark_turns(test, trial.turns))) if trial.turns else trial
         # Where another tool does not say that a reply was cut off, it is taken as whole.
         finished = trial.stop_reason in ("stop", None)
         return trial.but(**dict(self.mark(test, trial.reply, trial.calls, finished=finished)))

@@ -74,10 +74,10 @@ def _letter_frequency(
 
 
 def _language(text: str, language: Language) -> Compliance:
-    too_slow = "the reply's language could not be told in time"
+    too_slow = "detecting the reply's language took too long"
     found = text and run_limited("language", text, limit_s=LANGUAGE_LIMIT_S, too_slow=too_slow)
     if not found:  # which IFEval lets pass
-        return True, "has no words to tell a language by"
+        return True, "has no words, so its language cannot be detected"
     return found == language, f"is in the language '{found}', and needs '{language}'"
 
 

@@ -16,7 +16,7 @@ from whybench.units import listed
 LONG_TARGET_WORDS = 12
 _WITH_REFERENCES = ("code", "python", "constraints", "json")  # whose target is a right reply
 _LISTED_TEXTS = re.compile(r"""\[\s*(["'])[^\n]*\1\s*,\s*(["'])[^\n]*\2\s*\]""")
-_NEEDS_THE_WHOLE = "and 'exact' fails a reply with anything around that"
+_NEEDS_THE_WHOLE = "and 'exact' marks a reply wrong if it has any other text"
 # For each scorer: a form of target that does not suit it, what is wrong, and the remedy.
 _MISFITS = {
     "exact": [
@@ -27,7 +27,11 @@ _MISFITS = {
     ],
     "contains": [
         (r"[A-Za-z]", "is a letter, which 'contains' finds in most replies", "Use 'choice'."),
-        (r"-?\d", "is a digit, which 'contains' finds in the working too", "Use 'number'."),
+        (
+            r"-?\d",
+            "is a digit, which 'contains' may also find in the steps before the answer",
+            "Use 'number'.",
+        ),
     ],
 }
 
@@ -62,7 +66,9 @@ def failed_references(references: Iterable[Test], sandbox: Sandbox | None) -> li
         if (graded := grade(part, reply, finished=True, sandbox=sandbox)).score != 1:
             why = reasons.setdefault(part.scorer, f"{part.id}: {graded.why}")
             cause = f"the target does not pass its own '{part.scorer}' check ({why})"
-            failed.append((part.id, cause, "If it is a right reply, correct the check."))
+            failed.append(
+                (part.id, cause, "If the target is meant as a right reply, correct the check.")
+            )
     return _merge(failed)
 
 

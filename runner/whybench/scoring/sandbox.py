@@ -161,7 +161,11 @@ class Sandbox:
             reports = re.findall(f"^{token} (.*)", log.read_text(errors="replace"), re.MULTILINE)
             match reports:
                 case []:
-                    said = " ".join(log_tail(log, lines=2).split()) or excess or "it said nothing"
+                    said = (
+                        " ".join(log_tail(log, lines=2).split())
+                        or excess
+                        or "it gave no error message"
+                    )
                     raise NoGrade(f"the sandbox did not start: {said}")
                 case ["started", "passed"]:
                     return None
@@ -198,7 +202,7 @@ class Sandbox:
     def _ending(self, status: int) -> str:
         if status == 128 + signal.SIGXCPU:
             return f"ran for over {self.limits.cpu_s} s of CPU time"
-        return f"ended with status {status} before its tests were through"
+        return f"ended with status {status} before its tests had finished"
 
 
 def _environment(scratch: Path) -> dict[str, str]:
@@ -225,7 +229,7 @@ def open_sandbox(progress: Progress, *, unconfined: bool) -> Sandbox:
     if unconfined:
         progress.warn("The model's code will run with no sandbox: it can do whatever you can.")
         return Sandbox("none", no_walls)
-    problem = f"none is known for {sys.platform}"
+    problem = f"whybench has no sandbox for {sys.platform}"
     try:
         for sandbox in _candidates(progress):
             if (flaw := _flaw(sandbox)) is None:
@@ -256,7 +260,7 @@ def _apparmor_forbids() -> bool:
 
 def _remedy() -> str:
     unconfined = (
-        "on a machine that holds nothing of value, add --no-sandbox to run the code unconfined."
+        "on a machine that holds nothing of value, add --no-sandbox to run the code without one."
     )
     if _apparmor_forbids():
         commands = ALLOW_USERNS[:1] if UBUNTUS_PROFILE.exists() else ALLOW_USERNS

@@ -1,5 +1,6 @@
 """`whybench export`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from whybench.analysis.published import is_published
@@ -10,13 +11,13 @@ from whybench.exchange.exporters.tables import SharedRound, write_csv, write_par
 from whybench.files.saving import check_writable, replacing
 from whybench.progress import Progress
 from whybench.records.settings import Record
-from whybench.store.catalog import find_round
-from whybench.store.rounds import ROUND_FILE
+from whybench.store.catalog import all_rounds, find_round
+from whybench.store.rounds import ROUND_FILE, SavedRound
 from whybench.units import listed
 
 SUFFIXES = {"csv": ".csv", "parquet": ".parquet", "junit": ".xml", "eee": ".eee"}
 ALSO_CALLED = {"xml": "junit", "junit-xml": "junit", "every-eval-ever": "eee"}
-WRITERS = {"csv": write_csv, "parquet": write_parquet, "junit": write_junit}
+TABLE_WRITERS = {"csv": write_csv, "parquet": write_parquet}
 
 
 class Exported(Record):
@@ -34,7 +35,44 @@ def export_round(
     path = Path(out or ".").expanduser()
     into_folder = path.is_dir() or str(out).endswith("/")
     format = _format(format, path, into_folder=into_folder)
-    saved, only_arm = find_round(results, reference, progress)
+    if reference == "all":
+        source, rounds = results, _all_exportable(results, format, progress)
+    else:
+        saved, only_arm = find_round(results, reference, progress)
+        source, rounds = saved.folder, {saved.folder: _shared(saved, only_arm, format, progress)}
+    by_target: dict[Path, list[SharedRound]] = {}
+    for folder, shared in rounds.items():
+        is_own = not out or (into_folder and format != "eee")
+        target = path / (folder.absolute().name + SUFFIXES[format]) if is_own else path
+        _check_target(target, is_folder=format == "eee")
+        by_target.setdefault(target, []).append(shared)
+    files = [file for target, own in by_target.items() for file in _write(own, format, target)]
+    if format == "eee" and any(file.parents[1].name == UNKNOWN for file in files):
+        progress.warn(
+            "Every Eval Ever files a record under its model's developer, which is not known here. "
+            "Before you submit it, correct model_info and the folder's name."
+        )
+    if not files:
+        raise BadInput(f"{source} has no score to export.", "Export its trials as CSV.")
+    trials = sum(len(shared.rows) for shared in rounds.values())
+    return Exported(round=str(source), format=format, files=map(str, files), trials=trials)
+
+
+def _all_exportable(results: Path, format: str, progress: Progress) -> dict[Path, SharedRound]:
+    rounds = {}
+    for saved in all_rounds(results, progress):
+        try:
+            rounds[saved.folder] = _shared(saved, None, format, progress)
+        except (BadInput, Untrusted) as error:
+            progress.warn(f"Left out: {error.cause}")
+    if not rounds:
+        raise BadInput(f"{results} has no round to export.", "Name another with --results.")
+    return rounds
+
+
+def _shared(
+    saved: SavedRound, only_arm: str | None, format: str, progress: Progress
+) -> SharedRound:
     record = saved.record
     if altered := saved.altered():
         raise Untrusted(
@@ -42,27 +80,14 @@ def export_round(
             "Restore it from a copy, since an export would not show that.",
         )
     if format == "eee" and is_published(record):
-        raise BadInput(f"{record.id} holds the scores of others.", "Export it as CSV.")
-    if not out or (into_folder and format != "eee"):
-        path /= saved.folder.absolute().name + SUFFIXES[format]
-    _check_target(path, is_folder=format == "eee")
+        raise BadInput(f"{record.id} holds scores that others published.", "Export it as CSV.")
     arms = [arm for arm in record.arms if only_arm in (None, arm.name)]
     shared = SharedRound(record, arms, saved.trials())
     if private := [suite.name for suite in record.suites if suite.private]:
-        progress.note(f"Left out, as private: the prompts and replies of {listed(private)}.")
-    if len(shared.trials) < record.planned_trials:
-        progress.warn(f"Only {len(shared.trials):,} of {record.planned_trials:,} trials were run.")
-    files = write_eee(shared, path) if format == "eee" else [_write_whole(shared, format, path)]
-    if format == "eee" and any(file.parents[1].name == UNKNOWN for file in files):
-        progress.warn(
-            "Every Eval Ever files a record under its model's developer, and here that is unknown. "
-            "Before you submit it, mend model_info and the folder's name."
-        )
-    if not files:
-        raise BadInput(f"{record.id} has no score to export.", "Export its trials as CSV.")
-    return Exported(
-        round=str(saved.folder), format=format, files=map(str, files), trials=len(shared.rows)
-    )
+        progress.note(f"The prompts and replies of {listed(private)} are private, and left out.")
+    if (run := len(shared.trials)) < record.planned_trials:
+        progress.warn(f"Only {run:,} of {record.planned_trials:,} trials of {record.id} were run.")
+    return shared
 
 
 def _format(named: str | None, out: Path, *, into_folder: bool) -> str:
@@ -89,7 +114,14 @@ def _check_target(out: Path, *, is_folder: bool) -> None:
     check_writable(out if is_folder else out.parent, "--out")
 
 
-def _write_whole(shared: SharedRound, format: str, out: Path) -> Path:
+def _write(rounds: Sequence[SharedRound], format: str, out: Path) -> list[Path]:
+    if format == "eee":
+        return [file for shared in rounds for file in write_eee(shared, out)]
+    if format == "junit" and rounds[1:]:
+        raise BadInput("A JUnit file holds one round.", "Name a folder: --format junit --out DIR/")
     with replacing(out) as draft:
-        WRITERS[format](shared, draft)
-    return out
+        if format == "junit":
+            write_junit(rounds[0], draft)
+        else:
+            TABLE_WRITERS[format]((row for shared in rounds for row in shared.rows), draft)
+    return [out]

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from whybench.analysis.published import SideBySide, is_published
 from whybench.analysis.summary import RoundSummary
+from whybench.exchange.exporters.tables import SharedRound
 from whybench.exchange.importers import llama_bench
 from whybench.exchange.importers.detect import read_files
 from whybench.exchange.importers.draft import Draft
+from whybench.exchange.importers.own_export import restore
 from whybench.files.saving import check_writable
 from whybench.plan.options import Options
 from whybench.progress import Progress
@@ -46,9 +48,13 @@ def import_files(paths: Sequence[Path], options: Options, progress: Progress) ->
     """Import files as rounds. Nothing is written until every file has been read."""
     check_writable(options.results, "--results")
     drafts = read_files([path.expanduser() for path in paths], progress)
-    earlier = [s for s in all_rounds(options.results, Progress()) if s.record.kind == "imported"]
+    there = all_rounds(options.results, Progress())
+    by_id = {saved.record.id: saved for saved in there}
+    earlier = [saved for saved in there if saved.record.kind == "imported"]
     rounds = []
     for draft in drafts:
+        if source := by_id.get(draft.exported_from or ""):
+            restore(draft, SharedRound(source.record, list(source.record.arms), source.trials()))
         if options.name:
             draft.name = f"{options.name}-{draft.name}" if drafts[1:] else options.name
         saved = _save(draft, options.results, earlier, progress)

@@ -109,7 +109,7 @@ def test_no_process_can_be_started(failure):
 
 def test_a_faked_report_does_not_pass(failure):
     fake = "import os\nfor n in (1, 2, 3): os.write(n, b'\\n0 passed\\n')\nos._exit(0)"
-    assert "before its tests were through" in failure(fake)
+    assert "before its tests had finished" in failure(fake)
 
 
 def test_the_code_dies_with_the_runner(sandbox, tmp_path):

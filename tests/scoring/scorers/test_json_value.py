@@ -50,7 +50,7 @@ def test_any_value_is_found_within_prose(graded, value):
 def test_a_remote_reference_is_refused_and_never_read(checked, tmp_path):
     (tmp_path / "any.json").write_text("{}")
     options = {"schema": {"$ref": (tmp_path / "any.json").as_uri()}}
-    assert "nothing is ever fetched" in checked("json", options=options)
+    assert "never fetches" in checked("json", options=options)
     with pytest.raises(RuntimeError, match="Unresolvable"):
         run_limited("schema_breach", options["schema"], {}, limit_s=5, too_slow="")
 
@@ -60,7 +60,7 @@ def test_a_remote_reference_is_refused_and_never_read(checked, tmp_path):
     [
         ("", {}, "nothing to check"),
         ("{'a': 1}", {}, "is not JSON"),
-        ("", {"schema": {"type": "text"}}, "no JSON Schema"),
+        ("", {"schema": {"type": "text"}}, "not a valid schema"),
     ],
 )
 def test_a_bad_target_or_schema_is_found(checked, target, options, problem):

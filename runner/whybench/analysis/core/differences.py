@@ -229,7 +229,9 @@ def _compare_reported(
 ) -> None:
     """Compare two arms by what a server, or another tool, said of them."""
     flags = [_flags(arm.requested.launch) for arm in (a, b)]
-    if old["engine"] and new["engine"] and old["engine"] != new["engine"]:
+    by_name_only = a.is_imported or b.is_imported  # a table or a log has no hash of the build
+    engines = [x.engine.label for x in (a, b)] if by_name_only else [old["engine"], new["engine"]]
+    if old["engine"] and new["engine"] and engines[0] != engines[1]:
         found.add("engine", a.engine.label, b.engine.label)
     elif a.requested.launch and b.requested.launch and flags[0] != flags[1]:
         found.add("engine", a.requested.launch, b.requested.launch)

@@ -188,19 +188,29 @@ def compare_benchmark(found: Differences, pairing: Pairing, *, rescored: bool) -
     elif reported_differently(a.arm, b.arm, ["scorer"]):
         was, now = (side.arm.engine.reported["scorer"] for side in (a, b))
         found.add("scorer", was, now, "benchmark")
-    graders = _graders(a), _graders(b)
-    if graders[0] != graders[1] or (rescored and any(graders)):
-        was, now = (grader or "automatic grades" for grader in graders)
-        now += ", graded again" * (was == now)
-        if not found.blame(["scorer"], "grader", was, now):
-            found.add("scorer", was, now, "benchmark")
-    if a.imported != b.imported or old["runner"] != new["runner"]:
+    _compare_graders(found, a, b, rescored=rescored, same_runner=old["runner"] == new["runner"])
+    if old["runner"] != new["runner"]:
         was, now = (runner or "another tool" for runner in (old["runner"], new["runner"]))
         unexplained = rescored and not {"scorer", "judge"} & found.changes.keys()
         if a.imported or b.imported:
             found.add("runner", was, now)
         else:
             found.add("runner", was, now, "benchmark" if unexplained else "nothing")
+
+
+def _compare_graders(
+    found: Differences, a: Side, b: Side, *, rescored: bool, same_runner: bool
+) -> None:
+    """Add the grades that a person gave, with `grade` or by editing an export."""
+    graders = _graders(a), _graders(b)
+    if graders[0] != graders[1] or (rescored and any(graders)):
+        was, now = (grader or "automatic grades" for grader in graders)
+        now += ", graded again" * (was == now)
+        if not found.blame(["scorer"], "grader", was, now):
+            found.add("scorer", was, now, "benchmark")
+    elif rescored and same_runner and a.imported != b.imported and "scorer" not in found.changes:
+        was, now = ("the table's grades" if x.imported else "its own grades" for x in (a, b))
+        found.add("scorer", was, now, "benchmark")
 
 
 def _graders(side: Side) -> str | None:

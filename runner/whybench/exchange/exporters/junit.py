@@ -53,7 +53,9 @@ def _add_what_is_missing(root: Element, shared: SharedRound, arm: Arm) -> None:
         label = _legal(shared.names[arm.name])
         suite = SubElement(root, "testsuite", name=label)
         case = SubElement(suite, "testcase", classname=label, name="every trial was run")
-        message = "the arm would not load" if arm.failure else f"{missing} of {planned} were not"
+        message = (
+            "the arm would not load" if arm.failure else f"{missing} of {planned} were not run"
+        )
         SubElement(case, "error", message=message, type="incomplete")
 
 

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -102,12 +103,12 @@ def quant_of(arm: Arm) -> str | None:
     return arm.weights.quant if arm.weights else str(arm.engine.reported.get("quant") or "") or None
 
 
-def write_csv(shared: SharedRound, path: Path) -> None:
+def write_csv(rows: Iterable[ExportRow], path: Path) -> None:
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
         # Every text is quoted, or a semicolon in it would start a new cell in some countries.
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(COLUMNS)
-        writer.writerows(map(as_text_cell, row.values()) for row in shared.rows)
+        writer.writerows(map(as_text_cell, row.values()) for row in rows)
 
 
 def as_text_cell(cell: object) -> object:
@@ -118,13 +119,13 @@ def as_text_cell(cell: object) -> object:
     return f"'{text}" if FORMULA.match(text) else text
 
 
-def write_parquet(shared: SharedRound, path: Path) -> None:
+def write_parquet(rows: Iterable[ExportRow], path: Path) -> None:
     import duckdb
 
     with tempfile.TemporaryDirectory() as folder:
         lines, longest = Path(folder, "rows.jsonl"), 1 << 24
         with lines.open("wb") as file:
-            for row in shared.rows:
+            for row in rows:
                 line = json.dumps(row, ensure_ascii=False).encode(errors="replace") + b"\n"
                 longest = max(longest, file.write(line))
         try:

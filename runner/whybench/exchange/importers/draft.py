@@ -18,11 +18,11 @@ from whybench.plan.rescoring import stand_in_prompt
 from whybench.progress import Progress
 from whybench.records.round import Arm, ArmSpec, Build, Design, Pass, Round, Trial
 from whybench.records.settings import Protocol, Settings
-from whybench.records.suite import Test
+from whybench.records.suite import Suite, Test
 from whybench.records.telemetry import Telemetry
 from whybench.store.redact import scrub_all
 from whybench.store.rounds import round_id
-from whybench.suites.contents import make_suite
+from whybench.suites.contents import make_suite, with_tests
 from whybench.units import whole_characters
 from whybench.version import __version__
 
@@ -79,7 +79,7 @@ def read_as(kind: type[F], content: object, where: Path | str) -> F:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
         raise BadInput(
-            f"{where} is not as its tool writes it ({key or 'the content'}: {first['msg']}).",
+            f"{where} is not in its tool's format ({key or 'the content'}: {first['msg']}).",
             "Check that the file is whole and unedited.",
         ) from None
 
@@ -125,6 +125,10 @@ class Draft:
     tests: dict[str, dict[str, Test]] = field(default_factory=dict)  # by suite, then id
     versions: dict[str, str] = field(default_factory=dict)  # by suite
     trials: list[Trial] = field(default_factory=list)
+    exported_from: str | None = None  # a round's id, if the rows are an export of ours
+    originals: dict[str, Suite] = field(
+        default_factory=dict
+    )  # the suites that tests came back from
     _repeats: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     _passes: dict[tuple[str, int], int] = field(default_factory=dict)
 
@@ -148,7 +152,9 @@ class Draft:
 
     def record(self) -> Round:
         suites = tuple(
-            make_suite(name, self.versions.get(name), list(tests.values()), source=self.source)
+            with_tests(self.originals[name].but(name=name), tests.values())
+            if name in self.originals  # and so a private one stays private
+            else make_suite(name, self.versions.get(name), [*tests.values()], source=self.source)
             for name, tests in self.tests.items()
         )
         keys = ((suite.name, test.id) for suite in suites for test in suite.tests)

@@ -78,7 +78,7 @@ def read_log(path: Path, log: Log, progress: Progress) -> Draft:
     if log.samples:
         _add_samples(draft, task, log, stated, progress)
         return draft
-    progress.warn(f"{path} has no samples: only its score is known.")
+    progress.warn(f"{path} has no samples, so only its total score is imported.")
     shares = {key: share for key, mean in stated.items() if (share := as_share(mean)) is not None}
     for grading, share in shares.items():
         arm = _arm(log, grading, alone=len(shares) == 1)

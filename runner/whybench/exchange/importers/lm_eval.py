@@ -131,7 +131,9 @@ def _draft(path: Path, run: LmEvalResults, files: dict[str, Path], progress: Pro
         if task in files:
             graded = _by_sample(task, run, files[task], progress)
         else:
-            progress.warn(f"{path} has no samples of {task} beside it: only its score is known.")
+            progress.warn(
+                f"{path} has no samples of {task} beside it, so only the total is imported."
+            )
             graded = _as_a_whole(task, run, progress)
         for grading, test, recorded in graded:
             rows[grading].append((task, test, recorded))

@@ -86,7 +86,7 @@ def record_figures(path: Path, content: object, progress: Progress) -> list[Figu
         share = score / float(top)
         figures[name] = Figure(record.model, name, source, share, str(path))
     if left_out:
-        progress.warn(f"Left out of {path}, as not a share of right answers: {listed(left_out)}.")
+        progress.warn(f"Left out of {path}, since they are not accuracies: {listed(left_out)}.")
     return list(figures.values())
 
 
@@ -111,13 +111,13 @@ def table_figures(table: ResultsTable, progress: Progress) -> list[Figure]:
             raise BadInput(
                 f"{row['place']}: a published score needs a model, a benchmark and a number from "
                 "0 to 100.",
-                "Mend or remove the row.",
+                "Correct or remove the row.",
             )
         if value > 1 or row["score"].endswith("%"):
             in_percent.add(source)
         figures.append(Figure(row["model"], row["suite"], source, value, row["place"]))
     if shares := sorted({figure.source for figure in figures} - in_percent):
-        progress.note(f"The scores of {listed(shares)} are read as shares: 1 is 100.")
+        progress.note(f"The scores of {listed(shares)} are at most 1, so 1 is read as 100%.")
     return [f._replace(share=f.share / 100) if f.source in in_percent else f for f in figures]
 
 
@@ -133,7 +133,7 @@ def published_draft(name: str, figures: Sequence[Figure]) -> Draft:
                 continue
             raise BadInput(
                 f"{place}: {source} has a second score for {model} on {benchmark}.",
-                "Keep one, or name the sources apart.",
+                "Keep one, or give the sources different names.",
             )
         seen[model, benchmark, source] = share
         label = f"{model}, {source}"

@@ -40,6 +40,9 @@ NAMES = {
     "target": "target expected expected_answer expected_output correct_answer gold ground_truth "
     "reference answer",
     "reply": "reply response output completion prediction generation model_answer answer",
+    "reasoning": "reasoning",
+    "choices": "choices",
+    "round": "round",
     "outcome": "outcome",
     "counts": "counts",
     "dimension": "dimension",
@@ -55,6 +58,7 @@ EXPECTED = (
 TOOL = "table"
 SCORER = "exact"  # as for a suite that names none
 ARM_COLUMNS = ("model", "configuration", "quant", "engine")
+OF_OUR_EXPORT = ("reasoning", "choices", "round")
 NO_GRADE = ("", "na", "n/a", "nan", "null", "none", "-")
 ZEROS, FAULTS = ("unparsed", "stalled"), ("timeout", "overflow", "error")
 ResultsRow = dict[str, str]
@@ -92,8 +96,10 @@ def as_table(path: Path, content: list[object]) -> ResultsTable | None:
     columns = columns_of(key for row in content if isinstance(row, dict) for key in row)
     if not {"score", "reply"} & {*columns}:
         return None
+    if "counts" not in columns:  # in others' tables, these hold anything
+        columns = {key: name for key, name in columns.items() if key not in OF_OUR_EXPORT}
     rows = []
-    guarded = "counts" in columns and path.suffix == ".csv"  # as `export` writes it
+    guarded = "counts" in columns and path.suffix != ".parquet"  # as `export` writes it
     for at, row in enumerate(content):
         where = place(path, line_of(content, at))
         if not isinstance(row, dict):
@@ -118,6 +124,8 @@ def read_tables(tables: Sequence[ResultsTable], progress: Progress) -> Draft:
     rows = _identify(tables)
     _tell_apart(rows, progress)
     arms = _arms(rows)
+    if len(rounds := {row["round"] for row in rows if "round" in row}) == 1:
+        (draft.exported_from,) = rounds
     graded_here = "score" not in tables[0].columns and "target" in tables[0].columns
     if graded_here:
         progress.note(
@@ -168,7 +176,7 @@ def _tell_apart(rows: list[ResultsRow], progress: Progress) -> None:
     named = not all(row["test"].isdigit() for row in rows)
     same = named and all(own == items[labels[0]] for own in items.values())
     if same and not any("configuration" in row for row in rows):
-        progress.note(f"{listed(labels)} hold the same items, and are taken as configurations.")
+        progress.note(f"{listed(labels)} hold the same items, so each becomes an arm of one round.")
         for row in rows:
             row["configuration"] = row.get(column, TOOL)
             if column == "suite":
@@ -207,6 +215,7 @@ def _test(suite: str, row: ResultsRow) -> Test:
         id=row["test"],
         input=row.get("input") or stand_in_prompt(suite, row["test"]),
         target=row.get("target", ""),
+        choices=row["choices"].split("\n") if "choices" in row else (),
         scorer=TOOL,
         dimension=row.get("dimension"),
         points=points,
@@ -219,7 +228,7 @@ def _check_same(test: Test, row: ResultsRow) -> None:
     same_target = row.get("target", test.target) == test.target
     if not (same_prompt and same_target) and "configuration" not in row:
         raise BadInput(
-            f"{row['place']}: item '{test.id}' has another prompt or target than before.",
+            f"{row['place']}: item '{test.id}' has a different prompt or target in an earlier row.",
             "Give each item an id of its own, or add a 'configuration' column.",
         )
 
@@ -234,6 +243,8 @@ def _trial_fields(row: ResultsRow) -> dict[str, Any]:
         )
     split = split_reasoning(row.get("reply", ""))
     recorded = {"score": score, "reply": split.answer, "reasoning": split.reasoning}
+    if "reasoning" in row:
+        recorded |= {"reply": row.get("reply", ""), "reasoning": row["reasoning"]}
     if outcome in FAULTS:
         return recorded | {"score": None, "outcome": outcome, "why": f"the table says '{outcome}'"}
     if outcome in ZEROS and score == 0:

@@ -50,7 +50,7 @@ def answer(test: Test, reply: ScoredReply) -> Grade:
     reader = _TextReader(target, test.input)
     given, how = read_answer(reply, reader, abstaining=reader)
     right = _names(given, target)
-    why = f"{how} {quote(given)}, which {'names' if right else 'does not name'} "
+    why = f"{how} {quote(given)}, which {'matches' if right else 'does not match'} "
     return make_grade(right, given.strip("*. "), why + quote(test.target))
 
 

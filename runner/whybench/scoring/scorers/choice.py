@@ -223,7 +223,7 @@ def _pick_mention(mentions: list[_Mention], text: str, answer: _Mention | None =
             continue
         between, after = text[left.end : right.start], text[right.end : right.end + 20]
         if _ALTERNATIVE.fullmatch(between) and not _OWN_CLAUSE.match(after):
-            raise NoAnswer(f"it hedges between {left.letter} and {right.letter}")
+            raise NoAnswer(f"it does not choose between {left.letter} and {right.letter}")
         is_caption = left.by_letter and not right.by_letter and not between.strip(" .:()*-")
         if is_caption and not re.match(r" ?\w", after):
             raise NoAnswer(f"it gives the letter {left.letter} with the text of {right.letter}")

@@ -61,7 +61,9 @@ def run_tests(test: Test, parts: dict[str, str], sandbox: Sandbox) -> Grade:
     failure = sandbox.run(parts | {"tests": options.tests})
     missing = _MISSING_IMPORT.match(failure or "")
     if missing and (missing[1] == "tests" or missing[2] in options.preamble):
-        raise NoGrade(f"the test imports what the sandbox lacks, which has only NumPy: {failure}")
+        raise NoGrade(
+            f"the test imports a package other than NumPy, which the sandbox lacks: {failure}"
+        )
     return make_grade(failure is None, None, failure or "passes the tests")
 
 
@@ -105,7 +107,7 @@ def _source(reply: ScoredReply, options: CodeOptions) -> str:
         return _solution([block.text.strip("\n") for block in blocks], options)
     if source := _find_unfenced(reply, options.preamble):
         return source
-    raise NoAnswer("it holds no Python")
+    raise NoAnswer("the reply has no Python code")
 
 
 def _solution(blocks: list[str], options: CodeOptions) -> str:

@@ -77,9 +77,9 @@ def constraints(test: Test, reply: ScoredReply) -> Grade:
         remedy = suggest(min(test.options.keys() - known, default=""), known)
         raise BadTest("the scorer 'constraints' has no constraint in its options.", remedy)
     if not reply.finished or not reply.text.strip():
-        raise NoAnswer("only a whole answer can keep its constraints")
+        raise NoAnswer("constraints are checked only on a finished reply")
     broken = [why for holds, why in findings if not holds]
-    why = "; ".join(broken) or f"keeps {count(len(findings), 'constraint')}"
+    why = "; ".join(broken) or f"meets {count(len(findings), 'constraint')}"
     checks = tuple(make_grade(holds, None, why) for holds, why in findings)
     return make_grade(not broken, None, why).but(checks=checks)
 

@@ -57,7 +57,7 @@ def _first_difference(value: JsonValue, target: JsonValue, path: str) -> str:
     inner: list[tuple[JsonValue, JsonValue, str]] = []
     if isinstance(value, dict) and isinstance(target, dict):
         if odd := sorted(value.keys() ^ target.keys()):
-            return f"{path}.{odd[0][:80]} is {'missing' if odd[0] in target else 'not wanted'}"
+            return f"{path}.{odd[0][:80]} is {'missing' if odd[0] in target else 'not expected'}"
         inner = [(value[key], target[key], f"{path}.{key}") for key in target]
     elif isinstance(value, list) and isinstance(target, list) and len(value) == len(target):
         inner = [(item, target[at], f"{path}[{at}]") for at, item in enumerate(value)]
@@ -98,12 +98,12 @@ def _check_schema(text: str) -> None:
         kind.check_schema(schema)
     except SchemaError as error:
         raise BadTest(
-            f"options.schema is no JSON Schema: at {error.json_path}, {error.message[:200]}.",
+            f"options.schema is not a valid schema: at {error.json_path}, {error.message[:200]}.",
             "Correct it there.",
         ) from None
     if remote := re.search(r'"\$(?:ref|dynamicRef)": "([^#"][^"]*)"', text):
         raise BadTest(
-            f"options.schema refers to {remote[1][:80]!r}, and nothing is ever fetched.",
+            f"options.schema refers to {remote[1][:80]!r}, and whybench never fetches a schema.",
             "Copy that schema into '$defs', and refer to it as '#/$defs/NAME'.",
         )
 
@@ -115,7 +115,7 @@ def _breach(schema: JsonValue, value: JsonValue) -> Any:
 
 def _answer(reply: ScoredReply) -> JsonValue:
     if not reply.finished:
-        raise NoAnswer("only a whole answer is read as JSON")
+        raise NoAnswer("only a finished reply is read as JSON")
     text = reply.text.strip()
     values = _readable([text])
     if not values:
@@ -169,4 +169,4 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _refuse(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is no JSON value")
+    raise ValueError(f"{constant} is not a JSON value")

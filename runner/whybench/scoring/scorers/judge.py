@@ -65,13 +65,14 @@ def judge_reply(test: Test, reply: ScoredReply, judge: Judge | None = None) -> G
     """Return the share of the scale that the judge awards."""
     options = read_options(test, JudgeOptions)
     if not (options.rubric or options.criteria):
-        raise BadTest("options.rubric is missing.", "Give it, or options.criteria, to judge by.")
+        raise BadTest("options.rubric is missing.", "The judge needs it, or options.criteria.")
     if options.criteria and "scale" in test.options:
         raise BadTest(
-            "it has both criteria and a scale.", "Remove 'scale': the points add up to it."
+            "it has both criteria and a scale.",
+            "Remove 'scale': the criteria's points make the total.",
         )
     if not reply.finished or not reply.text.strip():
-        raise NoAnswer("only a whole answer is judged")
+        raise NoAnswer("only a finished reply goes to the judge")
     if judge is None:
         raise NoGrade("the judge has yet to run")
     answer = reply.text.strip()
@@ -143,4 +144,6 @@ def _verdict(text: str, scale: int) -> tuple[str, int]:
             ("reason", str(reason)),
         ] if type(points) in (int, float) and points in range(scale + 1):
             return " ".join(reason.split())[:MAX_REASON_CHARACTERS], int(points)
-    raise NoGrade(f"the judge gave no reason with points from 0 to {scale}, but {text[:200]!r}")
+    raise NoGrade(
+        f"the judge did not give a reason and 0 to {scale} points. It said {text[:200]!r}"
+    )

@@ -87,7 +87,7 @@ def maths(test: Test, reply: ScoredReply) -> Grade:
     if len(answer) > _LONGEST:
         raise NoAnswer(f"its answer is over {_LONGEST} characters long")
     if re.fullmatch(r"\d+(?: +\d+)+", answer):
-        raise NoAnswer("it gives numbers side by side")  # which math-verify would add up
+        raise NoAnswer("it gives several numbers as its answer")  # which math-verify would add up
     slow = f"comparing {answer[:80]} took over {COMPARISON_LIMIT_S:g} s"
     right = run_limited("same_maths", target, answer, limit_s=COMPARISON_LIMIT_S, too_slow=slow)
     if right is None:

@@ -370,7 +370,7 @@ def _pick_number(answer: Numeral, numerals: list[Numeral], clause: str) -> Numer
             or (between == ", " and not re.match(r" (?!or |and )\w", clause[right.end :]))
         )
         if is_hedge and not left.equals(right):
-            raise NoAnswer(f"it hedges between {left.text} and {right.text}")
+            raise NoAnswer(f"it does not choose between {left.text} and {right.text}")
         is_share = between == " of " and left.is_percentage and is_last and answer == left
         if _OPERATOR.fullmatch(between) or (is_share and not left.start):
             raise NoAnswer(f"it ends on {clause[left.start : right.end]}, not on a number")

@@ -37,7 +37,7 @@ def python(test: Test, reply: ScoredReply, sandbox: Sandbox | None = None) -> Gr
     """Return the score that the suite's `check` gives. If that fails, the model is not at fault."""
     _check_source(source := read_options(test, PythonOptions, or_warn=True).source)
     if not reply.finished or not reply.text.strip():
-        raise NoAnswer("only a whole answer is given to the checker")
+        raise NoAnswer("only a finished reply goes to the checker")
     if sandbox is None:
         raise NoGrade("the checker has yet to run")
     shown = {

@@ -38,7 +38,7 @@ class SearchOptions(BaseModel):
 def exact(test: Test, reply: ScoredReply) -> Grade:
     """Say whether the answer is the target, but for case, spacing, emphasis and a full stop."""
     if not reply.finished or not reply.text.strip():
-        raise NoAnswer("only a whole answer can equal the target")
+        raise NoAnswer("only a finished reply is compared with the target")
     answer, target = _fold(reply.text), _bare(_fold(test.target))
     unlabelled = _bare(_LABEL.sub("", _bare(_TAG.sub("", answer))))
     boxed = _BOXED.fullmatch(unlabelled)
@@ -103,7 +103,7 @@ def regex(test: Test, reply: ScoredReply) -> Grade:
         re.compile(test.target)
     except (re.error, OverflowError, RecursionError) as error:
         raise BadTest(
-            f"the target {test.target!r} is no regular expression: {error}.",
+            f"the target {test.target!r} is not a valid regular expression: {error}.",
             "Put a backslash before a literal ( [ * + or ?, or use the scorer 'contains'.",
         ) from None
     negate, text = is_negated(test), reply.text.strip()
@@ -117,8 +117,8 @@ def regex(test: Test, reply: ScoredReply) -> Grade:
         found = text[span[0] : span[1]]
         return _presence(found, negate, f"{quote(found)} matches {quote(test.target)}")
     if not reply.finished:
-        raise NoAnswer("the pattern had not been matched")
-    return _presence(None, negate, f"nothing matches {quote(test.target)}")
+        raise NoAnswer(f"nothing had matched {quote(test.target)} yet")
+    return _presence(None, negate, f"nothing matches {quote(test.target)} in {quote(text)}")
 
 
 def recall(test: Test, reply: ScoredReply) -> Grade:

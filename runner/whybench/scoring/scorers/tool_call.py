@@ -36,7 +36,7 @@ class _Wanted(NamedTuple):
         if call.name not in (self.name, self.name.replace(".", "_")):
             return f"called {call.name[:80]}, not {self.name}"
         if not isinstance(call.arguments, dict):
-            return f"the arguments of {self.name} are no JSON object"
+            return f"the arguments of {self.name} are not a JSON object"
         return _fault(call.arguments, self.arguments, self.literal)
 
 
@@ -45,7 +45,7 @@ def tool_call(test: Test, reply: ScoredReply) -> Grade:
     wanted, calls = _read_wanted(test), reply.calls
     if not calls:
         if _has_call_in_text(test, reply.text, wanted):
-            raise NoAnswer("a call is left in the text, and none was made")
+            raise NoAnswer("the reply writes a tool call as plain text, but makes none")
         if wanted or not reply.finished or not reply.text.strip():
             raise NoAnswer("no tool is called")
         return make_grade(True, None, "calls no tool, which is right")
@@ -53,9 +53,9 @@ def tool_call(test: Test, reply: ScoredReply) -> Grade:
         raise NoAnswer("its calls may not be complete")
     shown = "; ".join(f"{call.name}({json.dumps(call.arguments)})" for call in calls)
     if len(calls) != len(wanted):
-        return make_grade(False, shown, f"calls made: {len(calls)}; wanted: {len(wanted)}")
+        return make_grade(False, shown, f"calls made: {len(calls)}; expected: {len(wanted)}")
     fault = _find_unmatched(wanted, calls)
-    return make_grade(fault is None, shown, fault or "every call is as wanted")
+    return make_grade(fault is None, shown, fault or "every call is as expected")
 
 
 def _read_wanted(test: Test) -> list[_Wanted]:
@@ -68,7 +68,7 @@ def _read_wanted(test: Test) -> list[_Wanted]:
     for call in wanted:
         if offered and call.name.replace(".", "_") not in offered:
             raise BadTest(
-                f"the call of {call.name!r} is wanted, but no such tool is offered.",
+                f"a call of {call.name!r} is expected, but no such tool is offered.",
                 "Add it to 'tools', or correct the name.",
             )
     return wanted
@@ -117,7 +117,7 @@ def _fault(
     matches = same_json if literal else _is_acceptable
     for key, value in given.items():
         if key not in acceptable:
-            return f"the argument {key[:80]!r} is not wanted"
+            return f"the argument {key[:80]!r} is not expected"
         if not any(matches(value, option) for option in acceptable[key]):
             return f"the argument {key!r} is wrong: {json.dumps(value)[:80]}"
     for key, options in acceptable.items():
