@@ -83,6 +83,7 @@ def test_a_setting_for_the_judge_names_none_so_the_model_judges_itself_and_says_
 
     assert "Warning: No judge is named" in result.stderr
     assert "judged its own replies" in result.stdout
+    assert "judged its own replies" in next(lab.folder.glob("results/*/report.html")).read_text()
     assert server.asked[-1]["body"]["top_k"] == 7
     other = lab.json("rescore", "--judge", serve(replies=verdict(5), models=["wise"]).url)
     assert [summary["arms"][0]["judged_itself"] for summary in (lab.json("show"), other)] == [

@@ -1,4 +1,4 @@
-"""How far a judge, or a scorer, agreed with the person who graded the same replies."""
+"""How far a judge, or a scorer, agreed with a person, and whether it judged its own replies."""
 
 import math
 from collections.abc import Sequence
@@ -7,8 +7,10 @@ from typing import Literal
 
 from more_itertools import map_reduce
 
+from whybench.analysis.core.factors import UNNAMED
+from whybench.analysis.core.models import seem_same_model
 from whybench.analysis.core.replies import reply_of
-from whybench.records.round import Round, Trial
+from whybench.records.round import Arm, Round, Trial
 from whybench.records.settings import Record
 
 GraderKind = Literal["judge", "scorer"]
@@ -68,4 +70,17 @@ def _agreement(grader: GraderKind, pairs: Sequence[TwoGrades]) -> Agreement:
         mean_distance=fmean(map(abs, gaps)),
         mean_excess=fmean(gaps),
         disagreements=sorted(apart, key=lambda pair: -abs(pair.person - pair.automatic)),
+    )
+
+
+def judged_itself(record: Round, arm: Arm, trials: Sequence[Trial]) -> bool:
+    """Say whether the arm's own model, at any quant, gave a grade that no person has replaced."""
+    if not (judge := record.judge) or not seem_same_model(arm, judge):
+        return False
+    served = [(each.requested.url, each.requested.launch) for each in (arm, judge)]
+    if arm.model in UNNAMED and served[0] != served[1]:
+        return False
+    judged = {key for key, test in record.tests_by_key().items() if "judge" in test.scorers}
+    return any(
+        t.test_key in judged and t.outcome == "scored" and not t.scorer_grade for t in trials
     )

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pydantic import JsonValue
 
-from whybench.analysis.agreement import Agreement, agreement_with_person
+from whybench.analysis.agreement import Agreement, agreement_with_person, judged_itself
 from whybench.analysis.contamination import contamination_findings
 from whybench.analysis.core.factors import factors_of
 from whybench.analysis.core.scores import (
@@ -80,6 +80,7 @@ class ArmSummary(Record):
     context_reached: int | None  # the fewest tokens at which a reply ran out of context
     first_failure: str | None
     looped: int
+    judged_itself: bool = False  # its own model gave some of its grades
     orders: tuple[PassOrder, ...]
     completion_tokens: float | None  # this and the next two are means over the trials
     reasoning_tokens: float | None
@@ -261,6 +262,7 @@ def _summarise_arm(record: Round, arm: Arm, trials: Sequence[Trial]) -> ArmSumma
         context_reached=min(contexts, default=None),
         first_failure=next(failures, None),
         looped=sum(trial.looped for trial in trials),
+        judged_itself=judged_itself(record, arm, trials),
         orders=tuple(dict.fromkeys(trial.order for trial in trials)),
         completion_tokens=known_mean(trial.completion_tokens for trial in trials),
         reasoning_tokens=known_mean(trial.reasoning_tokens for trial in trials),

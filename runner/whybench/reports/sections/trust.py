@@ -9,6 +9,7 @@ from whybench.records.finding import Finding
 from whybench.records.round import FLAG_MEANINGS, Outcome
 from whybench.reports.blocks import Statement, Tone
 from whybench.reports.shown import GRAVEST_FIRST, ShownArm, ShownRound
+from whybench.reports.terminal.grading import SELF_JUDGED
 from whybench.reports.wording import span_text
 from whybench.units import count, listed
 
@@ -122,6 +123,8 @@ def _of_answers(arms: Sequence[ShownArm]) -> Iterator[Statement]:
     if zeros:
         trials = count(sum(len(arm.counted) for arm in arms), "reply")
         yield Statement(f"Of {trials}, {listed(zeros)}. Each counts as 0.", "warn", "Answers")
+    if own := [arm.label for arm in arms if arm.figures.judged_itself]:
+        yield Statement(SELF_JUDGED, "warn", "Judge", own if arms[1:] else [])
     if cut := sum(each.flags.get("truncated", 0) for each in figures):
         yield Statement(f"In {count(cut, 'trial')}, {FLAG_MEANINGS['truncated']}.", "warn", "Tests")
 

@@ -15,6 +15,7 @@ from whybench.scoring.scorers.judge import JudgeOptions
 from whybench.units import count, listed
 
 MAX_DISAGREEMENTS = 10
+SELF_JUDGED = "The model judged its own replies, so its score may be too high."
 
 
 def blind_parts(reply: DistinctReply) -> dict[str, list[HeadedText]]:

@@ -14,7 +14,7 @@ from whybench.records.round import FLAG_MEANINGS, Trial
 from whybench.reports.sections.headline import study_sections
 from whybench.reports.sections.history import history_table
 from whybench.reports.terminal.findings import ALARMS, FOLDED_TOPICS, findings_lines
-from whybench.reports.terminal.grading import person_lines
+from whybench.reports.terminal.grading import SELF_JUDGED, person_lines
 from whybench.reports.text import blocks_text, table
 from whybench.reports.wording import (
     UNKNOWN,
@@ -181,6 +181,7 @@ def _caveats(arm: ArmSummary) -> Iterator[str]:
         yield f"Without second tries at {retried}, the score is {figure(arm.first_attempt_score)}."
     if arm.context_reached:
         yield f"The context ran out at {arm.context_reached:,} tokens, before the budget did."
+    yield from [SELF_JUDGED] * arm.judged_itself
     if arm.looped:
         yield f"{count(arm.looped, 'reply')} fell into a loop."
     for flag, number in arm.flags.items():
