@@ -80,7 +80,7 @@ def test_a_solver_that_slips_at_random_is_not_found(examine):
 def test_a_solver_that_can_recite_the_tests_is_found(examine, suite):
     finding = examine(completer([test.input for test in suite.tests], least_words=8))
     assert (finding.verdict, finding.evidence["variants"]["gap"]) == ("found", 0)
-    assert "completes the text of 24 of 24" in finding.summary
+    assert "can recite the text of 24 of 24" in finding.summary
 
 
 def test_text_that_follows_from_a_few_words_is_not_taken_for_recall(examine, suite):

@@ -34,7 +34,7 @@ def reading(*suites):
 def test_a_drop_is_read_by_where_it_shows(suites, verdict, likely):
     finding = reading(*suites)
     assert (finding.verdict, finding.evidence["likely"]) == (verdict, likely)
-    assert "heuristic" in finding.summary
+    assert "not proof" in finding.summary
 
 
 @pytest.mark.parametrize("suites", [[], [(OLD, FELL)], [(OLD, HELD), (NEW, Estimate(0.3, 0.01))]])

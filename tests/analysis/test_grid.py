@@ -88,7 +88,7 @@ def test_what_was_planted_comes_back():
 def test_a_grid_beyond_the_limit_says_so(monkeypatch):
     monkeypatch.setattr("whybench.analysis.grid.cells.MAX_CELLS", 3)
     [line] = study_lines(grid=analysed([[[1, 0], [1, 1]]]))
-    assert "not analysed" in line
+    assert "too large to analyse" in line
 
 
 def test_points_weigh_the_band():

@@ -35,7 +35,6 @@ def reply_by(field):
     [
         (BOTH, "test", {}, "ruled-out"),
         (["fixed"], "test", {"repeats": 3}, "confounded"),
-        (BOTH, "test", {"points": [1]}, "confounded"),
         (BOTH, "position", {}, "undecided"),
         (BOTH, "position", {"repeats": 2}, "found"),
         (BOTH, "pass_number", {"repeats": 2}, "undecided"),
@@ -65,7 +64,7 @@ def test_the_cache_is_named_where_a_cached_prompt_got_another_reply():
         return {"reply": "X" if is_cold else "Y", "cached_tokens": 0 if is_cold else 899}
 
     found = finding("position", "reply", ["fixed"], fill, repeats=3, points=[1], prompt_cache=True)
-    assert "prompt cache is a candidate cause" in found.summary
+    assert "prompt cache may be changing replies" in found.summary
     assert "0 to 899" in found.summary
     assert str(found.next).endswith("--set prompt_cache=false")
 
@@ -79,7 +78,7 @@ def test_one_prompt_that_slows_down_is_drift(design):
     assert (found.verdict, round(found.evidence["drift"], 2)) == ("found", -0.23)
     assert "-23%" in found.summary
     assert "cool" in found.summary
-    assert "interleave" in found.summary
+    assert "all arms in one round" in found.summary
 
 
 def test_slowing_over_the_round_is_told_though_no_pass_shows_it():
@@ -139,7 +138,7 @@ def test_memory_may_creep_but_not_leak(step_bytes, expected):
 @given(
     orders=st.lists(st.sampled_from(get_args(Order)), min_size=1, max_size=3, unique=True),
     repeats=st.integers(1, 4),
-    tests=st.integers(1, 5),
+    tests=st.integers(2, 5),
     temperature=st.sampled_from([0, 1]),
     seed=st.integers(),
 )
@@ -193,3 +192,37 @@ def test_a_test_that_harms_the_next_ones_score_is_named_although_replies_are_sam
     found = finding("carry-over", "score", ["balanced"], harmed, **design)
 
     assert (found.verdict, found.evidence["after"]) == ("found", "2")
+
+
+def stalling(**fields):
+    stall = {"outcome": "stalled", "score": 0, "stop_reason": "length", **fields}
+    return lambda trial: stall if trial.test == "1" else {}
+
+
+@pytest.mark.parametrize(
+    ("fields", "said", "flags"),
+    [
+        ({"max_tokens": 24}, "hit the 24-token limit. Try --set max_tokens=256.", "max_tokens=256"),
+        ({"max_tokens": 4096}, "4,096-token limit. Try --set max_tokens=8192. It", "--suspect 1"),
+        ({"max_tokens": 24, "looped": True}, "limit. It was repeating itself.", "--suspect 1"),
+        ({"max_tokens": 24, "stop_reason": "stop"}, "Test 1 did not finish.", "--suspect 1"),
+    ],
+)
+def test_a_stall_names_the_limit_that_it_hit_and_what_to_try(fields, said, flags):
+    found = finding("position", "1", ["fixed"], stalling(**fields))
+
+    assert said in found.summary
+    assert str(found.next).endswith(flags)
+
+
+def test_a_low_limit_is_no_reason_to_study_the_order():
+    on_score = [finding("position", "score", ["fixed"], stalling(max_tokens=n)) for n in (24, 4096)]
+
+    assert [found.next is not None for found in on_score] == [False, True]
+
+
+@pytest.mark.parametrize("orders", [["fixed"], BOTH, ["fixed", "standalone"]])
+def test_nothing_is_said_of_the_order_of_one_test(orders):
+    record, trials = made_up(orders, lambda _: {}, points=[1], repeats=2)
+
+    assert order_findings(record, record.arms[0], trials) == []

@@ -122,7 +122,7 @@ def test_a_quiet_round_reads_as_a_few_lines(tmp_path):
     bench = Bench(tmp_path, lambda *_: "ok")
     bench.run("--repeats 1")
     assert findings_lines(bench.findings) == [
-        "Replies did not differ between orders: 6 tests, word for word the same in 4 orders.",
+        "The test order changed no reply (6 tests, 4 orders).",
         "Ruled out: an effect of order on score.",
         "Not measured: an effect of order on speed and memory; "
         "heat, memory pressure, load, power and sleep.",
@@ -133,7 +133,7 @@ def test_a_cause_that_strikes_many_tests_is_told_first_and_briefly(tmp_path):
     bench = Bench(tmp_path, lambda _, history: "no" if history[2:] else "ok")
     bench.run("--order balanced --repeats all")
     lines = findings_lines(bench.findings)
-    assert lines[1].startswith("Position changed the score of 6 tests")
+    assert lines[1].startswith("The score of 6 tests depends on a test's position")
     assert "More tests that the order may affect: 4, 5 and 6. --json has them all." in lines
 
 

@@ -29,7 +29,7 @@ def test_two_changes_are_confounded_until_the_follow_up_has_run(upgraded):
     lab, lock = upgraded, (upgraded.folder / "whybench.lock").read_bytes()
     text = lab.run("explain").stdout
     assert text.startswith(
-        "Score fell 25.0 points (100.0 → 75.0) between old and new: the model got worse."
+        "Score fell 25.0 points (100.0 → 75.0): the model got worse.\nA is old, and B is new."
     )
     assert "Confounded: the engine" in text
     assert text.endswith("whybench explain old new --run\n")

@@ -24,7 +24,7 @@ def test_each_value_gets_a_finding_and_an_ignored_knob_exits_with_3(lab, url):
 def test_the_text_names_the_spelling_that_works_and_the_one_that_is_dropped(lab, url):
     printed = lab.run("verify", "--url", url, "--knob", "repeat_penalty=1.1").stdout
     assert "repeat_penalty=1.1 is applied" in printed
-    assert "Read as repetition_penalty; dropped as repeat_penalty." in printed
+    assert "The server reads repetition_penalty, and ignores repeat_penalty." in printed
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_the_first_screen_gives_the_score_the_change_and_its_cause(results, repo
     assert "Complete and sealed: 8 of 8 trials" in words(html, "trust")
     change = words(html, "change")
     assert "Down 25.0 points From 100.0 in monday to 75.0 in friday" in change
-    assert "scoring 0.0 behaviour −25.0" in change
+    assert "scoring 0.0 different replies −25.0" in change
     assert "Changed: engine" in change
     assert "t2 −25.0" in words(html, "evidence")
 

@@ -63,7 +63,7 @@ def test_a_speed_that_differed_only_between_the_rounds_is_blamed_on_no_build(tmp
 
 def test_nothing_runs_if_the_measure_did_not_change(tmp_path):
     history = History(tmp_path, 41, Fault(memory=2), churn=0)
-    with pytest.raises(BadInput, match=r"do not differ in replies.\nThey do in .*memory"):
+    with pytest.raises(BadInput, match=r"do not differ in replies.\nThey differ in .*memory"):
         history.bisect("replies")
     assert history.starts == 0
 

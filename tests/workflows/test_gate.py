@@ -20,7 +20,7 @@ def test_only_a_gate_that_does_not_pass_sends_an_alert_and_it_holds_no_text(tmp_
 
     ((title, body),) = alerts
     assert title == "whybench gate: fail"
-    assert "-100.0 points" in body
+    assert "(A): B scores 100.0 points lower" in body
     assert "Q1" not in body
 
     with pytest.raises(BadInput):

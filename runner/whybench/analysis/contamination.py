@@ -24,6 +24,11 @@ from whybench.units import count, listed
 MARGIN = 0.1  # of the score: a smaller gap to the variants counts as none
 RECALLED = 0.8  # of a text, word for word. Less can be guessed from its subject
 MAX_TESTS_NAMED = 20
+CANARY_STATES = {
+    "completed": "recited",
+    "not completed": "did not recite",
+    "guessable": "could guess",
+}
 Means = Mapping[TestKey, float]
 OLD = timedelta(days=365)  # long enough in public to be in a model's training text
 
@@ -71,13 +76,16 @@ def contamination_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> 
         verdict, opening = "found", "The model seems to have seen these tests before."
     elif is_clear and not any(each.p < ALPHA and each.value > 0 for each in gaps):
         verdict = "ruled-out"
-        opening = f"Memory adds under {100 * MARGIN:.0f} points to the tests that vary."
+        opening = f"Memorising adds under {100 * MARGIN:.0f} points on the tests with variants."
     else:
-        verdict, opening = "undecided", "Contamination is neither found nor ruled out."
+        verdict, opening = (
+            "undecided",
+            "It is not clear whether the model has seen these tests before.",
+        )
 
     sentences = [opening, _gap_text(varied, gap)]
     if suspects:
-        sentences.append(f"The gap is beyond chance in {listed(suspects)}.")
+        sentences.append(f"The gap is too large to be chance in {listed(suspects)}.")
     sentences += _recall_text(probes, canaries)
     evidence: Evidence = {
         "variants": _gap_facts(varied),
@@ -157,16 +165,16 @@ def _interval(gap: Estimate) -> list[float]:
 
 def _gap_text(pairs: Sequence[_ControlledTest], gap: Estimate | None) -> str:
     if not gap:
-        return "No test was scored beside a variant: declare some under 'variants'."
+        return "No test has a scored variant to compare with. Add some under 'variants'."
     original, (low, high) = _score(pairs), _interval(gap)
     text = (
         f"It scores {original:.1f} on {count(len(pairs), 'original')} and "
         f"{abs(original - 100 * gap.value):.1f} on their variants (a gap of {100 * gap.value:.1f}; "
-        f"95%: {low:.1f} to {high:.1f})."
+        f"95% interval {low:.1f} to {high:.1f})."
     )
     if slight := sum("declared" not in pair.kinds for pair in pairs):
-        text += f" For {slight} of them only names or the options' order changed, "
-        text += "which a remembered answer can survive."
+        text += f" In {slight} of them the variants change only names or the order of options, "
+        text += "so a memorised answer may still work."
     return text
 
 
@@ -176,10 +184,10 @@ def _recall_text(
     if probes:
         recalled = sum(probe.is_recalled for probe in probes)
         guessed = sum(probe.is_guessable for probe in probes)
-        aside = f", besides {guessed} that a few words were enough to guess" if guessed else ""
-        yield f"It completes the text of {recalled} of {count(len(probes), 'test')}{aside}."
+        aside = f", not counting {guessed} that it can guess from a few words" if guessed else ""
+        yield f"It can recite the text of {recalled} of {count(len(probes), 'test')}{aside}."
     for state, suites in map_reduce(canaries, _canary_state, lambda pair: pair.suite).items():
-        yield f"The canary of {listed(suites)} was {state}."
+        yield f"It {CANARY_STATES[state]} the canary string of {listed(suites)}."
 
 
 def _canary_state(pair: _ControlledTest) -> str:
@@ -223,25 +231,25 @@ def read_drops(changes: Sequence[SuiteChange], subject: str, on: date) -> Findin
     if only_old and held:
         reading = "contamination"
         text = (
-            f"likely contamination of the earlier score. It fell only on old public suites "
-            f"({fallen}), and held on private or recent ones ({listed(held)})."
+            f"the earlier score was probably raised by contamination. The score fell only on old "
+            f"public suites ({fallen}), and not on private or recent ones ({listed(held)})."
         )
     elif only_old:
         verdict = "confounded"
         text = (
-            f"a regression or contamination. The score fell only on old public suites "
-            f"({fallen}); a large enough private or recent suite would tell which."
+            f"this is a regression or contamination. The score fell only on old public suites "
+            f"({fallen}). A large private or recent suite would tell which."
         )
     elif len(sources) > 1:
         reading = "regression"
-        text = f"likely a regression. The score fell on independent suites ({fallen})."
+        text = f"this is probably a regression. The score fell on unrelated suites ({fallen})."
     else:
-        text = f"too narrow to read. The score fell on suites of one source alone ({fallen})."
+        text = f"the score fell only on suites from one source ({fallen}), which says little."
     return Finding(
         topic="contamination",
         subject=subject,
         verdict=verdict,
-        summary=f"By a heuristic, which proves nothing: {text}",
+        summary=f"A hint, not proof: {text}",
         evidence={"heuristic": True, "likely": reading, "fell": names, "held": held},
     )
 

@@ -28,8 +28,8 @@ def compare_fingerprints(a: Arm, b: Arm) -> list[Finding]:
     if not (old and new):
         who = "B has no" if old else "A has no" if new else "Neither arm has a"
         return _not_measured(
-            f"{who} fingerprint: old rounds, --no-verify, a failed probe and servers "
-            "without token probabilities leave none."
+            f"{who} fingerprint. There is none in old rounds, with --no-verify, after a failed "
+            "probe, or from a server that gives no token probabilities."
         )
     if old.version != new.version:
         return _not_measured("The two fingerprints were taken with different prompts.")
@@ -46,7 +46,7 @@ def changes_during_round(arm: Arm, retaken: Sequence[Fingerprint]) -> list[Findi
         # A server that samples whatever it is told takes other tokens each time, unchanged.
         if finding.subject != "sampler" or not all(map(_passed_over, [arm.fingerprint, later]))
     }
-    warning = "The server changed during the round, so its trials may not be of one model."
+    warning = "The server changed during the round, so its replies may not all come from one model."
     return [f.but(arm=arm.name, summary=f"{warning} {f.summary}") for f in found.values()]
 
 
@@ -63,16 +63,18 @@ def _finding(subject: str, verdict: Verdict, summary: str, **evidence: Unpack[Ev
 def _prompt(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> Finding:
     was, now = old.prompt_tokens, new.prompt_tokens
     if was and now and was != now:
-        summary = f"The prompt differs: the same question took {was} tokens, and now takes {now}."
+        summary = f"The prompt differs: the same question is {was} tokens in A and {now} in B."
         return _finding("prompt", "found", summary, prompt_tokens=[was, now])
     samples = [arm.sample_prompts.get("question") for arm in (a, b)]
     if _differ(*samples) or _differ(old.prompt, new.prompt):
-        return _finding("prompt", "found", "The same question is rendered as another prompt.")
+        return _finding("prompt", "found", "The same question becomes a different prompt in B.")
     if all(samples):
-        return _finding("prompt", "ruled-out", "The same question is rendered as the same prompt.")
-    hidden = "A server does not show its prompts"
+        return _finding("prompt", "ruled-out", "The same question becomes the same prompt in both.")
+    hidden = "The server does not show its prompts"
     if changed := _changed(a, b, PROMPT_SETTINGS):
-        return _finding("prompt", "undecided", f"{hidden}, and {listed(changed)} changed.")
+        return _finding(
+            "prompt", "undecided", f"{hidden}. They may differ, since {listed(changed)} changed."
+        )
     if was and now:
         return _finding("prompt", "ruled-out", f"{hidden}, but they have as many tokens as before.")
     return _finding("prompt", "not-measured", f"{hidden}, or count their tokens.")
@@ -100,29 +102,32 @@ def _probabilities(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> Findin
         return _finding("probabilities", verdict, summary, **evidence)
 
     if gap is None:
-        return finding("found", "The two arms have no likely tokens in common.")
+        return finding("found", "A and B predict completely different tokens.")
     if not gap:
         return finding("ruled-out", f"The probabilities of {tokens} tokens are identical.")
     measured = _rounding(old, new)
     scale = max(measured or BFLOAT16_ROUNDING, TIE / WITHIN)
     evidence["rounding_gap"] = measured
-    figures = f"log-probabilities moved by {gap:.3f} over {tokens} tokens, and " + (
-        f"a lossless change moves them by {measured:.3f}"
+    rounding = (
+        f"rounding alone gives {measured:.3f}"
         if measured
-        else f"16-bit rounding can move them by {BFLOAT16_ROUNDING}"
+        else f"16-bit rounding can give {BFLOAT16_ROUNDING}"
     )
+    figures = f"(log-probabilities differ by {gap:.3f} over {tokens} tokens; {rounding})"
     if gap <= WITHIN * scale:
         evidence["rounding"] = True
-        return finding("ruled-out", f"The probabilities differ only by rounding: {figures}.")
+        return finding("ruled-out", f"Token probabilities differ only by rounding {figures}.")
     if other_cause := _other_cause(a, b, old, new):
-        return finding("undecided", f"The probabilities differ, but {other_cause}.")
+        return finding("undecided", f"Token probabilities differ, but {other_cause}.")
     if gap <= (BEYOND if measured else BEYOND_A_GUESS) * scale:
-        return finding("undecided", f"The probabilities may differ beyond rounding: {figures}.")
-    hidden = "" if old.prompt and new.prompt else ", a prompt that the server does not show,"
+        return finding("undecided", f"Token probabilities may differ beyond rounding {figures}.")
+    hidden = (
+        "" if old.prompt and new.prompt else ", a different prompt that the server does not show,"
+    )
     return finding(
         "found",
-        f"The probabilities differ beyond rounding: {figures}. That means other weights, "
-        f"another precision{hidden} or a faulty engine.",
+        f"Token probabilities differ beyond rounding {figures}. That points to different weights, "
+        f"a different precision{hidden} or a fault in the engine.",
     )
 
 
@@ -136,9 +141,9 @@ def _other_cause(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> str | No
     """Name what would move the probabilities of one and the same model."""
     counts = {old.prompt_tokens, new.prompt_tokens} - {None}
     if len(counts) > 1 or _differ(old.prompt, new.prompt):
-        return "so do the prompts, which is enough to move them"
+        return "the prompts differ too, which can explain it"
     if (penalties := _changed(a, b, PENALTIES)) and not _passed_over(old) + _passed_over(new):
-        return f"a server may report them after {listed(penalties)}, which changed"
+        return f"a change of {listed(penalties)} can explain it on some servers"
     return None
 
 
@@ -153,8 +158,8 @@ def _sampler(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> Finding:
     # Without a sampler that leaves the likeliest token, replies part only where probabilities do.
     suspect = [(one, other) for one, other in parted if one.passes_over or other.passes_over]
     seen = (
-        f"A left its likeliest token {counts[0]} times in {len(old.steps)}, and B {counts[1]} "
-        f"times in {len(new.steps)}"
+        f"A skipped the most likely token in {counts[0]} of {len(old.steps)} steps, and B in "
+        f"{counts[1]} of {len(new.steps)}"
     )
 
     def finding(verdict: Verdict, summary: str) -> Finding:
@@ -163,11 +168,13 @@ def _sampler(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> Finding:
     if not all(counts) and (suspect or max(counts) >= BEYOND_CHANCE):
         return finding("found", f"The sampler differs: at temperature 0, {seen}.")
     if any(one.logprobs == other.logprobs for one, other in suspect):
-        return finding("found", "The sampler differs: equal probabilities gave other tokens.")
+        return finding(
+            "found", "The sampler differs: from the same probabilities, it picked different tokens."
+        )
     acting = PENALTIES if is_greedy(a) and is_greedy(b) else tuple(GREEDY)
     if changed := _changed(a, b, acting):
-        return finding("found", f"The sampler differs: it was sent another {listed(changed)}.")
+        return finding("found", f"The sampler differs: {listed(changed)} changed.")
     if suspect or any(counts) != all(counts):
         return finding("undecided", f"The samplers may differ: at temperature 0, {seen}.")
-    what = "the same tokens" if any(counts) else "their likeliest tokens"
-    return finding("ruled-out", f"At temperature 0, both arms take {what}.")
+    what = "the same tokens" if any(counts) else "the most likely tokens"
+    return finding("ruled-out", f"At temperature 0, A and B both pick {what}.")

@@ -23,6 +23,7 @@ from whybench.units import count, format_duration, listed
 TOPICS = {"thermal": "heat", "memory": "memory pressure", "load": "load", "power": "power"}
 SHORTEST_S = 0.2  # the kernel's counters cannot resolve a shorter trial
 TEMPERATURE = "the temperature"
+LOAD = "other programs' load"
 SPEED_MARGIN = 0.05
 MIN_SLOWING = 0.04
 SHARE_MARGIN = 0.25
@@ -77,7 +78,7 @@ SENSORS = (
     Sensor("memory", "memory pressure", _before("memory_pressure"), 0.05, "{:.1f}"),
     Sensor("memory", "time stalled on memory", _before("memory_stall_share"), 0.02, "{:.0%}"),
     Sensor("memory", "swapping", _before("swap_bytes_per_s"), 1e6, "{:,.0f} B/s"),
-    Sensor("load", "other programs' load", _background, 0.25, "{:.1f} cores"),
+    Sensor("load", LOAD, _background, 0.25, "{:.1f} cores"),
     Sensor("load", "time lost to the hypervisor", _stolen, 0.25, "{:.1f} cores"),
     _flag("power", "running on battery", "on_battery"),
     _flag("power", "low-power mode", "low_power_mode"),
@@ -91,7 +92,7 @@ class _SensorVerdict:
     """What one sensor says."""
 
     verdict: Verdict
-    words: str
+    words: str  # a sentence, without its capital and its full stop
     evidence: Evidence = field(default_factory=Evidence)
 
     @property
@@ -101,7 +102,8 @@ class _SensorVerdict:
 
 def host_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> list[Finding]:
     """Say whether the host's state moved the speed of one arm's trials against each other."""
-    findings = [*_by_topic(lambda sensor: _within(sensor, trials)), _sleep(trials)]
+    cores = host.cores if (host := record.host_of(arm)) else 0
+    findings = [*_by_topic(lambda sensor: _within(sensor, trials, cores)), _sleep(trials)]
     return [f.but(arm=arm.name, next=_intervention(record, arm, f)) for f in findings]
 
 
@@ -121,11 +123,9 @@ def _by_topic(judge: Callable[[Sensor], _SensorVerdict | None]) -> list[Finding]
             findings.append(_finding(topic, "not-measured", f"{noun} was not measured."))
             continue
         name, worst = min(own, key=lambda each: each[1].rank)
-        summary = f"{noun} is {worst.verdict.replace('-', ' ')}: {name} {worst.words}."
+        summary = f"{worst.words}."
         sensors = {name: read.verdict for name, read in own}
         evidence: Evidence = {"sensor": name, **worst.evidence, "sensors": sensors}
-        if worst.verdict == "ruled-out" and worst.evidence.get("notable"):
-            summary = f"{name} {worst.words}."
         if (topic, worst.verdict) == ("thermal", "ruled-out") and TEMPERATURE not in sensors:
             summary += " No temperature was read."
         if worst.verdict == "confounded":
@@ -153,7 +153,7 @@ def _sleep(*sides: Sequence[Trial]) -> Finding:
     trials = [trial for side in sides for trial in side]
     if naps := [t.telemetry.slept_s or 0 for t in trials if _slept(t)]:
         summary = f"the host slept for {format_duration(sum(naps))} in "
-        summary += f"{count(len(naps), 'trial')}, whose timings are left out."
+        summary += f"{count(len(naps), 'trial')}. Their timings are left out."
         evidence = {"trials": len(naps), "slept_s": sum(naps)}
         return _finding("sleep", "found", summary).but(evidence=evidence)
     if all(_covers([t for t in side if t.telemetry.slept_s is not None], side) for side in sides):
@@ -178,14 +178,16 @@ def _log_speeds(trials: Sequence[Trial]) -> Floats:
     return np.log([trial.decode_tokens_per_s or math.nan for trial in trials])
 
 
-def _within(sensor: Sensor, trials: Sequence[Trial]) -> _SensorVerdict | None:
+def _within(sensor: Sensor, trials: Sequence[Trial], cores: int) -> _SensorVerdict | None:
     if not (read := _read(sensor, trials)):
         return None
     low, high = min(z for _, z in read), max(z for _, z in read)
     if high - low < sensor.step:
-        words = f"stayed at {sensor.spelling.format(high)}"
+        words = f"{sensor.name} stayed at {sensor.spelling.format(high)}"
         if sensor.name == TEMPERATURE or low < 2 * sensor.step:
             return _SensorVerdict("ruled-out", words, {"high": high})
+        if sensor.name == LOAD and high <= cores:
+            words = f"other programs used {high:.1f} of {count(cores, 'core')}"
         words += " throughout, so all speeds here may be low"
         return _SensorVerdict("ruled-out", words, {"high": high, "notable": True})
     return _against_speed(sensor, read, low, high)
@@ -198,13 +200,15 @@ def _against_speed(
     z = np.array([value for trial, value in read if trial.decode_tokens_per_s], dtype=float)
     if timed and np.ptp(usual := np.percentile(z, [5, 95])) >= sensor.step:
         low, high = map(float, usual)  # so that one spike does not set the scale
-    moved = f"ranged from {sensor.span(low, high)}"
+    moved = f"{sensor.name} ranged from {sensor.span(low, high)}"
     evidence: Evidence = {"low": low, "high": high}
     y, x = _log_speeds(timed), z / (high - low)
     tests, passes = [codes(t.test_key for t in timed)], codes(t.pass_number for t in timed)
     alone = jackknifed_slope(y, x, tests, passes)
     if alone is None or math.isinf(alone.stderr):
-        return _SensorVerdict("undecided", f"{moved}, with too few timings to compare", evidence)
+        return _SensorVerdict(
+            "undecided", f"{moved}, but there are too few timings to see its effect", evidence
+        )
     # An engine that slows with use does so while the host warms up.
     served = np.array([0 if t.order == "standalone" else (t.position or 1) - 1 for t in timed])
     apart = jackknifed_slope(y, x, tests, passes, given=served.astype(float))
@@ -212,21 +216,25 @@ def _against_speed(
     evidence |= {"change": math.expm1(best.value), "p": best.p}
     if _is_harmless(best):
         evidence["margin"] = SPEED_MARGIN
-        return _SensorVerdict("ruled-out", f"{moved}, and cost under {SPEED_MARGIN:.0%}", evidence)
+        return _SensorVerdict(
+            "ruled-out", f"{moved}, and slowed decoding by less than {SPEED_MARGIN:.0%}", evidence
+        )
     if not _slows(best):
-        return _SensorVerdict("undecided", f"{moved}, and timings are too noisy to tell", evidence)
-    fell = f"{moved}, and decode speed was {-math.expm1(best.value):.0%} lower at the top"
+        return _SensorVerdict(
+            "undecided", f"{moved}, but timings are too noisy to see its effect", evidence
+        )
+    fell = f"{moved}, and decode speed was {-math.expm1(best.value):.0%} lower when it was highest"
     if best is not apart:
-        words = f"{fell}, but it rose with the position in a pass"
+        words = f"{fell}. It rose during each pass, so the engine may just slow down with use"
         return _SensorVerdict("confounded", words, evidence | {"with": "position"})
     for rival, readings in _rivals(sensor, timed):
         held = jackknifed_slope(y, x, tests, passes, given=readings)
         if held and _is_harmless(held):
             return _SensorVerdict(
-                "ruled-out", f"{moved}, but only along with {rival.name}", evidence
+                "ruled-out", f"{moved}, but {rival.name} explains the change in speed", evidence
             )
         if not (held and _slows(held)):
-            words = f"{fell}, but {rival.name} rose with it"
+            words = f"{fell}. But {rival.name} rose at the same time, so either could be the cause"
             return _SensorVerdict("confounded", words, evidence | {"with": rival.topic})
     return _SensorVerdict("implicated", fell, evidence)
 
@@ -258,7 +266,7 @@ def _intervention(record: Round, arm: Arm, finding: Finding) -> Command | None:
     low = finding.evidence["low"]
     limits = {
         TEMPERATURE: ("--max-temperature", math.ceil(low) + 2),
-        "other programs' load": ("--max-load", f"{low + 0.25:.2f}"),
+        LOAD: ("--max-load", f"{low + 0.25:.2f}"),
     }
     return record.repeat_command(arm, *limits.get(finding.evidence["sensor"], ()))
 
@@ -281,22 +289,28 @@ def _between(sensor: Sensor, a: Sequence[Trial], b: Sequence[Trial]) -> _SensorV
     z = means_by(passes, np.array([value for _, _, value in rows], dtype=float))
     before, after = float(z[~in_b].mean()), float(z[in_b].mean())
     evidence: Evidence = {"a": before, "b": after}
-    moved = f"went from {sensor.span(before, after)}"
+    moved = f"{sensor.name} went from {sensor.span(before, after)}"
     same = _SensorVerdict(
-        "ruled-out", f"was about {sensor.spelling.format(after)} in both", evidence
+        "ruled-out", f"{sensor.name} was about {sensor.spelling.format(after)} in both", evidence
     )
     is_close = abs(after - before) < sensor.step
     if np.ptp(z) < sensor.step or math.isclose(before, after):
         return same
     if not shared:
         return (
-            same if is_close else _SensorVerdict("undecided", f"{moved}, without timings", evidence)
+            same
+            if is_close
+            else _SensorVerdict(
+                "undecided", f"{moved}, but there are no timings to compare", evidence
+            )
         )
     if z[in_b].min() > z[~in_b].max() or z[in_b].max() < z[~in_b].min():
         return (
             same
             if is_close
-            else _SensorVerdict("confounded", f"{moved}, with no overlap", evidence)
+            else _SensorVerdict(
+                "confounded", f"{moved}, which could explain a change in speed", evidence
+            )
         )
     trials = [trial for _, trial, _ in rows]
     y = means_by(passes, centre(_log_speeds(trials), [codes(t.test_key for t in trials)]))
@@ -307,8 +321,14 @@ def _between(sensor: Sensor, a: Sequence[Trial], b: Sequence[Trial]) -> _SensorV
     share = Estimate(fit.value * scale, fit.stderr * abs(scale), fit.df)
     evidence |= {"change": math.expm1(change), "share": share.value}
     if share.interval(1 - 2 * ALPHA)[1] < SHARE_MARGIN:
-        return _SensorVerdict("ruled-out", f"{moved}, which explains under a quarter", evidence)
+        return _SensorVerdict(
+            "ruled-out",
+            f"{moved}, which explains less than a quarter of the change in speed",
+            evidence,
+        )
     if share.interval()[0] > 0:
         words = f"{moved}, which would explain {share.value:.0%} of the change in speed"
         return _SensorVerdict("implicated", words, evidence)
-    return _SensorVerdict("undecided", f"{moved}, over too few passes to tell", evidence)
+    return _SensorVerdict(
+        "undecided", f"{moved}, but there are too few passes to see its effect", evidence
+    )

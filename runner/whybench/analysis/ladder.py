@@ -227,21 +227,22 @@ def _finding(record: Round, step: LadderStep, p: float) -> Finding:
     repeats = {each.is_greedy and each.repeats_itself for each in (top, own)}
     is_exact, is_level, command = repeats == {True}, abs(change.value) < ROUNDING, None
     gap = f"{abs(100 * change.value):.1f} points {'above' if change.value > 0 else 'below'}"
-    summary = f"{rung.arm} scores {'the same as' if is_level else gap} {rung.top}"
+    lower, upper = map(record.label_of, (rung.arm, rung.top))
+    summary = f"{lower} scores {'the same as' if is_level else gap} {upper}"
     if rung.identical_share == 1 and is_level:
         verdict, summary = "ruled-out", f"{summary}, with the same replies word for word."
     elif p < ALPHA:
-        verdict, summary = "found", f"{summary}, and would differ on other tests like these."
+        verdict, summary = "found", f"{summary}, and the gap should hold on similar tests."
     elif is_exact:
         verdict = "ruled-out" if is_level else "found"
-        summary += " on these tests, in every repeat. On others like them it could go either way."
+        summary += " on these tests, in every repeat. On similar tests, either could be ahead."
     elif change.verdict(MARGIN / 100, alpha=0) == "ruled-out":
-        verdict, summary = "ruled-out", f"{summary}; more than {MARGIN:g} points is ruled out."
+        verdict, summary = "ruled-out", f"{summary}. The true gap is under {MARGIN:g} points."
     elif False in repeats:
         verdict = "undecided"
         summary += ", but replies vary from run to run. It takes more tests to tell."
     else:
-        verdict, summary = "undecided", f"{summary}, but one run cannot show that this repeats."
+        verdict, summary = "undecided", f"{summary}, but one run is too few to be sure."
         if not is_level:
             command = record.repeat_command(None, "--repeats", max(2, record.design.repeats))
     figures = {"top", "score_change", "score_change_interval", "identical_share", "drift"}

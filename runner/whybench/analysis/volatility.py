@@ -104,9 +104,12 @@ def _finding(
 ) -> Finding:
     name = record.test_name(key)
     over = f" over {len(runs.rounds)} rounds" if len(runs.rounds) > 1 else ""
-    seen = f"it left its usual score in {runs.departures} of {count(runs.size, 'run')}{over}"
-    seen += f", stalled in {runs.stall_rate:.0%}," if runs.stall_rate else ""
-    seen += f" and carries {share:.0%} of the variance."
+    seen = f"its score was far from the usual one in {runs.departures} of "
+    seen += f"{count(runs.size, 'run')}{over}"
+    seen += (
+        f", and it did not finish in {runs.stall_rate:.0%} of all runs" if runs.stall_rate else ""
+    )
+    seen += f". It causes {share:.0%} of the variance between runs."
     evidence = {"test": name, **_figures(runs), "variance_share": share, "p": p}
     evidence |= {"rounds": len(runs.rounds), "this_round": own and _figures(own)}
     verdict, summary, command = "found", f"Test {name} is volatile: {seen}", None

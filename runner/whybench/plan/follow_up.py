@@ -117,7 +117,7 @@ def _obstacle(factor: str, a: Arm, b: Arm) -> str | None:
     group, _, key = factor.partition(".")
     if key:
         old, new = (getattr(getattr(arm.requested, group), key, None) for arm in (a, b))
-        return "nobody asked for it, so it cannot be asked back" if old == new else None
+        return "neither round set it, so it cannot be set back" if old == new else None
     if factor in MACHINERY and not a.is_managed:
         asked_for = factor != "engine" and a.requested.model != b.requested.model
         return None if asked_for else "it changed inside the server, which whybench does not pin"

@@ -58,7 +58,7 @@ def gate_rounds(
     judged = [(gate_of(each, rule), explain(each)) for each in diagnoses]
     judged.sort(key=lambda each: GRAVEST_FIRST.index(each[0].verdict))
     if alarms := [
-        f"{explanation.b.label} against {explanation.a.label}: {gate.summary}"
+        f"{explanation.b.label} (B) against {explanation.a.label} (A): {gate.summary}"
         for gate, explanation in judged
         if gate.exit_code
     ]:

@@ -69,7 +69,7 @@ def test_a_factor_that_cannot_be_rebuilt_stays_confounded(tmp_path):
     _, after = followed_up(tmp_path, harmed_by("engine"), {"engine", "quant"}, ["A", "A+engine"])
 
     assert verdicts(after) == {"quant": "confounded", "engine": "found", "noise": "ruled-out"}
-    assert "cannot be rebuilt: It is gone." in after.findings[1].summary
+    assert "separately: It is gone." in after.findings[1].summary
 
 
 def test_the_follow_up_tells_the_order_from_the_engine(tmp_path):

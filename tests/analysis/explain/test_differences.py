@@ -33,7 +33,7 @@ def test_names_paths_and_defaults_are_no_factors(same):
     explanation = between(PLAIN, same)
 
     assert explanation.changed == ()
-    assert explanation.findings[0].summary.startswith("No factor changed")
+    assert explanation.findings[0].summary.startswith("Nothing that whybench records has changed")
 
 
 def test_what_follows_from_a_factor_is_listed_under_it():
@@ -144,7 +144,7 @@ def test_one_setting_is_the_cause_on_servers_that_look_alike(old, new, verdict):
     explanation = between(served(**old), served(**new, top_k=5))
 
     assert verdicts(explanation)["settings.top_k"] == verdict
-    assert ("This assumes" in explain_text(explanation)) == (verdict == "found")
+    assert ("so this assumes" in explain_text(explanation)) == (verdict == "found")
     assert explanation.experiment
 
 
@@ -167,6 +167,6 @@ def test_greedy_logs_whose_replies_differ_are_not_called_noise():
 
     text = explain_text(explain(a, b))
 
-    assert "sampling does not explain why 1 of 2 replies differ" in text
-    assert "the host, the quant, the engine and the template may have: the logs do not say" in text
+    assert "replies differ in 1 of 2 tests, although decoding is greedy" in text
+    assert "log does not record the host, the quant, the engine or the chat template" in text
     assert "than noise" not in text

@@ -33,7 +33,8 @@ def test_a_missing_passage_is_shown_with_the_counts_and_no_text_of_a_private_sui
 
     text = explain_text(explanation)
     assert (
-        "Prompts differ in 2 of 2 shared tests. That of x has 40 tokens in A, and 19 in B." in text
+        "Prompts differ in 2 of 2 shared tests. The prompt of x is 40 tokens in A and 19 in B."
+        in text
     )
     assert 'A: "<system>\\nBe kind.<end>\\n"\n    B: nothing here' in text
     assert "x?" not in text + explanation.model_dump_json()
@@ -59,8 +60,10 @@ def test_a_template_that_the_prompts_show_is_not_also_called_unknown():
     old = rendering("a", TURN, 9, SERVED)
     changed = explain(old, rendering("b", TURN + "\n", 10, SERVED))
 
-    assert changed.findings[0].summary.startswith("Confounded: the template (9 tokens in x → 10")
-    assert "but the quant and the engine may have" in changed.findings[0].summary
+    assert changed.findings[0].summary.startswith(
+        "Confounded: the chat template (9 tokens in x → 10"
+    )
+    assert "does not report the quant or the engine" in changed.findings[0].summary
     assert "template" not in changed.unknown + explain(old, rendering("b", TURN, 9, SERVED)).unknown
 
 

@@ -28,7 +28,7 @@ def test_a_reroll_has_a_cause_but_is_no_loss_and_fails_only_the_strict_gate():
 
     assert (named(explanation), ability(explanation).verdict) == ({"engine"}, "undecided")
     assert explain_text(explanation).splitlines()[0].endswith("not show that the model got worse.")
-    assert "Cause of the other replies: the engine" in explain_text(explanation)
+    assert "Cause of the different replies: the engine" in explain_text(explanation)
     assert [gate(a, b, strict=strict).verdict for strict in (False, True)] == ["undecided", "fail"]
     assert str(gate(a, b).next[0]) == "whybench gate a b --threshold 2 --run"
 
@@ -121,7 +121,7 @@ def test_one_pass_a_side_is_paired_by_test_and_stalls_are_named():
     [tokens] = (measure for measure in explanation.measures if measure.name == "tokens")
     assert (tokens.verdict, tokens.causes) == ("found", {"engine": "found"})
     assert ability(explanation).evidence["stall_points"] == pytest.approx(-200 / 13)
-    assert "Stalls account for -15.4 points" in explain_text(explanation)
+    assert "Running out of tokens accounts for -15.4 points" in explain_text(explanation)
 
 
 def test_two_engines_at_other_bit_depths_are_confounded_in_speed():

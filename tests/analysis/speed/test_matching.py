@@ -69,7 +69,7 @@ def test_a_published_4bit_is_judged_by_its_tensors(tmp_path, model, rows_at_4_bi
 def test_a_name_does_not_make_two_sets_of_weights_one_model():
     ours = reweighed(arm(), source_sha256=None, revision=None)
     assert "Nothing shows" in mismatch(ours, reweighed(ours, sha256="other"))
-    assert "m and n are one model" in mismatch(arm(), arm(model="n"))
+    assert "m and n are the same model" in mismatch(arm(), arm(model="n"))
     assert mismatch(ours, ours) is None
 
 
@@ -101,7 +101,9 @@ def test_a_model_in_float32_keeps_its_cache_in_float32():
 def test_what_is_unknown_is_not_matched():
     silent = arm().but(effective={})
     assert "unknown and unknown" in mismatch(silent, silent)
-    assert "behind ollama are unknown" in mismatch(arm(engine=SERVER), arm(engine=SERVER))
+    assert "unknown which weights and quant ollama" in mismatch(
+        arm(engine=SERVER), arm(engine=SERVER)
+    )
 
 
 def test_speculation_must_be_the_same_however_it_was_switched_on():

@@ -147,7 +147,7 @@ def test_a_gap_that_turns_round_with_length_is_told_both_ways():
         return {"100": 1.5, "1000": 0.5}[trial.test] if trial.arm == "mlx" else 1
 
     summary = study([LLAMA, MLX], pace, noise=0.001).findings[0].summary
-    assert "at 100 tokens, but 0.50× (0.50 to 0.50) at 1,000 tokens" in summary
+    assert "100 prompt tokens, but 0.50× (0.50 to 0.50) at 1,000 prompt" in summary
 
 
 def test_one_arm_gives_a_table_of_its_speeds_by_length():
@@ -219,7 +219,11 @@ def test_claims_are_per_model_and_a_reversal_is_flagged(on_n, standing):
     assert [finding.subject for finding in each] == ["llama vs mlx", "mlx-n vs llama-n"]
     models = {"faster": ["m"], standing: ["n"]} if standing else {"faster": ["m", "n"]}
     assert both.evidence["decode_tokens_per_s"] == models
-    assert both.evidence["reversal"] == ("reversal" in both.summary) == (standing == "slower")
+    assert (
+        both.evidence["reversal"]
+        == ("depends on the model" in both.summary)
+        == (standing == "slower")
+    )
 
 
 def test_two_models_on_one_engine_make_no_claim():
@@ -231,7 +235,7 @@ def test_an_imported_round_is_not_known_to_have_taken_turns():
     arms = tuple(each.but(engine=each.engine.but(origin="imported")) for each in record.arms)
     (finding,) = speed_of(record.but(kind="imported", host=None, arms=arms), trials).findings
     assert (finding.verdict, finding.next) == ("confounded", None)
-    assert "took turns" in finding.summary
+    assert "run at different times" in finding.summary
 
 
 @pytest.mark.parametrize(
@@ -239,8 +243,8 @@ def test_an_imported_round_is_not_known_to_have_taken_turns():
     [
         (arm("b", "4bit", 4.5), "4bit has 4.50"),
         (arm("b", "8bit", kv="q4_0", kv_cache_type="q4_0"), "KV caches"),
-        (arm("b", "8bit", model="n"), "m and n are one model"),
-        (arm("b", engine=SERVER, model="m:latest"), "behind ollama"),
+        (arm("b", "8bit", model="n"), "m and n are the same model"),
+        (arm("b", engine=SERVER, model="m:latest"), "quant ollama has loaded"),
     ],
 )
 def test_an_ordinary_round_of_unmatched_engines_is_confounded(other, why):

@@ -109,7 +109,7 @@ def _failures(study: BisectStudy, step: LoadedRound) -> dict[str, str]:
         if not trial.has_reply
     }
     return {
-        arm.name: arm.failure or f"A trial gave no reading{whys.get(arm.name, '.')}"
+        arm.name: arm.failure or f"A trial gave no result{whys.get(arm.name, '.')}"
         for arm in step.record.arms
         if arm.failure or read[arm.name] < planned[arm.name] * (1 if study.is_exact else 0.5)
     }

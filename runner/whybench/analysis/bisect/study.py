@@ -91,7 +91,7 @@ def study_of(comparison: Comparison, asked: MeasureName | None) -> BisectStudy:
     if (measure := asked or next(iter(changes), None)) is None or measure not in changes:
         raise BadInput(
             f"{a.label} and {b.label} do not differ in {asked or 'any measure'}.",
-            f"They do in {listed([*changes])}." if changes else "There is nothing to look for.",
+            f"They differ in {listed([*changes])}." if changes else "There is nothing to look for.",
         )
     direction = math.copysign(1, sum(changes[measure].values()))
     ranked = sorted(changes[measure], key=lambda pair: -direction * changes[measure][pair])
@@ -129,7 +129,9 @@ def _build_names(a: Side, b: Side) -> list[str]:
     old, new = a.arm.engine, b.arm.engine
     names = [str(build.path or build.version) for build in (old, new)]
     if not (a.arm.is_managed and b.arm.is_managed) or old.engine != new.engine:
-        cause = f"{a.label} and {b.label} did not run on one engine that whybench installs."
+        cause = (
+            f"{a.label} and {b.label} did not both run on the same engine, installed by whybench."
+        )
     elif is_same_build(old, new) or names[0] == names[1]:
         cause = f"{a.label} and {b.label} both ran on {new.engine}@{names[1]}."
     else:

@@ -21,6 +21,9 @@ from whybench.analysis.stats.estimates import ALPHA, Estimate
 from whybench.records.finding import Evidence, Finding, Verdict
 from whybench.units import count, listed
 
+SAME_REPLIES = "A and B gave the same reply to every test that they share."
+FEW_TESTS = 5  # even if so many all move one way, that may be chance
+
 Basis = Literal[
     "same-replies",
     "break",  # every reply that changed moved the score the same way, and the rest stayed
@@ -79,7 +82,7 @@ def ability_finding(
     comparison: Comparison, score_change: ScoreChange | None, ability: Ability | None
 ) -> Finding:
     if not (score_change and ability):
-        summary = "No test has a score on both sides, so the model's ability cannot be compared."
+        summary = "No test has a score in both A and B, so they cannot be compared."
         return Finding(topic="ability", subject="score", verdict="undecided", summary=summary)
     stall_points, on_stalls = _stalls(comparison.shared)
     evidence: Evidence = {
@@ -101,34 +104,41 @@ def ability_finding(
 
 
 def _describe(shared: Sequence[SharedTest], score_change: ScoreChange, ability: Ability) -> str:
-    points, way = 100 * ability.estimate.value, "better" if ability.estimate.value > 0 else "worse"
+    points, way = 100 * ability.estimate.value, "higher" if ability.estimate.value > 0 else "lower"
     low, high = in_points(ability.estimate.interval())
     change = f"{points:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
-    reworded = sum(not test.pair.same_replies for test in shared)
-    rose = sum(test.change > 0 for test in shared)
-    tally = f"Of {count(len(shared), 'test')}, {reworded:,} got other replies: {rose:,} scored "
-    tally += f"higher and {len(score_change.moved) - rose:,} lower."
+    moved, rose = len(score_change.moved), sum(test.change > 0 for test in shared)
+    tests = count(len(shared), "test")
+    tally = f"{moved:,} of {tests} changed score: {rose:,} up and {moved - rose:,} down."
     match ability.verdict, ability.basis:
         case _, "same-replies":
-            return "Every shared test got the same replies."
+            return SAME_REPLIES
         case "ruled-out", _:
-            return f"The model is within {100 * MARGIN:.0f} points of what it was."
+            return f"With the same tests and scoring, B is within {100 * MARGIN:.0f} points of A."
         case "found", "break":
-            return f"{tally} Chance would have moved scores both ways, or not at all."
+            return (
+                f"{tally} Every reply that changed scored {way}, and reruns gave the same replies."
+            )
         case "found", "tests":
             return f"{tally} That is too one-sided to be chance."
         case "found", "repeats":
-            return f"The change, {change}, is more than the noise from run to run."
+            return f"The change of {change} is larger than run-to-run noise."
         case "found", _:
-            return f"In fresh runs, B was {way} than A by {abs(points):.1f} points, beyond chance."
+            return f"In new runs, B scored {abs(points):.1f} points {way} than A, beyond chance."
         case _, "tests":
-            return f"{tally} Any change of rounding re-rolls replies, and that can do as much."
+            flaw = "mixed" if 0 < rose < moved and moved > FEW_TESTS else "few"
+            unsure = f"{tally} That is too {flaw} to rule out chance."
+            return (
+                unsure
+                if moved
+                else f"No score changed, but a small change may not show in {tests}."
+            )
         case _, "break":
-            return f"{tally} The judge's noise can do that."
-    where = " in the follow-up" * (ability.basis == "follow-up")
+            return f"{tally} The judge's grades can vary by that much."
+    where = " in the follow-up round" * (ability.basis == "follow-up")
     if ability.estimate.p < ALPHA:
-        return f"The change{where}, {change}, needs more repeats to be certain."
-    return f"The change{where}, {change}, is no more than the noise from run to run."
+        return f"The change of {change}{where} needs more repeats to be certain."
+    return f"The change of {change}{where} could be run-to-run noise."
 
 
 def _stalls(shared: Sequence[SharedTest]) -> tuple[float, str]:
@@ -145,6 +155,6 @@ def _stalls(shared: Sequence[SharedTest]) -> tuple[float, str]:
     if not (points := tidy(points)):
         return 0, ""
     return points, (
-        f" Stalls account for {points:+.1f} points: in {listed(names)}, replies ran out of tokens "
-        f"{count(counts[0], 'time')} in A, and {counts[1]:,} in B."
+        f" Running out of tokens accounts for {points:+.1f} points, in {listed(names)} "
+        f"({count(counts[0], 'reply')} of A and {counts[1]:,} of B)."
     )

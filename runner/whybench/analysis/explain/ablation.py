@@ -6,7 +6,14 @@ from itertools import pairwise
 from statistics import fmean
 from typing import cast
 
-from whybench.analysis.explain.causes import cause, factor_names, no_noise, with_values
+from whybench.analysis.explain.causes import (
+    CAUSE,
+    CAUSE_OF_REPLIES,
+    cause,
+    factor_names,
+    no_noise,
+    with_values,
+)
 from whybench.analysis.explain.common_scoring import SharedTest, tidy
 from whybench.analysis.explain.comparison import Comparison, run_command
 from whybench.analysis.explain.follow_up import FollowUp
@@ -59,7 +66,7 @@ def attribute(score_change: ScoreChange, follow_up: FollowUp) -> list[Finding]:
         findings.append(no_noise(score_change))
     elif table and not (reproduces or held):
         gone = not score_change.repeatable and all(r.verdict == "ruled-out" for r in roles.values())
-        summary = "not reproduced: run again side by side, A and B do not differ"
+        summary = "Not reproduced: when A and B ran again side by side, they did not differ"
         summary += "." if table.exact else " by more than noise."
         verdict: Verdict = "found" if gone else "undecided"
         findings.insert(0, cause("noise", verdict, summary, reproduced=False))
@@ -109,13 +116,13 @@ def _exact_role(
     reworded = list(dict.fromkeys(test.name for step in steps for test in step))
     points, evidence = _points(table, switch)
     evidence |= {"exact": score_change.exact, "tests": moved, "replies_changed": reworded}
-    ran = count(len(table.tests), "test")
+    ran = f"{count(len(table.tests), 'test')} that ran again"
     if not reworded:
-        return _Role("ruled-out", f"changed no reply in the {ran} run again", evidence)
-    did = f"changed the reply to {len(reworded)} of the {ran} run again"
+        return _Role("ruled-out", f"changed no reply in the {ran}", evidence)
+    did = f"changed the reply in {len(reworded)} of the {ran}"
     if not moved:
         return _Role(
-            "ruled-out" if score_change.moved else "found", f"{did}, and no score", evidence
+            "ruled-out" if score_change.moved else "found", f"{did}, but changed no score", evidence
         )
     if not score_change.churn or any(map(_is_beyond_churn, steps)):
         # Beside a factor that re-rolls replies, the two steps differ by luck.
@@ -123,7 +130,7 @@ def _exact_role(
         did = f"{_by(points, interacts)}, in {count(len(moved), 'test')}: {listed(moved)}"
         evidence |= {"beyond_churn": True, "is_break": score_change.exact}  # a judge may err
         return _Role("found", did, evidence, interacts)
-    did += ". Chance can move their scores as much"
+    did += ", but their scores moved no more than chance can explain"
     return _Role("found" if live == 1 else "undecided", did, evidence | {"churn": True})
 
 
@@ -152,7 +159,7 @@ def _noisy_role(table: FollowUpTable, switch: Switch, score_change: ScoreChange)
     else:
         is_open = verdict == "undecided" and effect.p < PROMISING and abs(effect.value) > MARGIN
     low, high = in_points(effect.interval())
-    did = f"{_by(points, interacts)} (95% interval of its mean effect {low:+.1f} to {high:+.1f})"
+    did = f"{_by(points, interacts)} (95% interval {low:+.1f} to {high:+.1f})"
     evidence |= {"exact": False, "interval": [low, high], "margin": tidy(100 * margin)}
     return _Role(verdict, did, evidence, interacts, is_open)
 
@@ -160,8 +167,8 @@ def _noisy_role(table: FollowUpTable, switch: Switch, score_change: ScoreChange)
 def _by(points: Mapping[str, float], interacts: bool) -> str:
     if interacts:
         return (
-            f"moved the score by {points['in']:+.1f} points alone, and by {points['out']:+.1f} "
-            "together with the other changes"
+            f"moved the score by {points['in']:+.1f} points on its own, and by "
+            f"{points['out']:+.1f} together with the other changes"
         )
     return f"moved the score by {fmean(points.values()):+.1f} points"
 
@@ -181,9 +188,9 @@ def _search_roles(
                 role = _suspect_role(search, len(suspects))
                 found[switch] = replace(role, is_open=role.is_open or (is_tabled and has_partner))
         elif switch not in roles and (same := search.same_replies(*step)):
-            found[switch] = _Role("ruled-out", f"changed no reply in {same} fresh runs", {})
+            found[switch] = _Role("ruled-out", f"changed no reply in {same} new runs", {})
         elif switch not in roles:
-            did = "showed no effect, but ran too little to be cleared"
+            did = "showed no effect, but it needs more runs to be ruled out"
             found[switch] = _Role("undecided", did, {})
     return found
 
@@ -195,8 +202,8 @@ def _suspect_role(search: FollowUpSearch, suspects: int) -> _Role:
     names = [test.name for test in carriers if points * changes[test] > 0]
     trials = 2 * len(search.on(*search.step))
     evidence: Evidence = {"points": points, "tests": names, "trials": trials, "exact": False}
-    did = f"moved the score by {points:+.1f} points in the {count(len(changes), 'test')} run again"
-    did += f" ({trials} fresh trials), most of all in {listed(names)}"
+    did = f"moved the score by {points:+.1f} points, mostly in {listed(names)} "
+    did += f"({trials} new trials of {count(len(changes), 'test')})"
     if suspects > 1:
         did = f"is one of {suspects} changes that together {did}"
         return _Role("undecided", did, evidence, is_open=True)
@@ -208,14 +215,16 @@ def _findings(follow_up: FollowUp, switch: Switch, role: _Role) -> list[Finding]
     factors, verdict = comparison.named_in(switch), role.verdict
     what = with_values(comparison.differences, factors)
     if set(switch) & set(comparison.differences.unknown):
-        what += ", with whatever its server had loaded,"
-    heading = {"found": "cause", "ruled-out": "cleared", "undecided": "undecided"}[verdict]
-    if verdict == "found" and role.evidence.get("churn"):
-        heading = "cause of the other replies"
-    summary = f"{'interaction' if role.interacts else heading}: {what} {role.did}."
+        what += ", including whatever its server had loaded,"
+    heading = {"found": CAUSE, "ruled-out": "Not the cause", "undecided": "Undecided"}[verdict]
+    if role.interacts:
+        heading = "Cause, with another change"
+    elif verdict == "found" and role.evidence.get("churn"):
+        heading = CAUSE_OF_REPLIES
+    summary = f"{heading}: {what} {role.did}."
     if verdict == "found" and factors[1:]:
         verdict = "confounded"
-        summary = f"confounded: {factor_names(factors)} cannot be switched apart, and {role.did}."
+        summary = f"Confounded: {factor_names(factors)} can only change together. They {role.did}."
     evidence = role.evidence.copy()
     evidence |= {"interaction": role.interacts, "follow_up": follow_up.record.id}
     again = run_command(comparison) if role.is_open else None
@@ -224,5 +233,5 @@ def _findings(follow_up: FollowUp, switch: Switch, role: _Role) -> list[Finding]
 
 def cannot_switch(comparison: Comparison, factor: str, reason: str) -> Finding:
     what = with_values(comparison.differences, [factor])
-    summary = f"confounded: {what} cannot be rebuilt: {reason.rstrip('.')}."
+    summary = f"Confounded: whybench cannot test {what} separately: {reason.rstrip('.')}."
     return cause(factor, "confounded", summary, reason=reason)

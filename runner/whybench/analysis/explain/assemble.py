@@ -85,9 +85,9 @@ def ignored_knobs(side: Side) -> list[Finding]:
 
 def _warnings(side: Side) -> Iterator[str]:
     if side.altered:
-        yield f"{side.label} was altered after it was sealed: {listed(side.altered)}."
+        yield f"Files of {side.label} were changed after it ended: {listed(side.altered)}."
     if side.arm.failure:
-        yield f"{side.label} would not load. {side.arm.failure}"
+        yield f"{side.label} failed to load. {side.arm.failure}"
     planned = sum(len(p.tests) for p in side.record.passes if p.arm == side.arm.name)
     if (missing := planned - sum(map(len, side.answered.values()))) > 0:
         yield f"{side.label} has no reply in {missing:,} of its {planned:,} trials."
@@ -110,5 +110,5 @@ def drop_findings(comparison: Comparison, score_change: ScoreChange) -> list[Fin
                     suite, measure_score_change(a, b, own, reproduced=score_change.exact).estimate
                 )
             )
-    reading = read_drops(changes, f"{a.label} vs {b.label}", b.record.created.date())
+    reading = read_drops(changes, f"{a.name} vs {b.name}", b.record.created.date())
     return [reading] if reading else []

@@ -96,7 +96,7 @@ class Comparison:
     def ablation(self) -> Ablation:
         a, b, candidates = self.a, self.b, self.differences.candidates
         if a.imported or b.imported:
-            reason = "an imported round does not say enough to be run again"
+            reason = "an imported log does not hold enough to run it again"
             return Ablation(a.arm, b.arm, (), dict.fromkeys(candidates, reason))
         return plan_ablation(a.placed, b.placed, candidates, orders_differ=self.orders_differ)
 

@@ -8,7 +8,7 @@ from typing import Literal
 from whybench.analysis.core.duration import seconds_for
 from whybench.analysis.explain.ability import Ability
 from whybench.analysis.explain.assemble import ignored_knobs
-from whybench.analysis.explain.causes import rescore_command
+from whybench.analysis.explain.causes import describe_mixed_scoring, rescore_command
 from whybench.analysis.explain.common_scoring import tidy
 from whybench.analysis.explain.comparison import Comparison, rerun_command
 from whybench.analysis.explain.diagnosis import Diagnosis
@@ -49,24 +49,26 @@ def gate_of(diagnosis: Diagnosis, rule: GateRule) -> Gate:
         for side, trials in missing.items()
         for seconds in [seconds_for(side.trials, trials)]
     }.values()
-    without = f"{count(missing.total(), 'trial')} without a score could change the verdict"
+    without = f"{count(missing.total(), 'trial')} got no score, which could change the verdict."
     if not (change and ability):
         if missing:
-            return gate("untrusted", f"{without}.", *resume)
-        return gate("undecided", "The two share no test, so their behaviour cannot be compared.")
+            return gate("untrusted", without, *resume)
+        return gate("undecided", "A and B have no test in common, so they cannot be compared.")
     verdict_if = partial(_verdict, change, ability, rule)
     verdict, value = verdict_if(0), change.estimate.value
     if missing and {verdict_if(lowest), verdict_if(highest)} != {verdict}:
         low, high = in_points((value + lowest, value + highest))
-        summary = f"{without}: with them, behaviour would move by {low:+.1f} to {high:+.1f} points."
+        summary = (
+            f"{without} The full change could be anything from {low:+.1f} to {high:+.1f} points."
+        )
         return gate("untrusted", summary, *resume)
     if tangled := [test for test in comparison.shared if test.inseparable]:
         own, reach = sum(t.weight * t.change for t in tangled), sum(t.weight for t in tangled)
         if {verdict_if(-own - reach), verdict_if(-own + reach)} != {verdict}:
-            names = listed([test.name for test in tangled])
-            summary = f"Scoring and behaviour are confounded in {names}."
+            summary = describe_mixed_scoring([test.name for test in tangled])
             return gate("undecided", summary, rescore_command(comparison))
-    summary = _describe(change, ability, rule)
+    is_in_part = comparison.delta.total != comparison.delta.behaviour
+    summary = "With the same tests and scoring, " * is_in_part + _describe(change, ability, rule)
     if verdict != "undecided":
         return gate(verdict, summary)
     repeats, advice = _repeats_needed(change, rule.threshold)
@@ -120,43 +122,52 @@ def _stands_as_it_is(change: ScoreChange, rule: GateRule) -> bool:
 
 
 def _describe(change: ScoreChange, ability: Ability, rule: GateRule) -> str:
-    moved = f"Behaviour moved by {100 * change.estimate.value:+.1f} points"
-    threshold = f"the threshold is {-rule.threshold:+.1f}."
+    said = f"B scores {_against_a(change.estimate.value)}, "
+    said += f"and the gate allows a drop of {rule.threshold:.1f} points."
     if _stands_as_it_is(change, rule):
-        return f"{moved}, exactly, and {threshold}"
+        return said
     if ability.basis == "follow-up":
-        moved += f", and by {100 * ability.estimate.value:+.1f} in the follow-up"
-    if ability.basis == "follow-up" and ability.verdict == "found":
-        return f"{moved}, and {threshold}"
+        said += f" In the follow-up round, B scores {_against_a(ability.estimate.value)}."
+        if ability.verdict == "found":
+            return said
     low, high = ability.bounds()
-    return f"{moved} (bounds {low:+.1f} and {high:+.1f}), and {threshold}"
+    return f"{said} Allowing for chance, the true change is between {low:+.1f} and {high:+.1f}."
+
+
+def _against_a(change: float) -> str:
+    if not (points := round(100 * change, 1)):
+        return "the same as A"
+    return f"{abs(points):.1f} points {'higher' if points > 0 else 'lower'} than A"
 
 
 def _repeats_needed(score_change: ScoreChange, threshold: float) -> tuple[int | None, str]:
     if score_change.repeatable and score_change.churn:
-        strictly = " --exact would fail it." * score_change.exact
-        return None, f"The replies were re-rolled, which can cost that much.{strictly}"
+        strictly = " With --exact, the gate would fail." * score_change.exact
+        return (
+            None,
+            f"That is too wide a range to decide.{strictly}",
+        )
     if score_change.repeatable:
-        return None, "The judge's noise can cost that much."
+        return None, "The judge's grades can vary by that much."
     if score_change.unrepeated:
-        return 2, "With 2 repeats, an engine that repeats its replies makes the evidence exact."
+        return 2, "Each test ran only once, and a second run may settle it."
     points = 100 * score_change.estimate.value
     distance = -points if points < -threshold else points + threshold
     repeats = (
         score_change.estimate.repeats_needed(score_change.runs, max(distance, threshold, 1) / 100)
         or 2
     )
-    return repeats, f"It takes about {repeats:,} repeats a side to tell."
+    return repeats, f"To decide, A and B each need about {repeats:,} repeats."
 
 
 def _doubts(comparison: Comparison) -> Iterator[str]:
     for side in (comparison.a, comparison.b):
         if side.altered:
-            yield f"{side.label} was altered after it was sealed."
+            yield f"Files of {side.label} were changed after it ended."
         elif side.is_damaged:
-            yield f"{side.label} has damaged trials, which `whybench resume` runs again."
+            yield f"{side.label} has damaged trials. `whybench resume` runs them again."
         if side.arm.failure:
-            yield f"{side.label} would not load."
+            yield f"{side.label} failed to load."
         if ignored := [finding.subject for finding in ignored_knobs(side)]:
             yield f"In {side.label}, the engine ignored {listed(ignored)}."
 

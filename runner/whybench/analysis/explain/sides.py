@@ -12,6 +12,7 @@ from whybench.analysis.core.models import seem_same_model
 from whybench.analysis.core.replies import is_greedy, replies_of, reply_of
 from whybench.analysis.core.scores import mean_per_test
 from whybench.chat.lm_eval import requests_for, task_for
+from whybench.records.arm_labels import arms_matching
 from whybench.records.round import Arm, LoadedRound, Round, Trial
 from whybench.records.suite import Suite, Test, TestKey
 
@@ -38,14 +39,25 @@ class Side:
 
     @property
     def reference(self) -> str:
-        return self._with_arm(self.whole_round)
+        """Return what a command calls it. A number stands in for a long stored name."""
+        names, name = [arm.name for arm in self.record.arms], self.arm.name
+        number = str(names.index(name) + 1) if name in names else name
+        is_long = self.record.label_of(name) != name and arms_matching(names, number) == [name]
+        return self._with_arm(self.whole_round, number if is_long else name)
+
+    @property
+    def name(self) -> str:
+        """Return what a finding's subject calls it."""
+        return self._with_arm(self.record.name or self.record.id, self.arm.name)
 
     @property
     def label(self) -> str:
-        return self._with_arm(self.record.name or self.record.id)
+        """Return what a sentence calls it."""
+        arm = self.record.label_of(self.arm.name)
+        return self._with_arm(self.record.name or self.record.id, arm)
 
-    def _with_arm(self, name: str) -> str:
-        return f"{name}:{self.arm.name}" if self.record.arms[1:] else name
+    def _with_arm(self, round_name: str, arm: str) -> str:
+        return f"{round_name}:{arm}" if self.record.arms[1:] else round_name
 
     @property
     def placed(self) -> Arm:

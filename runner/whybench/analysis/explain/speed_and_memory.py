@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from whybench.analysis.explain.causes import factor_name, factor_names
+from whybench.analysis.explain.causes import NOTHING_CHANGED, any_factor, factor_name, factor_names
 from whybench.analysis.explain.comparison import Comparison
 from whybench.analysis.explain.results import Measure
 from whybench.analysis.explain.sides import Side, TestPair
@@ -64,23 +64,24 @@ class _Quantity:
         return Estimate(fmean(means), spread.stderr, spread.df)
 
 
+# These are means over the tests. The nouns say so, since a round's table has medians and the peak.
 QUANTITIES = (
     _Quantity(
         "speed",
-        "Decode speed",
+        "Mean decode speed",
         lambda trial: trial.decode_tokens_per_s,
         lambda value: f"{value:,.1f} tokens/s",
         lambda trial: trial.speed_source,
     ),
     _Quantity(
         "tokens",
-        "The length of replies",
+        "Mean reply length",
         lambda trial: trial.completion_tokens,
         lambda value: f"{value:,.0f} tokens",
     ),
     _Quantity(
         "memory",
-        "Peak memory",
+        "Mean memory per test",
         lambda trial: trial.telemetry.peak_memory_bytes,
         format_bytes,
         lambda trial: trial.telemetry.peak_memory_source,
@@ -106,7 +107,7 @@ def measures_of(
         return measures, [f for f in host if f.verdict in ("ruled-out", "not-measured")]
     finding = Finding(
         topic="speed",
-        subject=f"{comparison.a.label} vs {comparison.b.label}",
+        subject=f"{comparison.a.name} vs {comparison.b.name}",
         verdict=speed.verdict,
         summary=speed.summary,
         evidence={"change": speed.change, "causes": {**speed.causes}},
@@ -137,9 +138,10 @@ def _measure(
     if _verdict(change) == "undecided" and min(old.df, new.df) < len(pairs) - 1 and not in_turns:
         # With so few passes, the tests say more than the repeats.
         change = Estimate.mean_of([quantity.paired(pair) for pair in pairs])
-    verdict, doubt = _verdict(change), "noise"
+    verdict, doubt = _verdict(change), "which may be noise"
     if quantity.name == "speed" and not in_turns and verdict == "found":
-        verdict, doubt = "found" if abs(change.value) > DAILY_DRIFT else "undecided", "daily drift"
+        verdict = "found" if abs(change.value) > DAILY_DRIFT else "undecided"
+        doubt = "but a host's speed can vary that much from one run to the next"
     values = math.exp(old.value), math.exp(new.value)
     share = math.expm1(change.value)
     summary = f"{quantity.noun} {'rose' if share > 0 else 'fell'} {abs(share):.0%} "
@@ -152,12 +154,12 @@ def _measure(
         stages = stages[::-1] if quantity.name == "tokens" else stages
         reruns = (_by_rerun(quantity, tables[stage]) for stage in stages if stage in tables)
         causes, why = next(filter(None, reruns), None) or _by_changes(quantity, comparison, host)
-        summary += f". {why[0].upper()}{why[1:]}."
+        summary += f". {why}."
         verdict = "confounded" if "confounded" in causes.values() else "found"
     elif verdict == "ruled-out":
-        summary = f"{quantity.noun} stayed within 5%."
+        summary = f"{quantity.noun} changed by less than 5%."
     else:
-        summary += f", which may be {doubt}."
+        summary += f", {doubt}."
     low, high = change.interval()
     return Measure(
         name=quantity.name,
@@ -201,17 +203,18 @@ def _by_changes(
     open_causes: dict[str, Verdict] = dict.fromkeys(suspects, "confounded")
     sources = [{quantity.source(t) for t in side.trials if quantity.read(t)} for side in (a, b)]
     if sources[0] != sources[1]:
-        return open_causes | {"runner": "confounded"}, "confounded: it was measured in two ways"
+        return open_causes | {"runner": "confounded"}, "A and B measured it in different ways"
     if quantity.name == "speed" and (why := _mismatch(comparison)):
-        return open_causes, f"confounded, so it says nothing of the engines. {why.rstrip('.')}"
+        return open_causes, f"This is not a fair comparison of the engines. {why.rstrip('.')}"
     if not suspects:
-        return {"noise": "undecided"}, "no recorded factor changed"
+        return {"noise": "undecided"}, NOTHING_CHANGED
     if suspects[1:] or suspects[0] not in found.changes:
-        return open_causes, f"confounded, with {factor_names(suspects)} as candidates"
+        return open_causes, f"The cause could be {any_factor(suspects)}"
     if quantity.name == "speed" and not _are_interleaved(a, b):
-        why = f"confounded: {factor_name(suspects[0])} changed, but the two did not run in turns"
+        why = f"The cause could be {factor_name(suspects[0])}, or the state of the host, "
+        why += "since A and B did not take turns on it"
         return open_causes | {"noise": "confounded"}, why
-    return {suspects[0]: "found"}, f"cause: {factor_name(suspects[0])}"
+    return {suspects[0]: "found"}, f"Cause: {factor_name(suspects[0])}"
 
 
 def _by_rerun(quantity: _Quantity, rerun: FollowUpTable) -> tuple[dict[str, Verdict], str] | None:
@@ -240,13 +243,17 @@ def _by_rerun(quantity: _Quantity, rerun: FollowUpTable) -> tuple[dict[str, Verd
         if steps and not (factors[1:] or is_unfair):
             effect = contrast([(f, levels[setup]) for setup, f in rerun.contrast(switch).items()])
             verdict = _verdict(effect, rerun.alpha / len(comparison.switches))
-            said = {"found": "", "ruled-out": " (cleared)", "undecided": " (may be noise)"}[verdict]
-            parts.append(f"{factor_name(factors[0])} {math.expm1(effect.value):+.0%}{said}")
+            said = {"found": "", "ruled-out": " (too small to matter)"}.get(
+                verdict, " (may be noise)"
+            )
+            parts.append(
+                f"{factor_name(factors[0])} changed it by {math.expm1(effect.value):+.0%}{said}"
+            )
         causes |= dict.fromkeys(factors, verdict)
     # Where no factor shows the change on the few tests that were run again, it lies in the others.
     in_part = quantity.name == "tokens" and len(keys) < len(comparison.pairing.pairs)
     if in_part and set(causes.values()) == {"ruled-out"}:
         return None
     if still_open := [factor for factor, verdict in causes.items() if verdict == "confounded"]:
-        parts.append(f"confounded: {factor_names(still_open)}")
-    return causes, f"in the follow-up: {', '.join(parts)}"
+        parts.append(f"{factor_names(still_open)} could not be tested separately")
+    return causes, f"In the follow-up round, {'; '.join(parts)}"

@@ -61,7 +61,7 @@ class FollowUpTable:
         for (setup, name), order in product(setups.items(), orders):
             own = [trial for trial in trials if trial.arm == name and trial.order in orders[order]]
             if arms[name].failure or needed - {t.test_key for t in own if t.score is not None}:
-                unscored = f"the arm {name} left some tests without a score."
+                unscored = f"some tests got no score in the arm {name}."
                 failures[setup | order] = arms[name].failure or unscored
             else:
                 cells[setup | order] = Side(record, arms[name], own)

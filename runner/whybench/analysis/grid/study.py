@@ -52,8 +52,8 @@ def grid_of(record: Round, trials: Sequence[Trial]) -> Grid | None:
         topic="fragility",
         subject=members[0].arm.name,
         verdict="undecided",
-        summary=f"The fragility grid was not analysed: its models, tests, configurations and runs "
-        f"multiply to over {MAX_CELLS:,}. Split the round by model.",
+        summary=f"The fragility grid is too large to analyse: it has over {MAX_CELLS:,} results "
+        "(models × tests × configurations × runs). Split the round by model.",
     )
     return Grid(findings=(too_large,))
 
@@ -211,13 +211,13 @@ def fragility_findings(
     for band, excess, p in zip(bands, excesses, corrected, strict=True):
         verdict, reason = _verdict(band, excess, p, is_exact=band.model in cells.exact)
         if verdict == "confounded" and not cells.rerun:
-            reason += " To settle it, import rows for a second run of one configuration too."
+            reason += " To settle it, also import a second run of one configuration."
         lowest, *_, highest = sorted(band.standings, key=lambda standing: standing.score)
         compared = band.fragile + band.stable
         summary = (
             f"{band.model} scores from {band.low:.1f} to {band.high:.1f} over "
             f"{len(band.standings)} configurations, and {band.fragile:,} of "
-            f"{count(compared, 'test')} changed with them. {reason}"
+            f"{count(compared, 'test')} changed score between them. {reason}"
         )
         findings.append(
             Finding(
@@ -249,24 +249,23 @@ def _verdict(
     band: Band, excess: Estimate | None, p: float, *, is_exact: bool
 ) -> tuple[Verdict, str]:
     if not band.fragile + band.stable:
-        return "undecided", "No test was scored under two of them."
+        return "undecided", "No test was scored in two configurations."
     if is_exact:
-        reason = "Every configuration repeated itself word for word, so this is exact."
+        reason = "Each configuration gave the same replies when run again, so this is not noise."
         return "found" if band.fragile else "ruled-out", reason
     if not band.fragile:
         # Noise only adds to the disagreement, so no rerun is needed to bound it.
         excess = Estimate.of_changes(np.zeros(band.stable))
-        reason = "They agree on every test"
+        reason = "The configurations agree on every test"
     elif excess is None or band.noise is None:
-        reason = "No configuration was run again with noise of its own"
-        return "confounded", f"{reason}, so this cannot be told from plain noise."
+        return "confounded", "No configuration has an independent rerun, so this may be noise."
     else:
         reason = (
-            f"Two of them disagree on {band.noise.disagreement_across:.1%} of tests, and two runs "
-            f"of the same one on {band.noise.disagreement:.1%}"
+            f"Two configurations disagree on {band.noise.disagreement_across:.1%} of tests, "
+            f"and two runs of the same one on {band.noise.disagreement:.1%}"
         )
         if p < ALPHA and excess.value > 0:
-            return "found", f"{reason}: it is more than noise."
+            return "found", f"{reason}, so this is more than noise."
     if excess.interval(1 - 2 * ALPHA)[1] < MARGIN:
-        return "ruled-out", f"{reason}: they add less than {MARGIN:.0%} to the noise."
+        return "ruled-out", f"{reason}. Beyond noise, they change under {MARGIN:.0%} of tests."
     return "undecided", f"{reason}, but that is too little evidence to tell."

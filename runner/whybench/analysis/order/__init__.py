@@ -12,11 +12,13 @@ from whybench.records.round import Arm, Round, Trial
 
 
 def order_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> list[Finding]:
-    """Return an arm's findings on order. The first is always on position and replies."""
+    """Return an arm's findings on order. Those on its replies come first."""
     study = Study(record, arm, trials)
     replies = reply_findings(study)
     if record.design.suspect:
         return [*replies, *suspect_findings(study)]
     same_replies = all(finding.verdict == "ruled-out" for finding in replies)
     on_suite, on_tests = score_patterns(study, same_replies=same_replies)
-    return [*replies, *with_drift(study, trend_findings(study, on_suite)), *on_tests]
+    findings = [*replies, *with_drift(study, trend_findings(study, on_suite)), *on_tests]
+    # One test has no order. Its speed can still drift, and the prompt cache can change its reply.
+    return [f for f in findings if study.tests[1:] or f.evidence.keys() & {"drift", "candidate"}]

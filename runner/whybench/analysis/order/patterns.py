@@ -7,7 +7,18 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from whybench.analysis.core.replies import replies_of, reply_of
-from whybench.analysis.order.study import MIN_ORDERS, TOPICS, OrderedTrial, Study, by_test
+from whybench.analysis.order.study import (
+    CAUSES,
+    EITHER_CAUSE,
+    MIN_ORDERS,
+    ROOMY_TOKENS,
+    TOPICS,
+    OrderedTrial,
+    Study,
+    by_test,
+    lacked_room,
+    limit_hit,
+)
 from whybench.analysis.stats.estimates import ALPHA
 from whybench.records.finding import Command, Evidence, Finding, Topic, Verdict
 from whybench.units import count, listed
@@ -34,7 +45,7 @@ def score_patterns(study: Study, *, same_replies: bool) -> tuple[list[Finding], 
     if not compared:
         return [], _always_stalled(study, scored)
     if same_replies:
-        summary = "The score does not depend on the order, which changed no reply."
+        summary = "The test order changed no reply, so it cannot have changed the score."
         return study.both("score", "ruled-out", summary, exact=True), []
     if not study.is_repeatable:
         return [], []
@@ -43,7 +54,7 @@ def score_patterns(study: Study, *, same_replies: bool) -> tuple[list[Finding], 
     exact = {test for test, runs in compared.items() if not is_noisy and _repeats_replies(runs)}
     varying = {test: runs for test, runs in compared.items() if _scores_differ(runs)}
     if not varying and len(exact) == len(compared):
-        summary = f"The order changed no score, in {count(len(compared), 'test')}."
+        summary = f"The test order changed no score in {count(len(compared), 'test')}."
         return study.both("score", "ruled-out", summary, exact=True), []
     # A test that varies between runs of one order is volatile, and says nothing of the order.
     steady = {test: runs for test, runs in varying.items() if _repeats_scores(runs)}
@@ -81,17 +92,17 @@ def _on_suite(
     for topic in TOPICS:
         tests = [test for test, pattern in proved.items() if pattern.topic == topic]
         if names := list(map(study.name, tests)):
-            summary = f"{topic.capitalize()} changed the score of {count(len(names), 'test')}: "
+            summary = f"The score of {count(len(names), 'test')} depends on {CAUSES[topic]}: "
             summary += f"{listed(names)}."
             evidence: Evidence = {"tests": names, "exact": exact.issuperset(tests)}
             findings.append(study.finding(topic, "score", "found", summary, **evidence))
         elif explains_all:
-            summary = f"No change of score is left for {topic} to explain."
+            summary = f"No score depends on {CAUSES[topic]}."
             findings.append(study.finding(topic, "score", "ruled-out", summary, exact=True))
         elif unsettled := [f for f in opened if f.verdict == "confounded"]:
             names = list(dict.fromkeys(f.subject for f in unsettled))
-            summary = f"The score of {listed(names)} differed between orders, which do not tell "
-            summary += "position from carry-over."
+            summary = f"The score of {listed(names)} changed with the test order. The cause could "
+            summary += f"be {' or '.join(CAUSES.values())}."
             command = unsettled[0].next if len(names) == 1 else study.balanced()
             findings.append(study.finding(topic, "score", "confounded", summary, command))
     return findings
@@ -110,7 +121,7 @@ def _after_one(study: Study, runs: Sequence[OrderedTrial]) -> ScorePattern | Non
     for score, other, number in ((odd, usual, times), (usual, odd, len(runs) - times)):
         before, *more = {run.predecessor for run in runs if run.trial.score == score}
         if before is not None and not more and followed[before] == number:
-            words = f"scores {score:g} straight after {study.name(before)} "
+            words = f"scores {score:g} right after {study.name(before)} "
             words += f"({count(number, 'run')}), and {other:g} otherwise"
             ways = sum(each == number for each in followed.values())
             return ScorePattern(
@@ -142,7 +153,7 @@ def _beyond_luck(
 
 def _found(study: Study, test: int, pattern: ScorePattern) -> list[Finding]:
     name, subject = study.name(test), study.tests[test].id
-    summary = f"{pattern.topic.capitalize()}: test {name} {pattern.words}."
+    summary = f"Test {name} {pattern.words}."
     findings = study.both(subject, "ruled-out", summary, **pattern.evidence | {"test": name})
     return [f.but(verdict="found") if f.topic == pattern.topic else f for f in findings]
 
@@ -156,10 +167,10 @@ def _open(
     words = fits[0].words if fits else spread
     if is_exact or len(fits) > 1 or study.orders < MIN_ORDERS:
         verdict: Verdict = "confounded"
-        causes = "its position or what ran before it" + ("" if is_exact else ", or chance")
+        causes = EITHER_CAUSE + ("" if is_exact else ", or chance")
     else:
         verdict, causes = "undecided", "chance"
-    summary = f"Test {name} {words}. That could be {causes}."
+    summary = f"Test {name} {words}. The cause could be {causes}."
     command = _closer_look(study, runs, fits)
     return study.both(study.tests[test].id, verdict, summary, command, test=name, notable=True)
 
@@ -184,15 +195,26 @@ def _always_stalled(study: Study, scored: dict[int, list[OrderedTrial]]) -> list
     """Find the tests that always stall in one order. Wrong answers are too common to study."""
     findings = []
     for test, runs in scored.items():
-        if (position := runs[0].position) > 1 and all(r.trial.outcome == "stalled" for r in runs):
+        if runs[0].position > 1 and all(run.trial.outcome == "stalled" for run in runs):
             name, subject = study.name(test), study.tests[test].id
-            always = f" in all {len(runs)} runs" if runs[1:] else ""
-            summary = f"Test {name} stalled{always}, so it may need a higher max_tokens. It ran "
-            summary += f"only at position {position} of {len(study.tests)}, so the tests before "
-            summary += "it may matter too."
-            command = study.suspect(test)
+            summary, command = _describe_stalls(study, runs)
             findings += study.both(subject, "confounded", summary, command, test=name, notable=True)
     return findings[: MAX_OPEN * len(TOPICS)]
+
+
+def _describe_stalls(study: Study, runs: Sequence[OrderedTrial]) -> tuple[str, Command | None]:
+    """Say which limit a test hit, and what to try. Only a roomy limit makes the order a suspect."""
+    test, trial = runs[0].test, runs[0].trial
+    limit, always = limit_hit(trial), f" in all {len(runs)} runs" if runs[1:] else ""
+    summary = f"Test {study.name(test)} did not finish{always}."
+    if limit:
+        higher = f"max_tokens={max(ROOMY_TOKENS, 2 * limit)}"
+        summary = f"Test {study.name(test)} hit the {limit:,}-token limit{always}. "
+        summary += "It was repeating itself." if trial.looped else f"Try --set {higher}."
+        if lacked_room(trial) and not trial.looped:
+            return summary, study.again("--set", higher)
+    summary += f" It only ran at position {runs[0].position} of {len(study.tests)}, so the tests "
+    return f"{summary}before it could also be the cause.", study.suspect(test)
 
 
 def _scores_differ(runs: Sequence[OrderedTrial]) -> bool:

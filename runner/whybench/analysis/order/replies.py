@@ -7,7 +7,7 @@ from itertools import groupby
 from more_itertools import map_reduce
 
 from whybench.analysis.core.replies import replies_of, reply_of
-from whybench.analysis.order.study import MIN_ORDERS, OrderedTrial, Study
+from whybench.analysis.order.study import EITHER_CAUSE, MIN_ORDERS, OrderedTrial, Study
 from whybench.records.finding import Command, Evidence, Finding, Verdict
 from whybench.records.round import Trial
 from whybench.units import count, listed
@@ -26,10 +26,11 @@ def reply_findings(study: Study) -> list[Finding]:
 
 def _never_compared(study: Study) -> list[Finding]:
     if study.orders > 1 and not study.is_repeatable:
-        summary = "No test had the same sampler seed in two orders, so replies cannot be compared."
+        summary = (
+            "Each test order used different sampling seeds, so their replies cannot be compared."
+        )
         return study.both("reply", "undecided", summary)
-    summary = "No test was answered in two different orders, so an effect of the order is "
-    summary += "confounded with the tests' own difficulty."
+    summary = "The tests ran in only one order, so this round cannot show whether order matters."
     return study.both("reply", "confounded", summary)
 
 
@@ -40,10 +41,9 @@ def _compare(study: Study, compared: Sequence[Group]) -> list[Finding]:
     differing = [study.name(test) for test in sorted({runs[0].test for runs in varying})]
     evidence: Evidence = {"tests": tests, "orders": orders, "differing": differing}
     if not varying:
-        summary = f"Replies did not differ between orders: {count(tests, 'test')}, "
-        summary += f"word for word the same in {orders} orders."
+        summary = f"The test order changed no reply ({count(tests, 'test')}, {orders} orders)."
         return study.both("reply", "ruled-out", summary, **evidence)
-    seen = f"Replies differed between orders in {len(differing)} of {count(tests, 'test')} "
+    seen = f"Replies changed with the test order in {len(differing)} of {count(tests, 'test')} "
     seen += f"({listed(differing)})"
 
     def verdicts(
@@ -53,18 +53,20 @@ def _compare(study: Study, compared: Sequence[Group]) -> list[Finding]:
         return [first, second.but(verdict=carry_over)]
 
     if not _depends_only_on(_history, compared):
-        end = ", but they also differ after the same tests, so the order may not be the cause."
+        end = ". They also change when the order stays the same, so it may not be the cause."
         return verdicts("undecided", "undecided", end, None)
     after = study.is_full and all(map(_follows_the_predecessor, varying))
     at = study.is_full and all(map(_follows_the_position, varying))
     if after != at and study.orders >= MIN_ORDERS:
         if after:
-            return verdicts("ruled-out", "found", ": the test before decides the reply.", None)
-        return verdicts("found", "ruled-out", ": the position decides the reply.", None)
+            return verdicts(
+                "ruled-out", "found", ". The reply depends on the test that ran before.", None
+            )
+        return verdicts("found", "ruled-out", ". The reply depends on the test's position.", None)
     if any(len(runs) > len({run.sequence for run in runs}) for runs in varying):
-        end = ", and repeated within each: the order changes the reply."
+        end = ". The same order gave the same replies again, so the order is the cause."
         position, carry_over = verdicts("found", "confounded", end, None)
-        summary = "The order changes replies, by their position or by what ran before them."
+        summary = f"A test's reply depends on {EITHER_CAUSE}. This round cannot tell which."
         command = None if study.is_full or study.record.design.suspect else study.balanced()
         return [position, carry_over.but(summary=summary, next=command)]
     design = study.record.design
@@ -72,7 +74,7 @@ def _compare(study: Study, compared: Sequence[Group]) -> list[Finding]:
     command = study.again(
         "--order", again, "--repeats", max(2, design.repeats), *_pinned_seed(study)
     )
-    end = ". Running an order twice would tell an order effect from noise."
+    end = ". Each order ran only once, so this may be noise."
     return verdicts("undecided", "undecided", end, command)
 
 
@@ -119,8 +121,8 @@ def _with_cache_named(study: Study, findings: list[Finding]) -> list[Finding]:
     first, second = findings
     low, high = min(amounts), max(amounts)
     tokens = f"{low:,} to {high:,}" if low < high else f"{high:,}"
-    summary = f"{first.summary} The prompt cache is a candidate cause: one prompt got different "
-    summary += f"replies, with {tokens} of its tokens cached."
+    summary = f"{first.summary} The prompt cache may be changing replies: one prompt got different "
+    summary += f"ones, with {tokens} of its tokens cached."
     is_off = not study.arm.sent.prompt_cache  # and the server used its cache all the same
     without = None if is_off else study.again("--set", "prompt_cache=false")
     evidence = first.evidence | {"candidate": "settings.prompt_cache"}

@@ -17,6 +17,8 @@ from whybench.records.round import Arm, Round, Trial
 from whybench.units import format_bytes
 
 TOPICS: tuple[Topic, ...] = ("position", "carry-over")
+CAUSES = {"position": "a test's position", "carry-over": "the test that ran before"}
+EITHER_CAUSE = "its position or the tests that ran before it"
 ALONE = -1  # the sequence of a standalone trial
 MIN_ORDERS = 4  # with fewer, one harmful pair passes for an effect of position
 MAX_TESTS_IN_FULL = 20  # beyond which we do not suggest twice as many passes as tests
@@ -25,6 +27,7 @@ PASSES_FOR_SPEED = 8
 PASSES_WHEN_SAMPLED = 26
 MAX_PASSES = 200
 SCORE_MARGIN = 0.2
+ROOMY_TOKENS = 256  # a reply that hits a lower limit needs no other explanation
 NOISY_SHARE = 1 / 3  # of the tests that were rerun. If so many change their reply, the engine does
 # An allocator keeps what a longer prompt once needed, so some creep is no effect of the order.
 MEMORY_MARGIN = 0.05
@@ -147,6 +150,15 @@ class Study:
         return self.again(*named, *flags) if self.can_restart else self.balanced()
 
 
+def limit_hit(trial: Trial) -> int | None:
+    """Return the token limit that cut a stalled reply off. An agent can stall in other ways."""
+    return trial.max_tokens if (trial.outcome, trial.stop_reason) == ("stalled", "length") else None
+
+
+def lacked_room(trial: Trial) -> bool:
+    return (limit_hit(trial) or ROOMY_TOKENS) < ROOMY_TOKENS
+
+
 def by_test(runs: Iterable[OrderedTrial]) -> dict[int, list[OrderedTrial]]:
     return dict(sorted(map_reduce(runs, lambda run: run.test).items()))
 
@@ -212,7 +224,7 @@ def memory(study: Study) -> OrderMeasure:
     margin = max(MEMORY_MARGIN * level, MIN_MEMORY_MARGIN_BYTES)
     return OrderMeasure(
         "memory",
-        "peak memory",
+        "memory use",
         values,
         margin=margin,
         least=margin * MIN_SLOWING / SPEED_MARGIN,

@@ -11,7 +11,7 @@ from more_itertools import map_reduce
 
 from whybench.analysis.core.replies import replies_of
 from whybench.analysis.order import study as measures
-from whybench.analysis.order.study import TOPICS, OrderedTrial, OrderMeasure, Study
+from whybench.analysis.order.study import EITHER_CAUSE, TOPICS, OrderedTrial, OrderMeasure, Study
 from whybench.analysis.stats.estimates import ALPHA, Estimate
 from whybench.analysis.stats.paired import higher_p, within_p
 from whybench.plan.suspects import EXACT_REPEATS, MOST_REPEATS
@@ -103,21 +103,23 @@ def _on_score(study: Study, suspect: int) -> list[Finding]:
     scores, answer, culprit = reading.scores, reading.answer, reading.culprit
     name, before = study.name(suspect), _predecessor(study)
     has_margin = answer == "intrinsic" and not reading.is_exact
-    unmoved = "neither position nor carry-over moves it"
+    unmoved = f"does not depend on {EITHER_CAUSE}"
     if has_margin:
-        unmoved = f"the tests before it move it by less than {100 * MARGIN:.0f} points"
+        unmoved = (
+            f"changes by less than {100 * MARGIN:.0f} points with the tests that ran before it"
+        )
     conclusion = {
-        "intrinsic": f"The score of {name} is intrinsic: {unmoved}",
-        "carry-over": f"Carry-over from {culprit} changes the score of {name}",
-        "position": f"Its position changes the score of {name}",
-        "context": f"The score of {name} depends on its position or on what ran before it",
-        "undecided": f"Whether the score of {name} depends on what ran before it is undecided",
+        "intrinsic": f"The score of {name} {unmoved}",
+        "carry-over": f"The score of {name} changes when it runs after {culprit}",
+        "position": f"The score of {name} depends on its position in the order",
+        "context": f"The score of {name} depends on {EITHER_CAUSE}",
+        "undecided": f"It is not clear whether the score of {name} depends on the tests before it",
     }[answer]
     places: dict[str, str] = {
         ALONE: "alone",
-        PREFIX: "after its original prefix",
+        PREFIX: "after its usual earlier tests",
         PREDECESSOR: f"after {before} only",
-        OTHER: "after as many other tests",
+        OTHER: "after the same number of other tests",
     }
     means = {place: fmean(scores[place].values()) for place in places if scores[place]}
     told = [
@@ -165,13 +167,14 @@ def _on_level(study: Study, suspect: int, measure: OrderMeasure) -> list[Finding
     answer = _answer(values, partial(_by_means, measure))
     change = fmean(late - early for late, early in _pairs(values[PREFIX], values[ALONE]))
     conclusion = {
-        "intrinsic": f"which is within {measure.amount(measure.margin)}",
-        "carry-over": f"by carry-over from {_predecessor(study)}",
-        "position": "by its position",
-        "context": "by its position or by what ran before it",
+        "intrinsic": f"which is under the {measure.amount(measure.margin)} that would matter",
+        "carry-over": f"because {_predecessor(study)} ran before it",
+        "position": "because of its position",
+        "context": f"because of {EITHER_CAUSE}",
         "undecided": "which may be noise",
     }[answer]
-    summary = f"{what} is {measure.change(change)} after its prefix than alone, {conclusion}."
+    summary = f"{what} is {measure.change(change)} after the earlier tests than alone, "
+    summary += f"{conclusion}."
     evidence: Evidence = {"change": measure.in_units(change), "notable": answer == "context"}
     if answer == "intrinsic":
         evidence["margin"] = measure.in_units(measure.margin)

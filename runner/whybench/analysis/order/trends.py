@@ -13,12 +13,14 @@ from whybench.analysis.host import MIN_SLOWING
 from whybench.analysis.order import study as measures
 from whybench.analysis.order.study import (
     ALONE,
+    CAUSES,
     MAX_PASSES,
     MIN_ORDERS,
     TOPICS,
     OrderMeasure,
     Study,
     by_test,
+    lacked_room,
 )
 from whybench.analysis.stats.estimates import ALPHA, Estimate, holm
 from whybench.analysis.stats.regression import (
@@ -144,7 +146,7 @@ def _without_a_fit(study: Study, measure: OrderMeasure) -> list[Finding]:
         summary = f"{noun.capitalize()} was not measured."
         return study.both(subject, "undecided", summary, measured=False)
     if all(len(own) < 2 for own in sequences.values()):
-        summary = f"With one order, an effect on {noun} cannot be told from the tests' own nature."
+        summary = f"The tests ran in only one order, so its effect on {noun} is unknown."
         is_seen = subject == "score" and _is_worse_late(measure)
         command = study.balanced() if is_seen else None
         return study.both(subject, "confounded", summary, command, passes_needed=0)
@@ -161,11 +163,12 @@ def _without_a_fit(study: Study, measure: OrderMeasure) -> list[Finding]:
 
 def _is_worse_late(score: OrderMeasure) -> bool:
     """Say whether, in the one order that ran, a later test always stalls or the scores fall."""
-    tests = by_test(run for run, _ in score.values).values()
+    every = by_test(run for run, _ in score.values).values()
+    tests = [runs for runs in every if not all(lacked_room(run.trial) for run in runs)]
     if any(all(r.position > 1 and r.trial.outcome == "stalled" for r in runs) for runs in tests):
         return True
-    means = np.array([fmean(run.trial.score or 0 for run in runs) for runs in tests])
-    places = np.array([runs[0].position for runs in tests], dtype=float)
+    means = np.array([fmean(run.trial.score or 0 for run in runs) for runs in every])
+    places = np.array([runs[0].position for runs in every], dtype=float)
     trend = slope(means, places, [np.zeros(means.size, dtype=np.intp)], padding=1)
     return trend is not None and trend.value < 0 and trend.p < ALPHA
 
@@ -179,9 +182,9 @@ def _judge(
     p: float,
 ) -> Finding:
     subject, noun = measure.subject, measure.noun
-    few = f"{count(table.orders, 'order')} cannot tell position from carry-over"
+    few = f"It takes {MIN_ORDERS} or more test orders to tell"
     if effect is None:
-        summary = f"For {noun}, {few}."
+        summary = f"{few} whether {noun} depends on {CAUSES[topic]}."
         return study.finding(topic, subject, "confounded", summary, passes_needed=0)
     estimate = effect.estimate
     evidence: Evidence = {
@@ -190,13 +193,13 @@ def _judge(
         "passes": table.passes,
     }
     evidence["margin"] = measure.in_units(measure.margin)
-    where = "at the last position than at the first"
+    where = "at the end of a pass than at its start"
     if effect.after is not None:
-        where = f"straight after {study.name(effect.after)}"
+        where = f"right after {study.name(effect.after)}"
     seen = f"{noun.capitalize()} is {measure.change(estimate.value)} {where}"
     is_seen = p < ALPHA and abs(estimate.value) >= measure.least
     if not is_seen and effect.reach < measure.margin:
-        summary = f"An effect of {topic} on {noun} is ruled out beyond "
+        summary = f"{CAUSES[topic].capitalize()} changes {noun} by less than "
         summary += f"{measure.amount(measure.margin)}."
         return study.finding(topic, subject, "ruled-out", summary, **evidence)
     # The worst of many predecessors looks large by luck alone.
@@ -205,7 +208,7 @@ def _judge(
     if table.orders < MIN_ORDERS:
         command = _more_passes(study, measure, 0) if is_notable else None
         evidence |= {"passes_needed": 0, "notable": is_notable}
-        summary = f"{seen}, but {few}."
+        summary = f"{seen}. {few} whether the cause is {' or '.join(CAUSES.values())}."
         return study.finding(topic, subject, "confounded", summary, command, **evidence)
     if not is_seen:
         target = _target(measure, topic, estimate.value)
@@ -253,22 +256,28 @@ def _source(study: Study, measure: OrderMeasure, shared: Estimate) -> tuple[str 
     """Tell engine state from machine drift, which is all that standalone passes can show."""
     table = EffectTable(study, measure, standalone=True)
     if (effect := table.position()) is None or math.isinf(effect.estimate.stderr):
-        lacking = "too few" if table.passes else "no"
-        unknown = "Engine state and machine drift are not separated"
-        return None, f"{unknown}: there are {lacking} standalone passes."
+        wanted = "More runs" if table.passes else "Runs"
+        return (
+            None,
+            f"{wanted} in standalone order would show whether the cause is the engine or the host.",
+        )
     alone = effect.estimate
     error, df = math.hypot(shared.stderr, alone.stderr), min(shared.df, alone.df)
     gap = Estimate(shared.value - alone.value, error, df)
     is_machine, is_engine = (
         part.p < ALPHA and part.value / shared.value > 0.25 for part in (alone, gap)
     )
+    fresh = "With a fresh engine for each test"
     if is_machine and is_engine:
-        return "both", "Standalone passes show part of it: both engine state and machine drift."
+        return "both", f"{fresh}, part of it remains, so both the engine and the host cause it."
     if is_machine:
-        return "machine drift", "Standalone passes show it too, so it is machine drift."
+        return "machine drift", f"{fresh}, it still happens, so the cause is the host."
     if is_engine:
-        return "engine state", "Standalone passes do not show it, so it is engine state."
-    return None, "The standalone passes are too noisy to say whether engine or machine drifts."
+        return "engine state", f"{fresh}, it goes away, so the cause is state kept by the engine."
+    return (
+        None,
+        f"{fresh}, the runs are too noisy to tell whether the engine or the host causes it.",
+    )
 
 
 def with_drift(study: Study, findings: Sequence[Finding]) -> list[Finding]:
@@ -300,8 +309,8 @@ def _drift(study: Study, finding: Finding) -> Finding:
     first, last = math.exp(series[0]), math.exp(series[-1])
     steps = "runs of one prompt" if is_one_prompt else "passes"
     summary = f"Decode speed drifted by {last / first - 1:+.0%} over {series.size} {steps} "
-    summary += f"({first:.1f} to {last:.1f} tokens/s). Before naming a winner, let the host cool "
-    summary += "between passes (--max-temperature), and interleave the arms in one round (--vary)."
+    summary += f"({first:.1f} to {last:.1f} tokens/s). To compare speeds, let the host cool "
+    summary += "between passes (--max-temperature), and run all arms in one round (--vary)."
     evidence = finding.evidence | {"drift": last / first - 1, "notable": True}
     if not is_one_prompt:
         return finding.but(summary=f"{finding.summary} {summary}", evidence=evidence)

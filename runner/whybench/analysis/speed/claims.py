@@ -18,7 +18,7 @@ from whybench.analysis.speed.matching import (
 from whybench.analysis.speed.results import METRICS, Metric, Ratio, SpeedComparison, Timings
 from whybench.records.finding import Command, Evidence, Finding, Verdict
 from whybench.records.round import Arm, Round
-from whybench.units import UNSET, count, listed, spell
+from whybench.units import UNSET, listed, spell
 
 MARGIN = 0.05
 SPEEDS: tuple[Metric, ...] = ("decode_tokens_per_s", "prompt_tokens_per_s")
@@ -49,24 +49,28 @@ def claim(
     """Put a comparison into a finding. `repeats` would settle it, if it is undecided."""
     ratios, command = comparison.ratios, None
     blocks = max((ratio.blocks for ratio in ratios), default=0)
-    summary = f"{pair.b.name} against {pair.a.name}, on {comparison.model}: "
+    summary = f"{_sides(record, pair)}, on {comparison.model}: "
     if comparison.verdict == "found":
-        cause = f"{pair.factors[0]} alone" if pair.factors else "nothing, so suspect the host"
-        summary += f"{'; '.join(_effects(ratios))}. They differ in {cause}."
+        cause = (
+            f"They differ only in {pair.factors[0]}"
+            if pair.factors
+            else "Their settings are the same, so the host may be the cause"
+        )
+        summary += f"{'; '.join(_effects(ratios))}. {cause}."
     elif comparison.verdict == "ruled-out":
         measured = listed(list(dict.fromkeys(METRICS[ratio.metric] for ratio in ratios)))
-        summary += f"no difference beyond {MARGIN:.0%} in {measured}."
+        summary += f"they are within {MARGIN:.0%} of each other in {measured}."
     elif not ratios:
         summary += "no test was timed in full on both, so there is nothing to compare."
     else:
-        lack = "there is no interval" if blocks < 2 else f"a gap of {MARGIN:.0%} is lost in noise"
-        summary += f"undecided. With {count(blocks, 'whole block')}, {lack}. "
+        lack = "too few" if blocks < 2 else "too noisy"
+        summary += f"undecided. The timings are {lack} to show a gap of {MARGIN:.0%}. "
         summary += f"It needs about {repeats:,} repeats."
         command = record.repeat_command(None, "--repeats", repeats)
     rates = {arm.name: timings[arm.name].acceptance_rate for arm in (pair.a, pair.b)}
     for name, rate in rates.items():
         if rate is not None:
-            summary += f" {name} accepted {rate:.0%} of its drafted tokens."
+            summary += f" {record.label_of(name)} accepted {rate:.0%} of its drafted tokens."
     return _finding(
         pair.subject,
         comparison.verdict,
@@ -80,6 +84,10 @@ def claim(
         acceptance_rates=rates,
         ratios=[ratio.model_dump(mode="json") for ratio in ratios],
     )
+
+
+def _sides(record: Round, pair: ArmPair) -> str:
+    return f"{record.label_of(pair.b.name)} against {record.label_of(pair.a.name)}"
 
 
 def ratio_text(ratio: Ratio) -> str:
@@ -103,7 +111,9 @@ def _effects(ratios: Sequence[Ratio]) -> Iterator[str]:
 
 
 def _where(ratio: Ratio) -> str:
-    return f"at {ratio.prompt_tokens:,} tokens" if ratio.prompt_tokens else f"in {ratio.test}"
+    return (
+        f"at {ratio.prompt_tokens:,} prompt tokens" if ratio.prompt_tokens else f"in {ratio.test}"
+    )
 
 
 def across_models(compared: Sequence[tuple[ArmPair, SpeedComparison]]) -> Iterator[Finding]:
@@ -136,7 +146,7 @@ def _by_model(a: str, b: str, members: Sequence[tuple[SpeedComparison, bool]]) -
         if {"faster", "slower"} <= models.keys():
             reversed_in.append(METRICS[metric])
     if reversed_in:
-        said.append(f"That is a reversal in {listed(reversed_in)}: no claim holds for all models.")
+        said.append(f"So the winner in {listed(reversed_in)} depends on the model.")
     verdict = overall([comparison.verdict for comparison, _ in members])
     evidence: Evidence = {"arms": arms, "reversal": bool(reversed_in), **cast(Evidence, by_metric)}
     return _finding(f"{a} vs {b}", verdict, " ".join(said), None, **evidence)
@@ -169,15 +179,17 @@ def confounds(record: Round, pair: ArmPair, timings: Mapping[str, Timings]) -> l
     found = quant_objections(pair)
     shares = [timings[arm.name].drafted_share for arm in (pair.a, pair.b)]
     if pair.factors == ("engine",) and max(shares) - min(shares) > DRAFTED_SHARE_MARGIN:
-        reason = f"drafts supplied {shares[0]:.0%} and {shares[1]:.0%} of their tokens"
-        reason += ", and that gain is not the engine's"
+        reason = (
+            f"speculative decoding supplied {shares[0]:.0%} and {shares[1]:.0%} of their tokens"
+        )
+        reason += ", which hides the speed of the engines themselves"
         found.append(Objection("speculative", reason, "Use --set speculative=none."))
     unexplained = [name for name in pair.factors if name not in {each.factor for each in found}]
     if unexplained[1:]:
         reason = f"they differ in {listed(unexplained)} at once"
         found.append(Objection("factors", reason, "Vary one at a time."))
     if record.is_imported and not found:
-        reason = "nothing shows that they took turns, so the host may have drifted"
+        reason = "they may have run at different times, when the host was faster or slower"
         found.append(Objection("order", reason, "Measure them in one round."))
     return found
 
@@ -186,7 +198,7 @@ def refuse_claim(record: Round, pair: ArmPair, why: list[Objection], *flags: str
     return _finding(
         pair.subject,
         "confounded",
-        f"Confounded: no speed claim for {pair.b.name} against {pair.a.name}. {sentences(why)}",
+        f"Confounded: {_sides(record, pair)} is not a fair test of speed. {sentences(why)}",
         _separating_round(record, pair, *flags),
         arms=[pair.a.name, pair.b.name],
         factors=list(pair.factors),

@@ -66,7 +66,7 @@ def objections(a: Arm, b: Arm) -> list[Objection]:
     if a.weights is None or b.weights is None or not (a.engine.pinned and b.engine.pinned):
         unknown = [arm for arm in (a, b) if arm.weights is None or not arm.engine.pinned]
         labels = listed(list(dict.fromkeys(arm.engine.label for arm in unknown)))
-        reason = f"the weights behind {labels} are unknown, and so is their precision"
+        reason = f"it is unknown which weights and quant {labels} has loaded"
         return [Objection("weights", reason, "Let whybench load the model, with --engine.")]
     checks = (
         _of_weights(a.weights, b.weights),
@@ -89,7 +89,7 @@ def _of_weights(a: Weights, b: Weights) -> Objection | None:
     if not have_same_source(a, b):
         names = f"two sets of weights called {a.name}"
         names = names if a.name == b.name else f"{a.name} and {b.name}"
-        reason = f"nothing shows that {names} are one model"
+        reason = f"nothing shows that {names} are the same model"
         if not bits_match(a.bits_per_weight, b.bits_per_weight):
             reason += f", and {_precisions(a, b)}"
         return Objection("model", reason, "Build both from one source, with --quant.")
@@ -128,12 +128,12 @@ def _of_speculation(a: Arm, b: Arm) -> Objection | None:
     ours, theirs = speculation_of(a), speculation_of(b)
     if _of_weights(a.draft, b.draft) is None if a.draft and b.draft else ours == theirs:
         return None
-    reason = f"speculation differs ({ours or 'none'} against {theirs or 'none'})"
+    reason = f"speculative decoding differs ({ours or 'none'} against {theirs or 'none'})"
     return Objection("speculative", reason, "Use --set speculative=none.")
 
 
 def _of_hosts(a: Host | None, b: Host | None) -> Objection | None:
-    objection = Objection("host", "they ran on different hosts", "Run both on one.")
+    objection = Objection("host", "they ran on different hosts", "Run both on the same host.")
     return None if is_same_host(a, b) else objection
 
 

@@ -3,10 +3,13 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Self
 
 from whybench.analysis.core.differences import Change, Consequence
 from whybench.analysis.core.replies import shared_length
+from whybench.analysis.explain.ability import SAME_REPLIES
+from whybench.analysis.explain.causes import NOTHING_CHANGED
 from whybench.analysis.explain.results import (
     Behaviour,
     ChangePart,
@@ -24,7 +27,7 @@ from whybench.analysis.summary import knob_findings
 from whybench.records.finding import Command, Finding
 from whybench.reports.blocks import Block, Plot, PlotRow, Section, Statement, Table, section
 from whybench.reports.shown import GRAVEST_FIRST, at_most_a_page, redact_finding, statement_of
-from whybench.reports.text import block_lines, blocks_text
+from whybench.reports.text import blocks_text
 from whybench.reports.wording import (
     excerpt,
     figure,
@@ -46,15 +49,17 @@ PARTS: dict[ChangePart, str] = {
     "added": "tests added",
     "removed": "tests removed",
     "scorer": "scoring",
-    "behaviour": "behaviour",
+    "behaviour": "different replies",
 }
 PATTERNS = {
-    "noise": "no larger than noise could make it",
-    "unrepeated": "yet to be confirmed by a second pass",
-    "volatile": "mostly one volatile test",
-    "localised": "localised",
-    "broad-drift": "a broad drift",
-    "undecided": "more than noise, though too few runs to say in which tests",
+    "wording": "No test's score changed.",
+    "broad-drift": "The change in score is spread over many tests.",
+    "undecided": "There are too few runs to say which tests really changed.",
+}
+HOST_VERDICTS = {
+    "ruled-out": "Not a cause of the change in speed",
+    "undecided": "Too few runs to judge the effect on speed of",
+    "not-measured": "Not measured on the host",
 }
 MAX_MOVERS = 10
 MAX_REASONS = 3
@@ -62,8 +67,8 @@ MAX_REASONS = 3
 
 def explain_text(explanation: Explanation) -> str:
     def explained(each: Explanation) -> str:
-        evidence = evidence_blocks(each, (each.a.label, each.b.label), brief=True)
-        rest = blocks_text([*evidence, at_most_a_page(next_steps(each))])
+        evidence = evidence_blocks(each, ("A", "B"), brief=True)
+        rest = blocks_text([_parts_that_moved(each), *evidence, at_most_a_page(next_steps(each))])
         return "\n\n".join(filter(None, [_answer_text(each), rest]))
 
     return RULE.join(map(explained, [explanation, *explanation.other_arms]))
@@ -73,13 +78,13 @@ def gate_text(explanation: Explanation) -> str:
     def gated(each: Explanation) -> str:
         gate = each.gate
         assert gate
-        lines = [f"{gate.verdict.upper()}. {gate.summary}"]
-        if gate.next:
-            heading = "To settle it, run both" if gate.next[1:] else "To settle it"
-            lines += [f"{heading}:", *(f"  {_with_time(command)}" for command in gate.next)]
-        lines += ["", *_answer_text(each).split("\n"), *each.warnings]
+        answer = [f"{gate.verdict.upper()}. {gate.summary}", ""]
+        answer += [*_answer_text(each).split("\n"), *each.warnings]
         steps = at_most_a_page(next_steps(each)) if gate.verdict == "fail" else None
-        return as_lines([*lines, *(block_lines(steps) if steps else ())])
+        heading = "To settle it, run both:" if gate.next[1:] else "To settle it:"
+        commands = [heading, *(f"  {_with_time(c)}" for c in gate.next)] if gate.next else []
+        parts = as_lines(answer), blocks_text([_parts_that_moved(each), steps]), as_lines(commands)
+        return "\n\n".join(filter(None, parts))
 
     return RULE.join(map(gated, [explanation, *explanation.other_arms]))
 
@@ -90,37 +95,62 @@ def _with_time(command: Command) -> str:
 
 def _answer_text(explanation: Explanation) -> str:
     a, b, total = explanation.a, explanation.b, explanation.delta.total
-    between, scores = f"between {a.label} and {b.label}", f"{figure(a.score)} → {figure(b.score)}"
-    if total is None:
-        moved = f"No scores to compare {between} ({scores})"
-    elif not total:
-        moved = f"Score stayed at {figure(b.score)} {between}"
+    if total == 0:
+        moved = f"Score stayed at {figure(b.score)}"
     else:
-        way = "rose" if total > 0 else "fell"
-        moved = f"Score {way} {abs(total):.1f} points ({scores}) {between}"
-    lines = [": ".join(filter(None, [moved, _ability_text(explanation)])) + "."]
-    if split := split_plot(explanation):
-        lines += block_lines(replace(split, title="", note=""))
-    return as_lines([*lines, *(cause.text for cause in causes_of(explanation))])
+        moved = (
+            f"Score {'rose' if total > 0 else 'fell'} {abs(total):.1f} points"
+            if total
+            else "No scores to compare"
+        )
+        moved += f" ({figure(a.score)} → {figure(b.score)})"
+    answer = ": ".join(filter(None, [moved, _ability_text(explanation, "B")])) + "."
+    sides = f"A is {a.label}, and B is {b.label}."
+    return as_lines([answer, sides, *(cause.text for cause in causes_of(explanation))])
 
 
-def _ability_text(explanation: Explanation) -> str:
+def _ability_text(explanation: Explanation, b_name: str) -> str:
     """Say in a clause whether the model got better or worse."""
     [ability] = (finding for finding in explanation.findings if finding.topic == "ability")
     if (points := ability.evidence.get("points")) is None:
         return ""
     way = "better" if points > 0 else "worse"
-    if ability.verdict == "found":
-        return f"the model got {way}"
+    # Two arms of a round, or two models, are no before and after.
+    are_rivals = explanation.a.round == explanation.b.round or "model" in explanation.changed
+    model_is = f"{b_name} is" if are_rivals else "the model got"
     if ability.verdict == "ruled-out":
-        return "the model is no better and no worse"
+        return f"{b_name if are_rivals else 'the model'} is no better and no worse"
+    if points and _was_tested_differently(explanation):
+        return f"the two were tested in different ways, so that does not show that {model_is} {way}"
+    if ability.verdict == "found":
+        return f"{model_is} {way}"
     low, high = ability.evidence["interval"]
     if ability.evidence["basis"] == "follow-up":
         if low * high > 0:
-            return f"the model may have got {way}"
+            return f"it is likely, but not certain, that {model_is} {way}"
     elif abs(points) > ability.evidence["margin"]:
-        return f"that does not show that the model got {way}"
-    return "there is no sign that the model got better or worse"
+        return f"that does not show that {model_is} {way}"
+    return f"there is no sign that {model_is} better or worse"
+
+
+def _was_tested_differently(explanation: Explanation) -> bool:
+    """Say whether the tool, the protocol or the scoring may be all that moved the score."""
+    methods = {
+        change.factor
+        for change in explanation.changes
+        if change.bears_on == "behaviour" and change.factor.startswith(("protocol.", "runner"))
+    }
+    cleared = {
+        f.subject for f in explanation.findings if (f.topic, f.verdict) == ("cause", "ruled-out")
+    }
+    moved = {mover.test for mover in explanation.movers if mover.part == "behaviour"}
+    rescored = explanation.behaviour.inseparable if explanation.behaviour else ()
+    return bool(methods - cleared or moved.intersection(rescored))
+
+
+def _parts_that_moved(explanation: Explanation) -> Plot | None:
+    split = split_plot(explanation)
+    return split and replace(split, rows=[row for row in split.rows if row.detail], note="")
 
 
 def split_plot(explanation: Explanation) -> Plot | None:
@@ -131,8 +161,12 @@ def split_plot(explanation: Explanation) -> Plot | None:
         own = [mover for mover in explanation.movers if mover.part == part]
         whose = " (the benchmark, not the model)" * bool(own and part != "behaviour")
         rows.append(PlotRow(noun, points, signed_text(points), detail=whose + _trace_to_tests(own)))
-    note = "In points; the parts sum to it."
-    return Plot("The split of the change", rows, note, "bar", None) if explanation.movers else None
+    note = "The parts add up to the whole change."
+    return (
+        Plot("Where the change comes from, in points", rows, note, "bar", None)
+        if explanation.movers
+        else None
+    )
 
 
 def causes_of(explanation: Explanation) -> list[Statement]:
@@ -140,18 +174,28 @@ def causes_of(explanation: Explanation) -> list[Statement]:
     behaviour, findings = explanation.behaviour, explanation.findings
     is_same = behaviour is not None and behaviour.pattern == "unchanged"
     answers = [f for f in findings if f.topic in ANSWERS]
-    same = "No recorded factor changed, and every shared test got the same replies."
+    if any(change.bears_on == "behaviour" for change in explanation.changes):
+        answers = [f for f in answers if not _only_rules_out_noise(f)]
+    same = f"{NOTHING_CHANGED}. {SAME_REPLIES}"
     said = [Statement(same)] if is_same and not (answers or explanation.changed) else []
     if not is_same and explanation.delta.total is not None:
         answers = [*(f for f in findings if f.topic == "ability"), *answers]
+    has_other_weights = {"model", "quant"}.intersection(explanation.changed)  # so they must differ
     answers += [
         finding
         for finding in findings
         if finding.topic == "fingerprint"
         if finding.verdict in ("found", "undecided") or finding.evidence.get("rounding")
+        if finding.subject != "probabilities" or not has_other_weights
     ]
     distinct = {finding.summary: finding for finding in answers}.values()
     return said + [Statement(f.summary, statement_of(f).tone) for f in distinct]
+
+
+def _only_rules_out_noise(finding: Finding) -> bool:
+    """Say whether a finding adds nothing to a sentence that names the cause, or its candidates."""
+    is_cleared = (finding.subject, finding.verdict) == ("noise", "ruled-out")
+    return is_cleared and "judge_noise" not in finding.evidence
 
 
 def evidence_blocks(
@@ -171,26 +215,39 @@ def evidence_blocks(
         yield from _with_excerpts(_prompts_text(prompts), "Where the prompts differ", rows)
     if (behaviour := explanation.behaviour) and (behaviour.pattern != "unchanged" or not brief):
         rows = [_divergence(each) for each in explanation.divergences[:MAX_DIVERGENCES]]
-        yield from _with_excerpts(_pattern(behaviour), "Where the replies part", rows)
+        yield from _with_excerpts(
+            _replies_text(behaviour, brief), "Where the replies first differ", rows
+        )
     yield at_most_a_page(list(_measures(explanation, brief)))
 
 
 def next_steps(explanation: Explanation) -> list[Statement]:
-    follow_up, experiment = explanation.follow_up, explanation.experiment
-    steps = [Statement(f"The follow-up is the round {follow_up}.")] if follow_up else []
+    """Name any follow-up round, and give the one command that is most worth running."""
+    follow_up = explanation.follow_up
+    steps = [Statement(f"This uses the follow-up round {follow_up}.")] if follow_up else []
+    return [*steps, *islice(_commands(explanation), 1)]
+
+
+def _commands(explanation: Explanation) -> Iterator[Statement]:
+    """Yield what could be run, best first. Until both are scored alike, no rerun can help."""
+    experiment = explanation.experiment
     asking = [f for f in explanation.findings if f.topic in ("cause", "ability") and f.next]
-    commands = {finding.next: finding for finding in asking if finding.next}
+    for finding in sorted(asking, key=lambda finding: finding.subject != "scorer"):
+        if experiment and finding.next == experiment.command:
+            aim = "confirm it" if "assumed_same" in finding.evidence else "settle it"
+            yield _follow_up_step(aim, experiment)
+        else:
+            aim = "score both in the same way" if finding.subject == "scorer" else "settle it"
+            heading = f"To {aim}, run this and then compare with the new round"
+            yield replace(statement_of(finding), text="", tone=None, heading=heading)
     if experiment:
-        aim = "settle it" if commands.pop(experiment.command, None) else "settle speed and memory"
-        if any("assumed_same" in finding.evidence for finding in asking):
-            aim = "confirm it"
-        heading = f"To {aim} ({size_of(experiment)})"
-        steps.append(Statement("", heading=heading, command=str(experiment.command)))
-    for finding in commands.values():
-        what = "the scoring" if finding.subject == "scorer" else "it"
-        heading = f"To settle {what}, explain the round that this writes"
-        steps.append(replace(statement_of(finding), text="", tone=None, heading=heading))
-    return steps
+        yield _follow_up_step("find what changed speed, reply length or memory", experiment)
+
+
+def _follow_up_step(aim: str, experiment: Experiment) -> Statement:
+    return Statement(
+        "", heading=f"To {aim} ({size_of(experiment)})", command=str(experiment.command)
+    )
 
 
 def size_of(experiment: Experiment) -> str:
@@ -199,7 +256,7 @@ def size_of(experiment: Experiment) -> str:
 
 
 def _trace_to_tests(movers: Sequence[Mover]) -> str:
-    names = [m.test + " (no score on the other side)" * m.left_out for m in movers]
+    names = [m.test + " (scored in only one of the two)" * m.left_out for m in movers]
     if len(movers) == 1:
         return f", all from one test: {names[0]}"
     traced = [f"{name} {m.points:+.1f}" for name, m in zip(names, movers, strict=True)]
@@ -217,10 +274,14 @@ def _differences(explanation: Explanation, labels: Sequence[str], brief: bool) -
     for change in explanation.changes:
         shown = change.consequences[: MAX_CONSEQUENCES if brief else None]
         rows.append(row(change.factor, change.a, change.b))
-        rows += [row(f"  with it, {each.name}", each.a, each.b) for each in shown]
+        rows += [row(f"  as a result, {each.name}", each.a, each.b) for each in shown]
         if more := len(change.consequences) - len(shown):
             rows.append([f"  and {more} more, in --json", "", ""])
-    note = f"Not recorded: {listed(explanation.unknown, most=8)}." if explanation.unknown else ""
+    note = (
+        f"Not recorded, so it may differ: {listed(explanation.unknown, most=8)}."
+        if explanation.unknown
+        else ""
+    )
     if rows:
         return Table("What differs", ["Factor", *labels], rows, note)
     return at_most_a_page([Statement(note)] if note else [])
@@ -235,29 +296,36 @@ def _prompts_text(change: PromptChange) -> str:
     text = f"Prompts differ in {change.tests:,} of {count(change.shared_tests, 'shared test')}."
     if change.tokens:
         old, new = change.tokens
-        text += f" That of {change.example} has {count(old, 'token')} in A, and {new:,} in B."
+        text += f" The prompt of {change.example} is {count(old, 'token')} in A and {new:,} in B."
     return text
 
 
-def _pattern(behaviour: Behaviour) -> str:
+def _replies_text(behaviour: Behaviour, brief: bool) -> str:
     tests = count(behaviour.tests, "shared test")
-    text = f"Replies differ in {behaviour.replies_changed:,} of {tests}"
-    if behaviour.pattern not in PATTERNS:
-        return f"{text}, and no test's score does."
-    how = "exact" if behaviour.exact else f"95% interval {span_text(behaviour.interval, '+.1f')}"
-    alike = span_text(behaviour.interval_for_like_tests, "+.1f")
-    text += f". The change is {PATTERNS[behaviour.pattern]}"
-    return f"{text} ({how}; on other such tests, {alike})."
+    said = [
+        f"Replies differ in {behaviour.replies_changed:,} of {tests}.",
+        PATTERNS.get(behaviour.pattern),
+    ]
+    if behaviour.pattern not in ("unchanged", "wording"):
+        own, alike = (
+            span_text(s, "+.1f") for s in (behaviour.interval, behaviour.interval_for_like_tests)
+        )
+        if not (brief or behaviour.exact):
+            said.append(
+                f"Allowing for run-to-run noise, the change is {own} points (95% interval)."
+            )
+        said.append(f"On similar tests, the change could be {alike} points (95% interval).")
+    return " ".join(filter(None, said))
 
 
 def _divergence(divergence: Divergence) -> list[str]:
-    where = f"after {count(divergence.at, 'character')}" if divergence.at else "at its start"
-    heading = f"{divergence.test}: the {divergence.within} parts {where}"
+    where = f"after {count(divergence.at, 'character')}" if divergence.at else "from the start"
+    heading = f"{divergence.test}: the {divergence.within} differs {where}"
     if divergence.before is None:  # the suite is private
         return [heading, "", ""]
     before = json.dumps(divergence.before, ensure_ascii=False)
     return [
-        heading + f", at {before}" * bool(divergence.at),
+        heading + f", following {before}" * bool(divergence.at),
         *_quote_sides(divergence, "ends there"),
     ]
 
@@ -274,9 +342,9 @@ def _measures(explanation: Explanation, brief: bool) -> Iterator[Statement]:
         return
     host = [finding for finding in explanation.findings if finding.topic == "host"]
     yield from (statement_of(f) for f in host if f.verdict in ("implicated", "confounded"))
-    for verdict in ("ruled-out", "undecided", "not-measured"):
+    for verdict, heading in HOST_VERDICTS.items():
         if topics := [topic_name(f) for f in host if f.verdict == verdict]:
-            yield Statement(f"Of the host's state, {verdict.replace('-', ' ')}: {listed(topics)}.")
+            yield Statement(f"{heading}: {listed(topics)}.")
 
 
 @dataclass(frozen=True)
@@ -336,7 +404,7 @@ def change_of(comparisons: Sequence[ComparedSides], arms: int) -> ChangeAnswer:
         answer = f"{'Up' if total > 0 else 'Down'} {abs(total):.1f} points"
         answer = answer if total else "The same score"
     against = f"From {figure(found.a.score)} in {a} to {figure(found.b.score)} in {b}"
-    against = ": ".join(filter(None, [against, _ability_text(found)])) + "."
+    against = ": ".join(filter(None, [against, _ability_text(found, b)])) + "."
     if arms > 1:
         against += f" Of the {arms} arms, {len(comparisons)} were compared, and none moved more."
     causes = sorted(causes_of(found), key=lambda item: GRAVEST_FIRST.index(item.tone))
@@ -377,7 +445,7 @@ def _label(side: Side) -> str:
 
 
 def _factors(found: Explanation) -> Iterator[Statement]:
-    changed = f"{listed(found.changed)}." if found.changed else "no recorded factor."
+    changed = f"{listed(found.changed)}." if found.changed else "nothing that whybench records."
     yield Statement(changed, heading="Changed")
     if found.unknown:
         yield Statement(f"{listed(found.unknown, most=8)}.", heading="Not recorded")
@@ -385,7 +453,9 @@ def _factors(found: Explanation) -> Iterator[Statement]:
 
 def _movers(found: Explanation) -> Plot | None:
     movers, more = found.movers[:MAX_MOVERS], len(found.movers) - MAX_MOVERS
-    rows = [PlotRow(m.test, m.points, signed_text(m.points), span_text=m.part) for m in movers]
-    note = "In points of the score." + (f" {more:,} more moved less." if more > 0 else "")
-    header = ("Test", "Points", "Part")
+    rows = [
+        PlotRow(m.test, m.points, signed_text(m.points), span_text=PARTS[m.part]) for m in movers
+    ]
+    note = "In points of the score." + (f" {more:,} more tests moved it less." if more > 0 else "")
+    header = ("Test", "Points", "Because of")
     return Plot("The tests that moved it", rows, note, "bar", None, header) if rows else None

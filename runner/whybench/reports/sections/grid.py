@@ -29,7 +29,7 @@ def grid_section(summary: RoundSummary) -> Section | None:
         PlotRow(a.name, a.mean_change, figure(a.mean_change), None, f"up to {a.largest_change:.1f}")
         for a in grid.axes
     ]
-    note = "The mean change in points, between configurations that are otherwise the same."
+    note = "The mean change in points when only this setting changes."
     return section(
         "bands",
         "Harness bands",
@@ -44,7 +44,7 @@ def grid_section(summary: RoundSummary) -> Section | None:
 def bands_plot(summary: RoundSummary, grid: Grid) -> Plot:
     rows = [score_row(_label(summary, b), b.mean, (b.low, b.high)) for b in grid.bands]
     over = count(len(grid.configurations), "configuration")
-    note = f"The mean, lowest and highest score over {over}. A band is no confidence interval."
+    note = f"The mean, lowest and highest score over {over}. It is not a confidence interval."
     return Plot("Bands", rows, note, header=("Model", "Mean", "Band"))
 
 
@@ -70,11 +70,12 @@ def _bands(grid: Grid) -> Table:
         for band, finding in zip(grid.bands, grid.findings, strict=True)
     ]
     size = f"{count(len(grid.configurations), 'configuration')} of {count(grid.tests or 0, 'test')}"
-    note = "A band is their range, and no confidence interval. A fragile test's score varies in it."
+    note = "A band runs from the lowest score to the highest, and is not a confidence interval. "
+    note += "A test is fragile if its score changes with the configuration."
     if noisy := max(band.noise.fragile_share if band.noise else 0 for band in grid.bands):
-        note += f" Noise like the reruns' could alone make up to {noisy:.0%} of tests look fragile."
+        note += f" Run-to-run noise alone could make up to {noisy:.0%} of tests look fragile."
     if missing := sum(band.missing for band in grid.bands):
-        note += f" Missing: {count(missing, 'score')}. In a band, each stands at its test's mean."
+        note += f" Missing: {count(missing, 'score')}. Each is filled in with its test's mean."
     return Table(f"Fragility grid: {size}", header, rows, note, numeric=True)
 
 
@@ -92,7 +93,7 @@ def _ranking(grid: Grid) -> Table:
     }
     note = f"Stable for every model: {count(grid.stable_tests or 0, 'test')}."
     if grid.fragile_gap_share is not None:
-        note += f" Fragile tests carry {grid.fragile_gap_share:.0%} of the gaps between neighbours."
+        note += f" Fragile tests make up {grid.fragile_gap_share:.0%} of the gaps between models."
     return Table.of_figures("Ranking", columns, note)
 
 
@@ -103,7 +104,8 @@ def _extremes(grid: Grid) -> Iterator[str]:
             clear = sum(each.ranks == (1, 1) for each in first)
             yield (
                 f"{band.model} is first, or tied for it, in {len(first)} of {len(band.standings)} "
-                f"({clear} beyond doubt): {_list_names(each.configuration for each in first)}."
+                f"configurations (clearly first in {clear}): "
+                f"{_list_names(each.configuration for each in first)}."
             )
         elif not grid.bands[1:] and band.low < band.high:
             for word, end in (("Lowest", band.low), ("Highest", band.high)):
@@ -117,11 +119,12 @@ def _items(grid: Grid) -> Iterator[str]:
     yield f"The most fragile tests: {', '.join(i.test for i in grid.most_fragile[:MAX_NAMED])}."
     if related := grid.discrimination:
         yield (
-            f"Discrimination and fragility correlate at {related.value:.2f} "
-            f"(95%: {span_text(related.interval, '.2f')}), over {count(related.tests, 'test')}."
+            f"Fragility and the power to separate models correlate at {related.value:.2f} "
+            f"(95% interval {span_text(related.interval, '.2f')}), "
+            f"over {count(related.tests, 'test')}."
         )
     else:
-        yield "How well a test discriminates takes three models or more, whose scores differ."
+        yield "To see which tests separate models, run three or more models whose scores differ."
 
 
 def _list_names(configurations: Iterable[str]) -> str:

@@ -40,7 +40,7 @@ def _plots(rungs: Sequence[Rung]) -> Iterator[Plot]:
     if any(row.value for row in speeds):
         yield Plot("Decode speed", speeds, "Median tokens/s.", "bar", None)
     drifts = [score_row(r.arm, r.drift, r.drift_interval, ".3f") for r in rungs]
-    note = "From the top rung's log-probabilities, in nats a token, with 95% intervals."
+    note = "Distance from the top quant's log-probabilities, in nats per token, with 95% intervals."
     yield Plot("Drift", [row for row in drifts if row.value is not None], note, "dot", None)
 
 
@@ -66,6 +66,6 @@ def _against(top: Rung, lower: Sequence[Rung]) -> Table:
         "Score": [with_span(r.score_change, r.score_change_interval, "+.1f") for r in lower],
         "Same replies": [f"{number:,} of {of:,}" if of else UNKNOWN for number, of in same],
         "First diverging token": [UNKNOWN if at is None else f"{at:g} (median)" for at in tokens],
-        "Drift, nats a token": [with_span(r.drift, r.drift_interval, ".3f") for r in lower],
+        "Drift, nats per token": [with_span(r.drift, r.drift_interval, ".3f") for r in lower],
     }
     return Table.of_figures(f"Against {top.arm}", columns)

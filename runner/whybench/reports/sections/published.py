@@ -39,7 +39,7 @@ def published_section(
     if contested:
         notes.append(f"{MARK} marks where sources disagree on which model is better.")
     if len(rows) > len(chosen):
-        notes.append(f"Of {len(rows):,} rows, the {len(chosen)} with most sources are shown.")
+        notes.append(f"Of {len(rows):,} rows, the {len(chosen)} with the most sources are shown.")
     return section(
         "published",
         "Published scores",

@@ -51,12 +51,14 @@ def _by_length(speeds: Sequence[Speeds], metric: Metric, unmatched: bool) -> Cha
     y = vega.quantity("y", "tokens/s")
     notes = ["Medians."]
     if unmatched:
-        notes.append("Not all arms are matched, so a gap need not be the engine's doing.")
+        notes.append(
+            "Some arms differ in more than one way, so a gap may not come from the engine."
+        )
     return vega.line_chart(METRICS[metric].capitalize(), by_arm, x, y, notes)
 
 
 def _ratio_plots(pair: str, ratios: Sequence[Ratio]) -> Iterator[Plot]:
-    note = "With 95% intervals. The upright line is 1×, and a star marks a difference found."
+    note = "With 95% intervals. The vertical line is equal speed. A star marks a real difference."
     for metric in RATES:
         rows = [
             PlotRow(
@@ -81,7 +83,7 @@ def _ratio_table(pair: str, ratios: Sequence[Ratio]) -> Table:
         sizes = [figure(own[0].prompt_tokens, ","), str(max(ratio.blocks for ratio in own))]
         rows.append([*sizes, *(cells.get(metric, UNKNOWN) for metric in metrics)])
     header = ["Prompt", "Blocks", *(METRICS[metric].capitalize() for metric in metrics)]
-    note = "With 95% intervals. A star marks a difference that was found."
+    note = "With 95% intervals. A star marks a real difference. A block is two repeats of each arm."
     return Table(pair, header, rows, note, numeric=True)
 
 

@@ -56,20 +56,22 @@ def _summary(bracket: Bracket, verdict: BisectVerdict) -> str:
     if verdict == "found":
         has_gap = (good + which).isdecimal() and abs(int(which) - int(good)) > 1
         gap = "No release between the two was tried. " * has_gap
-        caution = "Other replies need not be worse ones: rounding alone changes them."
+        caution = "Different replies may not be worse: rounding alone can change them."
         return f"{known}{gap}{caution * (study.measure == 'replies')}".strip()
     if verdict == "among":
-        return f"{known}Skipped builds keep it from being narrowed further."
+        return f"{known}Some builds were skipped, so it cannot be narrowed further."
     if verdict == "stopped":
         return f"{known}The bisection is not finished. To go on, run the same command again."
     if why := bracket.steps[-1].why:
         return f"{known}The last step could not be run. {why}"
     if known:
-        return f"{known}The last step was lost in noise. The same command tries it again."
-    causes = listed([*study.other_factors, "noise", "the order of the tests"], 9)
+        return (
+            f"{known}The last step was too noisy to decide. Run the same command to try it again."
+        )
+    causes = ", ".join([*study.other_factors, "noise"]) + " or the test order"
     return (
         f"Run side by side, {study.engine} {good} and {others[-1]} show no steady change in "
-        f"{study.measure}, so no build is blamed. Other candidates: {causes}."
+        f"{study.measure}, so no build is blamed. The cause could be {causes}."
     )
 
 
@@ -82,13 +84,15 @@ def opening_text(bracket: Bracket) -> str:
         starts = trials  # each placebo needs its own
     work = steps + 5 * (study.is_exact and not bracket.proofs)  # the ends run three times each
     seconds = study.trial_s and work * (trials * study.trial_s + starts * study.start_s)
-    time = f", about {format_duration(seconds)} and any downloads" if seconds else ""
+    time = f", about {format_duration(seconds)} plus any downloads" if seconds else ""
     lines = [
         f"Looking for the change in {study.measure} from {good} to {bad}, with "
         f"{count(len(between), 'build')} between them: {count(steps, 'step')}{time}."
     ]
     if others := study.other_measures:
-        lines.append(f"The rounds also differ in {listed(others)}: see --measure.")
+        lines.append(
+            f"The rounds also differ in {listed(others)}. Use --measure to look for that instead."
+        )
     if held := study.other_factors:
         lines.append(f"Only the engine varies. These stay as in the later round: {listed(held)}.")
     return "\n".join(lines)

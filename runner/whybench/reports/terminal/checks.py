@@ -13,7 +13,7 @@ from whybench.units import as_lines, count, format_bytes, listed
 
 WIDTH = 100
 TOPICS = LEVELS | COUNTERS | RATES
-NOTHING = "No setting was given, and the template showed no default. Name one with --knob NAME=A,B."
+NOTHING = "There is no setting to check. Name one with --knob NAME=A,B."
 
 
 def checkup_text(checkup: Checkup) -> str:
@@ -54,7 +54,7 @@ def _host(checkup: Checkup) -> Iterator[str]:
         yield "Rounds cannot keep this host awake. If it ever sleeps, turn that off for the night."
     seen = {TOPICS.get(name) for name in checkup.measured}
     if blind := sorted(set(TOPICS.values()) - seen):
-        yield f"With no {listed(blind)} readings, rounds cannot rule out such causes."
+        yield f"With no {listed(blind)} readings, a round cannot check their effect on speed."
 
 
 def _self_test(checkup: Checkup) -> Iterator[str]:
@@ -115,4 +115,4 @@ def _lines(finding: Finding) -> Iterator[str]:
     yield from (f"    {line}" for line in finding.evidence.get("lines", []))
     fields, dropped = finding.evidence.get("fields"), finding.evidence.get("dropped")
     if fields and dropped:
-        yield f"    Read as {listed(fields)}; dropped as {listed(dropped)}."
+        yield f"    The server reads {listed(fields)}, and ignores {listed(dropped)}."

@@ -44,10 +44,10 @@ def stock_text(stock: Sequence[EngineStock], lock: str) -> str:
 def installed_text(engine: str, build: Build, bare_pin: Build) -> str:
     lines = [f"{build.label} is installed, and pinned as {engine}."]
     if engine != build.engine and bare_pin == build:
-        lines.append(f"It is also what {build.engine} stands for.")
+        lines.append(f"Plain --engine {build.engine} uses it too.")
     elif engine != build.engine:
-        lines.append(f"{build.engine} is still {bare_pin.label}.")
-        lines.append(f"To move it:  whybench engine upgrade {engine} --note WHY")
+        lines.append(f"Plain --engine {build.engine} still uses {bare_pin.label}.")
+        lines.append(f"To change that:  whybench engine upgrade {engine} --note WHY")
     return "\n".join(lines)
 
 
@@ -65,7 +65,7 @@ def _account(upgrade: Upgrade) -> str:
         "Note": [upgrade.note],
         "Old build": _old_build(upgrade),
         "Defaults": [] if changes.defaults is None else _defaults(changes.defaults),
-        "Knobs": _knobs(changes.knobs, both=not upgrade.old_not_run),
+        "Settings": _knobs(changes.knobs, both=not upgrade.old_not_run),
         "Replies": _replies(changes.replies) if changes.replies else [],
         "Score": [f"{_figures(changes.score)} on {upgrade.model}"],
         "Speed": _speed(changes),
@@ -77,7 +77,7 @@ def _account(upgrade: Upgrade) -> str:
         for at, line in enumerate(section)
     ]
     before = old.label if old else "unpinned"
-    after = upgrade.new.label + (", with other files" if upgrade.new.label == before else "")
+    after = upgrade.new.label + (", with different files" if upgrade.new.label == before else "")
     return "\n".join([f"Upgraded {listed(upgrade.moved)}: {before} → {after}", *lines])
 
 
@@ -123,7 +123,7 @@ def _replies(replies: Replies) -> Iterator[str]:
     if replies.prompts_changed:
         yield f"The builds render {count(len(replies.prompts_changed), 'prompt')} differently."
     if replies.left_out:
-        yield f"Not compared, since a build gave no steady reply: {listed(replies.left_out)}."
+        yield f"Not compared, as a build's reply varied or was missing: {listed(replies.left_out)}."
 
 
 def _excerpt(text: str, start: int) -> str:
@@ -134,7 +134,7 @@ def _excerpt(text: str, start: int) -> str:
 def _speed(changes: Changes) -> Iterator[str]:
     decode, prompt = _figures(changes.decode_tokens_per_s), _figures(changes.prompt_tokens_per_s)
     yield f"Tokens/s: decode {decode}, prompt {prompt}"
-    yield "One short round gives an indication, and is no measurement."
+    yield "These come from one short round, so they are only a rough guide."
 
 
 def _figures(pair: OldAndNew) -> str:

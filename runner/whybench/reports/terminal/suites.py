@@ -30,7 +30,7 @@ def suite_text(suite: Suite) -> str:
     ]
     lines = [as_lines(_heading(suite)), "", table(["id", "scorer", "input", "target"], rows)]
     if hidden := len(suite.tests) - len(shown):
-        lines.append(f"and {hidden:,} more, which --json lists")
+        lines.append(f"and {hidden:,} more (--json lists them all)")
     if shown[0].input:
         prompt = transcript(shown[0], prompt_for(shown[0], Protocol())).splitlines()
         cut = ["…"] if len(prompt) > MAX_PROMPT_LINES else []
@@ -55,7 +55,7 @@ def frozen_facts(suite: Suite, path: Path, is_new: bool) -> dict[str, object]:
 def frozen_text(suite: Suite, path: Path, is_new: bool) -> str:
     state = "is now frozen" if is_new else "was already frozen"
     advice = (
-        "It holds private text: keep it from public view." if suite.private else "Commit that file."
+        "It holds private text, so do not publish it." if suite.private else "Commit that file."
     )
     return (
         f"{label(suite)} ({count(len(suite.tests), 'test')}) {state}, in {path}.\n"
