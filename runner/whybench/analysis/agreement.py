@@ -14,6 +14,7 @@ from whybench.records.round import Arm, Round, Trial
 from whybench.records.settings import Record
 
 GraderKind = Literal["judge", "scorer"]
+SELF_JUDGED = "The model judged its own replies, so its score may be too high."
 
 
 class TwoGrades(Record):

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from whybench.analysis.agreement import SELF_JUDGED
 from whybench.analysis.host import topic_name
 from whybench.analysis.summary import RoundSummary
 from whybench.records.finding import Finding
 from whybench.records.round import FLAG_MEANINGS, Outcome
 from whybench.reports.blocks import Statement, Tone
 from whybench.reports.shown import GRAVEST_FIRST, ShownArm, ShownRound
-from whybench.reports.terminal.grading import SELF_JUDGED
 from whybench.reports.wording import span_text
 from whybench.units import count, listed
 

@@ -15,7 +15,6 @@ from whybench.scoring.scorers.judge import JudgeOptions
 from whybench.units import count, listed
 
 MAX_DISAGREEMENTS = 10
-SELF_JUDGED = "The model judged its own replies, so its score may be too high."
 
 
 def blind_parts(reply: DistinctReply) -> dict[str, list[HeadedText]]:

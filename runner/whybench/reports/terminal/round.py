@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
+from whybench.analysis.agreement import SELF_JUDGED
 from whybench.analysis.grid.results import Grid
 from whybench.analysis.ladder import Ladder
 from whybench.analysis.speed.results import SpeedStudy
@@ -14,7 +15,7 @@ from whybench.records.round import FLAG_MEANINGS, Trial
 from whybench.reports.sections.headline import study_sections
 from whybench.reports.sections.history import history_table
 from whybench.reports.terminal.findings import ALARMS, FOLDED_TOPICS, findings_lines
-from whybench.reports.terminal.grading import SELF_JUDGED, person_lines
+from whybench.reports.terminal.grading import person_lines
 from whybench.reports.text import blocks_text, table
 from whybench.reports.wording import (
     UNKNOWN,
