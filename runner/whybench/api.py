@@ -42,10 +42,14 @@ class RoundResult:
                 if trial.arm in arms:
                     yield trial.model_dump(mode="json")
 
-    def __str__(self) -> str:
+    def text(self, *, everything: bool = False) -> str:
+        """Return what `whybench show` prints, or with `everything`, what `show --all` prints."""
         from whybench.reports.terminal.round import round_text
 
-        return round_text(self._summary)
+        return round_text(self._summary, everything=everything)
+
+    def __str__(self) -> str:
+        return self.text()
 
     def __repr__(self) -> str:
         return f"<RoundResult {self._summary.id}: {self._summary.status}>"

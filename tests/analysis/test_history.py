@@ -53,12 +53,13 @@ def test_show_and_the_report_tell_it_and_leave_out_follow_ups(tmp_path, monkeypa
     follow_ups = ran(5, "b", 0, 0, 0, kind="follow-up"), ran(6, "b", 0, 0, 0, design=picked)
     for each in [*ROUNDS, *follow_ups]:
         saved_as(tmp_path, each.record, each.trials)
-    text = round_text(show.show_round(tmp_path, "r4", Progress()))
+    text = round_text(show.show_round(tmp_path, "r4", Progress()), everything=True)
     assert "s over 4 saved rounds of 2 models:" in text
     assert "50% (2 of 4 runs, with 2 models)" in text
-    assert "Of 3 tests, 1 carries 99% of the movement in scores." in text
+    assert "Of 3 tests, 1 causes 99% of the variation in the score." in text
     report = write_report(tmp_path, ["r4"], None, False, Progress()).read_text()
     assert "50% (2 of 4 runs, with 2 models)" in report
 
     monkeypatch.setattr(show, "MAX_HISTORY_TRIALS", 6)
-    assert "the latest 3 saved rounds" in round_text(show.show_round(tmp_path, "r4", Progress()))
+    text = round_text(show.show_round(tmp_path, "r4", Progress()), everything=True)
+    assert "the latest 3 saved rounds" in text

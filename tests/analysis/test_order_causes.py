@@ -7,7 +7,7 @@ import pytest
 
 from tests.analysis.rounds_run import Bench, verdicts
 from tests.scripted.simulated import said
-from whybench.reports.terminal.findings import findings_lines
+from whybench.reports.terminal.findings import brief_lines, findings_lines, needs_attention
 
 STALL = said("", reasoning="Hm", finish_reason="length")
 FOUND, CLEARED = "found", "ruled-out"
@@ -132,9 +132,9 @@ def test_a_quiet_round_reads_as_a_few_lines(tmp_path):
 def test_a_cause_that_strikes_many_tests_is_told_first_and_briefly(tmp_path):
     bench = Bench(tmp_path, lambda _, history: "no" if history[2:] else "ok")
     bench.run("--order balanced --repeats all")
-    lines = findings_lines(bench.findings)
+    lines = brief_lines(filter(needs_attention, bench.findings))
     assert lines[1].startswith("The score of 6 tests depends on a test's position")
-    assert "More tests that the order may affect: 4, 5 and 6. --json has them all." in lines
+    assert "More tests that the order may affect: 4, 5 and 6." in lines
 
 
 def test_each_command_is_given_once(tmp_path):

@@ -55,7 +55,7 @@ def test_an_altered_round_is_reported_and_resuming_does_not_clear_it(lab, serve)
     trials = lab.folder / summary["round"] / "trials.jsonl"
     trials.write_bytes(trials.read_bytes()[:-40])
 
-    assert "altered after it was sealed: trials.jsonl" in lab.run("show", expect=3).stdout
+    assert "trials.jsonl changed after it ended" in lab.run("show", expect=3).stdout
     resumed = lab.json("resume")
     assert (resumed["status"], resumed["altered"]) == ("complete", ["trials.jsonl"])
     assert len(lab.lines(resumed)) == 4

@@ -132,7 +132,7 @@ def style(locator, name):
 
 def test_the_first_screen_holds_all_three_answers(visit):
     page = visit("report.html")
-    for answer in ("#score .plot", "#trust .verdict", "#change .verdict"):
+    for answer in ("#score .verdict", "#score table", "#trust .verdict", "#change .verdict"):
         box = page.locator(answer).bounding_box()
         assert box["y"] + box["height"] < 800
 

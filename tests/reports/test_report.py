@@ -45,7 +45,7 @@ def test_the_first_screen_gives_the_score_the_change_and_its_cause(results, repo
     write(results, "friday", lambda t: graded(t.test != "t2"), day=4, arms=[newer], orders=BOTH)
     html = report()
     assert "75.0 of 100" in words(html, "score")
-    assert "Complete and sealed: 8 of 8 trials" in words(html, "trust")
+    assert "Complete (8 of 8 trials), and unchanged since" in words(html, "trust")
     change = words(html, "change")
     assert "Down 25.0 points From 100.0 in monday to 75.0 in friday" in change
     assert "scoring 0.0 different replies −25.0" in change
@@ -58,7 +58,7 @@ def test_only_what_the_round_has_evidence_for_gets_a_chart(results, report):
     html = report()
     assert "Nothing to compare" in words(html, "change")
     assert "Energy was not measured" in words(html, "scores")
-    assert "not ruled out" in words(html, "trust")
+    assert "the effect of test order" in words(html, "trust").partition("Not measured")[2]
     assert 'class="chart' not in html
     assert 'class="heat"' not in html
 
@@ -75,9 +75,9 @@ def test_a_partial_or_altered_round_is_not_to_be_trusted(results, report):
     (saved.folder / "events.jsonl").write_text("{}\n")
     trust = words(report(), "trust")
     assert "✕ No " in trust
-    assert "Altered after it was sealed: events.jsonl" in trust
+    assert "Its files were changed after it ended: events.jsonl" in trust
     assert "partial: 3 of 4 trials" in trust
-    assert "the score lies from 75.0 to 100.0" in trust
+    assert "it would be from 75.0 to 100.0" in trust
 
 
 @pytest.mark.parametrize("markdown", [False, True])
@@ -304,7 +304,7 @@ def test_a_renderer_that_dies_costs_only_the_charts(results, tmp_path, monkeypat
 
 def test_a_report_never_takes_the_place_of_a_record(results):
     saved = write(results)
-    with pytest.raises(BadInput, match="is no report"):
+    with pytest.raises(BadInput, match="is not a report"):
         workflow.write_report(results, ["monday"], saved.folder / "trials.jsonl", False, Progress())
     assert saved.altered() == []
 

@@ -1,12 +1,13 @@
 """A round's figures and findings. With --json, this is what is printed."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from pydantic import JsonValue
 
 from whybench.analysis.agreement import Agreement, agreement_with_person, judged_itself
+from whybench.analysis.answer import Answer, Costs, answer_of
 from whybench.analysis.contamination import contamination_findings
 from whybench.analysis.core.factors import factors_of
 from whybench.analysis.core.scores import (
@@ -25,7 +26,7 @@ from whybench.analysis.history import SuiteHistory
 from whybench.analysis.host import host_findings
 from whybench.analysis.ladder import Ladder, ladder_of
 from whybench.analysis.order import order_findings
-from whybench.analysis.published import is_published
+from whybench.analysis.published import WHOLE_BENCHMARK, is_published
 from whybench.analysis.speed.results import SpeedStudy
 from whybench.analysis.speed.study import speed_of
 from whybench.analysis.volatility import volatile_findings
@@ -116,6 +117,7 @@ class RoundSummary(Record):
     judge: str | None
     graded_by_person: int = 0  # the number of trials
     agreement: tuple[Agreement, ...] = ()  # of the judge and the scorers with that person
+    answer: Answer | None = None  # which of several arms did best, and which to run
     findings: tuple[Finding, ...] = ()
     ladder: Ladder | None = None
     speed: SpeedStudy | None = None
@@ -149,7 +151,32 @@ def summarise(
         grid_of(record, trials),
     )
     findings += [finding for study in (ladder, speed, grid) if study for finding in study.findings]
-    return summary.but(findings=tuple(findings), ladder=ladder, speed=speed, grid=grid)
+    # A grid's arms put the tests in different ways, and its band is the answer.
+    answer = None if grid else _answer(record, summary.arms, by_arm)
+    return summary.but(answer=answer, findings=(*findings,), ladder=ladder, speed=speed, grid=grid)
+
+
+def _answer(
+    record: Round, arms: Sequence[ArmSummary], by_arm: Mapping[str, Sequence[Trial]]
+) -> Answer | None:
+    counted = [test for _, test in record.tests() if test.counts]
+    has_tests = counted and all(test.scorer != WHOLE_BENCHMARK for test in counted)
+    if not (arms[1:] and has_tests) or record.is_follow_up or is_published(record):
+        return None
+    return answer_of(record, by_arm, _comparable_costs(arms))
+
+
+def _comparable_costs(arms: Sequence[ArmSummary]) -> Costs:
+    """Return the arms' costs, less memory that was read in two ways and time on two machines."""
+    sources = {arm.peak_memory_source for arm in arms} - {None}
+    hosts = {arm.host and (arm.host.cpu, arm.host.gpus) for arm in arms}
+    costs: Costs = {
+        "peak_memory_bytes": {arm.name: arm.peak_memory_bytes for arm in arms},
+        "trial_s": {arm.name: arm.trial_s for arm in arms},
+        "completion_tokens": {arm.name: arm.completion_tokens for arm in arms},
+    }
+    unlike = {"peak_memory_bytes": len(sources) > 1, "trial_s": len(hosts) > 1}
+    return {cost: by_arm for cost, by_arm in costs.items() if not unlike.get(cost)}
 
 
 def _on_order(record: Round, arm: Arm, trials: Sequence[Trial]) -> list[Finding]:
@@ -157,6 +184,8 @@ def _on_order(record: Round, arm: Arm, trials: Sequence[Trial]) -> list[Finding]
     if record.is_imported or record.design.compares:  # no schedule of ours chose the order
         return []
     findings = order_findings(record, arm, trials)
+    if not record.tests()[1:]:  # one test has no order to be confounded with
+        findings = [f for f in findings if f.verdict != "confounded" or f.evidence.get("notable")]
     if any(test.counts for _, test in record.tests()):
         return findings
     return [finding for finding in findings if finding.subject not in ("reply", "score")]

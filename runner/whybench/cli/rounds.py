@@ -118,6 +118,7 @@ def show_command(
     test: replies.NamedTests = None,
     failed: replies.OnlyFailed = False,
     tests: Annotated[bool, switch("--tests", "Print a table of each test's score.")] = False,
+    everything: Annotated[bool, switch("--all", "Print every check and figure.")] = False,
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
@@ -129,7 +130,7 @@ def show_command(
         replies.show_trials(reference, test, failed, tests, results, json)
     result = api.load(reference, results=results_folder(results))
     shown = result.to_dict()
-    emit(shown if json else str(result))
+    emit(shown if json else result.text(everything=everything))
     raise Exit(Untrusted.exit_code if shown["altered"] else 0)
 
 

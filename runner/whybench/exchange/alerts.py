@@ -56,7 +56,9 @@ def _cause(error: Exception) -> str:
 
 
 def _scores(summary: "RoundSummary") -> str:
-    lines = [_score(arm) for arm in summary.arms[:MAX_ARMS]]
+    from whybench.reports.sections.answer import answer_sentences
+
+    lines = [*answer_sentences(summary), *map(_score, summary.arms[:MAX_ARMS])]
     if rest := summary.arms[MAX_ARMS:]:
         lines.append(f"And {count(len(rest), 'more arm')}.")
     if topics := sorted({f.topic for f in summary.findings if f.verdict == "found"}):
@@ -67,7 +69,10 @@ def _scores(summary: "RoundSummary") -> str:
 def _score(arm: "ArmSummary") -> str:
     from whybench.reports.wording import figure, mark_ignored, outcomes_text
 
-    name = mark_ignored(f"{arm.model} ({arm.name})", arm.ignored)
+    name = arm.model if arm.name == "default" else arm.label
+    if arm.model.rpartition("/")[2].removesuffix(".gguf") not in name:
+        name = f"{arm.model} ({name})"
+    name = mark_ignored(name, arm.ignored)
     if arm.failure:
         return f"{name} did not load."
     score = "no score" if arm.score is None else figure(arm.score)

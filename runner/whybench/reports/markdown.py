@@ -46,8 +46,9 @@ def _answers(report: Report) -> Iterator[str]:
     headline = report.headline
     score = f"**Score {headline.figure} of 100.** " if headline.figure else ""
     yield (score + plain(headline.line)).strip()
-    if headline.plot:
-        yield from _block(headline.plot)
+    yield from map(plain, headline.advice)
+    for block in filter(None, [headline.table, headline.plot]):
+        yield from _block(block)
     yield _list(headline.verdicts)
     yield f"**Can it be trusted?** {report.trust.answer}."
     yield _list(report.trust.checks)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC
 
 from whybench.reports.blocks import Section, section
+from whybench.reports.sections.answer import cost_chart
 from whybench.reports.sections.explain import ChangeAnswer, ComparedSides, change_of, change_section
 from whybench.reports.sections.headline import Headline, headline_of, study_sections
 from whybench.reports.sections.history import history_table
@@ -37,35 +38,19 @@ class Report:
     arms: Sequence[ShownArm]
 
 
-def brief_report(rounds: Sequence[ShownRound]) -> Report:
-    """Return what can be said without findings or charts, and so costs next to nothing."""
-    arms = [arm for shown in rounds for arm in shown.arms]
-    sections = [scores_section(arms), settings_section(arms), provenance_section(arms)]
-    return Report(
-        title=_title(arms),
-        dateline=" against ".join(_distinct(map(_dateline, rounds))),
-        facts=_facts(arms),
-        headline=headline_of(rounds),
-        trust=trust_of(rounds),
-        change=None,
-        sections=list(filter(None, sections)),
-        colophon=_distinct(line for shown in rounds for line in _colophon(shown)),
-        arms=arms,
-    )
-
-
 def full_report(
     rounds: Sequence[ShownRound],
     comparisons: Sequence[ComparedSides],
     published: Section | None = None,
 ) -> Report:
-    brief = brief_report(rounds)
-    arms, by_anchor = brief.arms, {each.anchor: each for each in brief.sections}
+    arms, headline = [arm for shown in rounds for arm in shown.arms], headline_of(rounds)
+    if headline.advice:
+        headline = replace(headline, chart=cost_chart(rounds[0].summary))
     nights = {shown.saved.folder: shown for shown in rounds}.values()
     watched = [arm for arm in arms if not arm.record.is_imported]
     sections = [
         *(each for shown in nights for each in study_sections(shown.summary)),
-        by_anchor.get("scores"),
+        scores_section(arms, with_totals=bool(headline.advice)),
         change_section(comparisons),
         published,
         section(
@@ -87,11 +72,20 @@ def full_report(
             *(timeline_chart(shown, f"During {shown.name}") for shown in nights),
             statements_on(watched, "host"),
         ),
-        by_anchor.get("settings"),
-        by_anchor.get("provenance"),
+        settings_section(arms),
+        provenance_section(arms),
     ]
-    change = change_of(comparisons, len(rounds[-1].arms))
-    return replace(brief, change=change, sections=list(filter(None, sections)))
+    return Report(
+        title=_title(arms),
+        dateline=" against ".join(_distinct(map(_dateline, rounds))),
+        facts=_facts(arms),
+        headline=headline,
+        trust=trust_of(rounds),
+        change=change_of(comparisons, len(rounds[-1].arms)),
+        sections=list(filter(None, sections)),
+        colophon=_distinct(line for shown in rounds for line in _colophon(shown)),
+        arms=arms,
+    )
 
 
 def _title(arms: Sequence[ShownArm]) -> str:

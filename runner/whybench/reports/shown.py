@@ -10,7 +10,14 @@ from whybench.analysis.summary import ArmSummary, RoundSummary, on_common_tests
 from whybench.records.finding import Finding
 from whybench.records.round import Arm, LoadedRound, Round, Trial
 from whybench.reports.blocks import Statement, Statements, Tone
-from whybench.reports.wording import likely_time, mark_ignored
+from whybench.reports.wording import (
+    ROUTINE_TOPICS,
+    arm_label,
+    likely_time,
+    mark_ignored,
+    shows_a_sign,
+    with_short_commands,
+)
 from whybench.store.redact import anonymous
 from whybench.store.rounds import SavedRound
 
@@ -63,6 +70,7 @@ def shown_round(
 ) -> ShownRound:
     record, trials = saved.record, loaded.trials
     counted = on_common_tests(trials) if summary.status == "stopped" else trials
+    summary = with_short_commands(summary)
     summary = summary.with_each(Finding, lambda finding: redact_finding(finding, record))
     by_name = {arm.name: arm for arm in record.arms}
     arms = [
@@ -111,19 +119,22 @@ def statement_of(finding: Finding) -> Statement:
 
 
 def statements_on(arms: Sequence[ShownArm], *topics: str) -> Statements | None:
-    """State the findings on these topics. What was not measured is said on the first screen."""
+    """State the findings on these topics. What was left unchecked is said on the first screen."""
     said = (
         (arm, statement_of(finding))
         for arm in arms
         for finding in arm.findings
         if finding.topic in topics and finding.verdict != "not-measured"
+        if finding.verdict == "ruled-out"
+        or finding.topic not in ROUTINE_TOPICS
+        or shows_a_sign(finding)
     )
     return at_most_a_page(merge_statements(said, len(arms)))
 
 
 def study_statements(summary: RoundSummary, findings: Iterable[Finding]) -> list[Statement]:
     """Return a study's sentences. They name their arms without marks, so any marks are added."""
-    labels = {arm.name: mark_ignored(arm.name, arm.ignored) for arm in summary.arms if arm.ignored}
+    labels = {arm.name: arm_label(arm) for arm in summary.arms if arm.ignored}
     statements = []
     for finding in findings:
         marked = [label for arm, label in labels.items() if arm in finding.evidence.get("arms", ())]
@@ -132,7 +143,7 @@ def study_statements(summary: RoundSummary, findings: Iterable[Finding]) -> list
 
 
 def label_of(summary: RoundSummary, name: str) -> str:
-    return mark_ignored(name, next((arm.ignored for arm in summary.arms if arm.name == name), ()))
+    return next((arm_label(arm) for arm in summary.arms if arm.name == name), name)
 
 
 def at_most_a_page(items: Sequence[Statement]) -> Statements | None:

@@ -1,13 +1,35 @@
 """How figures, intervals and arms are written, the same in every kind of report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from whybench.analysis.summary import ArmSummary
-from whybench.records.finding import Command
-from whybench.units import format_bytes, format_duration, listed
+from whybench.analysis.host import topic_name
+from whybench.analysis.summary import ArmSummary, RoundSummary
+from whybench.records.finding import Command, Finding
+from whybench.records.round import Outcome
+from whybench.units import count, format_bytes, format_duration, listed
 
 UNKNOWN = "–"
 Span = tuple[float, float]
+ALARMS = ("ignored", "found", "implicated")
+ROUTINE_TOPICS = ("position", "carry-over", "volatile", "host")  # every round looks into these
+ZEROS: dict[Outcome, str] = {
+    "stalled": "hit the token limit before giving an answer",
+    "unparsed": "gave no answer that could be read",
+}
+
+
+def shows_a_sign(finding: Finding) -> bool:
+    """Say whether something was seen. A question can be open only because nothing tested it."""
+    seen = finding.evidence.get("notable") or finding.evidence.get("differing")
+    return finding.verdict in ALARMS or bool(seen or finding.next)
+
+
+def unchecked(findings: Sequence[Finding]) -> list[str]:
+    """Name what a round could not look into: parts of the host, or the order of its tests."""
+    blind = [f for f in findings if (f.topic, f.verdict) == ("host", "not-measured")]
+    on_replies = (f for f in findings if (f.topic, f.subject) == ("position", "reply"))
+    never_compared = any(f.verdict != "ruled-out" and not shows_a_sign(f) for f in on_replies)
+    return [*dict.fromkeys(map(topic_name, blind)), *["the effect of test order"] * never_compared]
 
 
 def figure(value: float | None, form: str = ".1f") -> str:
@@ -56,6 +78,10 @@ def mark_ignored(name: str, ignored: Sequence[str]) -> str:
     return f"{name} [{listed(ignored)} ignored]" if ignored else name
 
 
+def arm_label(arm: ArmSummary) -> str:
+    return mark_ignored(arm.label, arm.ignored)
+
+
 def score_text(arm: ArmSummary) -> str:
     """Write a score for a list, with the number of tests that it rests on if some are left out."""
     if arm.score is None or not arm.tests_left_out:
@@ -68,6 +94,26 @@ def outcomes_text(arm: ArmSummary) -> str:
     words = {"scored": "measured"} if is_only_measured(arm) else {}
     counts = (f"{number:,} {words.get(name, name)}" for name, number in arm.outcomes.items())
     return ", ".join(counts) or "no trials"
+
+
+def zero_lines(arms: Sequence[ArmSummary]) -> Iterator[str]:
+    """Tell of the replies that scored 0 without being wrong answers, and which arm has most."""
+    replies = count(sum(sum(arm.outcomes.values()) for arm in arms), "reply")
+    for outcome, what in ZEROS.items():
+        numbers = [arm.outcomes.get(outcome, 0) for arm in arms]
+        if most := max(numbers):
+            worst = arm_label(arms[numbers.index(most)])
+            share = f" ({most:,} from {worst})" if arms[1:] and numbers.count(most) == 1 else ""
+            remedy = " A higher --set max_tokens=N may help." * (outcome == "stalled")
+            yield f"{sum(numbers):,} of {replies} {what}, and scored 0{share}.{remedy}"
+
+
+def with_short_commands(summary: RoundSummary) -> RoundSummary:
+    """Return the summary with each arm's label, which picks it too, in the proposed commands."""
+    short = {f"{summary.id}:{arm.name}": f"{summary.id}:{arm.label}" for arm in summary.arms}
+    return summary.with_each(
+        Command, lambda each: each.but(arguments=tuple(short.get(a, a) for a in each.arguments))
+    )
 
 
 def is_only_measured(arm: ArmSummary) -> bool:

@@ -4,14 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
+from whybench.analysis.core.differences import changed_values
+from whybench.analysis.core.models import seem_same_model
 from whybench.analysis.explain.assemble import explain
 from whybench.analysis.explain.sides import Side, comparable_arm
 from whybench.analysis.published import is_published
+from whybench.analysis.speed.matching import given_values
 from whybench.analysis.summary import RoundSummary
 from whybench.errors import BadInput
 from whybench.files.saving import check_writable, write_whole
 from whybench.progress import Progress
-from whybench.records.round import LoadedRound
+from whybench.records.round import Arm, LoadedRound
 from whybench.reports.blocks import Section
 from whybench.reports.html.rendering import report_html
 from whybench.reports.markdown import report_markdown
@@ -79,7 +82,10 @@ def _destination(
     if path.is_dir() or not path.suffix:
         path /= name
     if path.exists() and path.suffix.lower() not in REPLACEABLE_SUFFIXES:
-        raise BadInput(f"{path} exists, and is no report.", "Give --out a name ending in .html.")
+        raise BadInput(
+            f"{path} exists and is not a report, so it was left alone.",
+            "Give --out a name ending in .html.",
+        )
     check_writable(path.parent, "--out")
     return path
 
@@ -129,12 +135,34 @@ def _side(shown: ShownRound, arm: ShownArm) -> Side:
 
 
 def _pairs(a: ShownRound, b: ShownRound) -> Iterator[tuple[Side, Side]]:
-    """Pair a single arm with each of the other's, and otherwise arms of the same name."""
+    """Pair arms of the same name, or else each arm of the smaller round with its closest match."""
     is_single = 1 in (len(a.arms), len(b.arms))
-    pairs = [(x, y) for x in a.arms for y in b.arms if is_single or x.arm.name == y.arm.name]
+    pairs = [(x, y) for x in a.arms for y in b.arms if x.arm.name == y.arm.name and not is_single]
+    if not pairs:
+        fewer, more = sorted([a, b], key=lambda shown: len(shown.arms))
+        for arm in fewer.arms:
+            closest = _closest(arm.arm, more.arms)
+            if is_single or (len(closest) == 1 and seem_same_model(closest[0].arm, arm.arm)):
+                pairs += [(arm, other) if fewer is a else (other, arm) for other in closest]
     if not pairs:
         raise BadInput(
-            f"{a.name} and {b.name} have several arms, and none of the same name.",
-            "Pick one with ROUND:ARM.",
+            f"{a.name} and {b.name} have several arms each, and it is unclear which to compare.",
+            f"Pick them with ROUND:ARM, as in: whybench report {a.summary.id}:1 {b.summary.id}:1",
         )
     return ((_side(a, x), _side(b, y)) for x, y in pairs[:MAX_COMPARISONS])
+
+
+def _closest(arm: Arm, others: Sequence[ShownArm]) -> list[ShownArm]:
+    """Return the arms that are most like this one: in model, then in quant, then in the rest."""
+
+    def likeness(shown: ShownArm) -> tuple[int, ...]:
+        other = shown.arm
+        return (
+            seem_same_model(other, arm),
+            (other.weights and other.weights.quant) == (arm.weights and arm.weights.quant),
+            -len(changed_values(given_values(other), given_values(arm))),
+            other.engine == arm.engine,
+        )
+
+    most = max(map(likeness, others))
+    return [other for other in others if likeness(other) == most]

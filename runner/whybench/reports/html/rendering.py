@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
@@ -16,7 +16,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from whybench.reports import vega
-from whybench.reports.blocks import Block, Chart, Section
+from whybench.reports.blocks import Chart
 from whybench.reports.html.trials import trial_data
 from whybench.reports.report import Report
 from whybench.store.redact import scrubbed
@@ -93,7 +93,7 @@ def _hash(source: str) -> str:
 
 
 def report_html(report: Report) -> str:
-    return render_report("report.html", replace(report, sections=_draw_charts(report.sections)))
+    return render_report("report.html", _draw_charts(report))
 
 
 def render_report(template: str, report: Report, **context: object) -> str:
@@ -102,13 +102,18 @@ def render_report(template: str, report: Report, **context: object) -> str:
     return render(template, script, report=report, trials=trials, **context)
 
 
-def _draw_charts(sections: Sequence[Section]) -> list[Section]:
-    charts = [block for each in sections for block in each.blocks if isinstance(block, Chart)]
+def _draw_charts(report: Report) -> Report:
+    first = report.headline.chart
+    blocks = [first, *(block for each in report.sections for block in each.blocks)]
+    charts = [block for block in blocks if isinstance(block, Chart)]
     svgs = iter(vega.svgs_of([spec for chart in charts for spec in chart.specs]))
 
-    def drawn(block: Block) -> Block:
-        if isinstance(block, Chart):
-            return replace(block, svgs=list(islice(svgs, len(block.specs))))
-        return block
+    def drawn(chart: Chart) -> Chart:
+        return replace(chart, svgs=list(islice(svgs, len(chart.specs))))
 
-    return [replace(each, blocks=list(map(drawn, each.blocks))) for each in sections]
+    headline = replace(report.headline, chart=first and drawn(first))
+    sections = [
+        replace(each, blocks=[drawn(b) if isinstance(b, Chart) else b for b in each.blocks])
+        for each in report.sections
+    ]
+    return replace(report, headline=headline, sections=sections)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from whybench.analysis.published import is_published
 from whybench.analysis.summary import ArmSummary, RoundSummary
-from whybench.reports.blocks import Plot, Section, Statement
+from whybench.reports.blocks import MAX_OPEN_ROWS, Chart, Plot, Section, Statement, Table
+from whybench.reports.sections.answer import answer_sentences, arms_table
 from whybench.reports.sections.grid import bands_plot, grid_section
 from whybench.reports.sections.ladder import ladder_section
 from whybench.reports.sections.scores import (
@@ -29,6 +30,9 @@ class Headline:
     plot: Plot | None = None
     verdicts: Sequence[Statement] = ()  # of the study, if the round is one
     costs: Sequence[tuple[str, str]] = ()  # figures, with what each is
+    advice: Sequence[str] = ()  # on which of several arms to run
+    table: Table | None = None  # of their scores and costs
+    chart: Chart | None = None
 
 
 def headline_of(rounds: Sequence[ShownRound]) -> Headline:
@@ -39,12 +43,21 @@ def headline_of(rounds: Sequence[ShownRound]) -> Headline:
         return replace(headline, figure=scores) if headline.plot and not arms[2:] else headline
     (shown,) = rounds
     if is_published(shown.saved.record):
-        return Headline(line="These figures are as their source published them, and have no total.")
+        return Headline(line="These are published scores, copied from their source.")
     headline, summary = _of_scores(arms), shown.summary
+    if summary.answer and summary.answer.best:
+        table = replace(arms_table(summary), folded=len(arms) > MAX_OPEN_ROWS)
+        headline = Headline(advice=answer_sentences(summary), table=table)
     if grid := summary.grid:
         band = "" if grid.bands[1:] else span_text((grid.bands[0].low, grid.bands[0].high))
-        headline = Headline(band, "By how the tests were put.", bands_plot(summary, grid))
-    studies = filter(None, [summary.speed, summary.ladder, summary.grid])
+        headline = Headline(
+            band,
+            "The score depends on how the questions are put and the answers read.",
+            bands_plot(summary, grid),
+        )
+    studies = filter(
+        None, [summary.speed, None if headline.advice else summary.ladder, summary.grid]
+    )
     verdicts = study_statements(summary, [each for study in studies for each in study.findings])
     return replace(headline, verdicts=[replace(v, command=None) for v in verdicts[:MAX_VERDICTS]])
 
@@ -60,7 +73,7 @@ def _of_scores(arms: Sequence[ShownArm]) -> Headline:
         line = (
             f"Trials: {outcomes_text(arm.figures)}."
             if arm.is_itemised
-            else "Only totals are known."
+            else "Only totals are known, and no single test's result."
         )
         return Headline(whole.text, line, score_plot("Score", rows), costs=_costs(arm.figures))
     if len(arms) <= MAX_HEADLINE_ROWS:
@@ -73,7 +86,7 @@ def _of_scores(arms: Sequence[ShownArm]) -> Headline:
 def _costs(arm: ArmSummary) -> list[tuple[str, str]]:
     costs = [
         (figure(arm.decode_tokens_per_s, ",.1f"), "tokens/s"),
-        (figure(arm.completion_tokens, ",.0f"), "tokens a reply"),
+        (figure(arm.completion_tokens, ",.0f"), "tokens per reply"),
         (bytes_text(arm.peak_memory_bytes), "peak memory"),
     ]
     return [cost for cost in costs if cost[0] != UNKNOWN]

@@ -18,14 +18,14 @@ def history_table(history: SuiteHistory) -> Table:
     stalling = (row for row in history.tests if row.stalls and row not in movers)
     others = sorted(stalling, key=lambda row: -row.stall_rate)[:MAX_ROWS]
     rounds = f"{'' if history.is_whole else 'the latest '}{count(history.rounds, 'saved round')}"
-    note = "No test's score has moved."
+    note = "No test's score has changed."
     if movers:
         share = sum(row.movement_share for row in movers)
         note = f"Of {count(history.test_count, 'test')}, {listed([row.test for row in movers])} "
-        note += f"{'carry' if movers[1:] else 'carries'} {share:.0%} of the movement in scores."
+        note += f"{'cause' if movers[1:] else 'causes'} {share:.0%} of the variation in the score."
     return Table(
         f"{history.suite} over {rounds} of {count(history.models, 'model')}",
-        ["test", "share of movement", "mean score", "stalled"],
+        ["test", "share of variation", "mean score", "hit the token limit"],
         [
             [row.test, f"{row.movement_share:.0%}", f"{row.score:.1f}", _stalls(row, history)]
             for row in [*movers, *others]

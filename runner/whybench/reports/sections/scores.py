@@ -10,7 +10,7 @@ from whybench.reports.shown import ShownArm
 from whybench.reports.wording import UNKNOWN, Span, figure, span_text, tries_text, with_span
 from whybench.units import format_bytes
 
-INTERVALS = "Lines are 95% intervals, for other tests like these."
+INTERVALS = "Lines are 95% intervals: where the score is likely to fall on other tests like these."
 MAX_HEADLINE_ROWS = 7  # up to so many scores stand on the first screen, and are not repeated
 MAX_PLOTS = 8
 MAX_ROWS = 200
@@ -43,10 +43,10 @@ def scores_plot(arms: Sequence[ShownArm]) -> Plot:
     return score_plot("Score by arm", [total_row(arm, arm.label) for arm in arms])
 
 
-def scores_section(arms: Sequence[ShownArm]) -> Section | None:
+def scores_section(arms: Sequence[ShownArm], *, with_totals: bool) -> Section | None:
     scored = [arm for arm in arms if arm.figures.score is not None]
     blocks: list[Plot | Table | None] = [
-        scores_plot(arms) if scored and arms[MAX_HEADLINE_ROWS:] else None,
+        scores_plot(arms) if scored and (with_totals or arms[MAX_HEADLINE_ROWS:]) else None,
         *_by_dimension(scored),
         _tries([arm for arm in arms if tries_text(arm.figures)]),
         _outcomes(arms) if scored and arms[1:] else None,
@@ -94,30 +94,33 @@ def _outcomes(arms: Sequence[ShownArm]) -> Table:
     columns = {"Score": [figure(each.score) for each in figures]}
     for outcome in dict.fromkeys(outcome for each in figures for outcome in each.outcomes):
         columns[outcome.capitalize()] = [f"{each.outcomes.get(outcome, 0):,}" for each in figures]
-    note = "Unparsed and stalled trials count as 0; other failures are left out."
+    note = (
+        "A reply with no readable answer (unparsed), or that hit the token limit (stalled), "
+        "counts as 0. Failures of the engine or the machine are left out."
+    )
     if any(each.score_bounds for each in figures):
         columns["Bounds"] = [span_text(each.score_bounds) for each in figures]
-        note += " Bounds put the tests left out at 0 and at full marks."
+        note += " Bounds give the score if the tests left out were all wrong, or all right."
     return _table("Outcomes", arms, columns, note)
 
 
 def _costs(arms: Sequence[ShownArm]) -> Table | None:
     figures = [arm.figures for arm in arms]
     columns = {
-        "Tokens a reply": [figure(each.completion_tokens, ",.0f") for each in figures],
+        "Tokens per reply": [figure(each.completion_tokens, ",.0f") for each in figures],
         "Of them reasoning": [figure(each.reasoning_tokens or None, ",.0f") for each in figures],
-        "Seconds a trial": [figure(each.trial_s, ",.2f") for each in figures],
+        "Seconds per reply": [figure(each.trial_s, ",.2f") for each in figures],
         "First token, s": [figure(each.first_token_s, ",.2f") for each in figures],
         "Decode, tokens/s": [figure(each.decode_tokens_per_s, ",.1f") for each in figures],
         "Prompt, tokens/s": [figure(each.prompt_tokens_per_s, ",.0f") for each in figures],
-        "Joules a trial": [_energy(arm) for arm in arms],
+        "Joules per reply": [_energy(arm) for arm in arms],
         "Peak memory": [_memory(arm) for arm in arms],
     }
     known = {name: column for name, column in columns.items() if set(column) != {UNKNOWN}}
     sources = {trial.telemetry.energy_source for arm in arms for trial in arm.trials} - {None}
     note = "Speeds are medians over the trials; tokens, seconds and joules are means. " + (
-        f"Energy is that of: {', '.join(sorted(map(str, sources)))}."
-        if "Joules a trial" in known
+        f"Energy was measured for: {', '.join(sorted(map(str, sources)))}."
+        if "Joules per reply" in known
         else "Energy was not measured."
     )
     return _table("Tokens, time and energy", arms, known, note) if known else None

@@ -10,13 +10,13 @@ from whybench.records.finding import Finding
 from whybench.records.round import FLAG_MEANINGS, Outcome
 from whybench.reports.blocks import Statement, Tone
 from whybench.reports.shown import GRAVEST_FIRST, ShownArm, ShownRound
-from whybench.reports.wording import span_text
+from whybench.reports.wording import shows_a_sign, span_text, unchecked, zero_lines
 from whybench.units import count, listed
 
 UNSETTLED: Sequence[Outcome] = ("error", "ungraded")
 OPEN = ("confounded", "undecided")
-UNEXAMINED = Statement("Not examined on this page.", "open", "Order, noise and host")
-ZEROS: dict[Outcome, str] = {"stalled": "ran out of tokens", "unparsed": "could not be read"}
+UNEXAMINED = Statement("test order, run-to-run noise and the host.", "open", "Not measured")
+NOUNS = {"reply": "the replies", "score": "the score", "speed": "the speed", "memory": "memory use"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def trust_of(rounds: Sequence[ShownRound]) -> Trust:
     if "warn" in tones:
         return Trust("warn", f"With {count(tones.count('warn'), 'caveat')}", checks)
     if "open" in tones:
-        return Trust("open", "As far as was checked", checks)
+        return Trust("open", "Yes, as far as was checked", checks)
     return Trust("good", "Yes", checks)
 
 
@@ -61,16 +61,18 @@ def _of_records(rounds: Sequence[ShownRound]) -> Iterator[Statement]:
 def _of_record(summary: RoundSummary) -> Iterator[Statement]:
     done = f"{summary.trials:,} of {count(summary.planned_trials, 'trial')}"
     if summary.altered:
-        yield Statement(f"Altered after it was sealed: {listed(summary.altered)}.", "bad", "Record")
+        yield Statement(
+            f"Its files were changed after it ended: {listed(summary.altered)}.", "bad", "Record"
+        )
     if summary.status != "complete":
         tone: Tone = "warn" if summary.status == "stopped" else "bad"
         failed = sum(arm.outcomes.get(each, 0) for arm in summary.arms for each in UNSETTLED)
         left = f", and {failed:,} failed or are ungraded" if failed else ""
         yield Statement(f"The round is {summary.status}: {done} were run{left}.", tone, "Record")
     elif not summary.sealed:
-        yield Statement("Complete, but not sealed, so an edit would not show.", "warn", "Record")
+        yield Statement("Complete, but it has no checksums to show later edits.", "warn", "Record")
     elif not summary.altered:
-        yield Statement(f"Complete and sealed: {done}.", "good", "Record")
+        yield Statement(f"Complete ({done}), and unchanged since.", "good", "Record")
     if any(arm.engine.origin == "imported" for arm in summary.arms):
         text = "Imported from another tool. What its log did not record is unknown."
         yield Statement(text, "warn", "Origin")
@@ -85,7 +87,7 @@ def _of_settings(arms: Sequence[ShownArm]) -> Iterator[Statement]:
     defaults = (knob for arm in arms for knob in arm.arm.knobs if knob.is_of_a_default)
     hidden = [knob for knob in defaults if knob.verdict == "ignored"]
     for summary in dict.fromkeys(knob.summary for knob in hidden):
-        yield Statement(summary, "bad", "Hidden sampler")
+        yield Statement(summary, "bad", "Sampling")
     if asked_for := [name for name in ignored if name not in {knob.subject for knob in hidden}]:
         yield Statement(f"Asked for, but ignored: {listed(asked_for)}.", "bad", "Settings")
     if unverified:
@@ -101,9 +103,9 @@ def _of_engines(arms: Sequence[ShownArm]) -> Iterator[Statement]:
         yield Statement(finding.summary, "bad", "Engine")
     if served := [arm.arm for arm in arms if arm.arm.engine.origin == "server"]:
         unknown = "build is" if all(arm.weights for arm in served) else "build and weights are"
-        yield Statement(f"Unpinned: the server's {unknown} not known by content.", "warn", "Engine")
+        yield Statement(f"The server's exact {unknown} unknown, and may change.", "warn", "Engine")
     elif all(arm.arm.engine.pinned for arm in arms):
-        yield Statement("Build and weights are known by their hashes.", "good", "Engine")
+        yield Statement("The exact build and weights are recorded.", "good", "Engine")
 
 
 def _of_answers(arms: Sequence[ShownArm]) -> Iterator[Statement]:
@@ -111,18 +113,11 @@ def _of_answers(arms: Sequence[ShownArm]) -> Iterator[Statement]:
     if short := [arm for arm in arms if arm.figures.tests_left_out and arm.trials]:
         worst = max(short, key=lambda arm: arm.figures.tests_left_out)
         text = (
-            f"{count(worst.figures.tests_left_out, 'test')} left out. With them, the score lies "
-            f"from {span_text(worst.figures.score_bounds)}."
+            f"The score leaves out {count(worst.figures.tests_left_out, 'test')} with no result. "
+            f"Over all tests, it would be from {span_text(worst.figures.score_bounds)}."
         )
         yield Statement(text, "warn", "Tests", [worst.label] if arms[1:] else [])
-    zeros = [
-        f"{number:,} {what}"
-        for outcome, what in ZEROS.items()
-        if (number := sum(each.outcomes.get(outcome, 0) for each in figures))
-    ]
-    if zeros:
-        trials = count(sum(len(arm.counted) for arm in arms), "reply")
-        yield Statement(f"Of {trials}, {listed(zeros)}. Each counts as 0.", "warn", "Answers")
+    yield from (Statement(line, "warn", "Answers") for line in zero_lines(figures))
     if own := [arm.label for arm in arms if arm.figures.judged_itself]:
         yield Statement(SELF_JUDGED, "warn", "Judge", own if arms[1:] else [])
     if cut := sum(each.flags.get("truncated", 0) for each in figures):
@@ -130,44 +125,47 @@ def _of_answers(arms: Sequence[ShownArm]) -> Iterator[Statement]:
 
 
 def _of_order(arms: Sequence[ShownArm]) -> Iterator[Statement]:
-    if not (findings := _findings(arms, "position", "carry-over")):
-        return
+    findings = _findings(arms, "position", "carry-over")
     replies = [f.verdict for f in findings if (f.topic, f.subject) == ("position", "reply")]
-    if moved := _subjects(findings, "found"):
-        yield Statement(f"It had an effect on: {listed(moved)}.", "warn", "Order")
+    if moved := _affected([f for f in findings if f.verdict == "found"]):
+        yield Statement(f"The order of the tests changed {moved}.", "warn", "Order")
+    elif seen := _affected([f for f in findings if f.verdict in OPEN and shows_a_sign(f)]):
+        text = f"The order of the tests may have changed {seen}."
+        yield Statement(text, "warn", "Order")
     elif set(replies) == {"ruled-out"}:
-        text = "Replies were the same, word for word, in every order."
-        if seen := _subjects([f for f in findings if f.evidence.get("notable")], *OPEN):
-            text += f" An effect on {listed(seen)} is not ruled out."
-        yield Statement(text, "open" if seen else "good", "Order")
-    else:
-        yield Statement("An effect on the replies was not ruled out.", "open", "Order")
+        yield Statement("Replies were the same, word for word, in every order.", "good", "Order")
+
+
+def _affected(findings: Sequence[Finding]) -> str:
+    nouns = [
+        f"test {f.subject}" if "test" in f.evidence else NOUNS.get(f.subject, f.subject)
+        for f in findings
+    ]
+    return listed(list(dict.fromkeys(nouns))) if nouns else ""
 
 
 def _of_tests(arms: Sequence[ShownArm]) -> Iterator[Statement]:
     if volatile := _subjects(_findings(arms, "volatile"), "found"):
-        yield Statement(f"Varying from run to run: {listed(volatile)}.", "warn", "Noise")
+        yield Statement(
+            f"These tests' scores vary from run to run: {listed(volatile)}.", "warn", "Noise"
+        )
     if _subjects(_findings(arms, "contamination"), "found"):
-        yield Statement("There are signs that the model has seen these tests.", "warn", "Leaks")
+        yield Statement(
+            "There are signs that the model has seen these tests.", "warn", "Training data"
+        )
 
 
 def _of_host(arms: Sequence[ShownArm]) -> Iterator[Statement]:
-    findings, parts, said = _findings(arms, "host"), [], set[str]()
-    for heading, *verdicts in (
-        ("Implicated", "found", "implicated"),
-        ("Undecided", *OPEN),
-        ("Not measured", "not-measured"),
-        ("Ruled out", "ruled-out"),
-    ):
-        if subjects := [each for each in _subjects(findings, *verdicts) if each not in said]:
-            alike = [f for f in findings if f.subject in subjects and f.verdict in verdicts]
-            parts.append(f"{heading}: {listed(list(dict.fromkeys(map(topic_name, alike))))}.")
-            said.update(subjects)
-    if _subjects(findings, "found", "implicated"):
-        yield Statement(" ".join(parts), "warn", "Host")
-    elif findings:
-        is_clear = all(finding.verdict == "ruled-out" for finding in findings)
-        yield Statement(" ".join(parts), "good" if is_clear else "open", "Host")
+    findings = _findings(arms, "host")
+    if seen := [*dict.fromkeys(topic_name(f) for f in findings if shows_a_sign(f))]:
+        text = f"Speeds may have been affected by {listed(seen)}."
+        yield Statement(text, "warn", "Host")
+    elif read := [f for f in findings if f.verdict != "not-measured"]:
+        is_clear = all(finding.verdict == "ruled-out" for finding in read)
+        names = listed([*dict.fromkeys(map(topic_name, read))])
+        yield Statement(f"No sign of trouble from {names}.", "good" if is_clear else "open", "Host")
+    if blind := unchecked([finding for arm in arms for finding in arm.findings]):
+        yield Statement(f"{listed(blind)}.", "open", "Not measured")
 
 
 def _findings(arms: Sequence[ShownArm], *topics: str) -> list[Finding]:

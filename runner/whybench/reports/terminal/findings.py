@@ -5,30 +5,26 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from whybench.analysis.host import topic_name
 from whybench.records.finding import Command, Finding
-from whybench.reports.wording import likely_time
+from whybench.reports.wording import ALARMS, ROUTINE_TOPICS, likely_time, shows_a_sign
 from whybench.units import format_bytes, listed
 
-FOLDED_TOPICS = ("position", "carry-over", "volatile", "host")
-# An open question about which nothing was seen is left to --json and the report.
-HEADINGS = {"ruled-out": "Ruled out", "not-measured": "Not measured"}
-ALARMS = ("ignored", "found", "implicated")
+HEADINGS = {
+    "ruled-out": "Ruled out",
+    "undecided": "No sign seen, but too little data to rule out",
+    "not-measured": "Not measured",
+}
 MEASURES = {"reply": "replies", "score": "score", "speed": "speed", "memory": "memory"}
 MAX_TESTS = 3  # of one topic that get a sentence each
 
 
 def findings_lines(findings: Sequence[Finding]) -> list[str]:
-    """Put one arm's findings into lines."""
-    ranked = sorted(findings, key=_rank)
-    told, untold = _at_most_a_few_tests(filter(_is_told, ranked))
+    """Put all of one arm's findings into lines."""
+    told = list(filter(_is_told, sorted(findings, key=urgency)))
     sentences = dict.fromkeys(finding.summary for finding in told)
     # What was ruled out for one test is implied by the sentence on what was found for it.
     folded = [f for f in findings if f.summary not in sentences and not _is_about_a_test(f)]
     return [
         *sentences,
-        *(
-            f"More tests {what}: {listed(list(dict.fromkeys(tests)))}. --json has them all."
-            for what, tests in untold.items()
-        ),
         *(
             f"{heading}: {'; '.join(_phrases(alike))}."
             for verdict, heading in HEADINGS.items()
@@ -38,25 +34,46 @@ def findings_lines(findings: Sequence[Finding]) -> list[str]:
     ]
 
 
-def _rank(finding: Finding) -> tuple[bool, bool]:
+def brief_lines(findings: Iterable[Finding]) -> list[str]:
+    """Put findings into lines, with a sentence each for only the first few tests."""
+    told, untold = _at_most_a_few_tests(sorted(findings, key=urgency))
+    return [
+        *dict.fromkeys(finding.summary for finding in told),
+        *(f"More tests {what}: {listed([*dict.fromkeys(own)])}." for what, own in untold.items()),
+    ]
+
+
+def needs_attention(finding: Finding) -> bool:
+    """Say whether a finding is a problem or a sign of one, or a setting that was not proved."""
+    return shows_a_sign(finding) or finding.verdict == "unverified"
+
+
+def was_asked_for(finding: Finding) -> bool:
+    """Say whether a finding is the result of a check that the user chose to run."""
+    return "answer" in finding.evidence or finding.topic == "contamination"
+
+
+def urgency(finding: Finding) -> tuple[bool, bool]:
     """Rank a finding. The answer that a suspect's study was run for comes first."""
     return "answer" not in finding.evidence, finding.verdict not in ALARMS
 
 
 def _is_told(finding: Finding) -> bool:
     """Say whether a finding gets its own sentence. It does not if nothing was seen."""
-    if finding.topic not in FOLDED_TOPICS or finding.verdict in ALARMS:
+    if finding.topic not in ROUTINE_TOPICS or shows_a_sign(finding):
         return True
-    is_headline = (finding.topic, finding.subject) == ("position", "reply")
-    return is_headline or bool(finding.evidence.get("notable"))
+    is_open_test = _is_about_a_test(finding) and finding.verdict != "ruled-out"
+    return is_open_test or (finding.topic, finding.subject) == ("position", "reply")
 
 
 def _shown_verdict(finding: Finding) -> str:
-    return finding.verdict if finding.evidence.get("measured", True) else "not-measured"
+    if not finding.evidence.get("measured", True):
+        return "not-measured"
+    return "undecided" if finding.verdict == "confounded" else finding.verdict
 
 
 def _is_about_a_test(finding: Finding) -> bool:
-    return finding.topic in FOLDED_TOPICS and "test" in finding.evidence
+    return finding.topic in ROUTINE_TOPICS and "test" in finding.evidence
 
 
 def _at_most_a_few_tests(findings: Iterable[Finding]) -> tuple[list[Finding], dict[str, list[str]]]:
@@ -65,7 +82,7 @@ def _at_most_a_few_tests(findings: Iterable[Finding]) -> tuple[list[Finding], di
     untold: defaultdict[str, list[str]] = defaultdict(list)
     for finding in findings:
         is_volatile = finding.topic == "volatile"
-        what = "that vary from run to run" if is_volatile else "that the order may affect"
+        what = "whose score varies from run to run" if is_volatile else "that the order may affect"
         if _is_about_a_test(finding):
             if len(shown[what] | {finding.subject}) > MAX_TESTS:
                 untold[what].append(finding.subject)
@@ -83,8 +100,8 @@ def _phrases(findings: Sequence[Finding]) -> Iterator[str]:
     either = [noun for noun in position if noun in carry_over]
     effects = {
         "order": either,
-        "position": [noun for noun in position if noun not in either],
-        "carry-over": [noun for noun in carry_over if noun not in either],
+        "a test's position": [noun for noun in position if noun not in either],
+        "the test before": [noun for noun in carry_over if noun not in either],
     }
     yield from (f"an effect of {what} on {listed(on)}" for what, on in effects.items() if on)
     if subjects["host"]:
@@ -99,7 +116,7 @@ def _noun(finding: Finding) -> str:
 
 def _margin(finding: Finding) -> str:
     """Say how small an effect may still be there. Exact evidence has no margin."""
-    if (margin := finding.evidence.get("margin")) is None:
+    if (margin := finding.evidence.get("margin")) is None or finding.verdict != "ruled-out":
         return ""
     if finding.subject == "score":
         return f" (beyond {margin:.0f} points)"
@@ -109,13 +126,20 @@ def _margin(finding: Finding) -> str:
     return f" (beyond {format_bytes(margin) if is_bytes else format(margin, '.0%')})"
 
 
+def purpose(finding: Finding) -> str:
+    """Name what a finding's command looks into."""
+    if _is_about_a_test(finding):
+        return f"test {finding.subject}"
+    if finding.topic in ("position", "carry-over"):
+        return f"the effect of order on {_noun(finding)}"
+    return _noun(finding)
+
+
 def _commands(findings: Sequence[Finding]) -> Iterator[str]:
     purposes: defaultdict[Command, dict[str, None]] = defaultdict(dict)
     for finding in findings:
         if finding.next:
-            noun = f"test {finding.subject}" if _is_about_a_test(finding) else _noun(finding)
-            purposes[finding.next][noun] = None
-    is_clear = len(purposes) == 1 and all(_is_told(f) for f in findings if f.next)
+            purposes[finding.next][purpose(finding)] = None
     for command, nouns in purposes.items():
         takes = f" ({time})" if (time := likely_time(command)) else ""
-        yield f"To settle {'it' if is_clear else listed(list(nouns))}{takes}:  {command}"
+        yield f"To check {listed(list(nouns))}{takes}:  {command}"

@@ -1,25 +1,35 @@
 """Plain text for the terminal: the answer first, then its evidence, then what to run next."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
-from whybench.analysis.agreement import SELF_JUDGED
+from more_itertools import map_reduce
+
 from whybench.analysis.grid.results import Grid
 from whybench.analysis.ladder import Ladder
 from whybench.analysis.speed.results import SpeedStudy
-from whybench.analysis.summary import BREACHED_SETTING, ArmSummary, RoundSummary
+from whybench.analysis.summary import ArmSummary, RoundSummary
 from whybench.plan.config import Plan
-from whybench.records.round import FLAG_MEANINGS, Trial
+from whybench.records.arm_labels import arm_labels
+from whybench.records.finding import Finding
+from whybench.records.round import Trial
+from whybench.reports.sections.answer import answer_sentences, arms_table
 from whybench.reports.sections.headline import study_sections
 from whybench.reports.sections.history import history_table
-from whybench.reports.terminal.findings import ALARMS, FOLDED_TOPICS, findings_lines
+from whybench.reports.terminal.attention import (
+    attention_lines,
+    caveats,
+    failure_lines,
+    next_line,
+    resume_line,
+)
+from whybench.reports.terminal.findings import findings_lines
 from whybench.reports.terminal.grading import person_lines
 from whybench.reports.text import blocks_text, table
 from whybench.reports.wording import (
     UNKNOWN,
-    bytes_text,
+    arm_label,
     figure,
     is_only_measured,
     mark_ignored,
@@ -27,104 +37,98 @@ from whybench.reports.wording import (
     score_text,
     span_text,
     tries_text,
+    with_short_commands,
+    zero_lines,
 )
 from whybench.units import as_lines, count, format_bytes, listed
 
-MAX_GROUPS = 8
+MAX_ARMS = 8  # of a grid that get a row each
 MAX_LISTED = 4  # of a round's scores, and of its models
 
 
-def round_text(summary: RoundSummary) -> str:
-    if not summary.arms[1:]:
-        body = [as_lines(_one_arm(summary))]
-    elif summary.grid and summary.grid.bands and len(summary.arms) > MAX_GROUPS:
-        body = [as_lines(_group_lines(summary, most_groups=0))]  # the grid sums up its arms
+def round_text(summary: RoundSummary, *, everything: bool = False) -> str:
+    """Give a round's answer, what needs action and one next command, or else all that is known."""
+    summary = with_short_commands(summary)
+    studies = _studies(summary, everything)
+    told = [f for study in studies for f in study.findings]
+    of_studies = [f for study in _studies(summary, True) for f in study.findings]
+    own = [finding for finding in summary.findings if finding not in of_studies]
+    if everything:
+        details = [
+            as_lines(_every_arm(summary, own)),
+            *(blocks_text([history_table(each)]) for each in summary.history),
+        ]
     else:
-        body = [_side_by_side(summary), "", as_lines(_group_lines(summary, MAX_GROUPS))]
-    history = [f"\n{blocks_text([history_table(each)])}" for each in summary.history]
-    body += person_lines(summary)
-    return "\n".join([*_seal(summary), *body, *_studies(summary), *history, "", _status(summary)])
+        details = [as_lines(attention_lines(summary, own, told))]
+    command = resume_line(summary) if everything else next_line(summary, [*told, *own])
+    shown = summary.but(ladder=summary.ladder if summary.ladder in studies else None)
+    if not everything:  # a study's own commands would compete with the one at the end
+        shown = shown.with_each(Finding, lambda finding: finding.but(next=None))
+    parts = [
+        _seal(summary),
+        as_lines(answer_sentences(summary)),
+        _side_by_side(summary, everything) if summary.arms[1:] else as_lines(_one_arm(summary)),
+        "\n".join(person_lines(summary)).strip("\n"),
+        *(blocks_text(each.blocks) for each in study_sections(shown) if each),
+        *details,
+        as_lines(filter(None, [_status(summary), command])),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _studies(summary: RoundSummary, everything: bool) -> list[Ladder | SpeedStudy | Grid]:
+    """Return the studies to print. A ladder of scores alone would only repeat the answer."""
+    ladder = summary.ladder
+    if ladder and summary.answer and not (everything or any(r.passages for r in ladder.rungs)):
+        ladder = None
+    return [study for study in (ladder, summary.speed, summary.grid) if study]
 
 
 def _one_arm(summary: RoundSummary) -> list[str]:
     (arm,) = summary.arms
-    heading = f"{arm.name}: " if arm.name != "default" else ""
+    heading = f"{arm.label}: " if arm.name != "default" else ""
     unscored = "Measurements only" if is_only_measured(arm) else "No score"
     score = unscored if arm.score is None else f"Score {arm.score:.1f}"
-    speed = [f"Speed   {_speed(arm)}", f"Host    {_memory(arm)}, {_temperature(arm)}"]
-    lines = [*_hidden_samplers(arm, summary), *_caveats(arm), *_interval(arm, summary)]
-    lines += [*_facts(arm, summary), *speed]
-    lines += _findings(arm, summary)
+    lines = [*_interval(arm, summary), *_facts(arm, summary)]
+    lines += [f"Speed   {_speed(arm)}", f"Host    {_memory(arm)}, {_temperature(arm)}"]
     return [
         mark_ignored(f"{heading}{score} ({outcomes_text(arm)})", arm.ignored),
         *(f"  {line}" for line in lines),
     ]
 
 
-def _side_by_side(summary: RoundSummary) -> str:
-    header = ["arm", "score", "outcomes", "tokens", "reasoning", "s/trial", "tokens/s", "memory"]
-    rows = [
-        [
-            mark_ignored(arm.name, arm.ignored),
-            figure(arm.score),
-            outcomes_text(arm),
-            figure(arm.completion_tokens, ",.0f"),
-            figure(arm.reasoning_tokens, ",.0f"),
-            figure(arm.trial_s),
-            figure(arm.decode_tokens_per_s),
-            bytes_text(arm.peak_memory_bytes),
-        ]
-        for arm in summary.arms
-    ]
-    if any(arm.score_on_shared_tests is not None for arm in summary.arms):
-        header.insert(2, "on shared tests")
-        for row, arm in zip(rows, summary.arms, strict=True):
-            row.insert(2, figure(arm.score_on_shared_tests))
-    return table(header, rows)
+def _side_by_side(summary: RoundSummary, everything: bool) -> str:
+    """Set the arms in a table, above the facts that they share."""
+    facts = as_lines(_shared_facts(summary))
+    if summary.grid and summary.grid.bands and summary.arms[MAX_ARMS:] and not everything:
+        return facts  # the grid sums up its arms
+    arms = arms_table(summary)
+    header, rows = list(arms.header), [list(row) for row in arms.rows]
+    if everything:
+        header.append("Replies")
+        rows = [[*row, outcomes_text(arm)] for row, arm in zip(rows, summary.arms, strict=True)]
+    return f"{table(header, rows)}\n\n{facts}"
 
 
-def _group_lines(summary: RoundSummary, most_groups: int) -> Iterator[str]:
+def _shared_facts(summary: RoundSummary) -> list[str]:
+    first, *others = (list(_facts(arm, summary)) for arm in summary.arms)
+    return [line for line in first if all(line in own for own in others)]
+
+
+def _every_arm(summary: RoundSummary, findings: Sequence[Finding]) -> Iterator[str]:
     """Yield each line once, under the arms that it holds for."""
     holders: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    yield from dict.fromkeys(
-        line for arm in summary.arms for line in _hidden_samplers(arm, summary)
-    )
+    shared, by_arm = _shared_facts(summary), map_reduce(findings, lambda finding: finding.arm)
     for arm in summary.arms:
-        for line in [*_caveats(arm), *_facts(arm, summary), *_findings(arm, summary)]:
-            holders[line][arm.name] = None
-    groups: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
-    for line, names in holders.items():
-        groups[tuple(names)].append(line)
-    yield from groups.pop(tuple(arm.name for arm in summary.arms), [])
-    yield from (
-        mark_ignored(arm.name, arm.ignored)
-        for arm in summary.arms
-        if arm.ignored and not most_groups
-    )
-    for group in list(groups)[:most_groups]:
-        yield f"{listed(group, most=3)}:"
-        yield from (f"  {line}" for line in groups[group])
-    if len(groups) > most_groups or _studies_of(summary):
-        yield f"For all that holds of one arm:  whybench show {summary.id}:ARM"
-
-
-def _studies_of(summary: RoundSummary) -> list[Ladder | SpeedStudy | Grid]:
-    return [study for study in (summary.ladder, summary.speed, summary.grid) if study]
-
-
-def _hidden_samplers(arm: ArmSummary, summary: RoundSummary) -> list[str]:
-    own = (f for f in summary.findings if f.arm == arm.name and f.is_of_a_default)
-    return list(dict.fromkeys(f.summary for f in own if f.verdict == "ignored"))
-
-
-def _findings(arm: ArmSummary, summary: RoundSummary) -> list[str]:
-    studies = _studies_of(summary)
-    told = [finding for study in studies for finding in study.findings]
-    own = [f for f in summary.findings if f.arm == arm.name and f not in told]
-    own = [f for f in own if not (f.is_of_a_default and f.verdict == "ignored")]  # these come first
-    if studies and summary.arms[1:]:  # the study is the answer, so open questions stay unsaid
-        own = [f for f in own if f.verdict in ALARMS or f.topic not in FOLDED_TOPICS]
-    return findings_lines(own)
+        facts = [line for line in _facts(arm, summary) if line not in shared]
+        problems = [*failure_lines(arm), *caveats(arm), *zero_lines([arm])]
+        for line in [*facts, *problems, *findings_lines(by_arm.get(arm.name, []))]:
+            holders[line][arm_label(arm)] = None
+    groups = map_reduce(holders, lambda line: tuple(holders[line]))
+    yield from groups.pop(tuple(map(arm_label, summary.arms)), [])
+    for group, lines in groups.items():
+        yield f"{listed(group, most=len(group))}:"
+        yield from (f"  {line}" for line in lines)
 
 
 def list_text(summaries: Sequence[RoundSummary]) -> str:
@@ -159,35 +163,12 @@ def _subjects(arms: Sequence[ArmSummary]) -> str:
 
 def plan_text(plan: Plan) -> str:
     ids = [test.id for suite in plan.suites for test in suite.tests]
+    labels = arm_labels(tuple(arm.name for arm in plan.arms))
     rows = [
-        [str(p.number), p.arm, p.order, listed([ids[index] for index in p.tests], most=4)]
+        [str(p.number), labels[p.arm], p.order, listed([ids[index] for index in p.tests], most=4)]
         for p in plan.passes
     ]
     return f"{plan.describe()}\n\n{table(['pass', 'arm', 'order', 'tests'], rows)}"
-
-
-def _caveats(arm: ArmSummary) -> Iterator[str]:
-    if caveat := arm.engine.reported.get("speeds"):
-        yield f"Its speeds were measured {caveat}."
-    if arm.failure:
-        yield from f"It would not load. {arm.failure}".split("\n")  # with the end of its log
-    if arm.score_bounds and arm.score is not None:
-        low, high = arm.score_bounds
-        left_out = count(arm.tests_left_out, "test")
-        yield f"With the {left_out} left out, the score lies between {low:.1f} and {high:.1f}."
-    if arm.first_failure:
-        yield f"The first trial left out was {arm.first_failure}"
-    if arm.retried:
-        retried = count(arm.retried, "unreadable answer")
-        yield f"Without second tries at {retried}, the score is {figure(arm.first_attempt_score)}."
-    if arm.context_reached:
-        yield f"The context ran out at {arm.context_reached:,} tokens, before the budget did."
-    yield from [SELF_JUDGED] * arm.judged_itself
-    if arm.looped:
-        yield f"{count(arm.looped, 'reply')} fell into a loop."
-    for flag, number in arm.flags.items():
-        if flag not in BREACHED_SETTING:
-            yield f"{FLAG_MEANINGS[flag].capitalize()} ({count(number, 'trial')})."
 
 
 def _interval(arm: ArmSummary, summary: RoundSummary) -> Iterator[str]:
@@ -205,7 +186,7 @@ def _facts(arm: ArmSummary, summary: RoundSummary) -> Iterator[str]:
     suites = ", ".join(f"{name} ({count(size, 'test')})" for name, size in summary.suites.items())
     precision = f" ({arm.weights.bits_per_weight:.2f} bits per weight)" if arm.weights else ""
     yield f"Model   {_subject(arm)}{precision}"
-    yield f"Engine  {arm.engine.label}{'' if arm.engine.pinned else ', unpinned'}"
+    yield f"Engine  {arm.engine.label}{'' if arm.engine.pinned else ' (exact build unknown)'}"
     yield f"Suite   {suites}" + (f"; orders: {', '.join(arm.orders)}" if arm.orders else "")
     if arm.host and arm.host.fleet_id:
         yield f"Ran on  {arm.host.fleet_id} ({arm.host.cpu})"
@@ -222,6 +203,8 @@ def _speed(arm: ArmSummary) -> str:
         return f"{what} not measured" if value is None else f"{what} {value:,.1f} tokens/s"
 
     parts = [rate(arm.decode_tokens_per_s, "decode"), rate(arm.prompt_tokens_per_s, "prompt")]
+    if arm.completion_tokens is not None:
+        parts.append(f"{arm.completion_tokens:,.0f} tokens per reply")
     if arm.first_token_s is not None:
         parts.append(f"first token after {arm.first_token_s:.2f} s")
     return ", ".join(parts)
@@ -239,27 +222,17 @@ def _temperature(arm: ArmSummary) -> str:
     return f"up to {arm.peak_temperature_c:.0f} °C"
 
 
-def _studies(summary: RoundSummary) -> list[str]:
-    return [f"\n{blocks_text(study.blocks)}" for study in study_sections(summary) if study]
-
-
-def _seal(summary: RoundSummary) -> list[str]:
+def _seal(summary: RoundSummary) -> str | None:
     if not summary.altered:
-        return []
-    return [f"This round was altered after it was sealed: {listed(summary.altered)}.", ""]
+        return None
+    return f"Do not trust this round: {listed(summary.altered)} changed after it ended."
 
 
 def _status(summary: RoundSummary) -> str:
     if summary.status == "complete":
         return f"Saved in {summary.round}"
     done = f"{summary.trials} of {count(summary.planned_trials, 'trial')} run"
-    text = f"The round is {summary.status}, with {done}. Saved in {summary.round}"
-    ungraded = any("ungraded" in arm.outcomes for arm in summary.arms)
-    runs = summary.kind in ("run", "follow-up") and not any(arm.failure for arm in summary.arms)
-    was_interrupted = summary.kind == "rescored" and not summary.sealed
-    if summary.status == "running" or not (runs or ungraded or was_interrupted):
-        return text
-    return f"{text}\nTo finish it:  whybench resume {shlex.quote(summary.round)}"
+    return f"The round is {summary.status}, with {done}. Saved in {summary.round}"
 
 
 def bench_text(trials: Iterable[Trial]) -> str:
