@@ -131,3 +131,17 @@ def test_heat_is_not_blamed_for_the_load_that_brought_it(own_heat, expected):
 
     found = verdicts(within(*made_up(["balanced"], fill, repeats=12, points=[1] * 6)))
     assert (found["load"], found["thermal"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("cores", "said"),
+    [(2, "programs used 1.7 of 2 cores"), (1, "programs' load stayed at 1.7 cores")],
+)
+def test_a_steady_load_is_said_to_slow_every_trial(cores, said):
+    busy = Telemetry(background_cpu_cores=1.7)
+    record, trials = made_up(["fixed"], lambda _: {"telemetry": busy})
+
+    findings = within(record.but(host=record.host.but(cores=cores)), trials)
+
+    summaries = [finding.summary for finding in findings]
+    assert f"Other {said} throughout, so all speeds here may be low." in summaries

@@ -77,7 +77,7 @@ def test_an_upgrade_says_what_changed_logs_it_and_keeps_the_old_build(build, lab
     assert list(done.changes.replies.changed) == ["capital"]
     assert done.changes.knobs["thinking"].old == done.changes.knobs["thinking"].new == "ignored"
     for text in (LOG.read_text(), upgrade_text(done)):
-        told = ("for the new kernels", "threads: 4 → 8", "1 of 2 changed", "indication", one)
+        told = ("for the new kernels", "threads: 4 → 8", "1 of 2 changed", "rough guide", one)
         assert all(part in text for part in told)
         assert "\x1b" not in text
     assert not list(lab.folder.glob(".*"))

@@ -63,6 +63,20 @@ def test_another_tool_s_grades_for_the_same_replies_are_not_called_a_better_mode
     assert "The scoring changed" in text
 
 
+def test_a_verdict_on_a_changed_suite_says_how_many_tests_it_rests_on():
+    text = explain_text(explain(POOR, side("b", exam(*"jxyz"))))
+
+    assert "100.0). Going by the 1 shared test, the model is no better and no worse." in text
+
+
+def test_a_server_is_named_with_what_it_does_not_report():
+    ollama = IMPORTED.but(engine=Build(engine="ollama", origin="server"))
+
+    text = explain_text(explain(POOR, side("b", TESTS, arm=ollama)))
+
+    assert "Ollama does not report the quant, so it may differ too." in text
+
+
 def test_few_changed_tests_are_counted_and_called_too_few():
     a, b = (side(name, TESTS, wrong(*ids), repeats=1) for name, ids in (("a", ""), ("b", "ab")))
 

@@ -95,7 +95,7 @@ def _describe_confound(comparison: Comparison, suspects: list[str]) -> str:
     elif changed:
         sentences.append(f"Confounded: {with_values(found, changed)} changed.")
     else:
-        sentences.append(f"{NOTHING_CHANGED}.")
+        sentences.append("A and B differ in nothing that was recorded.")
     if unknown:
         differ = f"{'they' if unknown[1:] else 'it'} may differ{' too' * bool(changed)}"
         sentences.append(f"{_not_reported(comparison, unknown)}, so {differ}.")
@@ -184,7 +184,8 @@ def benchmark_causes(comparison: Comparison) -> list[Finding]:
         summary = (
             f"Adding {count(len(pairing.added), 'test')} and removing {len(pairing.removed):,}"
         )
-        summary += f" moved the score by {points:+.1f} points. {OF_BENCHMARK}"
+        moved_it = f" moved the score by {points:+.1f} points. {OF_BENCHMARK}"
+        summary += moved_it if points else " did not move the score."
         added, removed = ([e.name for e in side] for side in (pairing.added, pairing.removed))
         verdict: Verdict = "found" if points else "ruled-out"
         findings.append(

@@ -144,7 +144,8 @@ def _measure(
         doubt = "but a host's speed can vary that much from one run to the next"
     values = math.exp(old.value), math.exp(new.value)
     share = math.expm1(change.value)
-    summary = f"{quantity.noun} {'rose' if share > 0 else 'fell'} {abs(share):.0%} "
+    moved = f"{'rose' if share > 0 else 'fell'} {abs(share):.0%}"
+    summary = f"{quantity.noun} {moved if round(share, 2) else 'did not change'} "
     summary += f"({' → '.join(map(quantity.show, values))})"
     causes: dict[str, Verdict] = {}
     other_engine = a.arm.engine.engine != b.arm.engine.engine

@@ -23,6 +23,11 @@ from whybench.units import UNSET, listed, spell
 MARGIN = 0.05
 SPEEDS: tuple[Metric, ...] = ("decode_tokens_per_s", "prompt_tokens_per_s")
 DRAFTED_SHARE_MARGIN = 0.05
+STANDINGS = {
+    "level": "equally fast",
+    "undecided": "not clearly faster or slower",
+    "faster or slower by length": "faster or slower, depending on the prompt's length,",
+}
 USUAL_ENGINES = (None, "llama.cpp", "mlx")  # those that a quant's name selects
 
 
@@ -140,8 +145,8 @@ def _by_model(a: str, b: str, members: Sequence[tuple[SpeedComparison, bool]]) -
         models: defaultdict[str, list[str]] = defaultdict(list)
         for comparison, is_flipped in members:
             models[_standing(comparison, metric, is_flipped)].append(comparison.model)
-        parts = (f"{standing} on {listed(names)}" for standing, names in models.items())
-        said.append(f"In {METRICS[metric]}, {b} against {a} is {'; '.join(parts)}.")
+        parts = (f"{STANDINGS.get(key, key)} on {listed(names)}" for key, names in models.items())
+        said.append(f"In {METRICS[metric]}, compared with {a}, {b} is {'; '.join(parts)}.")
         by_metric[metric] = dict(models)
         if {"faster", "slower"} <= models.keys():
             reversed_in.append(METRICS[metric])

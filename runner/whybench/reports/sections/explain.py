@@ -104,9 +104,19 @@ def _answer_text(explanation: Explanation) -> str:
             else "No scores to compare"
         )
         moved += f" ({figure(a.score)} → {figure(b.score)})"
-    answer = ": ".join(filter(None, [moved, _ability_text(explanation, "B")])) + "."
+    answer = _with_ability(moved, explanation, "B")
     sides = f"A is {a.label}, and B is {b.label}."
     return as_lines([answer, sides, *(cause.text for cause in causes_of(explanation))])
+
+
+def _with_ability(opening: str, explanation: Explanation, b_name: str) -> str:
+    """End a sentence on the score with what that says of the model."""
+    if not (ability := _ability_text(explanation, b_name)):
+        return f"{opening}."
+    if explanation.behaviour and "suite" in explanation.changed:
+        shared = count(explanation.behaviour.tests, "shared test")
+        return f"{opening}. Going by the {shared}, {ability}."
+    return f"{opening}: {ability}."
 
 
 def _ability_text(explanation: Explanation, b_name: str) -> str:
@@ -278,7 +288,7 @@ def _differences(explanation: Explanation, labels: Sequence[str], brief: bool) -
         if more := len(change.consequences) - len(shown):
             rows.append([f"  and {more} more, in --json", "", ""])
     note = (
-        f"Not recorded, so it may differ: {listed(explanation.unknown, most=8)}."
+        f"Not recorded, and may differ: {listed(explanation.unknown, most=8)}."
         if explanation.unknown
         else ""
     )
@@ -404,7 +414,7 @@ def change_of(comparisons: Sequence[ComparedSides], arms: int) -> ChangeAnswer:
         answer = f"{'Up' if total > 0 else 'Down'} {abs(total):.1f} points"
         answer = answer if total else "The same score"
     against = f"From {figure(found.a.score)} in {a} to {figure(found.b.score)} in {b}"
-    against = ": ".join(filter(None, [against, _ability_text(found, b)])) + "."
+    against = _with_ability(against, found, b)
     if arms > 1:
         against += f" Of the {arms} arms, {len(comparisons)} were compared, and none moved more."
     causes = sorted(causes_of(found), key=lambda item: GRAVEST_FIRST.index(item.tone))
