@@ -235,6 +235,22 @@ def test_nothing_tells_whose_machine_it_was(results, tmp_path, out):
     assert [word for word in ("owner", "myserver", "attic", str(results)) if word in text] == []
 
 
+def test_arms_that_are_named_by_their_launch_commands_or_hosts_are_masked(results, report):
+    def served(key, value):
+        build = records.Build(engine="server", origin="server")
+        own = arm(f"{key}={value}", weights=None, engine=build)
+        return own.but(requested=own.requested.but(**{key: value}))
+
+    arms = [served("launch", f"myserver --{speed}") for speed in ("fast", "slow")]
+    plan = {"arms": [*arms, served("url", "attic:1")], "orders": ("fixed", "reversed")}
+    write(results, **plan)
+    write(results, "friday", lambda t: graded(t.position < 3), day=1, **plan)
+    site = everything_in(built(results).index.parent)
+    for text in (site, report("friday"), report("monday", "friday")):
+        assert re.findall(".{0,40}(?:myserver|attic)", text) == []
+        assert "launch=[command] #2" in text
+
+
 def test_markdown_is_one_file_with_the_rankings_and_speeds(results, tmp_path):
     for model, right in {"good": 40, "a|b<i>": 5}.items():
         own = [arm(model=model, verdicts={"top_k": "ignored"} if right == 5 else {})]

@@ -1,7 +1,7 @@
 """Rounds, arms and findings as a report shows them: marked, redacted, and the alarming first."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -18,7 +18,7 @@ from whybench.reports.wording import (
     shows_a_sign,
     with_short_commands,
 )
-from whybench.store.redact import anonymous
+from whybench.store.redact import anonymous, scrub
 from whybench.store.rounds import SavedRound
 
 MAX_STATEMENTS = 30
@@ -70,12 +70,12 @@ def shown_round(
 ) -> ShownRound:
     record, trials = saved.record, loaded.trials
     counted = on_common_tests(trials) if summary.status == "stopped" else trials
-    summary = with_short_commands(summary)
+    summary = _redact_labels(with_short_commands(summary), record)
     summary = summary.with_each(Finding, lambda finding: redact_finding(finding, record))
     by_name = {arm.name: arm for arm in record.arms}
     arms = [
         ShownArm(
-            name=_name(record, by_name[figures.name], paired),
+            name=_name(record, by_name[figures.name], figures.label, paired),
             record=record,
             arm=by_name[figures.name],
             figures=figures,
@@ -88,8 +88,17 @@ def shown_round(
     return ShownRound(saved, summary, arms)
 
 
-def _name(record: Round, arm: Arm, paired: bool) -> str:
-    own = [record.label_of(arm.name)] if record.arms[1:] else []
+def _redact_labels(summary: RoundSummary, record: Round) -> RoundSummary:
+    """Hide launch commands and hosts in the arms' labels. Labels that then match are numbered."""
+    labels = {arm.name: scrub(anonymous(record.label_of(arm.name), record)) for arm in record.arms}
+    uses = Counter(labels.values())
+    for number, (name, label) in enumerate(labels.items(), 1):
+        labels[name] = f"{label} #{number}" if uses[label] > 1 else label
+    return summary.but(arms=tuple(arm.but(label=labels[arm.name]) for arm in summary.arms))
+
+
+def _name(record: Round, arm: Arm, label: str, paired: bool) -> str:
+    own = [label] if record.arms[1:] else []
     return ": ".join([record.name or record.id, *own] if paired else own) or subject_of(arm)
 
 

@@ -450,7 +450,8 @@ def _largest(comparisons: Sequence[ComparedSides]) -> ComparedSides:
 def _label(side: Side) -> str:
     findings = knob_findings(side.arm, side.trials)
     return mark_ignored(
-        side.label, [knob.subject for knob in findings if knob.verdict == "ignored"]
+        anonymous(side.label, side.record),
+        [knob.subject for knob in findings if knob.verdict == "ignored"],
     )
 
 
