@@ -229,3 +229,13 @@ def test_bad_points_and_failed_trials_make_no_round(lab, serve):
     for setting, cause in causes.items():
         assert cause in grade(lab, "--set", "b=0", "--set", setting, expect=2)["error"]
     assert len(lab.json("list")["rounds"]) == 1
+
+
+def test_a_person_can_stand_in_for_a_judge_that_failed(lab, serve):
+    judge = serve(replies={"": {"status": 400, "message": "down"}})
+    flags = ["--suite", lab.write("suite.json", json.dumps(TESTS)), "--judge", judge.url]
+    lab.run("round", "--url", serve().url, *flags, "--order", "fixed", "--no-report", expect=3)
+    graded = grade(lab, "--set", "essay=9")
+
+    assert (graded["status"], graded["arms"][0]["score"]) == ("complete", pytest.approx(50))
+    assert graded["agreement"] == []  # no grade is not a disagreement

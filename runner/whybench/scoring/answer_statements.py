@@ -137,7 +137,7 @@ def read_answer(
         _refuse_abstention(statement.sentence, text, end, reader)
     if (value := reader.opening(text + "\n" if reply.finished else text)) is not None:
         _refuse_rivals(value, text, 0, reader)
-        return _unless_retracted((value, "opened with"), text, reply.finished, reader)
+        return _unless_retracted((value, "the reply starts with"), text, reply.finished, reader)
     if reply.finished and (value := reader.concluded(text)) is not None:
         closing = [sentence[-_WINDOW:] for sentence in sentences(text)[-3:]]
         last = closing[-1]
