@@ -57,7 +57,7 @@ def refusal(lab, capsys, monkeypatch):
         ("round m.gguf --set kv_cache_type=q9", "q8_0"),
         ("round m.gguf --set engine_args=-c", "use the setting context"),
         ("round m.gguf --results m.gguf/inside", "--results"),
-        ("round --url localhost:1 --engine mlx", "exclude each other"),
+        ("round --url localhost:1 --engine mlx", "cannot be used together"),
         ("round --url localhost:1 --quant Q8_0", "chooses its own weights"),
         ("round --url localhost:1 --set kv_cache_type=q8_0", "set it there"),
         ("round --url localhost:1 --order standalone", "--launch"),

@@ -98,3 +98,13 @@ def test_stray_files_and_a_missing_folder_stop_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("WHYBENCH_HOST_LOCK", str(tmp_path / "gone" / "lock"))
     with shown_in_status(Progress(), "round"):
         assert running_jobs() == []
+
+
+def test_progress_lines_give_arms_their_short_labels(lab):
+    for name in "mn":
+        write_gguf(lab.folder / f"{name}.gguf")
+    flags = [*lab.named_build("b"), "--vary", "model=m.gguf,n.gguf", "--order", "fixed"]
+    said = lab.run("round", "--suite", "four.jsonl", "--no-verify", "--no-report", *flags).stderr
+    assert "prompt tokens of n …" in said
+    assert "pass 2/2 (fixed, n)" in said
+    assert "model=" not in said

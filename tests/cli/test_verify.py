@@ -48,6 +48,6 @@ def test_an_interrupted_check_has_printed_the_verdicts_that_it_reached(lab):
         respond = toy.respond
         toy.respond = lambda body: {"hang": True} if body.get("top_k") else respond(body)
         runner = lab.start("verify", "--url", toy.url, "--knob", "temperature=0.7")
-        eventually(lambda: "Probing the default" in runner.stderr.readline())
+        eventually(lambda: "Checking that the default" in runner.stderr.readline())
         runner.kill()
         assert "temperature=0.7 is applied" in runner.communicate()[0]

@@ -22,7 +22,7 @@ def table(tmp_path):
 
 def test_another_tools_grade_is_replaced_only_when_a_scorer_is_named(table):
     saved, heard = table("id,target,reply,score\na,4,It is 4.,0\nb,5,no idea,0\nc,6,,1"), Heard()
-    with pytest.raises(BadInput, match="none of our scorers"):
+    with pytest.raises(BadInput, match="no whybench scorer"):
         rescored(saved)
     trials = rescored(saved, heard, scorer="number").trials()
     assert [(t.score, t.outcome) for t in trials] == [(1, "scored"), (0, "unparsed"), (1, "scored")]

@@ -70,7 +70,7 @@ def test_a_plan_that_will_not_fit_is_announced_and_one_that_fits_runs_unbroken(t
     assert (summarise(saved.load()).status, calm.warnings) == ("complete", [])
 
     run_until(tmp_path, [60, 300], 500, 8 * HOUR, worried := Listener())
-    assert "will not fit" in worried.warnings[0]
+    assert "will not finish by --until" in worried.warnings[0]
 
 
 def test_a_stopped_round_scores_only_the_tests_that_every_arm_has(tmp_path):

@@ -45,7 +45,7 @@ def test_two_hosts_stream_one_sealed_round_and_another_version_gets_nothing(lab,
     assert (summary["status"], summary["sealed"], summary["altered"]) == ("complete", True, [])
     assert [arm["outcomes"] for arm in summary["arms"]] == [{"scored": 8}] * 2
     assert sorted(hosts_of(saved).values()) == sorted(hosts)
-    assert "gets nothing: it has whybench 0.0.1" in ran.stderr
+    assert "is not used: it has whybench 0.0.1" in ran.stderr
     assert {sample["host"] for sample in saved.samples()} == set(hosts)
     assert Counter(e["host"] for e in saved.events() if e["event"] == "pass-started") == (
         dict.fromkeys(hosts, 2)

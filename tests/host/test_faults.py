@@ -195,7 +195,9 @@ def test_a_round_outlives_its_census(fault, hosts, tmp_path, monkeypatch):
     monkeypatch.setattr(processes, "_from_proc", fault)
     with round_on(hosts[0](), tmp_path / "results") as (trials, _):
         assert all(trial.get("top_cpu_cores") is None for trial in trials)
-        assert all("no census" in trial["missing"]["top_cpu_cores"] for trial in trials)
+        assert all(
+            "processes was not read" in trial["missing"]["top_cpu_cores"] for trial in trials
+        )
 
 
 def test_each_check_that_fails_is_a_concern_and_no_error(fault, monkeypatch):

@@ -38,7 +38,7 @@ def load(name, **options):
 def test_a_branch_is_resolved_to_a_commit_which_then_needs_no_hub(hub, listener):
     suite = load(f"{REPO}/main/test.jsonl", progress=listener)
     assert (suite.name, suite.source) == ("tiny-main-test", f"hf:{REPO}/main/test.jsonl@{COMMIT}")
-    assert listener.heard == [f"'main' of {REPO} can move. To pin it, write {suite.source}"]
+    assert listener.heard == [f"'main' of {REPO} can change. To pin it, write {suite.source}"]
     hub.stop()
     assert load(f"{REPO}/main/test.jsonl@{COMMIT}") == suite
     with pytest.raises(BadInput, match="could not be reached"):

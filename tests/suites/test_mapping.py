@@ -55,7 +55,7 @@ def test_a_benchmark_takes_a_template_defaults_and_a_file_of_examples(load_among
 @pytest.mark.parametrize(
     ("heading", "message"),
     [
-        ("fields: {text: input}", "s.yaml, line 2: unknown key 'text'.*Our key comes first"),
+        ("fields: {text: input}", "s.yaml, line 2: unknown key 'text'.*whybench's key first"),
         ("fields: {input: txt, target: stars}", "no header with the columns 'txt' and 'stars'"),
         ("fields: {input: text.real, target: stars}", "rows.csv, line 3.*leads nowhere"),
         ("fields: {target: w, target_index: x}", "second time"),

@@ -8,7 +8,7 @@ def test_a_long_plan_gives_its_time_and_a_cheaper_design_that_runs(lab):
     flags = ["round", *lab.launch(), "--suite", "many.jsonl", "--no-verify", "--no-report"]
     told = " ".join(lab.run(*flags, "--dry-run").stderr.split())
     assert re.search(r"2,400 trials. That may take \d+ h \d+ min, at a guess", told)
-    assert "Cheaper: --order fixed --sample 200 makes 200 trials" in told
+    assert "Cheaper: --order fixed --sample 200 runs 200 trials" in told
     cheaper = lab.run(*flags, "--dry-run", "--order", "fixed", "--sample", 200)
     assert "200 trials" in cheaper.stdout
     assert "may take" not in cheaper.stderr

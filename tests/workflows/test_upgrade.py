@@ -94,7 +94,7 @@ def test_a_failure_leaves_the_lock_as_it_was_and_logs_nothing(build, lab, script
     install(build("one"))
     before = LOCK.read_bytes()
 
-    with pytest.raises(error, match="The pin has not moved"):
+    with pytest.raises(error, match="The lock file was not changed"):
         upgrade(build("two", **script))
     assert LOCK.read_bytes() == before
     assert not [*lab.folder.glob(".*"), *lab.folder.glob("*.txt")]

@@ -17,20 +17,24 @@ def bisect_command(
     b: After = "latest",
     measure: Annotated[
         Literal["replies", "score", "speed", "memory"] | None,
-        option("--measure", "NAME", "replies, score, speed or memory. Default: by what differs."),
+        option(
+            "--measure",
+            "NAME",
+            "What to compare: replies, score, speed or memory. Default: whichever changed.",
+        ),
     ] = None,
     builds: Annotated[
         str | None,
         option(
             "--builds",
             "LIST",
-            "The versions, tags or paths to try, from A's to B's, with commas. Default: all.",
+            "The builds to try, in order from A's to B's, with commas. Default: all between them.",
         ),
     ] = None,
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
-    """Find the first engine build, between A's and B's, that shows their change.
+    """Find the first engine build that shows the change between rounds A and B.
 
     Example: whybench bisect monday friday --measure speed --until 07:00
     """

@@ -18,12 +18,12 @@ def verify_command(
     model: options.ModelArgument = None,
     knob: Annotated[
         list[str] | None,
-        option("--knob", "NAME=A,B", "A setting, and one or more values to prove. Repeatable."),
+        option("--knob", "NAME=A,B", "A setting to check, with one or more values. Repeatable."),
     ] = None,
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
-    """Prove that settings take effect. Exits with 3 if one is ignored.
+    """Check that the engine really applies each setting. Exits with 3 if one is ignored.
 
     Example: whybench verify ~/models/model.gguf --knob reasoning_effort=low,high
     """

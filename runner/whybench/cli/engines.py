@@ -43,7 +43,7 @@ def install_command(
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
-    """Install a build, and pin what is not pinned yet. No pin moves.
+    """Install an engine build, and add it to the lock file. Existing pins do not change.
 
     Example: whybench engine install llama.cpp@8646
     """
@@ -66,14 +66,16 @@ def install_command(
 def upgrade_command(
     context: Context,
     engine: Named,
-    note: Annotated[str, option("--note", "TEXT", "Why. It goes in the log.")],
+    note: Annotated[
+        str, option("--note", "TEXT", "Why you upgrade. It is saved in the log of upgrades.")
+    ],
     model: options.ModelArgument = None,
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
-    """Compare a build with the pinned one, log what changed, and move the pin.
+    """Compare a build with the one in the lock file, log what changed, and pin the new one.
 
-    A name whose files have changed since it was pinned is pinned to them as they now are.
+    If a pinned build's files have changed, this pins the changed files.
 
     Example: whybench engine upgrade llama.cpp@9222 --note "needed for a new architecture"
     """

@@ -18,7 +18,7 @@ def import_command(
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
-    """Make rounds of other tools' results.
+    """Import other tools' results as rounds.
 
     Reads lm-eval, Inspect, llama-bench, Every Eval Ever, and tables of replies or scores.
 
@@ -35,7 +35,11 @@ def export_command(
     reference: options.RoundArgument = "latest",
     format: Annotated[
         str | None,
-        option("--format", "NAME", "csv, parquet, junit or eee. Default: by --out, else csv."),
+        option(
+            "--format",
+            "NAME",
+            "csv, parquet, junit, or eee (Every Eval Ever). Default: from --out's ending, or csv.",
+        ),
     ] = None,
     out: Annotated[
         str | None, option("--out", "PATH", "A file or a folder. Default: the round's id.")
@@ -63,7 +67,7 @@ def archive_command(
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
-    """Copy sealed rounds to a store and check their hashes, or restore them.
+    """Copy finished rounds to a folder or a bucket and check the copies, or restore them.
 
     Example: whybench archive all s3://lab/rounds
     """

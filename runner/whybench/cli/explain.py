@@ -14,7 +14,10 @@ Before = Annotated[str, Argument(metavar="[A]", help="The earlier ROUND or ROUND
 After = Annotated[str, Argument(metavar="[B]", help="The later one.")]
 FOLLOW_UP_FLAGS = options.Until, options.NoSandbox, *options.INSTALL_FLAGS
 ALERT = flag(
-    "--notify", "URL", "An Apprise URL to tell unless the gate passes. Repeatable.", list[str]
+    "--notify",
+    "URL",
+    "Send a message to this Apprise URL if the gate does not pass. Repeatable.",
+    list[str],
 )
 
 
@@ -24,7 +27,8 @@ def explain_command(
     a: Before = "latest~1",
     b: After = "latest",
     run: Annotated[
-        bool, switch("--run", "Run trials until the cause is named, and known to matter or not.")
+        bool,
+        switch("--run", "Run more trials to find the cause, and whether it changes the score."),
     ] = False,
     json: options.Json = False,
 ) -> None:
@@ -44,12 +48,23 @@ def gate_command(
     a: Before = "latest~1",
     b: After = "latest",
     threshold: Annotated[
-        float, option("--threshold", "POINTS", "The fall that is a regression. Default: 2.0.")
+        float,
+        option(
+            "--threshold",
+            "POINTS",
+            "Fail if the score falls by more than this many points. Default: 2.0.",
+        ),
     ] = 2.0,
     exact: Annotated[
-        bool, switch("--exact", "Fail on any exact fall, even if replies were only re-rolled.")
+        bool,
+        switch(
+            "--exact",
+            "Fail on a repeatable fall beyond --threshold, even if the model is no worse overall.",
+        ),
     ] = False,
-    run: Annotated[bool, switch("--run", "Run trials until the gate is decided.")] = False,
+    run: Annotated[
+        bool, switch("--run", "Run more trials until the gate can pass or fail.")
+    ] = False,
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:

@@ -16,16 +16,23 @@ Ca = Annotated[
     Path | None, option("--tls-ca", "FILE", "The CA's certificate. Default: $WHYBENCH_TLS_CA.")
 ]
 Cert = Annotated[
-    Path | None, option("--tls-cert", "FILE", "This host's own. Default: $WHYBENCH_TLS_CERT.")
+    Path | None,
+    option("--tls-cert", "FILE", "This host's certificate. Default: $WHYBENCH_TLS_CERT."),
 ]
-Key = Annotated[Path | None, option("--tls-key", "FILE", "Its key. Default: $WHYBENCH_TLS_KEY.")]
+Key = Annotated[
+    Path | None, option("--tls-key", "FILE", "This host's private key. Default: $WHYBENCH_TLS_KEY.")
+]
 
 
 @app.command("scheduler")
 def scheduler_command(
     listen: Annotated[
         str,
-        option("--listen", "ADDRESS", "Needs TLS beyond loopback. Default: 127.0.0.1:8786."),
+        option(
+            "--listen",
+            "ADDRESS",
+            "Where to listen. Any address but localhost needs TLS. Default: 127.0.0.1:8786.",
+        ),
     ] = "127.0.0.1",
     tls_ca: Ca = None,
     tls_cert: Cert = None,
@@ -55,7 +62,11 @@ def worker_command(
     address: Annotated[str, argument("ADDRESS", "The scheduler's HOST[:PORT].")],
     listen: Annotated[
         str | None,
-        option("--listen", "ADDRESS", "Where the scheduler calls back. Default: any free port."),
+        option(
+            "--listen",
+            "ADDRESS",
+            "Where this worker listens for the scheduler. Default: any free port.",
+        ),
     ] = None,
     tls_ca: Ca = None,
     tls_cert: Cert = None,
@@ -63,7 +74,7 @@ def worker_command(
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
-    """Lend this host to a fleet, until interrupted.
+    """Run a fleet's trials on this host, until interrupted.
 
     Example: whybench fleet worker 127.0.0.1:8786
     """

@@ -91,9 +91,18 @@ ModelArgument = Annotated[
     ),
 ]
 RoundArgument = Annotated[
-    str, argument("[ROUND]", "A name, an id or its start, a folder, latest or latest~1.")
+    str,
+    argument(
+        "[ROUND]",
+        "A round's name, id, start of an id or folder; latest; or latest~1 for the one before.",
+    ),
 ]
-LockOption = Annotated[Path | None, option("--lock", "FILE", "The pins. Default: ./whybench.lock.")]
+LockOption = Annotated[
+    Path | None,
+    option(
+        "--lock", "FILE", "The file that pins engine builds and weights. Default: ./whybench.lock."
+    ),
+]
 Yes = Annotated[bool, switch("--yes", "Agree to every question, such as a large download.")]
 Requantize = Annotated[
     bool, switch("--requantize", "Allow building a quant from quantised weights.")
@@ -105,7 +114,9 @@ ResultsOption = Annotated[
     Path | None, option("--results", "DIR", "Where rounds are kept. Default: ./results.")
 ]
 Json = Annotated[bool, switch("--json", "Print one JSON object, and nothing else, on stdout.")]
-ScorerOption = Annotated[str | None, option("--scorer", "NAME", "For tests that name none.")]
+ScorerOption = Annotated[
+    str | None, option("--scorer", "NAME", "The scorer for tests that do not name one.")
+]
 NoSandbox = Annotated[
     bool, switch("--no-sandbox", "Run the model's code unconfined if there is no sandbox.")
 ]
@@ -113,15 +124,21 @@ NoReport = Annotated[bool, switch("--no-report", "Do not write report.html.")]
 Until = Annotated[
     str | None, option("--until", "TIME|DURATION", "Stop cleanly by then: 07:00, or 7h30m.")
 ]
-CONFIG = flag("--config", "NAME|FILE", "A preset or your YAML. Flags win. Default: quick.")
+CONFIG = flag(
+    "--config", "NAME|FILE", "A preset, or your own YAML file. Flags override it. Default: quick."
+)
 NAME = flag("--name", "NAME", "Label the new round.")
 SUITE = flag(
     "--suite",
     "NAME|FILE",
-    "The tests; also a folder, a benchmark such as gsm8k, NAME@VERSION or hf:…. Repeatable.",
+    "The tests: a file, a folder, a benchmark such as gsm8k, NAME@VERSION or hf:…. Repeatable.",
     list[str],
 )
-JUDGE = flag("--judge", "MODEL|URL", "Grades the judged tests. --set judge.KEY=VALUE says more.")
+JUDGE = flag(
+    "--judge",
+    "MODEL|URL",
+    "The model that grades tests with a rubric. Set it up with --set judge.KEY=VALUE.",
+)
 ARM_FLAGS = (
     flag(
         "--engine",
@@ -130,18 +147,41 @@ ARM_FLAGS = (
         "or the path of your own llama-server.",
     ),
     flag("--url", "URL", "Attach to a running OpenAI-compatible server."),
-    flag("--launch", "'CMD {port}'", "Start and stop such a server."),
-    flag("--quant", "Q", "Q8_0, Q4_K_M, 4bit, …: picked, or built."),
-    flag("--set", "KEY=VALUE", "A setting. Repeatable.", list[str]),
+    flag("--launch", "'CMD {port}'", "The command that starts an OpenAI-compatible server."),
+    flag("--quant", "Q", "Q8_0, Q4_K_M, 4bit, … It is built if the model lacks it."),
+    flag("--set", "KEY=VALUE", "A setting, such as temperature=0.7. Repeatable.", list[str]),
 )
 RUN_FLAGS = (
     Until,
-    flag("--max-silence", "DURATION", "When an engine counts as hung. Default: by its size."),
-    flag("--max-temperature", "CELSIUS", "Before each pass, wait to cool to this.", float),
-    flag("--max-load", "CORES", "Before each pass, wait for other processes to use less.", float),
-    flag("--max-wait", "DURATION", "The longest such wait. Default: 10m."),
+    flag(
+        "--max-silence",
+        "DURATION",
+        "Restart an engine that is silent for this long. Default: set by the model's size.",
+    ),
+    flag(
+        "--max-temperature",
+        "CELSIUS",
+        "Before each pass, wait until the host has cooled to this.",
+        float,
+    ),
+    flag(
+        "--max-load",
+        "CORES",
+        "Before each pass, wait until other programs use at most this many cores.",
+        float,
+    ),
+    flag(
+        "--max-wait",
+        "DURATION",
+        "The longest wait for --max-temperature or --max-load. Default: 10m.",
+    ),
     flag("--fleet", "ADDRESS", "Run on the workers of this `fleet scheduler`."),
-    flag("--notify", "URL", "An Apprise URL to tell of the end. Repeatable.", list[str]),
+    flag(
+        "--notify",
+        "URL",
+        "Send a message to this Apprise URL when the round ends. Repeatable.",
+        list[str],
+    ),
     NoSandbox,
     NoReport,
 )

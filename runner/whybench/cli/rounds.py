@@ -14,33 +14,46 @@ from whybench.errors import Untrusted
 
 @passes_on(
     options.CONFIG,
-    flag("--from", "ROUND", "Repeat a saved round, changed by any other flags."),
+    flag("--from", "ROUND", "Repeat a saved round. Other flags override what it used."),
     options.NAME,
     *options.ARM_FLAGS,
     flag(
         "--vary",
         "KEY=A,B",
-        "One arm for each value of a setting, model, quant or engine. Repeatable.",
+        "Compare values of a setting, model, quant or engine. Each is an arm. Repeatable.",
         list[str],
     ),
     options.SUITE,
     options.ScorerOption,
     options.JUDGE,
     flag("--tag", "TAG", "Only the tests with this tag. Repeatable.", list[str]),
-    flag("--sample", "N", "Only N tests of each suite, drawn by --seed across its subjects.", int),
+    flag("--sample", "N", "Only N random tests of each suite, spread over its subjects.", int),
     flag("--limit", "N", "Only the first N tests of each suite.", int),
-    flag("--order", "LIST", "Of fixed, reversed, random, standalone, balanced."),
-    flag("--repeats", "N", "Passes of each order, or all: twice the number of tests."),
-    flag("--seed", "N", "Fixes the plan and the samplers. Default: 0.", int),
-    flag("--suspect", "TEST", "Run one test alone and after others, until settled."),
+    flag(
+        "--order",
+        "LIST",
+        "The orders to run the tests in, with commas: fixed, reversed, random, balanced, or "
+        "standalone (a new engine for each test).",
+    ),
+    flag("--repeats", "N", "How often to run each order. 'all' means twice the number of tests."),
+    flag("--seed", "N", "The seed for random orders, --sample and sampling. Default: 0.", int),
+    flag("--suspect", "TEST", "Find out whether earlier tests change this test's result."),
     Annotated[
-        bool, switch("--contamination", "Also ask variants of the tests, and probe for recall.")
+        bool, switch("--contamination", "Also check whether the model has memorised the tests.")
     ],
-    Annotated[bool, switch("--no-verify", "Skip the probes and fingerprints.")],
-    Annotated[bool, switch("--allow-ignored", "Run although a setting has no effect.")],
+    Annotated[
+        bool,
+        switch(
+            "--no-verify",
+            "Do not check that settings take effect, and record no fingerprint of the model.",
+        ),
+    ],
+    Annotated[bool, switch("--allow-ignored", "Run even if the engine ignores a setting.")],
     *options.RUN_FLAGS,
     Annotated[bool, switch("--dry-run", "Print the plan, and run nothing.")],
-    Annotated[bool, switch("--repin", "Pin the weights and benchmarks as they now are.")],
+    Annotated[
+        bool, switch("--repin", "Update the lock file to the current weights and benchmarks.")
+    ],
     *options.INSTALL_FLAGS,
 )
 def round_command(
@@ -49,7 +62,7 @@ def round_command(
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
-    """Run a round.
+    """Run a round: test one or more models on a suite, and save the results.
 
     Example: whybench round ~/models/model.gguf --vary temperature=0,0.7 --repeats 3
     """
@@ -86,7 +99,11 @@ def resume_command(
 
 @passes_on(
     options.SUITE,
-    flag("--scorer", "NAME", "For tests that name none, or for all of an imported round."),
+    flag(
+        "--scorer",
+        "NAME",
+        "The scorer for tests that name none, or for every test of an imported round.",
+    ),
     options.JUDGE,
     flag("--set", "KEY=VALUE", "protocol.extraction, or judge.KEY.", list[str]),
     options.NAME,

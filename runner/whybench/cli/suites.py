@@ -26,7 +26,7 @@ def check_command(
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
-    """Show what is understood of a suite, and what would spoil its score.
+    """Show how whybench reads a suite, and any problems in its tests.
 
     Example: whybench suite check sums.csv --scorer number
     """
@@ -60,7 +60,7 @@ def freeze_command(
     results: options.ResultsOption = None,
     json: options.Json = False,
 ) -> None:
-    """Keep a suite for good as NAME@VERSION, in ./frozen-suites.
+    """Save a fixed copy of a suite as NAME@VERSION, in ./frozen-suites.
 
     Example: whybench suite freeze ops.yaml
     """

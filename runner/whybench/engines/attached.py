@@ -131,7 +131,9 @@ class Attached:
         with suppress(BadInput):  # a server that is gone has not changed
             self._model_at(server.http, None)
         if changes := _changes(self.build, found):
-            raise Untrusted(f"The server is not what it was at first: {changes}.", LEAVE_IT_ALONE)
+            raise Untrusted(
+                f"The server has changed since the round began: {changes}.", LEAVE_IT_ALONE
+            )
 
 
 def _describe(server: Server, reply: Reply | None) -> Build:
@@ -208,7 +210,8 @@ def _served_models(http: httpx.Client) -> list[str]:
         response = http.get("/v1/models", timeout=CONNECT_S)
         if response.status_code in (401, 403):
             raise BadInput(
-                f"The server at {http.base_url} refused us with {response.status_code}.",
+                f"The server at {http.base_url} refused the request with status "
+                f"{response.status_code}.",
                 f"Put its key in the environment variable {VARIABLE}.",
             )
         return [str(model["id"]) for model in response.raise_for_status().json()["data"] or []]

@@ -37,7 +37,7 @@ def _gpu(arm: Arm, host: Host) -> str | None:
         remedy = f"For a build that is compiled for it, use {NATIVE}"
     return (
         f"{arm.engine.label} runs on the CPU and leaves the {host.gpus[0]} unused. "
-        f"{remedy}. If the CPU is meant, set gpu_layers=0."
+        f"{remedy}. To use the CPU, set gpu_layers=0."
     )
 
 

@@ -28,7 +28,7 @@ ERROR_LINE = re.compile(r"^[\d.]+ E |^error\b|error loading model|GGML_ASSERT|wh
 MAX_EARLIER_ERRORS = 4
 NO_MEMORY = re.compile(
     r"(failed|unable) to allocate|out of memory|(insufficient|cannot allocate) memory|bad_alloc"
-    r"|MemoryError|metal::malloc|not left to load: .*(memory|swap)",
+    r"|MemoryError|metal::malloc|stopped while loading: .*(memory|swap)",
     re.IGNORECASE,
 )
 NO_KEY = ApiKey("")
@@ -109,7 +109,7 @@ def launch(
                 what = f"did not answer on its port in {format_duration(limit_s)}"
                 raise StartFailed(what, log, output())
             if reason := load.reason_to_halt():
-                raise StartFailed(f"was not left to load: {reason}", log, output())
+                raise StartFailed(f"was stopped while loading: {reason}", log, output())
             time.sleep(POLL_S)
         if not holds_port(child.pid, port):
             raise Untrusted(

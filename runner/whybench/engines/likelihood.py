@@ -34,7 +34,9 @@ class LikelihoodFailed(WhybenchError):
     def __init__(self, failure: Failure) -> None:
         super().__init__(
             f"The server gave no likelihoods: {failure.message}.",
-            "Raise the setting context." if failure.kind == "overflow" else "See the engine's log.",
+            "Use a larger context: --set context=N."
+            if failure.kind == "overflow"
+            else "See the engine's log.",
         )
         self.failure = failure
 

@@ -34,7 +34,7 @@ class LlamaCppPython(PythonEngine):
     def objections(cls, settings: Settings) -> Mapping[str, str]:
         objections = {**LlamaCpp.objections(settings), "engine_args": "it has no command line"}
         if settings.speculative != "none":
-            objections["speculative"] = "whybench drafts only on llama.cpp and MLX"
+            objections["speculative"] = "speculative decoding works only on llama.cpp and MLX"
         return objections
 
     @classmethod

@@ -26,7 +26,7 @@ def approve_inherited(request: Request, progress: Progress) -> None:
     if judge and "judge" not in request.named:
         deeds |= set(_deeds_of_build(judge.engine))
     if new := "".join(f"\n  {deed}" for deed in sorted(deeds) if not _memo(deed).exists()):
-        warning = f"The saved round would do what has not been done on this machine before:{new}"
+        warning = f"Repeating the saved round needs your approval, because it would:{new}"
         if not progress.confirm(f"{warning}\nGo on?"):
             raise BadInput(warning, "If you trust it, run again with --yes.")
 

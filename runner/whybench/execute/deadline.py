@@ -46,7 +46,7 @@ def cut_off_at(deadline: float | None) -> Iterator[None]:
     except _Alarm:
         raise TimeUp(
             "The time of --until ran out before a trial could be run.",
-            "Run again with more time. Finished downloads and probes are kept.",
+            "Run again with more time. Finished downloads and checks are kept.",
         ) from None
     finally:
         is_over.set()

@@ -135,7 +135,7 @@ def _wait_until_idle(server: Server) -> None:
     while server.is_busy():
         if time.monotonic() > deadline or server.reason_to_halt():
             raise WhybenchError(
-                "The server stays busy with a request that is not ours, or that we cancelled.",
+                "The server is still busy with another client's request, or with a cancelled one.",
                 "Stop its other clients, or restart it.",
             )
         time.sleep(10 * POLL_S)

@@ -137,6 +137,7 @@ def check_same_runner(record: Round, host: Host) -> None:
         f"{key} was {then[key]}, and is {now[key]}" for key in now if now[key] != then[key]
     ]:
         raise Untrusted(
-            f"The rest of the round would not run as its start did: {'; '.join(changes)}.",
-            f"Restore that, or run it afresh: whybench round --from {record.id}",
+            "The round cannot be resumed, because something has changed since it began: "
+            f"{'; '.join(changes)}.",
+            f"Undo the change, or start a new round: whybench round --from {record.id}",
         )

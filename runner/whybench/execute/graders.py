@@ -73,14 +73,17 @@ class GraderSetup:
         try:
             with (
                 alone_on_host(self._progress),
-                self._progress.step("Trying the judge"),
+                self._progress.step("Checking that the judge works"),
                 scratch_log() as log,
             ):
                 (runnable,) = run_preflight([subject], [cases], self._host, log, Progress())
         except (BadInput, Untrusted):
             raise
         except WhybenchError as error:
-            self._progress.warn(f"The judge does not work, and `resume` can grade later. {error}")
+            self._progress.warn(
+                "The judge does not work. The round goes on, and `whybench resume` can grade "
+                f"later. {error}"
+            )
             runnable = _untried_judge(subject, error)
         self._provisioner.pins.lock.save(self._progress)
         return Graders(runnable, self._sandbox)

@@ -51,7 +51,9 @@ class IdleThresholds:
         objections = []
         for what, reading, most, form in bounds:
             if most and reading is None:
-                progress.warn(f"This host's {what} is not measured, so it cannot be waited for.")
+                progress.warn(
+                    f"This host's {what} is not measured, so whybench cannot wait for it to fall."
+                )
             elif most and reading is not None and reading > most:
                 objections.append(f"its {what} is {form.format(reading)}")
         return objections
@@ -70,7 +72,10 @@ def wait_until_idle(
     waited_s = time.monotonic() - began
     writer.event("waited", seconds=round(waited_s, 1), calm=not objections)
     if objections:
-        progress.warn(f"Going on after {format_duration(waited_s)}, though {objections[0]}.")
+        progress.warn(
+            f"Going on after a wait for the host of {format_duration(waited_s)}, though "
+            f"{objections[0]}."
+        )
 
 
 @dataclass(frozen=True)
@@ -217,7 +222,8 @@ class _Runner:
         if self._fits and needed_s > left_s and self._trials_run >= TRIALS_TO_JUDGE_PACE:
             self._fits = False
             self.progress.warn(
-                f"The plan will not fit: it needs about {format_duration(needed_s)} more, and "
+                "The round will not finish by --until: it needs about "
+                f"{format_duration(needed_s)} more, and "
                 f"{format_duration(max(0, left_s))} are left. All arms will cover the same tests."
             )
         return trial

@@ -15,6 +15,7 @@ from whybench.execute.engine_start import (
 )
 from whybench.execute.first_start import QUESTION, ProvisionedArm, start_first_time
 from whybench.progress import Progress
+from whybench.records.arm_labels import arm_labels
 from whybench.records.round import Arm, ArmSpec, Host
 from whybench.records.settings import Settings
 from whybench.records.suite import Suite, Test
@@ -53,16 +54,18 @@ def run_preflight(
 ) -> list[RunnableArm]:
     """Start and size each arm. One that will not load gets its `failure`, unless none will."""
     families = _families(subjects)
+    labels = arm_labels(tuple(subject.spec.name for subject in subjects))
     tests = [test for suite in suites for test in suite.tests]
 
     def for_each(label: str, work: Callable[[_Family], None]) -> None:
         for family in (family for family in families if not family.error):
-            of = f" of {family.subject.spec.name}" if families[1:] else ""
+            of = f" of {labels[family.subject.spec.name]}" if families[1:] else ""
             try:
                 with progress.step(f"{label}{of}"):
                     work(family)
             except WhybenchError as error:
-                _give_up(family, error, families, progress)
+                _give_up(family, error, families)
+                progress.warn(f"The round goes on without {labels[family.arm.name]}. {error}")
 
     def look(family: _Family) -> None:
         seen = start_first_time(family.subject, family.specs, suites, log, progress)
@@ -79,14 +82,16 @@ def run_preflight(
                 progress.warn(warning)
         _check_room(family, tests, progress)
 
-    for_each("Measuring the prompts", look)
+    for_each("Counting the prompt tokens", look)
     # A larger budget for some arms would be a second difference between them.
     reasons = others_reason or any(family.reasons for family in families)
     budgets = [subject.spec.settings.reasoning_budget or 0 for subject in subjects]
     allowance = max(REASONING_TOKENS, *budgets) if reasons else 0
-    for_each("Settling the context and the GPU offload", settle)
+    for_each("Choosing the context size and GPU layers", settle)
     if allowance and not all(family.arm.sent.max_tokens for family in families):
-        progress.note(f"The model reasons, so each reply gets {allowance:,} more tokens for that.")
+        progress.note(
+            f"The model reasons, so each reply gets {allowance:,} extra tokens to think in."
+        )
     arms = {arm.name: arm for family in families for arm in family.arms}
     return [RunnableArm(arms[s.spec.name], s.engine, s.load, s.max_silence_s) for s in subjects]
 
@@ -99,15 +104,12 @@ def _families(subjects: Sequence[ProvisionedArm]) -> list[_Family]:
     return list(families.values())
 
 
-def _give_up(
-    family: _Family, error: WhybenchError, families: Sequence[_Family], progress: Progress
-) -> None:
+def _give_up(family: _Family, error: WhybenchError, families: Sequence[_Family]) -> None:
     family.error = error
     mistyped = isinstance(error, BadInput) and not family.subject.weights
     if isinstance(error, Untrusted) or mistyped or all(other.error for other in families):
         raise error
     family.arm = family.arm.but(failure=error.cause)
-    progress.warn(f"The round goes on without {family.arm.name}. {error}")
 
 
 def _settle_launch(family: _Family, context: int, log: Path, progress: Progress) -> Arm:
@@ -130,7 +132,7 @@ def _check_offload(arm: Arm, host: Host, progress: Progress) -> None:
         doing = "runs" if offloaded == 0 else "does not say where it runs, and may run"
         raise Untrusted(
             f"This host has a GPU, but {arm.engine.label} {doing} the model on the CPU.",
-            "Free the GPU's memory or use a build for it. If the CPU is meant: --set gpu_layers=0.",
+            "Free the GPU's memory or use a build for it. To use the CPU, add --set gpu_layers=0.",
         )
     if offloaded != layers and arm.requested.settings.gpu_layers is None:
         progress.warn(f"Only {offloaded} of {layers} layers fit on the GPU, which will be slow.")
@@ -154,7 +156,7 @@ def _check_room(family: _Family, tests: Sequence[Test], progress: Progress) -> N
     elif family.longest_prompt + min(arm.budget(test) for test in tests) > context:
         can_raise = "context" in arm.spelling
         progress.warn(
-            f"The context of {context:,} tokens may run out before a reply's budget does."
+            f"The context of {context:,} tokens may fill up before a reply reaches max_tokens."
             + " Raise it with --set context=N." * can_raise
         )
 
@@ -169,7 +171,7 @@ def with_long_prompts(
     haystacks = [test.haystack for suite in suites for test in suite.tests if _is_unfilled(test)]
     if not haystacks:
         return list(suites)
-    with progress.step("Sizing the long prompts"):
+    with progress.step("Building the long prompts"):
         runnables = [
             runnable
             for runnable in run_preflight(subjects, suites, host, log, Progress())

@@ -244,7 +244,7 @@ def check_architecture(
     one that works. Where the hub does not tell the architecture, nothing is refused.
     """
     with tempfile.TemporaryDirectory() as folder:
-        with progress.step(f"Checking that {engine.build.label} knows {choice.source.name}"):
+        with progress.step(f"Checking that {engine.build.label} can load {choice.source.name}"):
             hollow = _hollow_model(choice, Path(folder), progress)
             load = Load(str(hollow), converted=choice.converts)
             if hollow is None or not (refusal := _refusal(engine, load, Path(folder))):
@@ -263,7 +263,7 @@ def check_architecture(
     name = f"{default.build.engine}@{default.build.version}"
     raise BadInput(
         cause,
-        f"{default.build.label} knows it. Use --engine {name}, or move the pin to it: "
+        f"{default.build.label} knows it. Use --engine {name}, or make it your default: "
         f"whybench engine upgrade {name} --note WHY",
     )
 

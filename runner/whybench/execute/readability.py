@@ -157,7 +157,7 @@ def _with_prompted_tools(spec: ArmSpec, problem: str, progress: Progress) -> Arm
         return spec
     if "tools" in spec.protocol.model_fields_set:
         raise Untrusted(
-            f"{problem}, so protocol.tools=native would score right calls 0.",
+            f"{problem}, so protocol.tools=native would give correct calls a score of 0.",
             "Use protocol.tools=prompted, or another template or engine.",
         )
     progress.warn(f"{problem}, so the round runs with protocol.tools=prompted.")

@@ -51,7 +51,7 @@ def check_signature(arm: Arm, reply: Reply) -> None:
             raise Untrusted(
                 f"Another {what} is answering: it was '{arm.signature[what]}', and is now "
                 f"'{name}'.",
-                "Have the server serve what it did at first, and nothing else.",
+                "Load the original model in the server again, and no other.",
             )
 
 

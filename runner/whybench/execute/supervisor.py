@@ -163,7 +163,7 @@ class Supervisor:
 
     def _reason_to_halt(self) -> str | None:
         if danger := self._monitor.danger():
-            self._danger = f"the engine was stopped to save the host: {danger}"
+            self._danger = f"the engine was stopped before the host ran out of memory: {danger}"
         return self._danger or ("time is up" if self._is_late() else None)
 
     def _event(self, event: str, planned: Pass, **details: str | int | None) -> None:

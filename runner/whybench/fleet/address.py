@@ -80,7 +80,7 @@ def read_tls(
     if not any(given.values()):
         return None
     if missing := [variable for variable, path in given.items() if not path]:
-        raise BadInput(f"TLS is given only in part, without {' or '.join(missing)}.", GIVE_TLS)
+        raise BadInput(f"The TLS setup is incomplete: it has no {' or '.join(missing)}.", GIVE_TLS)
     tls = Tls(*(Path(str(path)).expanduser() for path in given.values()))
     try:
         context = ssl.create_default_context(cafile=tls.ca)

@@ -215,8 +215,8 @@ class Dispatcher:
             aside, self._done[arm.name] = self._done[arm.name], 0
             writer.event("arm-moved", arm=arm.name, host=member.name, trials_set_aside=aside)
             self._progress.warn(
-                f"The arm {arm.name} starts again on {member.name}, and leaves "
-                f"{count(aside, 'trial')} behind."
+                f"The arm {self._saved.record.label_of(arm.name)} starts again on {member.name}. "
+                f"The score leaves out its {count(aside, 'earlier trial')}."
             )
 
     def _settle(

@@ -63,7 +63,7 @@ class Pool:
             if (version := workers[worker]) != __version__:
                 has = f"has whybench {version}" if version else "was not started by whybench"
                 self._progress.warn(
-                    f"The worker at {worker} gets nothing: it {has}, and this is {__version__}."
+                    f"The worker at {worker} is not used: it {has}, and this is {__version__}."
                 )
                 continue
             listener = Listener(worker, self._progress)

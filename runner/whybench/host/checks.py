@@ -73,7 +73,7 @@ def check_gpu(host: Host) -> list[Concern]:
         kind="gpu",
         what=f"Engines will run {left}, because {host.gpu_fault}.",
         remedy="Check it with nvidia-smi. After an upgrade of the driver, reboot. "
-        "If the CPU is meant, set CUDA_VISIBLE_DEVICES=-1.",
+        "To use the CPU, set CUDA_VISIBLE_DEVICES=-1.",
     )
     return [concern]
 

@@ -57,7 +57,7 @@ def stay_awake(progress: Progress) -> Iterator[None]:
         if commands and not any(_hold(command, stack) for command in commands):
             progress.warn(
                 f"{commands[0][0]} could not keep this host awake. Turn sleep off for the night: "
-                "a trial that it sleeps through loses its timing."
+                "a trial has no timing if the host sleeps during it."
             )
         yield
 

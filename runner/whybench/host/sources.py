@@ -118,7 +118,7 @@ def missing_readings(found: Coverage, *, has_gpu: bool) -> str | None:
         lacks["temperature"] = gpu if has_gpu else cpu
     elif gpu and has_gpu:
         lacks["the GPU's temperature"] = gpu
-    effect = " Heat may slow this round unseen." if lacks else ""
+    effect = " If heat slows this round, whybench cannot tell." if lacks else ""
     cpu, gpu, ram = (found.unavailable.get(f"{part}_energy_j") for part in ("cpu", "gpu", "ram"))
     if gpu and (has_gpu or cpu):
         lacks["energy"] = gpu if has_gpu else cpu

@@ -126,7 +126,9 @@ class Summariser:
         missing: dict[str, str] = {}
         gpus: dict[str, Any] = {}
         if (top_cpu_cores := trial.others.top_cpu_cores()) is None:
-            missing["top_cpu_cores"] = missing["top_memory_bytes"] = "no census fell in this trial"
+            missing["top_cpu_cores"] = missing["top_memory_bytes"] = (
+                "the list of processes was not read during this trial"
+            )
         return Telemetry.model_validate(
             {
                 "before": _values(trial.start.levels | trial.rates, missing, {}),

@@ -36,7 +36,7 @@ def confirm_space(choices: Sequence[WeightsChoice], progress: Progress) -> None:
     for need in needs:
         size = "size unknown" if need.kept_bytes is None else format_bytes(need.kept_bytes)
         if need.scratch_bytes:
-            size += f", and {format_bytes(need.scratch_bytes)} meanwhile"
+            size += f", plus {format_bytes(need.scratch_bytes)} of temporary files"
         progress.note(f"{need.what}: {size}.")
     _check_disks(needs)
     peak = _peak_bytes(needs)
@@ -48,7 +48,10 @@ def confirm_space(choices: Sequence[WeightsChoice], progress: Progress) -> None:
     else:
         return
     if not progress.confirm(f"This needs {amount}. Go on?"):
-        raise BadInput(f"This needs {amount}, which was not agreed to.", "Add --yes to agree.")
+        raise BadInput(
+            f"This needs {amount}, and whybench asks before it uses that much.",
+            "Add --yes to agree.",
+        )
 
 
 def _needs(choices: Sequence[WeightsChoice], progress: Progress) -> list[Need]:

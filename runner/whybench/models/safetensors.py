@@ -83,7 +83,7 @@ def _is_mtp(name: str, config: ModelConfig) -> bool:
 def mlx_note(label: str, contents: Contents) -> str | None:
     """Return what the tensors are, unless they are what the label says throughout."""
     if label.startswith("mixed"):
-        return f"Layers differ in width: {contents.describe_mix()}."
+        return f"The layers have different numbers of bits: {contents.describe_mix()}."
     # Norms are never quantised, but they are far less than this share of any model.
     if contents.shares.get(label, 0) < 0.98:
         return f"The label is {label}, but {contents.describe_mix()}."

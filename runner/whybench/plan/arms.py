@@ -38,7 +38,9 @@ def name_arms(arms: Sequence[ArmValues]) -> tuple[ArmSpec, ...]:
     names = [spec.name for spec in specs]
     for name in names:
         if names.count(name) > 1:
-            raise BadInput(f"Two arms are called '{name}'.", "Name them apart, under arms.")
+            raise BadInput(
+                f"Two arms are called '{name}'.", "Give each a name of its own, under 'arms:'."
+            )
     return specs
 
 
@@ -75,7 +77,7 @@ def _name(arm: ArmValues, arms: Sequence[ArmValues]) -> str:
 def _spec(name: str, arm: ArmValues) -> ArmSpec:
     ways = [way for way in WAYS_TO_RUN if way in arm]
     if len(ways) > 1:
-        raise BadInput(f"--{ways[0]} and --{ways[1]} exclude each other.", "Give one of them.")
+        raise BadInput(f"--{ways[0]} and --{ways[1]} cannot be used together.", "Give one of them.")
     if "quant" in arm and ("url" in arm or "launch" in arm):
         raise BadInput(
             f"--quant has no effect with --{ways[0]}: the server chooses its own weights.",

@@ -46,10 +46,10 @@ class Plan(Record):
         trials = count(sum(len(planned.tests) for planned in self.passes), "trial")
         arms = f" over {count(len(self.arms), 'arm')}" if self.arms[1:] else ""
         if not self.passes:
-            return f"Passes{arms} are added until they tell."
+            return f"Passes{arms} are added until the result is clear."
         suspect = self.design.suspect
         what = f"that end with {suspect}" if suspect else f"of {count(tests, 'test')}"
-        more = f" More follow until it is settled, up to {self.design.repeats} repeats."
+        more = f" More follow until the result is clear, up to {self.design.repeats} repeats."
         is_open = self.design.question == "suspect" and self.design.repeats > 1
         return f"{count(len(self.passes), 'pass')} {what}{arms}: {trials}.{more * is_open}"
 

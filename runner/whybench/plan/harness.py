@@ -22,7 +22,8 @@ def check_harness(arms: Sequence[ArmSpec], suites: Sequence[Suite]) -> None:
             raise BadInput(
                 f"protocol.harness=lm-eval cannot ask '{odd.id}' of {suite.name}.",
                 f"It asks {listed(list(TASKS), most=len(TASKS))} as they are published: with no "
-                "'fields', 'template' or --contamination. Run other suites apart.",
+                "'fields', 'template' or --contamination. Run other suites in a round of their "
+                "own.",
             )
 
 

@@ -143,7 +143,7 @@ def under_our_scorers(
         )
     if not (suites or scorer) and all(is_foreign(test) for _, test in record.tests()):
         raise BadInput(
-            f"{record.id} was imported, and its tests have none of our scorers.",
+            f"{record.id} was imported, and its tests have no whybench scorer.",
             "Name one with --scorer NAME, or give the tests with --suite FILE.",
         )
     before = record.tests_by_key()
@@ -161,7 +161,7 @@ def under_our_scorers(
     if kept := [test.id for _, test in record.tests() if is_foreign(test)]:
         progress.warn(
             f"The other tool's grade stays for {count(len(kept), 'test')} with no reply or no "
-            f"test of ours: {listed(kept)}."
+            f"matching test: {listed(kept)}."
         )
     return with_one_grading(record)
 

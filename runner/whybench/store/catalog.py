@@ -167,6 +167,6 @@ def _find_by_name(results: Path, name: str, progress: Progress) -> SavedRound | 
         ]
         if len(matches) > 1:
             shown = ", ".join(entry.id for entry in matches[:5])
-            cause = f"'{name}' begins {len(matches)} rounds: {shown}."
+            cause = f"'{name}' matches {len(matches)} rounds: {shown}."
             raise BadInput(cause, "Give more of the id.")
     return matches[0].open() if matches else None

@@ -49,7 +49,7 @@ class LockFile(Record):
 def read_lock(path: Path) -> LockFile:
     if not path.exists():
         return LockFile()
-    remedy = "Restore it from a copy, or delete it to pin afresh."
+    remedy = "Restore it from a copy, or delete it, and the next round makes a new one."
     return parse_versioned(LockFile, read_text(path), str(path), LOCK_FORMAT, remedy)
 
 
@@ -90,7 +90,7 @@ class Lock:
             self.engines.setdefault(name, build),
             build,
             f"{name} is not the build that {self.path} pins",
-            f"If the change is meant: whybench engine upgrade {shlex.quote(name)} --note WHY. "
+            f"To accept the change: whybench engine upgrade {shlex.quote(name)} --note WHY. "
             "If not, restore the files, or delete the build from the cache to have it installed "
             "again.",
         )
@@ -105,7 +105,7 @@ class Lock:
             pin.weights.get(variant, weights.sha256),
             weights,
             f"{name} does not have the weights that {self.path} pins",
-            "If the change is meant, run a round with --repin. If not, restore the model's files.",
+            "To accept the change, run a round with --repin. If not, restore the model's files.",
         )
         self.models[name] = pin.but(weights=pin.weights | {variant: weights.sha256})
 
@@ -209,7 +209,10 @@ def log_beside(lock: Path) -> Path:
     """Return the path of the log of upgrades, checked now and not after the round."""
     path = lock.with_name(f"{lock.stem}.upgrades.txt")
     if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
-        raise BadInput(f"The log of upgrades, {path}, cannot be written.", "Mend it, or move it.")
+        raise BadInput(
+            f"The log of upgrades, {path}, cannot be written.",
+            "Check its permissions, or move it away.",
+        )
     return path
 
 

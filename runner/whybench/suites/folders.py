@@ -23,7 +23,9 @@ def load_folder(folder: Path, load: FileLoader) -> Suite:
     for path in _suite_files(folder):
         files.append(path)
         if len(files) > MAX_FILES:
-            raise BadInput(f"{folder} has over {MAX_FILES:,} suite files.", "Name a folder in it.")
+            raise BadInput(
+                f"{folder} has over {MAX_FILES:,} suite files.", "Give one of its subfolders."
+            )
     parts: dict[Path, Suite] = {}
     errors: dict[Path, BadInput] = {}
     named: set[Path] = set()

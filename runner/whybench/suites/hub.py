@@ -53,7 +53,7 @@ def fetch(reference: str, progress: Progress) -> HubFile:
         return asked
     pinned = _download(asked, progress)
     if not pinned.revision.startswith(asked.revision):
-        progress.warn(f"'{asked.revision}' of {asked.repo} can move. To pin it, write {pinned}")
+        progress.warn(f"'{asked.revision}' of {asked.repo} can change. To pin it, write {pinned}")
     return pinned
 
 

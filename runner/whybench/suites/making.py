@@ -41,7 +41,9 @@ class TestMaker:
             _require(own, "target")
         test = Test(**{"input": "", **fields, **self._scoring(own, scorer)})
         if test.turns and not test.scorers:
-            raise BadField("turns", "none of its turns is scored", "Give one a target or a scorer.")
+            raise BadField(
+                "turns", "none of its turns is scored", "Give a turn a target or a scorer."
+            )
         return test
 
     def _turn(self, own: Given, first: Given) -> Turn:

@@ -181,7 +181,9 @@ def _read_fields(written: object) -> dict[str, list[str]]:
     for name, value in read_mapping(written, "fields").items():
         key = standard_key(name)
         if key not in _MAPPED_KEYS:
-            remedy = f"Our key comes first, then the column. {suggest(key, _MAPPED_KEYS)}"
+            remedy = (
+                f"Write whybench's key first, then your column's name. {suggest(key, _MAPPED_KEYS)}"
+            )
             raise BadField("fields", f"unknown key '{name}' in 'fields'", remedy)
         key = "choices" if key == "options" and isinstance(value, list) else key
         if key.removesuffix("_index") in (known.removesuffix("_index") for known in fields):

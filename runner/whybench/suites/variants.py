@@ -61,7 +61,7 @@ class _Template:
     def _check(self) -> None:
         test, variant = self.test, self.variant
         if test.haystack or test.task or test.measure:
-            raise Invalid("only a test with an input and a score can vary", "Remove them.")
+            raise Invalid("only a scored test with an input can have variants", "Remove them.")
         if variant.target and test.checks and all(c.target != test.target for c in test.checks):
             raise Invalid("no check uses the target", "Give it as the test's own 'target'.")
         if variant.target and any(turn.target or turn.checks for turn in test.turns):

@@ -10,7 +10,7 @@ from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records.round import LoadedRound, MeasureName, Pass
 from whybench.scoring.grader import regrade
-from whybench.store.catalog import all_rounds, find_round, load_readable
+from whybench.store.catalog import all_rounds, find_round, how_to_pick, load_readable
 from whybench.store.rounds import SavedRound
 
 
@@ -24,7 +24,7 @@ def _side(reference: str, results: Path) -> Side:
     if arms[1:]:
         raise BadInput(
             f"Round {saved.record.id} has several arms, and a bisection starts from one.",
-            f"Pick one, as in {reference}:ARM. It has: {'; '.join(arm.name for arm in arms)}.",
+            how_to_pick(saved.record, [arm.name for arm in arms]),
         )
     # Never by its name, which a later round may take.
     lasting = folder.name if folder.parent == results.resolve() else str(folder)

@@ -96,7 +96,7 @@ def upgrade_engine(engine: str, note: str, request: Request, progress: Progress)
             summary = _whole_round(_on_both(move, SETTINGS, request, draft), progress)
             probed = verify(_on_both(move, KNOBS, request, draft), (), progress)
     except WhybenchError as error:
-        error.remedy += " The pin has not moved."
+        error.remedy += " The lock file was not changed."
         raise
     saved = SavedRound.open(Path(summary.round))
     upgrade = Upgrade(
@@ -205,7 +205,7 @@ def _whole_round(request: Request, progress: Progress) -> RoundSummary:
             f" On the {a.name} build, {a.first_failure}" for a in summary.arms if a.first_failure
         )
         raise Untrusted(
-            f"The round on the builds is {summary.status}.{next(failures, '')}",
+            f"The round that compares the builds is {summary.status}.{next(failures, '')}",
             f"Its logs are in {summary.round}.",
         )
     return summary

@@ -123,7 +123,7 @@ def _plan_follow_ups(
             size = size_of(run.experiment(run_command(comparison)))
             jobs.append((f"Following up {pair}: {size}.", _job(run)))
         else:
-            jobs.append((f"No run would tell more about {pair}.", None))
+            jobs.append((f"More trials would not tell anything new about {pair}.", None))
     return jobs
 
 

@@ -76,7 +76,7 @@ def _shared(
     record = saved.record
     if altered := saved.altered():
         raise Untrusted(
-            f"{record.id} was altered after it was sealed: {listed(altered)}.",
+            f"{record.id} was altered after it finished: {listed(altered)}.",
             "Restore it from a copy, since an export would not show that.",
         )
     if format == "eee" and is_published(record):
@@ -108,7 +108,10 @@ def _format(named: str | None, out: Path, *, into_folder: bool) -> str:
 
 def _check_target(out: Path, *, is_folder: bool) -> None:
     if out.suffix in (".json", ".jsonl") and (out.parent / ROUND_FILE).exists():
-        raise BadInput(f"{out} would break its round's seal.", "Choose another name with --out.")
+        raise BadInput(
+            f"{out} is inside a finished round, which would then count as altered.",
+            "Choose another name with --out.",
+        )
     if out.exists() and not (is_folder or out.is_file()):
         raise BadInput(f"{out} is not an ordinary file.", "Choose another name with --out.")
     check_writable(out if is_folder else out.parent, "--out")

@@ -74,7 +74,7 @@ def _cheaper(plan: Plan, config: Config, speeds: dict[str, SeenSpeeds]) -> str |
         return None
     taken = format_duration(_seconds(smaller, speeds))
     trials = count(sum(len(planned.tests) for planned in smaller.passes), "trial")
-    return f"Cheaper: {' '.join(flags + sample)} makes {trials} in {taken}{cost}."
+    return f"Cheaper: {' '.join(flags + sample)} runs {trials} in about {taken}{cost}."
 
 
 def _seconds(plan: Plan, speeds: dict[str, SeenSpeeds]) -> float:

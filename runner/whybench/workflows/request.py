@@ -42,7 +42,7 @@ def read_request(given: Layer, preset: str | None, progress: Progress) -> Reques
     saved, arm = find_round(config.options.results, config.options.from_round, progress)
     if saved.record.is_imported:
         raise BadInput(
-            f"{saved.record.id} was imported, and does not say enough to be run again.",
+            f"{saved.record.id} was imported, and lacks the details needed to run it again.",
             "Name the model and the suite for a round of your own.",
         )
     return request_to_repeat(saved.record, arm, layers)

@@ -48,7 +48,9 @@ def plan_round(request: Request, progress: Progress) -> Plan:
     plan = make_plan(request.config, read_suites(request, progress))
     if any(arm.url for arm in plan.arms):
         skipped = ", and the standalone order is left out" * ("standalone" in plan.design.orders)
-        progress.warn(f"A server at --url cannot be restarted, so passes share its state{skipped}.")
+        progress.warn(
+            f"A server at --url cannot be restarted, so one pass may affect the next{skipped}."
+        )
     for warning in harness_warnings(plan.arms, plan.suites):
         progress.warn(warning)
     tell_likely_time(plan, request.config, progress)

@@ -154,6 +154,6 @@ def _check_unchanged(suite: Suite, name: str, snapshot: Path) -> None:
         cause = f"{name} says that it is {frozen_suites.label(suite)}, but differs from {snapshot}:"
         raise Untrusted(
             "\n  ".join([cause, *shown, *more]),
-            "If the change is meant, give the suite a new version. "
+            "To keep the change, give the suite a new version. "
             f"For the frozen one, use --suite {frozen_suites.label(suite)}.",
         )

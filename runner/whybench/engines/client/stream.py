@@ -239,7 +239,7 @@ class Stream:
         # Split as bytes: str.splitlines would also break at characters that JSON leaves bare.
         *lines, self._unfinished_line = (self._unfinished_line + chunk).split(b"\n")
         if len(self._unfinished_line) > MAX_LINE_BYTES:
-            self.failure = Failure("error", "the server sent a line without end")
+            self.failure = Failure("error", "the server sent a line that is too long")
         return (line.decode(errors="replace") for line in lines)
 
     def _take_choice(self, choice: dict[str, Any], elapsed_s: float) -> None:

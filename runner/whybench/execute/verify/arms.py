@@ -128,7 +128,7 @@ class Examination:
         return proofs
 
     def _probe_defaults(self) -> Defaults:
-        with self.progress.step("Probing the default settings"):
+        with self.progress.step("Checking that the default settings take effect"):
             try:
                 return prove_defaults(self.resident.client(self.runnable))
             except Unsettled as why:
@@ -153,7 +153,7 @@ class Examination:
         return self.memory.recall(Proof, arm, question, lambda: self._probe(knob))
 
     def _probe(self, knob: Knob) -> Proof:
-        with self.progress.step(f"Probing {knob.name}"):
+        with self.progress.step(f"Checking that {knob.name} takes effect"):
             client = self.resident.client(self.runnable)
             try:
                 return (AT_ANY_VALUE | AT_ITS_VALUE)[knob.setting](client, knob)
@@ -264,7 +264,7 @@ def announce(arms: Sequence[Arm], progress: Progress) -> None:
                 messages[found.summary] = progress.warn
             elif dropped and not arm.engine.pinned:
                 kept = listed(arm.spelling.get(found.subject) or ["another spelling"])
-                messages[f"The server reads {kept}, and drops {listed(dropped)}."] = progress.note
+                messages[f"The server reads {kept}, and ignores {listed(dropped)}."] = progress.note
     for message, tell in messages.items():
         tell(message)
 
@@ -277,5 +277,5 @@ def refuse_ignored(arms: Iterable[Arm]) -> None:
         raise Untrusted(
             "\n".join(dict.fromkeys(summaries)),
             "Leave the setting out, or use an engine or a chat template that reads it. "
-            "--allow-ignored runs the round all the same, and marks its arms.",
+            "--allow-ignored runs the round anyway, and notes this in the results.",
         )

@@ -103,7 +103,7 @@ class Fingerprinter:
 
     def with_fingerprint(self, runnable: RunnableArm) -> RunnableArm:
         """Add an arm's fingerprint, and its rounding if that needs no other start."""
-        taken = self.take(runnable, "Taking a fingerprint")
+        taken = self.take(runnable, "Recording a fingerprint, to detect later changes to the model")
         runnable = replace(runnable, arm=runnable.arm.but(fingerprint=taken))
         return runnable if runnable.arm.has_placebo else self.with_rounding(runnable)
 
@@ -114,7 +114,7 @@ class Fingerprinter:
             return runnable
 
         def probe() -> Fingerprint:
-            with self.progress.step("Measuring rounding"):
+            with self.progress.step("Measuring the engine's rounding noise"):
                 client = self.resident.client(runnable.with_placebo(1))
                 return take_fingerprint(client, PLACEBO_PROMPTS, cached=not arm.has_placebo)
 
@@ -158,7 +158,7 @@ def retake_fingerprints(
             arm = runnable.arm
             if arm.engine.pinned or not arm.fingerprint:
                 continue
-            if taken := fingerprinter.take(runnable, "Taking the fingerprint again"):
+            if taken := fingerprinter.take(runnable, "Checking that the server has not changed"):
                 writer.event("fingerprint", arm=arm.name, fingerprint=taken.model_dump(mode="json"))
             else:
                 progress.warn(

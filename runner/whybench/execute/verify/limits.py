@@ -34,7 +34,10 @@ def max_tokens(client: ProbeClient, _: Knob) -> Proof:
 
 def stop(client: ProbeClient, _: Knob) -> Proof:
     if client.arm.reasoning_tokens:
-        return applied("whybench cuts the answer itself, to spare the reasoning", "client")
+        return applied(
+            "whybench applies it to the answer itself, so that it cannot cut the reasoning short",
+            "client",
+        )
     cuts: list[str] = []
     for prompt in PROMPTS[:STOP_PROBES]:
         whole = client.ask(prompt, client.plain, STOP_TOKENS).text
@@ -47,7 +50,7 @@ def stop(client: ProbeClient, _: Knob) -> Proof:
             cuts.append(word)
         if len(cuts) == STOP_CUTS:
             return applied(f"{STOP_CUTS} replies ended at a stop string", "behaviour", stops=cuts)
-    return unverified("no reply came to the stop string again")
+    return unverified("no reply contained the stop string")
 
 
 def _new_word(text: str) -> str | None:

@@ -76,7 +76,9 @@ class ProbeClient:
         if reply.failure:
             raise Refused(f"a probe failed ({reply.failure.message})")
         if monotonic() > self.deadline:
-            raise Unsettled(f"{format_duration(TIME_LIMIT_S)} of probes did not settle it")
+            raise Unsettled(
+                f"{format_duration(TIME_LIMIT_S)} of test requests gave no clear answer"
+            )
         rendered = self.server.render(body) if self.server.markup.turn.reasoning else None
         thought = separate(reply, rendered, self.server, self.arm).reasoning
         return ProbeReply(**vars(reply), thought=thought.strip())

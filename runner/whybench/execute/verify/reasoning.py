@@ -62,7 +62,7 @@ def _unseen_effort(client: ProbeClient, knob: Knob) -> Proof:
     except Refused:  # our choice of level may be one that the template rejects
         proof = _unseen(client, knob, None, knob.value)
     if proof.verdict == "ignored":
-        return unverified(f"it gave the replies of no setting, and {rival} was refused")
+        return unverified(f"the replies were the same as without it, and {rival} was refused")
     return proof
 
 
@@ -70,7 +70,7 @@ def thinking(client: ProbeClient, knob: Knob) -> Proof:
     if client.ask(PROMPTS[0], client.plain, GLANCE_TOKENS).thought:
         if knob.value:  # which may be all that it can do
             return applied("the model reasoned", "behaviour", observed=True)
-        return ignored("the model reasoned all the same", "behaviour", observed=True)
+        return ignored("the model still reasoned", "behaviour", observed=True)
     if client.render(client.plain) is None:
         return _unseen(client, knob, False, True)
     return by_rendering(client, knob, [not knob.value])

@@ -167,7 +167,7 @@ class _DefaultsProbe:
         if self.choices.passed_over and not self.repeats:
             if self._changes_reply(self.plain):  # then the seed may not be why
                 return self._unsettled()
-            return self.blame("the server samples all the same")
+            return self.blame("the server still samples at random")
         if self.takes_likeliest:
             return self._all_likeliest()
         if self.repeats:
