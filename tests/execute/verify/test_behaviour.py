@@ -90,7 +90,7 @@ def test_the_spelling_that_works_is_kept_and_the_others_are_named(
     assert arm.spelling[name] == (field,)
     assert dropped in finding(arm, name).evidence["dropped"]
     (message,) = listener.heard
-    assert f"reads {field}, and drops" in message
+    assert f"reads {field}, and ignores" in message
 
 
 def test_the_spelling_is_found_although_some_differences_do_not_come_back(toy):
