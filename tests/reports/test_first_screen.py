@@ -146,6 +146,20 @@ def test_of_many_problems_one_gets_a_command_and_all_keeps_the_rest(results):
     assert [each["label"] for each in picked.to_dict()["arms"]] == ["small Q4_0"]
 
 
+def test_show_all_prints_what_show_leaves_out(lab):
+    write(lab.folder / "results", orders=BOTH)
+    said = "Ruled out: an effect of order on score"
+    assert [said in lab.run("show", *flags).stdout for flags in ([], ["--all"])] == [False, True]
+
+
+def test_an_arm_that_would_not_load_is_named_with_its_log_and_not_ranked(results):
+    arms = [arm("a"), arm("b"), arm("huge", failure="Out of memory.\nThe log's last line")]
+    write(results, fill=lambda trial: None if trial.arm == "huge" else {}, arms=arms)
+    text = show(results)
+    assert "Not compared, for lack of scored tests: huge." in text
+    assert "  huge would not load. Out of memory.\n  The log's last line\n" in text
+
+
 def test_replies_that_hit_the_limit_need_attention(results):
     stall = {"outcome": "stalled", "score": 0}
     write_night(

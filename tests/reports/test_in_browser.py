@@ -141,7 +141,8 @@ def test_charts_are_drawn_and_follow_light_and_dark(visit):
     colours = set()
     for scheme in ("light", "dark"):
         page = visit("report.html", scheme=scheme)
-        assert page.locator(".chart:visible").count() == 3
+        assert page.locator(".chart:visible").count() == 4
+        assert page.locator("#score .mark-text.role-mark text").all_text_contents() == ["1", "2"]
         line = page.locator("#order .mark-line path").first
         assert line.bounding_box()["width"] > 200
         assert "Temperature" in page.locator("#host .chart:visible").text_content()

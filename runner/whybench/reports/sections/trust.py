@@ -73,6 +73,9 @@ def _of_record(summary: RoundSummary) -> Iterator[Statement]:
         yield Statement("Complete, but it has no checksums to show later edits.", "warn", "Record")
     elif not summary.altered:
         yield Statement(f"Complete ({done}), and unchanged since.", "good", "Record")
+    if summary.graded_by_person:
+        graded = f"{summary.graded_by_person:,} of {count(summary.trials, 'trial')}"
+        yield Statement(f"A person graded {graded}.", None, "Grades")
     if any(arm.engine.origin == "imported" for arm in summary.arms):
         text = "Imported from another tool. What its log did not record is unknown."
         yield Statement(text, "warn", "Origin")

@@ -121,7 +121,8 @@ def next_line(summary: RoundSummary, findings: Sequence[Finding]) -> str | None:
     if first := min((each for each in findings if each.next), key=urgency, default=None):
         takes = f" ({time})" if (time := likely_time(first.next)) else ""
         return f"To check {purpose(first)}{takes}:  {first.next}"
-    if any(arm.score is not None and arm.score < 100 for arm in summary.arms):
+    ours = (arm for arm in summary.arms if arm.engine.origin != "imported")  # may lack replies
+    if any(arm.score is not None and arm.score < 100 for arm in ours):
         command = Command.of("show", summary.id, "--failed").in_folder(Path(summary.round).parent)
         return f"To read the replies that lost points:  {command}"
     return None
