@@ -239,3 +239,5 @@ def test_a_person_can_stand_in_for_a_judge_that_failed(lab, serve):
 
     assert (graded["status"], graded["arms"][0]["score"]) == ("complete", pytest.approx(50))
     assert graded["agreement"] == []  # no grade is not a disagreement
+    delta = lab.json("explain", "latest", graded["id"])["delta"]
+    assert delta["scorer"] == delta["total"] == pytest.approx(-50)

@@ -171,7 +171,17 @@ def split(pairing: Pairing, shared: Sequence[SharedTest]) -> tuple[Delta, list[M
     olds, news = scored_entries(pairing)
     if not (olds and news):
         return Delta(), []
-    movers = list(_movers(pairing, shared, olds, news))
+    # A reply that only a person could grade was there all along.
+    filled_in = {
+        entry.name
+        for pair in pairing.pairs
+        for entry in (pair.a, pair.b)
+        if entry.is_graded_by_person and pair.same_replies
+    }
+    movers = [
+        mover.but(part="scorer") if mover.left_out and mover.test in filled_in else mover
+        for mover in _movers(pairing, shared, olds, news)
+    ]
     parts = {part: sum(m.points for m in movers if m.part == part) for part in get_args(ChangePart)}
     total = 100 * (mean_of(news) - mean_of(olds))
     delta = Delta(**{name: tidy(points) for name, points in (parts | {"total": total}).items()})
