@@ -189,6 +189,7 @@ def test_a_large_heat_map_keeps_the_tests_that_varied_and_says_what_it_merged(re
     assert (test, {cell.glyph for cell in cells}) == ("t44", {"50"})
     assert "Of 45 tests" in found.note
     assert "up to 2 passes" in found.note
+    assert found.sources[1] == (1, [3, 4])  # a cell leads to all the passes that it merges
 
 
 def test_the_heat_map_keeps_different_zeros_apart(results):
