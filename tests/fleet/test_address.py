@@ -39,7 +39,7 @@ def test_what_is_no_address_is_refused(text):
 def test_tls_in_part_or_from_unusable_files_is_refused(tmp_path, monkeypatch):
     assert read_tls() is None
     monkeypatch.setenv("WHYBENCH_TLS_CA", str(tmp_path / "ca.pem"))
-    with pytest.raises(BadInput, match="without WHYBENCH_TLS_KEY"):
+    with pytest.raises(BadInput, match="has no WHYBENCH_TLS_KEY"):
         read_tls(cert=tmp_path / "host.pem")
     with pytest.raises(BadInput, match="cannot be used"):
         read_tls(cert=tmp_path / "host.pem", key=tmp_path / "host.key")
