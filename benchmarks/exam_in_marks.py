@@ -21,6 +21,7 @@ from tests.analysis.marked import (
     draw_means,
     draw_tests,
 )
+from whybench.analysis.core.scored import scores_of
 from whybench.analysis.core.speed_probes import PROBE_SUITE
 from whybench.analysis.history import suite_histories
 from whybench.analysis.order import order_findings
@@ -125,9 +126,10 @@ def history(seeds):
     for seed in seeds[: max(1, len(seeds) // 5)]:
         lab = MarkedLab(seed, greedy=False)
         last, *earlier = (lab.run(order=["fixed"]) for _ in range(SAVED_ROUNDS))
-        findings = volatile_findings(last.record, lab.arm, last.trials, earlier)
+        own, *kin = (scores_of(each.record, each.trials) for each in [last, *earlier])
+        findings = volatile_findings(last.record, lab.arm, last.trials, kin)
         found = {finding.subject for finding in findings if finding.verdict == "found"}
-        (suite,) = suite_histories(last.record, [last, *earlier])
+        (suite,) = suite_histories(last.record, [own, *kin])
         leading = {row.test for row in suite.tests[: len(lab.volatile)]}
         counts.update(planted=len(lab.volatile), leading=len(leading & lab.volatile))
         counts.update(found=len(found & lab.volatile), false=len(found - lab.volatile))

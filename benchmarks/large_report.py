@@ -16,7 +16,7 @@ from tests.reports.browser import CHROMIUM, chromium
 from tests.reports.written import arm, graded, suite, warming, write
 from whybench.analysis.summary import summarise
 from whybench.progress import Progress
-from whybench.store.catalog import all_rounds
+from whybench.store.catalog import listed_rounds
 from whybench.units import format_bytes
 from whybench.workflows.leaderboard import write_leaderboard
 from whybench.workflows.report import write_morning_report
@@ -76,7 +76,9 @@ def leaderboard(results: Path) -> None:
     for day in range(500):
         arms = [arm(model=f"model-{day % 25}")]
         write(results, f"night-{day}", reasoned, day=day, arms=arms, suites=suites)
-    reading = cpu_seconds(lambda: [len(r.trials()) for r in all_rounds(results, Progress())])
+    reading = cpu_seconds(
+        lambda: [len(r.load().trials) for r in listed_rounds(results, Progress())]
+    )
     building = cpu_seconds(lambda: write_leaderboard(results, None, [], Progress()))
     print(f"500 rounds of 50 trials: built in {building:.1f} s of CPU (reading: {reading:.1f} s)")
 

@@ -7,6 +7,7 @@ from tests.scripted.simulated import SimulatedEngine, executed, numbered_tests, 
 from whybench.execute.passes import RunLimits
 from whybench.plan.config import make_plan, stack
 from whybench.plan.options import from_flags, from_record
+from whybench.store.catalog import ListedRound
 from whybench.store.rounds import add_passes, create_round, writing
 from whybench.suites.contents import make_suite
 from whybench.workflows.sequential import choose_batch
@@ -36,7 +37,9 @@ class Bench:
         parts = {key: getattr(plan, key) for key in ("kind", "design", "suites", "passes")}
         record = FIXTURE.record.but(id="r", arms=(own.arm,), **parts)
         saved = executed_to_the_end(create_round(self.results, record), [own])
-        self.findings = summarise_among(saved.load(), None, self.rounds).findings
+        self.findings = summarise_among(
+            saved.load(), None, [*map(ListedRound.of, self.rounds)]
+        ).findings
         self.rounds.append(saved)
         return {(finding.topic, finding.subject): finding for finding in self.findings}
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.analysis.builders import made_up
 from tests.analysis.marked import TRIAL_S, MarkedLab
+from whybench.analysis.core.scored import scores_of
 from whybench.analysis.order import order_findings
 from whybench.analysis.summary import summarise
 from whybench.analysis.volatility import volatile_findings
@@ -104,7 +105,8 @@ def test_a_suspect_runs_no_more_repeats_than_were_asked_for():
 def test_rounds_with_one_seed_are_pooled_when_their_replies_differ():
     lab = MarkedLab(0, greedy=False, ninth=lambda _: 0.3)
     last, *earlier = (lab.run(order=["fixed"]) for _ in range(40))
-    findings = {f.subject: f for f in volatile_findings(last.record, lab.arm, last.trials, earlier)}
+    kin = [scores_of(each.record, each.trials) for each in earlier]
+    findings = {f.subject: f for f in volatile_findings(last.record, lab.arm, last.trials, kin)}
     assert (findings["9"].verdict, findings["9"].evidence["runs"]) == ("found", 40)
 
 

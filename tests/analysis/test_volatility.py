@@ -3,8 +3,8 @@ import itertools
 from tests.analysis.builders import made_up
 from tests.analysis.rounds_run import Bench
 from tests.scripted.simulated import said
+from whybench.analysis.core.scored import scores_of
 from whybench.analysis.volatility import is_volatile, volatile_findings
-from whybench.records.round import LoadedRound
 
 
 def every_other_time():
@@ -54,7 +54,7 @@ def test_equal_seeds_with_equal_replies_count_as_one_run():
         return {"score": trial.repeat % 2, "reply": str(trial.sampler_seed)}
 
     record, trials = made_up(["fixed", "reversed"], fill, repeats=6, temperature=1)
-    again = LoadedRound("", record.but(id="again"), trials)
+    again = scores_of(record.but(id="again"), trials)
     findings = volatile_findings(record, record.arms[0], trials, [again])
     assert [finding.evidence["runs"] for finding in findings] == [6] * 3
 

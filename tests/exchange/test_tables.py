@@ -6,6 +6,7 @@ from whybench.exchange.importers.detect import read_files
 from whybench.progress import Progress
 from whybench.reports.sections.published import published_section
 from whybench.reports.text import blocks_text
+from whybench.store.catalog import ListedRound
 from whybench.workflows.show import beside_published
 
 
@@ -94,7 +95,7 @@ def test_published_scores_stand_beside_others_and_opposite_orders_are_marked(tab
         "alpha 7b,gsm8k,0.75,index\nGamma,gsm8k,0.1,index"
     )
     own = table("model,suite,id,score\nalpha-7b-Q4_K_M.gguf,gsm8k,1,0\nbeta,gsm8k,1,1", "own.csv")
-    sides = beside_published([own, published])
+    sides = beside_published([ListedRound.of(own), ListedRound.of(published)])
     alpha = {cell.source: cell.score for cell in sides.cells if cell.model == "Org/Alpha-7B"}
     assert alpha == {"vendor": 80, "index": 75, "table": 0}
     (found,) = sides.disagreements

@@ -11,7 +11,7 @@ from whybench.analysis.explain.results import GateRule
 from whybench.errors import BadInput, Interrupted, WhybenchWarning
 from whybench.progress import Progress
 from whybench.scoring.grader import Grader
-from whybench.store.catalog import all_rounds, find_round
+from whybench.store.catalog import find_round, listed_rounds, open_rounds
 from whybench.store.rounds import create_round, round_id
 from whybench.workflows.explain import gate_rounds
 from whybench.workflows.exports import export_round
@@ -33,12 +33,12 @@ def nights(tmp_path):
     """Three equal rounds, all called night."""
     bench, results = Bench(tmp_path / "made", lambda *_: "ok"), tmp_path / "results"
     bench.round(numbered_tests(4))
-    (made,) = all_rounds(bench.results, Progress())
+    (made,) = open_rounds(listed_rounds(bench.results, Progress()))
     for day in (1, 2, 3):
         created = made.record.created.replace(year=2025, day=day).astimezone()
         record = made.record.but(id=round_id(created, "night"), name="night", created=created)
         shutil.copy(made.folder / "trials.jsonl", create_round(results, record).folder)
-    return all_rounds(results, Progress())
+    return list(open_rounds(listed_rounds(results, Progress())))
 
 
 def gate(results, a="latest~1", b="latest"):

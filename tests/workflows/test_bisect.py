@@ -11,7 +11,7 @@ from tests.scripted.history import BUILDS, Fault, History
 from whybench.analysis.bisect.bracket import pick_middle
 from whybench.errors import BadInput, Interrupted
 from whybench.progress import Progress
-from whybench.store.catalog import all_rounds
+from whybench.store.catalog import listed_rounds
 
 BREAK = Fault(breaks=True)
 
@@ -57,7 +57,7 @@ def test_a_speed_that_differed_only_between_the_rounds_is_blamed_on_no_build(tmp
     history.fault = Fault()
 
     assert bracket(history.bisect("speed")) == ("undecided", None, None)
-    passes = all_rounds(history.results, Progress())[-1].record.passes
+    passes = listed_rounds(history.results, Progress())[-1].load().record.passes
     assert [planned.arm for planned in passes[:4]] == ["0.0", "0.63", "0.63", "0.0"]
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from whybench.analysis.core.models import bare_name
+from whybench.analysis.core.scored import RoundScores, short_hash
 from whybench.analysis.published import is_published
-from whybench.records.round import LoadedRound, Round
+from whybench.records.outline import Outline
+from whybench.records.round import Round
 from whybench.records.settings import Record
 from whybench.records.suite import Suite, TestKey
 
@@ -47,30 +48,28 @@ class _Tally:
         return sum((score - mean) ** 2 for score in self.scores) / (len(self.scores) - 1)
 
 
-def shares_a_history(record: Round, other: Round) -> bool:
+def shares_a_history(record: Round, other: Outline) -> bool:
     """Say whether two rounds ran one suite. Follow-ups pick tests, and rescoring runs none."""
-    if any(r.is_follow_up or r.kind == "rescored" or is_published(r) for r in (record, other)):
+    both: tuple[Round | Outline, ...] = record, other
+    if any(r.is_follow_up or r.kind == "rescored" or is_published(r) for r in both):
         return False
     return bool({suite.name for suite in record.suites} & {suite.name for suite in other.suites})
 
 
 def suite_histories(
-    record: Round, rounds: Iterable[LoadedRound], *, is_whole: bool = True
+    record: Round, rounds: Iterable[RoundScores], *, is_whole: bool = True
 ) -> list[SuiteHistory]:
     """Return the history of each suite of `record`. The rounds are read one at a time."""
-    prompts = {key: test.texts for key, test in record.tests_by_key().items() if test.counts}
+    prompts = {key: short_hash(test.texts) for key, test in record.tests_by_key().items()}
     tallies: defaultdict[TestKey, _Tally] = defaultdict(_Tally)
     sources: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
-    for loaded in rounds:
-        tests = loaded.record.tests_by_key()
-        same = {key for key, test in tests.items() if prompts.get(key) == test.texts}
-        models = {arm.name: bare_name(arm.model) for arm in loaded.record.arms}
-        for trial in loaded.trials:
-            if trial.score is not None and trial.test_key in same:
-                tallies[trial.test_key].scores.append(trial.score)
-                if trial.outcome == "stalled":
-                    tallies[trial.test_key].stalls[models[trial.arm]] += 1
-                sources[trial.suite].add((loaded.record.id, models[trial.arm]))
+    for round_id, arm in ((scores.id, arm) for scores in rounds for arm in scores.arms.values()):
+        for trial in arm.trials:
+            if prompts.get(key := (trial.suite, trial.test)) == trial.prompt:
+                tallies[key].scores.append(trial.score)
+                if trial.stalled:
+                    tallies[key].stalls[arm.model] += 1
+                sources[trial.suite].add((round_id, arm.model))
     histories = (
         SuiteHistory(
             suite=suite.name,

@@ -9,6 +9,7 @@ from more_itertools import map_reduce
 
 from whybench.analysis.core.models import bare_name
 from whybench.analysis.core.scores import score_of
+from whybench.records.outline import Outline
 from whybench.records.round import Arm, LoadedRound, Round
 from whybench.records.settings import Record
 
@@ -43,18 +44,18 @@ class SideBySide(Record):
     disagreements: tuple[SourceDisagreement, ...]
 
 
-def is_published(record: Round) -> bool:
+def is_published(record: Round | Outline) -> bool:
     return any(suite.source == PUBLISHED for suite in record.suites)
 
 
-def published_benchmarks(records: Iterable[Round]) -> dict[str, str]:
+def published_benchmarks(records: Iterable[Outline]) -> dict[str, str]:
     """Return the benchmarks that have a published score, each as its newest source spells it."""
     oldest_first = sorted(records, key=lambda record: record.created)
     suites = (s for record in oldest_first for s in record.suites if s.source == PUBLISHED)
     return {_benchmark_key(suite.name): suite.name for suite in suites}
 
 
-def has_scores_on(record: Round, benchmarks: Mapping[str, str]) -> bool:
+def has_scores_on(record: Outline, benchmarks: Mapping[str, str]) -> bool:
     names = (_benchmark_key(suite.name) for suite in record.suites)
     return not record.is_follow_up and any(name in benchmarks for name in names)
 

@@ -10,6 +10,7 @@ from whybench.analysis.agreement import Agreement, agreement_with_person, judged
 from whybench.analysis.answer import Answer, Costs, answer_of
 from whybench.analysis.contamination import contamination_findings
 from whybench.analysis.core.factors import factors_of
+from whybench.analysis.core.scored import RoundScores
 from whybench.analysis.core.scores import (
     dimension_scores,
     first_attempts,
@@ -126,7 +127,7 @@ class RoundSummary(Record):
 
 
 def summarise(
-    loaded: LoadedRound, only_arm: str | None = None, kin: Sequence[LoadedRound] = ()
+    loaded: LoadedRound, only_arm: str | None = None, kin: Sequence[RoundScores] = ()
 ) -> RoundSummary:
     """Return a round's figures and findings. `kin` holds other rounds of the same arms."""
     record = loaded.record

@@ -3,16 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import fmean, median_low
 
-import scipy
 from more_itertools import map_reduce
 
-from whybench.analysis.core.factors import factors_of
-from whybench.analysis.core.replies import is_deterministic, replies_of, reply_of
+from whybench.analysis.core.replies import is_deterministic
+from whybench.analysis.core.scored import ArmScores, RoundScores, ScoredTrial, scores_of
 from whybench.analysis.stats.estimates import ALPHA, holm
+from whybench.analysis.stats.proportions import binomial_tail
 from whybench.records.finding import Finding
-from whybench.records.round import Arm, LoadedRound, Round, Trial
+from whybench.records.outline import Outline
+from whybench.records.round import Arm, Round, Trial
 from whybench.records.suite import TestKey
 from whybench.units import count
 
@@ -22,8 +24,7 @@ MIN_RUNS = 5
 ENOUGH_RUNS = 20  # to flag a coin flip nearly always
 PRIOR_RUNS = 2  # at the suite's mean variance, added to each test's own
 MAX_OPEN = 20
-UNORDERED = ("standalone", "unknown")
-Row = tuple[str, int, Trial]  # a round's id, a number for the sequence of tests, and a trial
+Row = tuple[str, ScoredTrial]  # with its round's id
 
 
 @dataclass
@@ -46,11 +47,11 @@ class _Reruns:
     def df(self) -> int:
         return self.size - len(self.reruns)
 
-    @property
+    @cached_property
     def departures(self) -> int:
         return sum(map(_departures, self.reruns))
 
-    @property
+    @cached_property
     def squares(self) -> float:
         means = [(scores, fmean(scores)) for scores in self.reruns]
         return sum((score - mean) ** 2 for scores, mean in means for score in scores)
@@ -67,18 +68,17 @@ def is_volatile(scores: Iterable[float]) -> bool:
 
 
 def volatile_findings(
-    record: Round, arm: Arm, trials: Sequence[Trial], history: Sequence[LoadedRound]
+    record: Round, arm: Arm, trials: Sequence[Trial], history: Sequence[RoundScores]
 ) -> list[Finding]:
     """Return a finding for each test that departed from its usual score."""
     if record.design.compares:  # its tests were picked by their earlier scores
         return []
-    own = _gather([(record, trials)], arm)
+    scores = scores_of(record, trials, [arm]).arms[arm.name]
     kin = [
-        (other.record, [trial for trial in other.trials if trial.arm in names])
-        for other in history
-        if (names := same_arms(record, arm, other.record))
+        (r.id, old) for r in history for old in r.arms.values() if old.identity == scores.identity
     ]
-    pooled = _gather([(record, trials), *kin], arm) if kin else own
+    own = _gather([(record.id, scores)], arm)
+    pooled = _gather([(record.id, scores), *kin], arm) if kin else own
     varying = [key for key, runs in pooled.items() if runs.departures]
     if not varying:
         return []
@@ -136,14 +136,16 @@ def _figures(runs: _Reruns) -> dict[str, float]:
 
 def _departures(scores: Sequence[float]) -> int:
     usual = median_low(scores)
-    return sum(round(abs(score - usual), 9) >= DEPARTURE for score in scores)  # 5 marks of 20 count
+    times = Counter(scores)
+    # Rounded, so that 5 marks of 20 count.
+    return sum(n for score, n in times.items() if round(abs(score - usual), 9) >= DEPARTURE)
 
 
 def _chance(departures: int, runs: int) -> float:
     """Return the chance that a steady test departs so often."""
     if runs < MIN_RUNS or not departures:
         return 1
-    return float(scipy.special.bdtrc(departures - 1, runs, STEADY_RATE))
+    return binomial_tail(departures, runs, STEADY_RATE)
 
 
 def _shares(tests: dict[TestKey, _Reruns]) -> dict[TestKey, float]:
@@ -157,63 +159,40 @@ def _shares(tests: dict[TestKey, _Reruns]) -> dict[TestKey, float]:
     return {key: variance / total for key, variance in shrunk.items()}
 
 
-def _gather(rounds: Sequence[tuple[Round, Sequence[Trial]]], arm: Arm) -> dict[TestKey, _Reruns]:
+def _gather(rounds: Sequence[tuple[str, ArmScores]], arm: Arm) -> dict[TestKey, _Reruns]:
     """Return the tests that ran twice or more after the same tests."""
     tests: defaultdict[TestKey, _Reruns] = defaultdict(_Reruns)
-    rows = _in_repeated_sequences(rounds)
-    for round_id, sequence, trial in rows if is_deterministic(arm) else _distinct_draws(rows):
-        key = trial.test_key
-        tests[key].scores[sequence].append(trial.score or 0)
-        tests[key].stalls[sequence] += trial.outcome == "stalled"
-        tests[key].rounds.add(round_id)
+    rows = [(at, t) for at, scores in rounds for t in scores.trials if t.sequence is not None]
+    times = Counter((trial.sequence, trial.suite, trial.test) for _, trial in rows)
+    rows = [(at, t) for at, t in rows if times[t.sequence, t.suite, t.test] > 1]
+    for round_id, trial in rows if is_deterministic(arm) else _distinct_draws(rows):
+        runs = tests[trial.suite, trial.test]
+        runs.scores[trial.sequence].append(trial.score)
+        runs.stalls[trial.sequence] += trial.stalled
+        runs.rounds.add(round_id)
     return {key: runs for key, runs in tests.items() if runs.reruns}
 
 
 def _distinct_draws(rows: Sequence[Row]) -> Iterator[Row]:
     """Yield sampled runs once for each draw. Equal seeds are one draw only if their replies are."""
-    by_seed = map_reduce(rows, lambda row: (row[1], row[2].test_key, row[2].sampler_seed))
+    by_seed = map_reduce(rows, lambda r: (r[1].sequence, r[1].suite, r[1].test, r[1].sampler_seed))
     seen: set[Hashable] = set()
-    for (_, key, seed), alike in by_seed.items():
-        trials = [trial for _, _, trial in alike]
-        if seed is None or len(replies_of(trials)) > 1:
+    for (_, suite, test, seed), alike in by_seed.items():
+        replies = {trial.reply for _, trial in alike}
+        if seed is None or len(replies) > 1:
             yield from alike
-        elif (draw := (key, seed, reply_of(trials[0]))) not in seen:
+        elif (draw := (suite, test, seed, *replies)) not in seen:
             seen.add(draw)
             yield alike[0]
 
 
-def _in_repeated_sequences(rounds: Sequence[tuple[Round, Sequence[Trial]]]) -> list[Row]:
-    """Return the scored trials whose test ran more than once in that sequence."""
-    numbers: dict[tuple[int, ...], int] = {}
-    rows = []
-    for record, trials in rounds:
-        counted = {key for key, test in record.tests_by_key().items() if test.counts}
-        sequences = {
-            p.number: numbers.setdefault(() if p.order in UNORDERED else p.tests, len(numbers))
-            for p in record.passes
-        }
-        rows += [
-            (record.id, sequences.get(trial.pass_number, -1), trial)
-            for trial in trials
-            if trial.score is not None and trial.unbroken and trial.test_key in counted
-        ]
-    times = Counter((sequence, trial.suite, trial.test) for _, sequence, trial in rows)
-    return [row for row in rows if times[row[1], row[2].suite, row[2].test] > 1]
-
-
-def same_arms(record: Round, arm: Arm, other: Round) -> set[str]:
-    """Return the names of the arms of another round that ran just as this arm did."""
+def may_pool(record: Round, other: Outline) -> bool:
+    """Say whether another round may have run an arm of this one in just the same way."""
     # A rescored round shares its trials with its parent, and an imported one may be anything.
     if record.kind not in ("run", "follow-up") or other.kind != "run" or other.id == record.id:
-        return set()
+        return False
     if record.design.compares or other.is_follow_up:
-        return set()
-    wanted = _identity(record, arm)
-    return {each.name for each in other.arms if _identity(other, each) == wanted}
-
-
-def _identity(record: Round, arm: Arm) -> object:
-    factors = {name: value for name, value in factors_of(record, arm).items() if name != "runner"}
-    # Behind someone else's server, the address is all that tells two models of one name apart.
-    server = None if arm.is_managed else (arm.requested.url, arm.requested.launch)
-    return factors, server, list(record.tests_by_key())
+        return False
+    if [suite.name for suite in record.suites] != [suite.name for suite in other.suites]:
+        return False
+    return bool({arm.model for arm in record.arms} & {arm.model for arm in other.arms})

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -14,12 +14,29 @@ from pydantic_core import from_json
 from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records.arm_labels import arms_matching
+from whybench.records.outline import Outline
 from whybench.records.round import Kind, LoadedRound, Round
+from whybench.store.index import RECORD_FILES, open_index
 from whybench.store.rounds import ID_TIME, ROUND_FILE, TRIALS_FILE, SavedRound, round_id
 from whybench.store.running import RunningJob, running_jobs
 
 LATEST = re.compile(r"latest(?:~(\d+))?")
 HEAD_BYTES = 4096  # of a round.json, which begins with its id, name, kind and time
+
+
+@dataclass(frozen=True)
+class ListedRound:
+    """A saved round that has not been opened, since its tests may be many."""
+
+    folder: Path
+    outline: Outline
+
+    @classmethod
+    def of(cls, saved: SavedRound) -> "ListedRound":
+        return cls(saved.folder, Outline.of(saved.record))
+
+    def load(self) -> LoadedRound:
+        return SavedRound.open(self.folder).load()
 
 
 @dataclass(frozen=True)
@@ -30,39 +47,47 @@ class _Entry:
     name: str | None
     kind: str
     created: datetime
-    saved: SavedRound | BadInput  # or why it cannot be opened
+    listed: ListedRound | BadInput  # or why it cannot be opened
 
     def open(self) -> SavedRound:
-        if isinstance(self.saved, BadInput):
-            remedy = f"{self.saved.remedy} To go on without it, move its folder away."
-            raise BadInput(self.saved.cause, remedy)
-        return self.saved
+        if isinstance(self.listed, BadInput):
+            remedy = f"{self.listed.remedy} To go on without it, move its folder away."
+            raise BadInput(self.listed.cause, remedy)
+        return SavedRound.open(self.listed.folder)
 
     def is_called(self, name: str) -> bool:
-        if isinstance(self.saved, BadInput) and self.name is None:  # its id was made from its name
+        if isinstance(self.listed, BadInput) and self.name is None:  # its id was made from its name
             label = re.escape(round_id(self.created, name).split("-", 4)[-1])
             return bool(re.fullmatch(rf"[\d-]{{15}}-{label}(-\d+)?", self.id)) or name == self.id
         return name in (self.name, self.id)
 
 
-def all_rounds(results: Path, progress: Progress) -> list[SavedRound]:
-    """Open all rounds, oldest first. One damaged round does not hide the others."""
-    entries = _entries(results, progress)
-    return [entry.saved for entry in entries if isinstance(entry.saved, SavedRound)]
+def listed_rounds(results: Path, progress: Progress, but: Path | None = None) -> list[ListedRound]:
+    """List the rounds, oldest first. One damaged round does not hide the others."""
+    entries = _entries(results, progress, but)
+    return [entry.listed for entry in entries if isinstance(entry.listed, ListedRound)]
 
 
-def _entries(results: Path, progress: Progress) -> list[_Entry]:
+def open_rounds(rounds: Iterable[ListedRound]) -> Iterator[SavedRound]:
+    """Open one round at a time, and leave out any that has gone since it was listed."""
+    for listed in rounds:
+        with suppress(BadInput):
+            yield SavedRound.open(listed.folder)
+
+
+def _entries(results: Path, progress: Progress, but: Path | None = None) -> list[_Entry]:
     entries = []
     files = (path for name in (ROUND_FILE, TRIALS_FILE) for path in results.glob(f"*/{name}"))
-    for folder in dict.fromkeys(path.parent for path in files):
-        try:
-            saved = SavedRound.open(folder)
-        except BadInput as error:
-            progress.warn(f"Left out: {error.cause}")
-            entries.append(_damaged_entry(folder, error))
-        else:
-            record = saved.record
-            entries.append(_Entry(record.id, record.name, record.kind, record.created, saved))
+    with open_index() as index:
+        for folder in dict.fromkeys(path.parent for path in files if path.parent != but):
+            try:
+                own = index.get(folder, Outline, lambda s: Outline.of(s.record), RECORD_FILES)
+            except BadInput as error:
+                progress.warn(f"Left out: {error.cause}")
+                entries.append(_damaged_entry(folder, error))
+            else:
+                listed = ListedRound(folder, own)
+                entries.append(_Entry(own.id, own.name, own.kind, own.created, listed))
     return sorted(entries, key=lambda entry: entry.created)
 
 
@@ -82,13 +107,22 @@ def _damaged_entry(folder: Path, error: BadInput) -> _Entry:
     return _Entry(folder.name, name, kind, created, error)
 
 
-def load_readable(rounds: Iterable[SavedRound], progress: Progress) -> Iterator[LoadedRound]:
+def load_readable(
+    rounds: Iterable[SavedRound | ListedRound], progress: Progress
+) -> Iterator[LoadedRound]:
     """Load one round at a time, and leave out those that are damaged."""
     for saved in rounds:
-        try:
+        with unless_damaged(progress):
             yield saved.load()
-        except (BadInput, OSError) as error:
-            progress.warn(f"Left out: {error.cause if isinstance(error, BadInput) else error}")
+
+
+@contextmanager
+def unless_damaged(progress: Progress) -> Iterator[None]:
+    """Leave out a round that cannot be read, with a warning."""
+    try:
+        yield
+    except (BadInput, OSError) as error:
+        progress.warn(f"Left out: {error.cause if isinstance(error, BadInput) else error}")
 
 
 def find_round(results: Path, reference: str, progress: Progress) -> tuple[SavedRound, str | None]:

@@ -86,7 +86,9 @@ class SavedRound:
         return SavedRound(self.folder, record)
 
     def load(self) -> LoadedRound:
-        running = self.is_running()  # first, or a round that ends meanwhile would seem partial
+        running = is_running(
+            self.folder
+        )  # first, or a round that ends meanwhile would seem partial
         damaged: list[int] = []
         return LoadedRound(
             str(self.folder),
@@ -197,15 +199,6 @@ class SavedRound:
                 if isinstance(parsed := json.loads(line), dict):
                     yield parsed
 
-    def is_running(self) -> bool:
-        """Say whether a writer holds its lock, which the kernel drops however the writer ends."""
-        with (self.folder / ROUND_FILE).open("rb") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return True
-        return False
-
 
 class Lines(Protocol):
     """A journal, or the way to one on another host."""
@@ -306,6 +299,16 @@ class Seal(Record):
 
 def seal(folder: Path) -> None:
     write_whole(folder / SEAL_FILE, Seal(sha256=_hashes(folder)).model_dump_json(indent=1) + "\n")
+
+
+def is_running(folder: Path) -> bool:
+    """Say whether a writer holds the round's lock, which the kernel drops however it ends."""
+    with (folder / ROUND_FILE).open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
 
 def is_sealed(folder: Path) -> bool:

@@ -18,7 +18,7 @@ from whybench.exchange.archive import (
 from whybench.files.saving import check_writable
 from whybench.progress import Progress
 from whybench.records.settings import Record
-from whybench.store.catalog import LATEST, all_rounds, find_whole_round
+from whybench.store.catalog import LATEST, find_whole_round, listed_rounds, open_rounds
 from whybench.store.rounds import is_sealed
 from whybench.units import listed
 
@@ -41,14 +41,14 @@ def archive_rounds(results: Path, reference: str, url: str, progress: Progress) 
         saved, remote = find_whole_round(results, reference, progress), Remote(url)
         copied = Copied(id=saved.record.id, outcome=archive(saved, remote))
         return Archived(url=remote.url, rounds=[copied])
-    if not (rounds := all_rounds(results, progress)):
+    if not (rounds := listed_rounds(results, progress)):
         raise BadInput(f"There are no rounds in {results}.", "Name their folder with --results.")
     remote = Remote(url)
     done = [
         _one_of_many(saved.record.id, partial(archive, saved, remote), progress)
         if is_sealed(saved.folder)
         else Copied(id=saved.record.id, outcome="skipped", why="It is running, or was interrupted.")
-        for saved in rounds
+        for saved in open_rounds(rounds)
     ]
     return Archived(url=remote.url, rounds=done)
 

@@ -19,7 +19,7 @@ from whybench.plan.config import Config, Request, options_of
 from whybench.progress import Progress
 from whybench.records.round import MeasureName
 from whybench.reports.terminal.bisect import Bisection, bisection_of, opening_text, step_text
-from whybench.store.catalog import all_rounds
+from whybench.store.catalog import listed_rounds
 from whybench.store.lockfile import Lock
 from whybench.store.rounds import SavedRound
 from whybench.units import listed
@@ -80,7 +80,7 @@ def _try(bracket: Bracket, build: str, flags: Mapping[str, Any], progress: Progr
     # What fails here, such as a model that is gone, is no fault of the build's.
     approve_inherited(request, progress)
     Provisioner(request, describe_host(), Progress())
-    before = len(all_rounds(options.results, Progress()))
+    before = len(listed_rounds(options.results, Progress()))
     try:
         if bracket.unfinished:
             folder = resume_round(str(bracket.unfinished.round), flags, progress).round
@@ -90,7 +90,7 @@ def _try(bracket: Bracket, build: str, flags: Mapping[str, Any], progress: Progr
         remedy = "The trials so far are kept. To go on, run the same command again."
         raise Interrupted("Interrupted.", remedy) from None
     except WhybenchError as error:
-        has_begun = bracket.unfinished or len(all_rounds(options.results, Progress())) > before
+        has_begun = bracket.unfinished or len(listed_rounds(options.results, Progress())) > before
         if has_begun or not bracket.proofs or isinstance(error, Untrusted | TimeUp):
             raise
         return bracket.note(BisectStep(build=build, verdict="skipped", why=error.cause))

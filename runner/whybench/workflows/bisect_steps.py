@@ -10,7 +10,7 @@ from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records.round import LoadedRound, MeasureName, Pass
 from whybench.scoring.grader import regrade
-from whybench.store.catalog import all_rounds, find_round, how_to_pick, load_readable
+from whybench.store.catalog import find_round, how_to_pick, listed_rounds, load_readable, open_rounds
 from whybench.store.rounds import SavedRound
 
 
@@ -33,12 +33,9 @@ def _side(reference: str, results: Path) -> Side:
 
 def load_steps(study: BisectStudy, results: Path) -> list[LoadedRound]:
     """Load the steps that were saved for this study, oldest first."""
-    steps = (
-        saved
-        for saved in all_rounds(results, Progress())
-        if saved.record.design.but(question=None) == study.design
-        if saved.record.suites == study.inherited.suites
-    )
+    rounds = listed_rounds(results, Progress())
+    alike = (each for each in rounds if each.outline.design.but(question=None) == study.design)
+    steps = (saved for saved in open_rounds(alike) if saved.record.suites == study.inherited.suites)
     return list(load_readable(steps, Progress()))
 
 

@@ -13,9 +13,15 @@ from whybench.analysis.explain.sides import Side
 from whybench.analysis.explain.table import unfinished_passes
 from whybench.errors import BadInput
 from whybench.progress import Progress
-from whybench.records.round import Arm, Pass
+from whybench.records.round import Arm, Pass, Round
 from whybench.scoring.grader import regrade
-from whybench.store.catalog import all_rounds, find_round, load_readable
+from whybench.store.catalog import (
+    ListedRound,
+    find_round,
+    listed_rounds,
+    load_readable,
+    open_rounds,
+)
 from whybench.store.rounds import SavedRound
 from whybench.units import listed
 
@@ -28,8 +34,14 @@ def compare_rounds(a: str, b: str, results: Path, progress: Progress) -> list[Di
         partial(Side.of, saved.load(), reference=_shortest_reference(saved, results))
         for saved in (old, new)
     )
-    rounds = all_rounds(results, Progress())
+    rounds = follow_ups_of(old.record, new.record, listed_rounds(results, Progress()))
     return [compare_sides(old_side(x), new_side(y), rounds, progress) for x, y in pairs]
+
+
+def follow_ups_of(a: Round, b: Round, rounds: Iterable[ListedRound]) -> list[SavedRound]:
+    """Open the rounds that follow up some arms of these two."""
+    wanted = "follow-up", {a.id, b.id}
+    return list(open_rounds(r for r in rounds if (r.outline.kind, {*r.outline.parents}) == wanted))
 
 
 def compare_sides(a: Side, b: Side, rounds: Iterable[SavedRound], progress: Progress) -> Diagnosis:

@@ -11,7 +11,7 @@ from whybench.exchange.exporters.tables import SharedRound, write_csv, write_par
 from whybench.files.saving import check_writable, replacing
 from whybench.progress import Progress
 from whybench.records.settings import Record
-from whybench.store.catalog import all_rounds, find_round
+from whybench.store.catalog import find_round, listed_rounds, open_rounds
 from whybench.store.rounds import ROUND_FILE, SavedRound
 from whybench.units import listed
 
@@ -60,7 +60,7 @@ def export_round(
 
 def _all_exportable(results: Path, format: str, progress: Progress) -> dict[Path, SharedRound]:
     rounds = {}
-    for saved in all_rounds(results, progress):
+    for saved in open_rounds(listed_rounds(results, progress)):
         try:
             rounds[saved.folder] = _shared(saved, None, format, progress)
         except (BadInput, Untrusted) as error:

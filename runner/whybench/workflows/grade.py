@@ -19,7 +19,7 @@ from whybench.records.digest import digest
 from whybench.records.round import Trial
 from whybench.scoring.person import DistinctReply, read_points
 from whybench.store.grades import GRADES_FILE, PersonGrade, by_trial, write_grades
-from whybench.store.rounds import SavedRound, create_round, round_id
+from whybench.store.rounds import SavedRound, create_round, is_running, round_id
 from whybench.units import count, whole_characters
 from whybench.workflows.replies import Selection, find_test, warn_if_private
 from whybench.workflows.rescore import grade_into
@@ -32,7 +32,7 @@ def distinct_replies(selection: Selection) -> list[DistinctReply]:
     The replies to one test stay together, so that they are held to one standard.
     """
     record = selection.saved.record
-    if selection.saved.is_running():
+    if is_running(selection.saved.folder):
         raise BadInput(f"{record.id} is still running.", "Grade it when it has ended.")
     tests = record.tests_by_key()
     protocols = {arm.name: arm.requested.protocol for arm in record.arms}

@@ -19,7 +19,7 @@ from whybench.records.digest import digest
 from whybench.reports.sections.published import published_section
 from whybench.reports.terminal.round import bench_text, round_text
 from whybench.reports.text import blocks_text
-from whybench.store.catalog import all_rounds
+from whybench.store.catalog import ListedRound, listed_rounds, open_rounds
 from whybench.store.rounds import SavedRound, create_round, is_sealed, writing
 from whybench.workflows.round import conclude
 from whybench.workflows.show import beside_published
@@ -48,31 +48,34 @@ def import_files(paths: Sequence[Path], options: Options, progress: Progress) ->
     """Import files as rounds. Nothing is written until every file has been read."""
     check_writable(options.results, "--results")
     drafts = read_files([path.expanduser() for path in paths], progress)
-    there = all_rounds(options.results, Progress())
-    by_id = {saved.record.id: saved for saved in there}
-    earlier = [saved for saved in there if saved.record.kind == "imported"]
+    there = listed_rounds(options.results, Progress())
+    by_id = {listed.outline.id: listed for listed in there}
+    earlier = [listed for listed in there if listed.outline.kind == "imported"]
     rounds = []
     for draft in drafts:
-        if source := by_id.get(draft.exported_from or ""):
-            restore(draft, SharedRound(source.record, list(source.record.arms), source.trials()))
+        if listed := by_id.get(draft.exported_from or ""):
+            source = listed.load()
+            restore(draft, SharedRound(source.record, list(source.record.arms), [*source.trials]))
         if options.name:
             draft.name = f"{options.name}-{draft.name}" if drafts[1:] else options.name
         saved = _save(draft, options.results, earlier, progress)
         rounds.append((saved, conclude(saved, options, progress)))
-    sides = beside_published(all_rounds(options.results, Progress()))
+    sides = beside_published(listed_rounds(options.results, Progress()))
     ids = {saved.record.id for saved, _ in rounds}
     bears = any(is_published(s.record) for s, _ in rounds) or ids & {c.round for c in sides.cells}
     return Imported(rounds, sides if bears else None)
 
 
 def _save(
-    draft: Draft, results: Path, earlier: Sequence[SavedRound], progress: Progress
+    draft: Draft, results: Path, earlier: Sequence[ListedRound], progress: Progress
 ) -> SavedRound:
     record = draft.record()
     whole = record.model_dump_json(exclude={"id", "created", "whybench"})
     trials = [digest(trial.model_dump_json()) for trial in draft.trials]
     sha256 = digest([whole, draft.created and draft.created.isoformat(), *trials])
-    for saved in earlier:
+    for saved in open_rounds(
+        s for s in earlier if s.outline.planned_trials == record.planned_trials
+    ):
         same = any(event.get("sha256") == sha256 for event in saved.events())
         if same and is_sealed(saved.folder) and not saved.altered():
             progress.note(f"{draft.name} was imported before, as {saved.record.id}.")

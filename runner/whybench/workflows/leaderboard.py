@@ -27,6 +27,7 @@ from whybench.reports.leaderboard.site import (
     round_html,
 )
 from whybench.reports.shown import ShownRound, shown_round
+from whybench.store.catalog import ListedRound
 from whybench.store.rounds import ROUND_FILE, SavedRound
 from whybench.units import listed
 from whybench.workflows.report import MARKDOWN_SUFFIXES
@@ -64,7 +65,12 @@ def write_leaderboard(
         )
     _check_dimensions(weights, entries)
     entries.sort(key=lambda entry: entry.created)
-    standings = Standings(entries, boards_of(entries, weights), beside_published(readable), damaged)
+    standings = Standings(
+        entries,
+        boards_of(entries, weights),
+        beside_published([*map(ListedRound.of, readable)]),
+        damaged,
+    )
     if index.suffix.lower() in MARKDOWN_SUFFIXES:
         write_whole(index, leaderboard_markdown(standings))
         return Leaderboard(index, [index], standings.boards, damaged)

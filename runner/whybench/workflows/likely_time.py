@@ -2,39 +2,43 @@
 
 import math
 from collections import Counter
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from statistics import fmean, median
 
 from more_itertools import map_reduce
 
 from whybench.chat.prompts import by_likelihood, messages_for
-from whybench.errors import BadInput
 from whybench.plan.config import Config, Plan, make_plan
 from whybench.progress import Progress
 from whybench.records.round import ArmSpec
+from whybench.records.settings import Record
 from whybench.records.suite import Suite, Test
-from whybench.store.catalog import all_rounds
+from whybench.store.catalog import ListedRound, listed_rounds, unless_damaged
+from whybench.store.index import TRIAL_FILES, Index, open_index
 from whybench.store.rounds import SavedRound
 from whybench.suites.contents import sample_tests
 from whybench.units import count, format_duration
 
 LONG_S = 1800
 SAMPLE_SIZES = (1000, 500, 200, 100)  # the largest that fits is proposed
-MOST_TRIALS_READ, MOST_TESTS_SIZED = 2000, 50
+MAX_TRIALS_READ, MAX_TESTS_SIZED = 2000, 50
 CHARS_A_TOKEN, START_S, SHARE_OF_BUDGET = 4, 10, 0.25
 
 
-@dataclass(frozen=True)
-class SeenSpeeds:
+class SeenSpeeds(Record):
     """What an earlier round saw of an arm. The defaults are those of a large model at home."""
 
     decode: float = 30
     prompt: float = 300
-    trial_s: dict[str, float] = field(default_factory=dict)  # by suite, under the same settings
+    trial_s: dict[str, float] = {}  # by suite, under the same settings
     round: str | None = None
+
+
+class _RoundSpeeds(Record):
+    by_arm: dict[str, SeenSpeeds]
 
 
 def tell_likely_time(plan: Plan, config: Config, progress: Progress) -> None:
@@ -45,7 +49,7 @@ def tell_likely_time(plan: Plan, config: Config, progress: Progress) -> None:
         return
     seen = {each.round for each in speeds.values()}
     basis = (
-        f"at a guess of {SeenSpeeds.decode:g} tokens/s, since no round here has timed this model"
+        f"at a guess of {SeenSpeeds().decode:g} tokens/s, since no round here has timed this model"
         if None in seen
         else f"at the speeds of {max(filter(None, seen))}"
     )
@@ -84,7 +88,7 @@ def _seconds(plan: Plan, speeds: dict[str, SeenSpeeds]) -> float:
         own = speeds[arm.name]
         runs = Counter(names[at] for p in plan.passes if p.arm == arm.name for at in p.tests)
         for suite in plan.suites:
-            some = suite.tests[:: math.ceil(len(suite.tests) / MOST_TESTS_SIZED)]
+            some = suite.tests[:: math.ceil(len(suite.tests) / MAX_TESTS_SIZED)]
             each = own.trial_s.get(suite.name)
             total += runs[suite.name] * (each or fmean(_guess(suite, t, arm, own) for t in some))
     return total
@@ -103,35 +107,48 @@ def _guess(suite: Suite, test: Test, arm: ArmSpec, speeds: SeenSpeeds) -> float:
 
 
 def _speeds(plan: Plan, results: Path) -> dict[str, SeenSpeeds]:
-    newest_first = all_rounds(results, Progress())[::-1]
-    found = {}
-    for arm in plan.arms:
-        with suppress(BadInput, OSError):  # a damaged round is no reason to refuse this one
-            found[arm.name] = next(
-                filter(None, (_seen(s, arm) for s in newest_first)), SeenSpeeds()
-            )
-    return {arm.name: found.get(arm.name, SeenSpeeds()) for arm in plan.arms}
+    newest_first = listed_rounds(results, Progress())[::-1]
+    with open_index() as index:
+        return {
+            arm.name: next(filter(None, (_seen(index, r, arm) for r in newest_first)), SeenSpeeds())
+            for arm in plan.arms
+        }
 
 
-def _seen(saved: SavedRound, spec: ArmSpec) -> SeenSpeeds | None:
+def _seen(index: Index, listed: ListedRound, spec: ArmSpec) -> SeenSpeeds | None:
     """Return the speeds of a round's arm that ran the same model in the same way, if one did."""
     subject = ("model", "quant", "url", "launch")
     alike = [
         arm.requested
-        for arm in saved.record.arms
-        if not arm.is_imported
-        and all(getattr(arm.requested, k) == getattr(spec, k) for k in subject)
+        for arm in listed.outline.arms
+        if all(getattr(arm.requested, k) == getattr(spec, k) for k in subject)
     ]
     same = [arm for arm in alike if (arm.settings, arm.protocol) == (spec.settings, spec.protocol)]
-    if not alike:
-        return None
-    lines = islice(saved.trial_lines(), MOST_TRIALS_READ)
-    name = (same or alike)[0].name
-    timed = [t for t in lines if t.arm == name and t.has_reply and t.total_s]
-    by_suite = map_reduce(timed if same else (), lambda t: t.suite, lambda t: t.total_s or 0)
-    decode = [rate for trial in timed if (rate := trial.decode_tokens_per_s)]
-    prompt = [rate for trial in timed if (rate := trial.prompt_tokens_per_s)]
-    if not (decode or by_suite):
-        return None
-    rates = median(decode or [SeenSpeeds.decode]), median(prompt or [SeenSpeeds.prompt])
-    return SeenSpeeds(*rates, {name: fmean(own) for name, own in by_suite.items()}, saved.record.id)
+    if alike:
+        with unless_damaged(Progress()):
+            speeds = index.get(listed.folder, _RoundSpeeds, _read_speeds, TRIAL_FILES)
+            if seen := speeds.by_arm.get((same or alike)[0].name):
+                return seen if same else seen.but(trial_s={})
+    return None
+
+
+def _read_speeds(saved: SavedRound) -> _RoundSpeeds:
+    ours = {arm.name for arm in saved.record.arms if not arm.is_imported}
+    lines = islice(saved.trial_lines(), MAX_TRIALS_READ)
+    timed = map_reduce(
+        (t for t in lines if t.arm in ours and t.has_reply and t.total_s),
+        lambda t: t.arm,
+        lambda t: (t.suite, t.total_s or 0, t.decode_tokens_per_s, t.prompt_tokens_per_s),
+    )
+    guess = SeenSpeeds()
+    return _RoundSpeeds(
+        by_arm={
+            name: SeenSpeeds(
+                decode=median([rate for _, _, rate, _ in rows if rate] or [guess.decode]),
+                prompt=median([rate for _, _, _, rate in rows if rate] or [guess.prompt]),
+                trial_s=map_reduce(rows, itemgetter(0), itemgetter(1), fmean),
+                round=saved.record.id,
+            )
+            for name, rows in timed.items()
+        }
+    )

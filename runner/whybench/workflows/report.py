@@ -22,10 +22,11 @@ from whybench.reports.report import Report, full_report
 from whybench.reports.sections.explain import ComparedSides
 from whybench.reports.sections.published import published_section
 from whybench.reports.shown import ShownArm, ShownRound, shown_round
-from whybench.store.catalog import find_round, load_readable
+from whybench.store.catalog import ListedRound, find_round, unless_damaged
 from whybench.store.rounds import SavedRound
-from whybench.workflows.compare import compare_sides
-from whybench.workflows.show import beside_published, others_than, summarise_among
+from whybench.workflows.compare import compare_sides, follow_ups_of
+from whybench.workflows.history import earlier_runs, others_than
+from whybench.workflows.show import beside_published, summarise_among
 
 MAX_COMPARISONS = 8
 MARKDOWN_SUFFIXES = (".md", ".markdown")
@@ -36,7 +37,7 @@ def write_morning_report(
     saved: SavedRound,
     loaded: LoadedRound,
     summary: RoundSummary,
-    others: Sequence[SavedRound],
+    others: Sequence[ListedRound],
     progress: Progress,
 ) -> None:
     path = saved.folder / "report.html"
@@ -90,18 +91,20 @@ def _destination(
     return path
 
 
-def _on_one(shown: ShownRound, others: Sequence[SavedRound]) -> Report:
+def _on_one(shown: ShownRound, others: Sequence[ListedRound]) -> Report:
     comparisons = []
-    load = cache(lambda at: next(load_readable([others[at]], Progress()), None))
+    load = cache(lambda folder: SavedRound.open(folder).load())
     for arm in [arm for arm in shown.arms if arm.trials][:MAX_COMPARISONS]:
         if earlier := _last_comparable(arm, others, load):
             comparisons.append(_compare(earlier, _side(shown, arm), others))
     return full_report([shown], comparisons, _published_beside(shown, others))
 
 
-def _published_beside(shown: ShownRound, others: Sequence[SavedRound]) -> Section | None:
+def _published_beside(shown: ShownRound, others: Sequence[ListedRound]) -> Section | None:
     """Return the published scores on the benchmarks that this round has too."""
-    sides = beside_published([shown.saved, *(s for s in others if is_published(s.record))])
+    sides = beside_published(
+        [ListedRound.of(shown.saved), *(s for s in others if is_published(s.outline))]
+    )
     ours = {cell.benchmark for cell in sides.cells if cell.round == shown.summary.id}
     sides = sides.but(
         cells=[cell for cell in sides.cells if cell.benchmark in ours],
@@ -115,18 +118,21 @@ def _published_beside(shown: ShownRound, others: Sequence[SavedRound]) -> Sectio
 
 
 def _last_comparable(
-    arm: ShownArm, others: Sequence[SavedRound], load: Callable[[int], LoadedRound | None]
+    arm: ShownArm, others: Sequence[ListedRound], load: Callable[[Path], LoadedRound]
 ) -> Side | None:
     """Return the latest run of the same model on some of the same tests that can be read."""
-    for at in sorted(range(len(others)), key=lambda at: others[at].record.created, reverse=True):
-        earlier = comparable_arm(arm.record, arm.arm, others[at].record)
-        if earlier and (loaded := load(at)) and (side := Side.of(loaded, earlier)).answered:
-            return side
+    for other in earlier_runs(arm.record, arm.arm, others):
+        with unless_damaged(Progress()):
+            loaded = load(other.folder)
+            earlier = comparable_arm(arm.arm, loaded.record)
+            if earlier and (side := Side.of(loaded, earlier)).answered:
+                return side
     return None
 
 
-def _compare(a: Side, b: Side, others: Sequence[SavedRound]) -> ComparedSides:
-    return ComparedSides.of(a, b, explain(compare_sides(a, b, others, Progress())))
+def _compare(a: Side, b: Side, others: Sequence[ListedRound]) -> ComparedSides:
+    follow_ups = follow_ups_of(a.record, b.record, others)
+    return ComparedSides.of(a, b, explain(compare_sides(a, b, follow_ups, Progress())))
 
 
 def _side(shown: ShownRound, arm: ShownArm) -> Side:

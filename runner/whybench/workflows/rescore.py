@@ -20,7 +20,7 @@ from whybench.records.round import Round, Trial
 from whybench.scoring.grader import Grader, needs_judge
 from whybench.scoring.person import with_persons_grade
 from whybench.scoring.rules import rules_sha256
-from whybench.store.catalog import all_rounds
+from whybench.store.catalog import listed_rounds
 from whybench.store.grades import GRADES_FILE, by_trial, read_grades
 from whybench.store.rounds import TELEMETRY_FILE, SavedRound, create_round, round_id
 from whybench.units import count
@@ -97,9 +97,9 @@ def _source_of(saved: SavedRound) -> SavedRound:
         with suppress(BadInput):
             if (old := SavedRound.open(results / folder)).record.id == parent:
                 return old
-    for old in all_rounds(results, Progress()):
-        if old.record.id == parent:
-            return old
+    for listed in listed_rounds(results, Progress()):
+        if listed.outline.id == parent:
+            return SavedRound.open(listed.folder)
     raise BadInput(
         f"{saved.record.id} grades the replies of {parent}, which cannot be opened in {results}.",
         "Put that round there, or run `whybench rescore` on it again.",

@@ -15,7 +15,7 @@ from whybench.plan.config import Request
 from whybench.progress import Progress
 from whybench.records.round import Host, Pass
 from whybench.store.host_lock import alone_on_host
-from whybench.store.rounds import SavedRound, is_sealed
+from whybench.store.rounds import SavedRound, is_running, is_sealed
 from whybench.store.running import shown_in_status
 from whybench.units import count
 from whybench.workflows.request import request_on
@@ -32,7 +32,7 @@ def resume_round(
 ) -> "RoundSummary":
     """Finish a round. `batch` has passes to add, for a sequential one that is asked for more."""
     saved, request = request_on(reference, flags, progress)
-    if saved.is_running():
+    if is_running(saved.folder):
         raise BadInput(f"{saved.record.id} is still running.", "Wait for it, or stop it first.")
     with shown_in_status(progress, "resume", saved.folder.parent, saved.record.name) as job:
         job.set_round(saved.record.id)

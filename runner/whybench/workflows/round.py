@@ -180,7 +180,8 @@ def work_on(
 def conclude(saved: SavedRound, options: Options, progress: Progress) -> "RoundSummary":
     """Analyse a round that has ended, and write its report."""
     # These load heavy libraries, which must not take memory from the model while it runs.
-    from whybench.workflows.show import others_than, summarise_among
+    from whybench.workflows.history import others_than
+    from whybench.workflows.show import summarise_among
 
     loaded, others = saved.load(), others_than(saved, options.results)
     summary = summarise_among(loaded, None, others)

@@ -13,8 +13,8 @@ from tests.scripted.changing import (
     verdicts,
 )
 from tests.scripted.simulated import numbered_tests, said
-from whybench.analysis.explain.sides import comparable_arm
-from whybench.store.catalog import all_rounds
+from whybench.store.catalog import listed_rounds
+from whybench.workflows.history import earlier_runs
 
 TESTS = numbered_tests(4)
 MANY = exam(*"abcdefghijklm")
@@ -140,11 +140,12 @@ def test_a_comparable_round_is_earlier_shares_tests_and_is_no_follow_up(tmp_path
     bench.explain(first, second, run=True)
     bench.round(exam("other"))
     bench.round(TESTS)
-    *earlier, newest = (saved.record for saved in all_rounds(tmp_path, None))
+    rounds = listed_rounds(tmp_path, None)
+    newest = rounds[-1].load().record
 
-    comparable = [old for old in earlier if comparable_arm(newest, newest.arms[0], old)]
-    assert comparable == [first.record, second.record]
-    assert comparable_arm(first.record, first.arm, newest) is None
+    comparable = [old.outline.id for old in earlier_runs(newest, newest.arms[0], rounds)]
+    assert comparable == [second.record.id, first.record.id]
+    assert not list(earlier_runs(first.record, first.arm, rounds))
 
 
 def test_a_change_of_length_in_tests_that_were_not_run_again_clears_no_factor(tmp_path):

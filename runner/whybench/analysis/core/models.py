@@ -2,6 +2,7 @@
 
 import re
 
+from whybench.records.outline import ArmOutline
 from whybench.records.round import Arm, Weights
 
 # What a file's or a repository's name says of the packing, and not of the model.
@@ -26,7 +27,7 @@ def are_same_model_in_round(a: Arm, b: Arm) -> bool:
     return a.requested.model == b.requested.model or have_same_source(a.weights, b.weights)
 
 
-def seem_same_model(one: Arm, other: Arm) -> bool:
+def seem_same_model(one: Arm | ArmOutline, other: Arm) -> bool:
     """Say whether arms of any rounds are one model. Where hashes cannot tell, names do."""
     a, b = one.weights, other.weights
     if a and b:

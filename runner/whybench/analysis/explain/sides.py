@@ -133,15 +133,10 @@ class Side:
         }
 
 
-def comparable_arm(record: Round, arm: Arm, other: Round) -> Arm | None:
-    """Return the arm of `other` most like this one, if that ran its model earlier on its tests."""
-    if other.kind != "run" or other.created >= record.created:
-        return None
-    if not (arms := [old for old in other.arms if not old.failure and seem_same_model(old, arm)]):
-        return None
-    shown = {test.shown_sha256 for _, test in record.tests()}
-    shares_a_test = any(test.shown_sha256 in shown for _, test in other.tests())
-    return max(arms, key=lambda old: _likeness(old, arm)) if shares_a_test else None
+def comparable_arm(arm: Arm, other: Round) -> Arm | None:
+    """Return the arm of another round that is most like this one, if any ran its model."""
+    arms = [old for old in other.arms if not old.failure and seem_same_model(old, arm)]
+    return max(arms, key=lambda old: _likeness(old, arm), default=None)
 
 
 def _likeness(one: Arm, other: Arm) -> tuple[bool, ...]:

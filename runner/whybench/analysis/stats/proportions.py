@@ -39,6 +39,19 @@ def score_interval(
     return 100 * low, 100 * high
 
 
+def binomial_tail(hits: int, runs: int, rate: float) -> float:
+    """Return the chance of this many hits or more."""
+    logs = (
+        math.lgamma(runs + 1)
+        - math.lgamma(k + 1)
+        - math.lgamma(runs - k + 1)
+        + k * math.log(rate)
+        + (runs - k) * math.log1p(-rate)
+        for k in range(hits, runs + 1)
+    )
+    return min(1, math.fsum(map(math.exp, logs)))
+
+
 def fisher_p(first: Proportion, second: Proportion, *, lower: bool = False) -> float:
     """Return the p-value of Fisher's exact test: two-sided, or that the first is the `lower`."""
     (hits, runs), (other_hits, other_runs) = first, second
