@@ -40,7 +40,8 @@ class Attached:
     def objections(cls, settings: Settings) -> Mapping[str, str]:
         # `context` says what the server is meant to hold, and is checked against what it reports.
         # Whether the server is an Ollama, which takes two more, shows only once it is reached.
-        fixed = (n for n in LAUNCH_SETTINGS if n not in ("context", *OLLAMA_LOAD_OPTIONS))
+        ours = ("context", "concurrency", *OLLAMA_LOAD_OPTIONS)
+        fixed = (name for name in LAUNCH_SETTINGS if name not in ours)
         return dict.fromkeys(fixed, FIXED_AT_START)
 
     @classmethod

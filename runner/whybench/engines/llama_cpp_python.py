@@ -8,7 +8,7 @@ from pydantic import JsonValue
 from whybench.engines.llama_cpp.engine import LlamaCpp, read_log
 from whybench.engines.llama_cpp.failures import unloadable
 from whybench.engines.protocol import Load
-from whybench.engines.python_engine import PythonEngine
+from whybench.engines.python_engine import ONE_AT_A_TIME, PythonEngine
 from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records.round import Host, Package, WeightsFormat
@@ -35,6 +35,8 @@ class LlamaCppPython(PythonEngine):
         objections = {**LlamaCpp.objections(settings), "engine_args": "it has no command line"}
         if settings.speculative != "none":
             objections["speculative"] = "speculative decoding works only on llama.cpp and MLX"
+        if settings.concurrency != 1:
+            objections["concurrency"] = ONE_AT_A_TIME
         return objections
 
     @classmethod

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from whybench.engines.client.field_names import COMMON, Spelling
 from whybench.engines.protocol import Load, UnknownArchitecture
-from whybench.engines.python_engine import PythonEngine
+from whybench.engines.python_engine import ONE_AT_A_TIME, PythonEngine
 from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records.round import Host, Package, WeightsFormat
@@ -42,6 +42,8 @@ class Mlx(PythonEngine):
             objections["kv_cache_type"] = "MLX takes q8_0 or q4_0, or else the model's own type"
         if settings.speculative in ("ngram", "mtp"):
             objections["speculative"] = "MLX takes a draft model"
+        if settings.concurrency != 1:
+            objections["concurrency"] = ONE_AT_A_TIME
         return objections
 
     @classmethod

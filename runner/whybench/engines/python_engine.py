@@ -28,6 +28,7 @@ from whybench.system.installs.environments import Environment
 
 WORKERS = Path(__file__).with_name("workers")
 CODE_SUFFIXES = {".py", ".so", ".dylib", ".metallib"}
+ONE_AT_A_TIME = "it answers one request at a time; llama.cpp and servers can take more"
 
 
 @dataclass

@@ -13,6 +13,7 @@ from typing import Any
 
 from whybench.errors import Untrusted, WhybenchError
 from whybench.execute.engine_start import RunnableArm
+from whybench.execute.in_flight import may_share
 from whybench.execute.supervisor import OutOfTime, Supervisor, is_recoverable
 from whybench.execute.trial import TrialSpec, withdraw_trial
 from whybench.host import Monitor
@@ -176,13 +177,9 @@ class _Runner:
             limit_s = self._pace.seconds_to_deadline() - self._pace.seconds_for(len(positions))
             wait_until_idle(self.limits.calm, limit_s, self.monitor, self.writer, self.progress)
         self.writer.event("pass-started", number=planned.number, position=positions[0])
+        done_after = self._standing.done + len(positions)
         try:
-            ran = []
-            while positions and may_run(positions[0]):
-                trial = self._run_trial(self._trial_spec(planned, positions[0]), runnable)
-                ran.append(positions.popleft())
-            if ran:
-                self._vouch_for(planned, ran, trial)
+            self._run_positions(queue, runnable, may_run)
             self._abandoned[planned.arm] = 0
         except WhybenchError as error:
             if not is_recoverable(error):
@@ -191,8 +188,44 @@ class _Runner:
             self._abandoned[planned.arm] += MAX_ABANDONED if runnable.arm.requested.url else 1
             self.writer.event("pass-abandoned", number=planned.number, cause=error.cause)
             self.progress.warn(f"Gave up {where}. {error.cause}")
-            self._stand(done=self._standing.done + len(positions))
+            self._stand(done=done_after)
             positions.clear()
+
+    def _run_positions(
+        self, queue: _Queue, runnable: RunnableArm, may_run: Callable[[int], bool]
+    ) -> None:
+        planned, positions, ran = queue.planned, queue.positions, []
+        last: Trial | None = None
+
+        def next_spec(shared: bool) -> TrialSpec | None:
+            if not (positions and may_run(positions[0])):
+                return None
+            spec = self._trial_spec(planned, positions[0])
+            if shared:
+                if not may_share(spec, runnable.arm):
+                    return None
+                positions.popleft()
+                self._stand(doing=f"{spec.test.id}, {runnable.arm.concurrency} at a time")
+            return spec
+
+        def keep(spec: TrialSpec, trial: Trial) -> None:
+            nonlocal last
+            last = trial
+            ran.append(spec.position)
+            self._keep(spec, trial, runnable)
+
+        while spec := next_spec(shared=False):
+            if may_share(spec, runnable.arm):
+                alone = self._supervisor.run_together(
+                    planned, runnable, partial(next_spec, shared=True), keep
+                )
+            else:
+                alone = [spec]
+                positions.popleft()
+            for each in alone:
+                keep(each, self._run_alone(each, runnable))
+        if last:
+            self._vouch_for(planned, ran, last)
 
     def _vouch_for(self, planned: Pass, positions: Sequence[int], last: Trial) -> None:
         """Withdraw these trials if another model is serving by now, as they may be its work."""
@@ -204,29 +237,33 @@ class _Runner:
                 self.writer.trial(withdraw_trial(spec, last, error.cause))
             raise
 
-    def _run_trial(self, spec: TrialSpec, runnable: RunnableArm) -> Trial:
+    def _run_alone(self, spec: TrialSpec, runnable: RunnableArm) -> Trial:
         self._stand(doing=spec.test.id)
         on_tokens = partial(self._count_tokens, time.monotonic(), runnable.arm.budget(spec.test))
-        trial = self._supervisor.run(spec, runnable, on_tokens)
+        return self._supervisor.run(spec, runnable, on_tokens)
+
+    def _keep(self, spec: TrialSpec, trial: Trial, runnable: RunnableArm) -> None:
         self.writer.trial(trial)
         for flag in trial.flags:
             self.progress.warn(f"{FLAG_MEANINGS[flag].capitalize()}.")
         self._pace.note_trial(trial.arm)
         if trial.outcome == "ungraded":
-            self._pace.reserve(self._pace.seconds_for(1) if needs_judge(spec.test) else GRADING_S)
+            # A judge grades one reply at a time.
+            judging_s = self._pace.seconds_for(runnable.arm.concurrency)
+            self._pace.reserve(judging_s if needs_judge(spec.test) else GRADING_S)
         self._trials_run += 1
         done = self._standing.done + 1
         needed_s = self._pace.seconds_for(self._standing.planned - done)
         left_s = self._pace.seconds_to_deadline()
         self._stand(done=done, seconds_left=max(0, min(needed_s, left_s)))
-        if self._fits and needed_s > left_s and self._trials_run >= TRIALS_TO_JUDGE_PACE:
+        is_pace_known = self._trials_run >= TRIALS_TO_JUDGE_PACE * runnable.arm.concurrency
+        if self._fits and needed_s > left_s and is_pace_known:
             self._fits = False
             self.progress.warn(
                 "The round will not finish by --until: it needs about "
                 f"{format_duration(needed_s)} more, and "
                 f"{format_duration(max(0, left_s))} are left. All arms will cover the same tests."
             )
-        return trial
 
     def _queue(self, planned: Pass) -> _Queue:
         done = self.limits.done.get(planned.number, ())

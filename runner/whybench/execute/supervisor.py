@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from threading import Event
 
 from tenacity import (
     RetryCallState,
@@ -19,6 +20,7 @@ from tenacity import (
 from whybench.engines import Reply, Server
 from whybench.errors import Untrusted, WhybenchError
 from whybench.execute.engine_start import RunnableArm, is_serving, start_engine
+from whybench.execute.in_flight import InFlight, Keep, NextSpec
 from whybench.execute.trial import TrialSpec, run_trial
 from whybench.host import Monitor
 from whybench.progress import Progress
@@ -60,6 +62,7 @@ class Supervisor:
         self._danger: str | None = None
         self._is_final = False  # whether the last failure is one that no retry would mend
         self._dangers: Counter[str] = Counter()
+        self._called_off = Event()
 
     def hand_over(self, runnable: RunnableArm, planned: Pass) -> bool:
         """Give the running engine to the next pass, if that needs no fresh one. Else stop it."""
@@ -79,8 +82,7 @@ class Supervisor:
         self, spec: TrialSpec, runnable: RunnableArm, on_tokens: Callable[[int], None]
     ) -> Trial:
         """Run one trial. Raise WhybenchError if the arm cannot be run any more."""
-        if self._dangers[runnable.arm.name] >= MAX_DANGERS:
-            raise WhybenchError("It keeps running the host out of memory.", "Use a smaller quant.")
+        self._refuse_if_dangerous(runnable)
 
         def is_last_try(state: RetryCallState) -> bool:
             outcome = _result(state).outcome
@@ -99,6 +101,30 @@ class Supervisor:
             before_sleep=note_retry,
             retry_error_callback=_result,
         )(lambda: next(tries, None) or self._try(spec, runnable, on_tokens))
+
+    def run_together(
+        self, planned: Pass, runnable: RunnableArm, next_spec: NextSpec, keep: Keep
+    ) -> list[TrialSpec]:
+        """Run trials side by side. Return those that failed, which are to be tried again alone."""
+        self._refuse_if_dangerous(runnable)
+        self._danger = None
+        running = self._running or self._start(runnable, planned)
+        running.last_position = -1
+        flight = InFlight(runnable.arm, running.server, self._monitor, self._called_off)
+        flight.run(next_spec, keep)
+        if flight.failed and self._is_late():
+            raise OutOfTime
+        lost = flight.wedged_by
+        if self._danger:
+            self._stop_for_danger(runnable, planned)
+        elif flight.failed and not (lost or is_serving(running.server, runnable.arm)):
+            lost = flight.failed[0][1]
+        if lost and self._running:
+            self._event("engine-lost", planned, pid=running.server.pid, cause=lost.why)
+            self.stop()
+        for spec, trial in flight.failed:
+            self._event("trial-retried", planned, test=spec.test.id, cause=trial.why)
+        return [spec for spec, _ in flight.failed]
 
     def confirm_identity(self) -> None:
         """Check the server's model again. One that echoes the name can change it between starts."""
@@ -128,9 +154,7 @@ class Supervisor:
             refused, running.last_position = is_serving(running.server, runnable.arm), -1
         self._is_final = refused or bool(self._danger)
         if self._danger:
-            self._dangers[runnable.arm.name] += 1
-            self._event("engine-stopped", spec.planned, cause=self._danger)
-            self.stop()
+            self._stop_for_danger(runnable, spec.planned)
         elif trial.stop_reason in ("error", "timeout", "runaway") and not refused:
             # Only a new start shows that it is neither wedged nor still at that request.
             self._event("engine-lost", spec.planned, pid=running.server.pid, cause=trial.why)
@@ -139,6 +163,15 @@ class Supervisor:
             self.confirm_identity()
             self.stop()
         return trial if unbroken else trial.but(unbroken=False)
+
+    def _refuse_if_dangerous(self, runnable: RunnableArm) -> None:
+        if self._dangers[runnable.arm.name] >= MAX_DANGERS:
+            raise WhybenchError("It keeps running the host out of memory.", "Use a smaller quant.")
+
+    def _stop_for_danger(self, runnable: RunnableArm, planned: Pass) -> None:
+        self._dangers[runnable.arm.name] += 1
+        self._event("engine-stopped", planned, cause=self._danger)
+        self.stop()
 
     def _start(self, runnable: RunnableArm, planned: Pass) -> _Running:
         def goes_on(error: WhybenchError) -> bool:
@@ -162,6 +195,8 @@ class Supervisor:
         return self._running
 
     def _reason_to_halt(self) -> str | None:
+        if self._called_off.is_set():
+            return "the round was called off"
         if danger := self._monitor.danger():
             self._danger = f"the engine was stopped before the host ran out of memory: {danger}"
         return self._danger or ("time is up" if self._is_late() else None)

@@ -66,9 +66,9 @@ class Monitor:
         self._record_sample = record_sample
         self._open_sources = sources
         self._stopping = threading.Event()
-        self._lock = threading.Lock()  # for the trial, the tree and the lookout
+        self._lock = threading.Lock()  # for the trials, the tree and the lookout
         self._tree: ProcessTree | None = None
-        self._trial: Observed | None = None
+        self._trials: dict[int, Observed] = {}  # by the thread that runs each
         self._latest_span: Period | None = None  # of the sampler, if under the present engine
         self._machine: tuple[float, Readings, Readings] = (-REUSE_S, {}, {})
 
@@ -115,15 +115,14 @@ class Monitor:
         others = ProcessTally(self._others())
         start, peaks = self._read(beginning=True)
         with self._lock:
-            self._trial = Observed(start, self._rates, peaks, others)
+            self._trials[threading.get_ident()] = Observed(start, self._rates, peaks, others)
             self._lookout.see_trial_begin()
 
     def end_trial(
         self, *, tokens: int | None = None, allocator_peak_bytes: int | None = None
     ) -> Telemetry:
         with self._lock:
-            trial, self._trial = self._trial, None
-        assert trial, "end_trial comes after begin_trial"
+            trial = self._trials.pop(threading.get_ident())
         end, peaks = self._read()
         keep_highest(trial.peaks, peaks)
         trial.others.add(self._others())
@@ -152,7 +151,7 @@ class Monitor:
 
     def sample(self) -> dict[str, JsonValue]:
         """Take one sample."""
-        trial = self._trial
+        trials = self._trials.copy()
         moment, peaks = self._read(sampling=True)
         census, others = self._others(), ProcessTally(self._sampled_census)
         others.add(census)
@@ -165,9 +164,10 @@ class Monitor:
             if moment.engine is self._tree:
                 self._latest_span = load if load.seconds >= SHORTEST_WINDOW_S else None
                 self._lookout.see_sample(moment.levels | rates)
-            if trial and trial is self._trial:
-                keep_highest(trial.peaks, peaks)
-                trial.others.add(census)
+            for thread, trial in trials.items():
+                if trial is self._trials.get(thread):
+                    keep_highest(trial.peaks, peaks)
+                    trial.others.add(census)
         self._sampled, self._sampled_census = moment, census or self._sampled_census
         return as_sample(moment.levels | rates, span, others)
 
@@ -175,7 +175,8 @@ class Monitor:
         """Read the host now, and its levels' peaks so far as they are known."""
         with self._lock:
             tree = self._tree
-            engine, peaks, cpu = self._measure_engine(thorough=sampling, forget_peaks=beginning)
+            forget = beginning and not self._trials.keys() - {threading.get_ident()}
+            engine, peaks, cpu = self._measure_engine(thorough=sampling, forget_peaks=forget)
         clocks = time.monotonic(), time.process_time()
         read_at, levels, counters = self._machine
         if not beginning or time.monotonic() - read_at >= REUSE_S:

@@ -64,6 +64,8 @@ def stack(layers: Sequence[Layer]) -> Config:
         # Another judge does not inherit the settings of the last.
         is_new = any(key in layer.judge for key in ("model", "url", "launch"))
         judge = overlay({} if is_new else judge, layer.judge)
+    if judge.get("concurrency", 1) != 1:
+        raise BadInput("A judge grades one reply at a time.", "Leave out judge.concurrency.")
     judge_spec = name_arms([judge | {"name": JUDGE}])[0] if judge else None
     return Config(name_arms(arms), options, judge_spec)
 

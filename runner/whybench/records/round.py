@@ -185,6 +185,10 @@ class Arm(Record):
         return self.weights is not None and self.engine.pinned
 
     @property
+    def concurrency(self) -> int:
+        return self.sent.concurrency or 1
+
+    @property
     def has_placebo(self) -> bool:
         """Say whether its engine can be launched in ways that lose nothing and round otherwise."""
         return self.is_managed
@@ -319,6 +323,7 @@ class Trial(Timing):
     repeat: int
     position: int | None  # from 1
     unbroken: bool = True  # no restart, pause or second try came before it in its pass
+    shared: bool = False  # others ran beside it, so its speeds and telemetry are not its own
     requests_since_start: int | None  # that this engine process had served, its warm-up included
     started: ZonedTime | None
     outcome: Outcome

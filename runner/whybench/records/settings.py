@@ -38,6 +38,7 @@ LAUNCH_SETTINGS = (
     "kv_cache_type",
     "flash_attention",
     "speculative",
+    "concurrency",
     "engine_args",
 )
 
@@ -125,6 +126,7 @@ class Settings(Record):
     kv_cache_type: str | None = None
     flash_attention: bool | None = None
     speculative: str | None = None  # none, ngram, mtp, or a draft model
+    concurrency: Annotated[int, Field(ge=1, le=256)] | None = None  # requests in flight
     engine_args: tuple[str, ...] | None = None
 
     def given(self) -> dict[str, Any]:

@@ -169,6 +169,8 @@ def _value_in_force(arm: Arm, name: str) -> object:
         return with_hash("draft", arm.draft.sha256)
     if name == "sampling":
         return value or "greedy"
+    if name == "concurrency":
+        return arm.sent.concurrency if arm.is_imported else arm.concurrency
     if name in LAUNCH_SETTINGS:
         value = arm.effective.get(name, value)
     return None if value in LIKE_UNSET else value

@@ -14,6 +14,7 @@ from whybench.units import count, spell
 OF_TEMPLATE = ("settings.chat_template", "model", "quant", "engine")
 OF_PROMPT = ("system_prompt", "thinking", "reasoning_effort", "reasoning_budget", "template_args")
 OF_DEFAULTS = ("engine", "settings.engine_args", "settings.extra_body", "host", "model", "quant")
+SETTING_BEHIND = {"device": "gpu_layers", "layers": "gpu_layers", "slots": "concurrency"}
 
 
 def compare_asking(found: Differences, pairing: Pairing) -> None:
@@ -53,7 +54,7 @@ def _causes_of(name: str, found: Differences, a: Arm, b: Arm) -> list[str]:
         return ["settings.context", "suite", "settings.max_tokens", *sizing, *found.candidates]
     if name in GREEDY:
         return ["settings.sampling", "settings.extra_body", "model", "engine"]
-    own = "gpu_layers" if name in ("device", "layers") else name.partition(".")[0]
+    own = SETTING_BEHIND.get(name, name.partition(".")[0])
     # On a pinned build and weights nothing changes by itself.
     pinned = a.is_managed and b.is_managed
     return [f"settings.{own}", *OF_DEFAULTS, *(found.candidates if pinned else ())]

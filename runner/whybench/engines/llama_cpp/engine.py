@@ -143,8 +143,9 @@ class LlamaCpp:
                 raise known or failure from None
 
     def _memory_flags(self, load: Load, settings: Settings) -> list[str]:
-        flags = ["--model", str(load.model), "--parallel", "1"]
-        flags += ["--ctx-size", str(settings.context)]
+        slots = settings.concurrency or 1  # which divide the context among them
+        flags = ["--model", str(load.model), "--parallel", str(slots)]
+        flags += ["--ctx-size", str(settings.context and settings.context * slots)]
         if (layers := settings.gpu_layers) is not None:
             flags += ["--n-gpu-layers", str(ALL_LAYERS if layers == "all" else layers)]
         if layers == 0:

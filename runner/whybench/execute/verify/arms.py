@@ -18,7 +18,7 @@ from whybench.progress import Progress
 from whybench.records.finding import Finding, ProbeEvidence
 from whybench.records.round import Arm, Host
 from whybench.records.settings import GREEDY, PROMPT_SETTINGS, Record, Settings
-from whybench.units import listed, spell
+from whybench.units import count, listed, spell
 
 VerdictListener = Callable[[Arm, Finding], None]  # hears each verdict as it is reached
 Probe = Callable[[ProbeClient, Knob], Proof]
@@ -145,6 +145,8 @@ class Examination:
         arm = self.runnable.arm
         if knob.name in REPORTED:
             return as_reported(arm, knob)
+        if knob.name == "concurrency":
+            return _enough_slots(arm)
         if knob.name == "sampling":
             return self._prove_sampling()
         question: list[object] = [knob.name, bool(arm.reasoning_tokens)]
@@ -216,6 +218,15 @@ def as_reported(arm: Arm, knob: Knob) -> Proof:
         agrees = reported == (layers if knob.value == "all" else min(knob.value, layers))
     reason = f"the engine reports {spell(reported)}"
     return (applied if agrees else ignored)(reason, "engine report", reported=reported)
+
+
+def _enough_slots(arm: Arm) -> Proof:
+    if not isinstance(slots := arm.effective.get("slots"), int):
+        return applied("whybench sends that many at once, though a server may queue them", "client")
+    reason = f"the engine works on {count(slots, 'request')} at a time"
+    return (applied if slots >= arm.concurrency else ignored)(
+        reason, "engine report", reported=slots
+    )
 
 
 def finding(arm: Arm, knob: Knob, proof: Proof) -> Finding:
