@@ -44,6 +44,7 @@ quick: lint
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.harness.cost
 	$(BIN)/python -m benchmarks.harness.decode_speed
+	$(BIN)/python -m benchmarks.concurrency
 	$(BIN)/python -m benchmarks.long_round
 	$(BIN)/python -m benchmarks.many_rounds
 	$(BIN)/python -m benchmarks.looping_replies

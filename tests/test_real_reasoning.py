@@ -154,3 +154,16 @@ def test_a_reply_that_llama_server_cannot_parse_is_the_models_failure_and_costs_
     assert (summary["status"], summary["arms"][0]["score"]) == ("complete", 50)
     assert following["unbroken"]
     assert following["requests_since_start"] == garbled["requests_since_start"] + 1
+
+
+def test_four_requests_in_flight_each_get_a_whole_context_on_llama_cpp(lab):
+    flags = ["--vary", "concurrency=1,4"]
+    summary = run_round(lab, "llama.cpp", QUIZ, *flags, context=1024, max_tokens=128)
+
+    alone, together = summary["arms"]
+    assert (alone["shared_trials"], together["shared_trials"]) == (0, len(QUIZ))
+    assert alone["score"] == together["score"] > 0
+    effective, verified = (together["settings"][state] for state in ("effective", "verified"))
+    assert (effective["slots"], effective["context"]) == (4, 1024)
+    assert (verified["concurrency"], verified["context"]) == ("applied", "applied")
+    assert lab.json("explain", "latest:1", "latest:2")["changed"] == ["settings.concurrency"]

@@ -107,6 +107,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class ScriptedServer(ThreadingTCPServer):
+    request_queue_size = 64
     daemon_threads = True
 
     def __init__(self, script, port=0):

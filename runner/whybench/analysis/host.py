@@ -103,6 +103,8 @@ class _SensorVerdict:
 def host_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> list[Finding]:
     """Say whether the host's state moved the speed of one arm's trials against each other."""
     cores = host.cores if (host := record.host_of(arm)) else 0
+    # A shared trial's speed follows how many others ran beside it.
+    trials = [trial.but(decode_tokens_per_s=None) if trial.shared else trial for trial in trials]
     findings = [*_by_topic(lambda sensor: _within(sensor, trials, cores)), _sleep(trials)]
     return [f.but(arm=arm.name, next=_intervention(record, arm, f)) for f in findings]
 

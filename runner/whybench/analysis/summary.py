@@ -20,6 +20,7 @@ from whybench.analysis.core.scores import (
     score_of,
     shared_scores,
 )
+from whybench.analysis.core.throughput import Throughput, throughput_of
 from whybench.analysis.fingerprint import changes_during_round
 from whybench.analysis.grid.results import Grid
 from whybench.analysis.grid.study import grid_of
@@ -90,6 +91,8 @@ class ArmSummary(Record):
     decode_tokens_per_s: float | None  # this and the next two are medians over the trials
     prompt_tokens_per_s: float | None
     first_token_s: float | None
+    shared_trials: int = 0  # that ran beside others, so that those speeds are not the engine's
+    throughput: Throughput | None = None
     peak_memory_bytes: int | None
     peak_memory_source: str | None
     peak_temperature_c: float | None
@@ -168,15 +171,16 @@ def _answer(
 
 
 def _comparable_costs(arms: Sequence[ArmSummary]) -> Costs:
-    """Return the arms' costs, less memory that was read in two ways and time on two machines."""
+    """Return the arms' costs, less memory read in two ways, and time shared or on two machines."""
     sources = {arm.peak_memory_source for arm in arms} - {None}
     hosts = {arm.host and (arm.host.cpu, arm.host.gpus) for arm in arms}
+    shared = any(arm.shared_trials for arm in arms)
     costs: Costs = {
         "peak_memory_bytes": {arm.name: arm.peak_memory_bytes for arm in arms},
         "trial_s": {arm.name: arm.trial_s for arm in arms},
         "completion_tokens": {arm.name: arm.completion_tokens for arm in arms},
     }
-    unlike = {"peak_memory_bytes": len(sources) > 1, "trial_s": len(hosts) > 1}
+    unlike = {"peak_memory_bytes": len(sources) > 1, "trial_s": len(hosts) > 1 or shared}
     return {cost: by_arm for cost, by_arm in costs.items() if not unlike.get(cost)}
 
 
@@ -300,6 +304,8 @@ def _summarise_arm(record: Round, arm: Arm, trials: Sequence[Trial]) -> ArmSumma
         decode_tokens_per_s=known_median(trial.decode_tokens_per_s for trial in trials),
         prompt_tokens_per_s=known_median(trial.prompt_tokens_per_s for trial in trials),
         first_token_s=known_median(trial.first_token_s for trial in trials),
+        shared_trials=sum(trial.shared for trial in trials),
+        throughput=None if arm.is_imported else throughput_of(trials),
         peak_memory_bytes=fullest and fullest.peak_memory_bytes,
         peak_memory_source=fullest and fullest.peak_memory_source,
         peak_temperature_c=max((t for t in temperatures if t is not None), default=None),

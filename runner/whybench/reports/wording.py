@@ -32,6 +32,23 @@ def unchecked(findings: Sequence[Finding]) -> list[str]:
     return [*dict.fromkeys(map(topic_name, blind)), *["the effect of test order"] * never_compared]
 
 
+def throughput_lines(arms: Sequence[ArmSummary]) -> Iterator[str]:
+    """Give each arm's throughput, if any kept several requests in flight."""
+    if not any(arm.shared_trials for arm in arms):
+        return
+    for arm in arms:
+        if total := arm.throughput:
+            whose = f" of {arm_label(arm)}" if arms[1:] else ""
+            at_once = arm.settings.sent.get("concurrency", 1)
+            tokens = f" and {total.tokens_per_s:,.1f} tokens/s" if total.tokens_per_s else ""
+            replies = f"{60 * total.trials_per_s:,.1f} replies a minute"
+            yield f"Throughput{whose}, {at_once} at a time: {replies}{tokens}."
+    yield (
+        "Replies that ran at the same time shared the engine: each was slower than it would be "
+        "alone, and the memory is that of them all."
+    )
+
+
 def figure(value: float | None, form: str = ".1f") -> str:
     return UNKNOWN if value is None else format(value, form)
 

@@ -196,6 +196,7 @@ def speeds_of(entries: Sequence[BoardEntry]) -> list[HostSpeeds]:
         entry
         for entry in entries
         if entry.figures.decode_tokens_per_s and entry.arm.host and entry.is_a_run
+        if not entry.figures.shared_trials
     )
     return [_on_one_host(own) for own in map_reduce(timed, _machine).values()]
 

@@ -7,7 +7,15 @@ from statistics import fmean
 from whybench.analysis.core.scores import dimension_scores
 from whybench.reports.blocks import MAX_OPEN_ROWS, Plot, PlotRow, Section, Table, section
 from whybench.reports.shown import ShownArm
-from whybench.reports.wording import UNKNOWN, Span, figure, span_text, tries_text, with_span
+from whybench.reports.wording import (
+    UNKNOWN,
+    Span,
+    figure,
+    span_text,
+    throughput_lines,
+    tries_text,
+    with_span,
+)
 from whybench.units import format_bytes
 
 INTERVALS = "Lines are 95% intervals: where the score is likely to fall on other tests like these."
@@ -123,6 +131,7 @@ def _costs(arms: Sequence[ShownArm]) -> Table | None:
         if "Joules per reply" in known
         else "Energy was not measured."
     )
+    note = " ".join([*throughput_lines(figures), note])
     return _table("Tokens, time and energy", arms, known, note) if known else None
 
 
