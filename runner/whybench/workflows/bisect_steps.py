@@ -10,7 +10,13 @@ from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records.round import LoadedRound, MeasureName, Pass
 from whybench.scoring.grader import regrade
-from whybench.store.catalog import find_round, how_to_pick, listed_rounds, load_readable, open_rounds
+from whybench.store.catalog import (
+    find_round,
+    how_to_pick,
+    listed_rounds,
+    load_readable,
+    open_rounds,
+)
 from whybench.store.rounds import SavedRound
 
 
