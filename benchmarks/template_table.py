@@ -2,7 +2,7 @@
 
     python -m benchmarks.template_table [ENGINE …]
 
-Each template goes through the check that comes before a round. The table is docs/templates.md's.
+Each template goes through the check that comes before a round. See docs/reference/models.md.
 """
 
 import sys

@@ -1,4 +1,4 @@
-# One score under 26 defensible ways to ask a multiple-choice test: see docs/fragility-grid.md.
+# One score under 26 defensible ways to ask a multiple-choice test: see docs/methods/studies.md.
 # Give it tests with choices (--suite), and several models with --vary model=A,B.
 order: [fixed]
 arms:

@@ -12,7 +12,7 @@ from whybench.plan.options import OPTION_KEYS
 from whybench.records.settings import Protocol, Settings
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 CLI = typer.main.get_command(app)
 
 
@@ -59,13 +59,12 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+    pages = [str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md")]
+    assert [page for page in pages if page not in readme] == []
 
 
 def test_the_reference_has_every_key_and_preset():
-    reference = "".join(
-        (ROOT / "docs" / n).read_text() for n in ("configuration.md", "protocol.md")
-    )
+    reference = (ROOT / "docs/reference/configuration.md").read_text()
     presets = [path.stem for path in ROOT.glob("configs/*.yaml")]
     names = [*OPTION_KEYS, *Settings.model_fields, *Protocol.model_fields, *presets]
     assert [name for name in names if f"`{name}`" not in reference] == []
@@ -80,7 +79,7 @@ def test_every_command_has_an_example_and_the_common_flags(path):
 @pytest.mark.real
 @pytest.mark.slow
 def test_a_labs_week(lab):
-    page = ROOT / "docs" / "getting-started.md"
+    page = ROOT / "docs/guides/getting-started.md"
     lab.write("ops.yaml", re.search(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)[1])
     printed = []
     for words, code in commands_in(page):

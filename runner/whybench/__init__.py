@@ -1,4 +1,4 @@
-"""Benchmark local language models, and learn why the number moved. docs/python.md has examples."""
+"""Benchmark local language models, and learn why the number moved. See docs/reference/python.md."""
 
 from whybench.api import ExplainResult, RoundResult, explain, load, run
 from whybench.errors import WhybenchError, WhybenchWarning

@@ -6,7 +6,7 @@ import pytest
 
 from whybench.fleet.address import VARIABLES
 
-DOC = Path(__file__).parents[2] / "docs/fleet.md"
+DOC = Path(__file__).parents[2] / "docs/guides/fleet.md"
 
 
 def certificates(folder):

@@ -125,7 +125,7 @@ def test_conditions_are_known_with_or_without_an_engine_or_a_sample(stage):
 
 
 def test_the_manual_defines_every_name():
-    manual = (Path(__file__).parents[2] / "docs/telemetry.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/methods/telemetry.md").read_text()
     assert {*LEVELS, *COUNTERS, *RATES, *Telemetry.model_fields} <= set(
         re.findall(r"`(\w+)`", manual)
     )

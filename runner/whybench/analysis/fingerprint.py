@@ -1,4 +1,4 @@
-"""What two fingerprints say, with no rerun. docs/fingerprints.md gives the rules."""
+"""What two fingerprints say, with no rerun. docs/methods/diagnosis.md gives the rules."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Whether the state of the host moved decode speed. docs/order-effects.md gives the rules."""
+"""Whether the state of the host moved decode speed. See docs/methods/order-effects.md."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""One model at several quants, each against the finest. docs/quant-ladder.md gives the method."""
+"""One model at several quants, each against the finest. See docs/methods/studies.md."""
 
 import math
 from collections import defaultdict

@@ -17,7 +17,7 @@ ADDRESS = re.compile(
     re.ASCII | re.IGNORECASE,
 )
 VARIABLES = ("WHYBENCH_TLS_CA", "WHYBENCH_TLS_CERT", "WHYBENCH_TLS_KEY")
-GIVE_TLS = f"Set {', '.join(VARIABLES)}. docs/fleet.md has the commands that make the files."
+GIVE_TLS = f"Set {', '.join(VARIABLES)}. docs/guides/fleet.md has the commands that make the files."
 
 
 @dataclass(frozen=True)

@@ -211,7 +211,9 @@ def from_mapping(config: object, where: Origin) -> Layer:
 
 def _entries(raw: object, what: str, origin: Origin) -> list[tuple[str, object, Origin]]:
     if not isinstance(raw, dict):
-        raise origin.refuse(f"{what} must hold 'key: value' lines.", "See docs/configuration.md.")
+        raise origin.refuse(
+            f"{what} must hold 'key: value' lines.", "See docs/reference/configuration.md."
+        )
     return [(key, value, origin.at(raw, key)) for key, value in raw.items()]
 
 

@@ -7,7 +7,7 @@ def _by_name(**topics: str) -> dict[str, str]:
     return {name: topic for topic, names in topics.items() for name in names.split()}
 
 
-# Every reading's name, with the topic of the host that it bears on. docs/telemetry.md defines them.
+# Every reading's name, with the topic that it bears on. docs/methods/telemetry.md defines them.
 # A level is the state at one moment.
 LEVELS = _by_name(
     memory="""rss_bytes footprint_bytes gpu_process_memory_bytes gpu_memory_bytes

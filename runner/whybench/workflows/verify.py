@@ -71,6 +71,8 @@ def _with_knobs(request: Request, knobs: Sequence[str]) -> Request:
         name, listed = split_assignment(knob, origin)
         values += [read_choice(name, value, origin) for value in split_list(listed)]
         if name.strip().removeprefix("settings.").partition(".")[0] not in Settings.model_fields:
-            raise origin.refuse(f"{name} is not a setting.", "docs/configuration.md lists them.")
+            raise origin.refuse(
+                f"{name} is not a setting.", "docs/reference/configuration.md lists them."
+            )
     arms = cross([choices_of(spec) for spec in request.config.arms], [values or [{}]])
     return replace(request, config=replace(request.config, arms=name_arms(arms)))

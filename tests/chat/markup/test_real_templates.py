@@ -11,7 +11,7 @@ from tests.tiny.families import FAMILIES
 
 pytestmark = pytest.mark.real
 
-MANUAL = Path(__file__).parents[3] / "docs" / "templates.md"
+MANUAL = Path(__file__).parents[3] / "docs/reference/models.md"
 TABLE = {
     name: cells
     for line in MANUAL.read_text().partition("| Template |")[2].splitlines()[2:]

@@ -1,1 +1,1 @@
-"""Why the numbers of two arms differ. docs/explain.md gives the methods."""
+"""Why the numbers of two arms differ. docs/methods/diagnosis.md gives the methods."""

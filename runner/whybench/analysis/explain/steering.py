@@ -1,4 +1,4 @@
-"""Which passes a follow-up runs next. docs/explain.md gives the stages and their reasons."""
+"""Which passes a follow-up runs next. See docs/methods/diagnosis.md."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""Whether a test's position, or what ran before it, moved a number. See docs/order-effects.md."""
+"""Whether what ran before a test moved its numbers. See docs/methods/order-effects.md."""
 
 from collections.abc import Sequence
 

@@ -1,1 +1,1 @@
-"""Speeds side by side, and the rule for when they may be. docs/speed.md gives the method."""
+"""Speeds side by side, and the rule for when they may be. See docs/methods/studies.md."""

@@ -53,7 +53,7 @@ NAMES = {
 }
 EXPECTED = (
     "A table needs a 'score' or a 'reply' column, and may have 'model', 'item', 'configuration', "
-    "'prompt' and 'target'. docs/exchange.md has the rest."
+    "'prompt' and 'target'. docs/reference/files.md has the rest."
 )
 TOOL = "table"
 SCORER = "exact"  # as for a suite that names none

@@ -1,7 +1,7 @@
 """Reads a Mac's SMC or IOReport once for each request, and sends the raw values as JSON.
 
 Both interfaces are private and may crash, so this runs as a script in a process of its own, on the
-standard library alone. It only reads. docs/telemetry.md names the sources behind each detail.
+standard library alone. It only reads. docs/methods/telemetry.md names its sources.
 """
 
 import contextlib
