@@ -48,11 +48,20 @@ def test_a_lead_that_would_do_for_two_arms_is_not_enough_for_the_best_of_six():
     assert not answer({"a": right(11), **dict.fromkeys("bcdef", right(5))}).lead_is_real
 
 
-def test_the_advice_is_the_cheapest_arm_that_was_not_shown_to_be_worse():
-    scores = {"tiny": right(0), "mid": right(11), "large": right(13)}
+def test_the_advice_is_the_cheapest_arm_that_came_close_and_was_not_shown_to_be_worse():
+    scores = {"tiny": right(0, 25), "mid": right(24, 25), "large": right(25, 25)}
     found = answer(scores, peak_memory_bytes=[1, 5, 9], trial_s=[1, 3, 2])
     assert (found.lead_is_real, found.recommended, found.saves) == (False, "mid", MEMORY)
     assert [each.is_worse for each in found.standings] == [False, False, True]
+    assert found.smaller == "tiny"
+
+
+def test_an_arm_far_behind_is_not_recommended_just_because_few_tests_prove_nothing():
+    scores = {"tiny": right(4), "mid": right(6), "large": right(8)}
+    found = answer(scores, peak_memory_bytes=[1, 5, 9])
+    assert not any(each.is_worse for each in found.standings)
+    assert (found.recommended, found.smaller) == ("large", "mid")
+    assert answer(scores, peak_memory_bytes=[1, 5, None]).smaller is None
 
 
 @pytest.mark.parametrize(
@@ -65,7 +74,9 @@ def test_the_advice_is_the_cheapest_arm_that_was_not_shown_to_be_worse():
     ],
 )
 def test_a_small_or_unknown_saving_decides_nothing(memory, seconds, advice):
-    found = answer({"a": right(9), "b": right(8)}, peak_memory_bytes=memory, trial_s=seconds)
+    found = answer(
+        {"a": right(19, 25), "b": right(18, 25)}, peak_memory_bytes=memory, trial_s=seconds
+    )
     assert (found.recommended, found.saves) == advice
 
 

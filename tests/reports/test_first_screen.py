@@ -62,8 +62,8 @@ def test_two_models_at_two_quants_get_a_winner_and_advice(results, report, where
     }[where]()
     assert "large Q8_0 scored best: 77.8 of 100." in text
     assert "may be luck: 18 tests cannot tell it from large Q4_0 and small Q8_0." in text
-    assert "To save memory, run small Q8_0 (2.0 GB against 8.0 GB)" in text
-    assert "It scored 11.1 points lower here, and could be up to" in text
+    assert "Run large Q8_0, which needs 8.0 GB." in text
+    assert "the best with less memory is large Q4_0: it scored 72.2 in 4.0 GB." in text
     assert "model=" not in text
     if where != "alert":
         assert re.search(r"1\. small Q4_0\W+11\.1\W+worse\W+1\.0 GB\W+40\.0", text)
@@ -73,8 +73,21 @@ def test_the_json_has_the_answer_under_the_stored_names(results):
     write_night(results)
     answer = whybench.load(results=results).to_dict()["answer"]
     assert (answer["best"], answer["lead_is_real"]) == ("model=owner/large,quant=Q8_0", False)
-    assert answer["recommended"] == "model=owner/small,quant=Q8_0"
+    assert answer["smaller"] == "model=owner/large,quant=Q4_0"
     assert whybench.load("night:1", results=results).to_dict()["answer"] is None
+
+
+def test_a_cheaper_arm_that_came_close_is_recommended_with_what_it_may_lose(results):
+    def fill(trial):
+        size, right = (10**9, 24) if trial.arm == "b" else (8 * 10**9, 25)
+        readings = Telemetry(peak_memory_bytes=size, peak_memory_source="RSS")
+        return graded(index_of(trial) < right) | {"telemetry": readings}
+
+    write(results, fill=fill, arms=[arm("a"), arm("b")], suites=[suite(25)])
+    assert "If only the score matters, run a.\nTo save memory, run b (1.0 GB against" in show(
+        results
+    )
+    assert "It scored 4.0 points lower here, and could be up to" in show(results)
 
 
 def test_a_real_lead_is_called_so(results):

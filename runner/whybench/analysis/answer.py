@@ -13,6 +13,7 @@ from whybench.records.settings import Record
 Cost = Literal["peak_memory_bytes", "trial_s", "completion_tokens"]
 Costs = Mapping[Cost, Mapping[str, float | None]]  # by arm; the cost that matters most comes first
 MIN_SAVING = 0.1  # a smaller one may be noise, and is not worth any points
+MAX_GAP = 5  # points that a saving may cost. With few tests, even a poor arm is not proven worse
 MIN_COVERAGE = 0.5  # of the fullest arm's tests. An arm that failed early would leave too few
 DIGITS = 9  # scores that agree in so many are tied
 
@@ -33,9 +34,12 @@ class Answer(Record):
 
     best: str | None = None
     lead_is_real: bool = False  # over every other arm that was compared
-    recommended: str | None = None  # the cheapest arm that was not shown to be worse
+    recommended: str | None = (
+        None  # the cheapest arm that came close, and was not shown to be worse
+    )
     saves: Cost | None = None  # what that saves, if it is not the best
     costs_compared: tuple[Cost, ...] = ()
+    smaller: str | None = None  # the best arm that needs less memory than the recommended one
     tests: int = 0
     standings: tuple[Standing, ...] = ()  # the best first
     not_compared: tuple[str, ...] = ()  # the arms that were scored on too few tests
@@ -55,14 +59,16 @@ def answer_of(record: Round, by_arm: Mapping[str, Sequence[Trial]], costs: Costs
     scores = {arm: [own[key] for key in shared] for arm, own in means.items()}
     best, *others = standings = _standings(scores, [*shared.values()], marked_share(shared, marked))
     # An arm that failed on some tests may look cheap for that reason alone.
-    rivals = [s for s in others if not s.is_worse and len(means[s.arm]) >= len(means[best.arm])]
-    recommended, saves, compared = _cheapest([each.arm for each in (best, *rivals)], costs)
+    whole = [each for each in standings if len(means[each.arm]) >= len(means[best.arm])]
+    close = [each.arm for each in whole if not each.is_worse and each.gap <= MAX_GAP]
+    recommended, saves, compared = _cheapest(close, costs)
     return Answer(
         best=best.arm,
         lead_is_real=all(each.is_worse for each in others),
         recommended=recommended,
         saves=saves,
         costs_compared=compared,
+        smaller=_best_smaller(recommended, whole, costs.get("peak_memory_bytes", {})),
         tests=len(shared),
         standings=standings,
         not_compared=not_compared,
@@ -104,3 +110,10 @@ def _cheapest(best_first: Sequence[str], costs: Costs) -> tuple[str, Cost | None
             left = [arm for arm in left if known[arm] * (1 - MIN_SAVING) < min(known.values())]
             saves = saves or (None if left[0] == best_first[0] else cost)
     return left[0], saves, compared
+
+
+def _best_smaller(
+    arm: str, standings: Sequence[Standing], memory: Mapping[str, float | None]
+) -> str | None:
+    limit = (memory.get(arm) or 0) * (1 - MIN_SAVING)
+    return next((each.arm for each in standings if 0 < (memory.get(each.arm) or 0) <= limit), None)

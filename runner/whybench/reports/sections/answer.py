@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from whybench.analysis.answer import Answer, Cost
+from whybench.analysis.answer import MAX_GAP, Answer, Cost
 from whybench.analysis.summary import ArmSummary, RoundSummary
 from whybench.reports import vega
 from whybench.reports.blocks import Chart, Table
@@ -32,6 +32,7 @@ def answer_sentences(summary: RoundSummary) -> list[str]:
         _best(answer, arms, summary.status == "complete"),
         _lead(answer, arms),
         *_advice(answer, arms),
+        *_fallback(answer, arms),
         *_limits(answer, arms),
     ]
 
@@ -63,23 +64,33 @@ def _advice(answer: Answer, arms: Mapping[str, ArmSummary]) -> Iterator[str]:
     own, best = arms[pick.arm], arms[answer.standings[0].arm]
     memory = best.peak_memory_bytes
     run = f"Run {arm_label(best)}" + (f", which needs {format_bytes(memory)}" if memory else "")
-    if answer.lead_is_real:
+    if answer.lead_is_real or answer.standings[1].gap > MAX_GAP:
         yield f"{run}."
     elif not answer.costs_compared:
         yield f"{run}. Costs are unknown, so no cheaper arm can be named."
     elif not (answer.saves and pick.gap_interval):
         costs = " or ".join(COST_NAMES[cost] for cost in answer.costs_compared)
-        yield f"{run}. No arm that may be as good saves much {costs}."
+        yield f"{run}. No arm with a score close to it saves much {costs}."
     else:
         if pick.gap:
             yield f"If only the score matters, run {arm_label(best)}."
         saving = " against ".join(_amount(arm, answer.saves) for arm in (own, best))
         here = f"{pick.gap:.1f} points lower" if pick.gap else "the same"
         yield (
-            f"To save {COST_NAMES[answer.saves]}, run {arm_label(own)} ({saving}), the cheapest "
-            f"arm not proven worse. It scored {here} here, and could be up to "
-            f"{pick.gap_interval[1]:.0f} points worse on other tests like these."
+            f"To save {COST_NAMES[answer.saves]}, run {arm_label(own)} ({saving}). "
+            f"It scored {here} here, and could be up to {pick.gap_interval[1]:.0f} points worse "
+            "on other tests like these."
         )
+
+
+def _fallback(answer: Answer, arms: Mapping[str, ArmSummary]) -> Iterator[str]:
+    for each in answer.standings:
+        if each.arm == answer.smaller:
+            arm = arms[each.arm]
+            yield (
+                f"If that does not fit, the best with less memory is {arm_label(arm)}: "
+                f"it scored {each.score:.1f} in {bytes_text(arm.peak_memory_bytes)}."
+            )
 
 
 def _amount(arm: ArmSummary, cost: Cost) -> str:
