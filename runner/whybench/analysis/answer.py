@@ -1,4 +1,4 @@
-"""Which arm did best, whether its lead is real, and which to run. See docs/guides/results.md."""
+"""Which arm did best, whether its lead is real, and which to run: docs/methods/statistics.md."""
 
 from collections.abc import Mapping, Sequence
 from math import comb

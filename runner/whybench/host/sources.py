@@ -1,4 +1,8 @@
-"""Which probes this host has, and why it lacks the others."""
+"""Which probes this host has, and why it lacks the others.
+
+A source that is added here is in every sample and trial, and tests/host/test_faults.py tries it.
+Name its readings in records/telemetry.py and docs/methods/telemetry.md.
+"""
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
