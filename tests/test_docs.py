@@ -63,6 +63,16 @@ def test_the_readme_lists_every_page():
     assert [page for page in pages if page not in readme] == []
 
 
+def test_troubleshooting_quotes_the_programs_own_messages():
+    page = (ROOT / "docs/guides/troubleshooting.md").read_text()
+    blocks = re.findall(r"^```text\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+    quotes = [*"".join(blocks).splitlines(), *re.findall(r"^\| `(.*?)` \|", page, re.MULTILINE)]
+    source = "".join(path.read_text() for path in ROOT.glob("runner/**/*.py"))
+    texts = re.sub(r'"\n *f?"', "", source)  # joins the strings that are split over lines
+    assert quotes
+    assert [q for q in quotes if not all(part.strip() in texts for part in q.split("…"))] == []
+
+
 def test_the_reference_has_every_key_and_preset():
     reference = (ROOT / "docs/reference/configuration.md").read_text()
     presets = [path.stem for path in ROOT.glob("configs/*.yaml")]
