@@ -9,7 +9,7 @@ override CONFIG := $(value CONFIG)
 override ENGINE := $(value ENGINE)
 export MODEL CONFIG ENGINE PYTHON
 
-.PHONY: round setup test test-engines test-rest test-slow test-llama-cpp-python test-source-build quick bench lint format constraints
+.PHONY: round setup test test-engines test-rest test-slow test-llama-cpp-python test-source-build quick bench lint format docs constraints
 
 round: .venv/installed
 	@exec $(BIN)/whybench round $${MODEL:+"$$MODEL"} $${CONFIG:+--config="$$CONFIG"} \
@@ -58,6 +58,9 @@ lint: .venv/installed-dev
 format: .venv/installed-dev
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+docs: .venv/installed
+	$(BIN)/python -m tests.reference
 
 constraints: .venv/installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \

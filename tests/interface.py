@@ -37,23 +37,41 @@ CALLS = (
 )
 
 
-def describe_flags(command=None, path="whybench"):
-    """Map each command to its arguments, by position, and its flags."""
-    command = command or typer.main.get_command(app)
-    arguments = [p for p in command.params if p.param_type_name == "argument"]
-    flags = [
-        flag for p in command.params if p not in arguments for flag in p.opts + p.secondary_opts
-    ]
-    own = {path: [*(f"argument {at}" for at in range(1, len(arguments) + 1)), *sorted(flags)]}
+def walk(command, path=()):
+    """Yield a command and all those under it, each with the words that lead to it."""
+    yield path, command
     for name, inner in getattr(command, "commands", {}).items():
-        own |= describe_flags(inner, f"{path} {name}")
-    return own
+        yield from walk(inner, (*path, name))
+
+
+TREE = dict(walk(typer.main.get_command(app)))
+COMMANDS = {" ".join(path): each for path, each in TREE.items() if not hasattr(each, "commands")}
+
+
+def arguments_and_options(command):
+    arguments = [p for p in command.params if p.param_type_name == "argument"]
+    return arguments, [p for p in command.params if p not in arguments]
+
+
+def describe_flags():
+    """Map each command to its arguments, by position, and its flags."""
+    described = {}
+    for path, command in TREE.items():
+        arguments, options = arguments_and_options(command)
+        positions = [f"argument {at}" for at in range(1, len(arguments) + 1)]
+        flags = [flag for option in options for flag in option.opts + option.secondary_opts]
+        described[" ".join(["whybench", *path])] = [*positions, *sorted(flags)]
+    return described
+
+
+def copy_samples(folder):
+    shutil.copytree(FIXTURES / "lab-format-1", folder, dirs_exist_ok=True)
+    shutil.copytree(FIXTURES / "round-format-1", folder / "old")
 
 
 def describe_calls(folder, run):
     """Map each call to its exit code and its JSON's keys. `run` returns a code and a stdout."""
-    shutil.copytree(FIXTURES / "lab-format-1", folder, dirs_exist_ok=True)
-    shutil.copytree(FIXTURES / "round-format-1", folder / "old")
+    copy_samples(folder)
     described = {}
     for call in CALLS:
         code, printed = run([*shlex.split(call), "--json"])

@@ -2,18 +2,17 @@
 
 import re
 import shlex
+from operator import eq
 from pathlib import Path
 
 import pytest
-import typer
 
-from whybench.cli.main import app
+from tests.interface import COMMANDS
 from whybench.plan.options import OPTION_KEYS
 from whybench.records.settings import Protocol, Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-CLI = typer.main.get_command(app)
 
 
 def commands_in(page):
@@ -25,23 +24,11 @@ def commands_in(page):
         yield shlex.split(line, comments=True), int(code[1]) if code else 0
 
 
-def leaves(command, path=()):
-    for name, inner in getattr(command, "commands", {}).items():
-        yield from (
-            leaves(inner, (*path, name)) if hasattr(inner, "commands") else [((*path, name), inner)]
-        )
-
-
-COMMANDS = dict(leaves(CLI))
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_command_and_flag_exists(page):
     inline = re.findall(r"`whybench ([a-z][^`]*)`", page.read_text())
     for words in [*(words for words, _ in commands_in(page)), *map(str.split, inline)]:
-        matching = [
-            c for path, c in COMMANDS.items() if path[: len(words)] == tuple(words[: len(path)])
-        ]
+        matching = [c for name, c in COMMANDS.items() if all(map(eq, name.split(), words))]
         assert matching, words
         known = {"--help", *(flag for c in matching for each in c.params for flag in each.opts)}
         assert {word.partition("=")[0] for word in words if re.match(r"--\w", word)} <= known, words
@@ -80,10 +67,10 @@ def test_the_reference_has_every_key_and_preset():
     assert [name for name in names if f"`{name}`" not in reference] == []
 
 
-@pytest.mark.parametrize("path", COMMANDS, ids=" ".join)
-def test_every_command_has_an_example_and_the_common_flags(path):
-    assert f"whybench {' '.join(path)}" in COMMANDS[path].help.partition("Example")[2]
-    assert {"--json", "--results"} <= {flag for p in COMMANDS[path].params for flag in p.opts}
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_has_an_example_and_the_common_flags(name):
+    assert f"whybench {name}" in COMMANDS[name].help.partition("Example")[2]
+    assert {"--json", "--results"} <= {flag for p in COMMANDS[name].params for flag in p.opts}
 
 
 @pytest.mark.real

@@ -64,25 +64,25 @@ class ArmSettings(Record):
 
 class ArmSummary(Record):
     name: str
-    label: str  # the short form of it, which people read
-    score: float | None
+    label: str  # the short form of the name, which people read
+    score: float | None  # from 0 to 100
     score_interval: tuple[float, float] | None  # 95%, for other tests like these
-    score_bounds: tuple[float, float] | None
+    score_bounds: tuple[float, float] | None  # with the tests left out at 0, and at full marks
     tests_scored: int
     tests_left_out: int
     score_on_shared_tests: float | None = None  # if the arms were not all scored on the same
     pass_at_k: dict[int, float] = {}  # by k, if tests were repeated: any of k tries is right
-    pass_hat_k: dict[int, float] = {}  # and all of them are
-    dimensions: dict[str, float | None]
-    outcomes: dict[Outcome, int]
+    pass_hat_k: dict[int, float] = {}  # by k, if tests were repeated: all k tries are right
+    dimensions: dict[str, float | None]  # each dimension's score
+    outcomes: dict[Outcome, int]  # the number of trials with each
     ignored: tuple[str, ...]  # the settings that had no effect
     failure: str | None  # why it would not load
     flags: dict[Flag, int]
-    retried: int
+    retried: int  # the number of trials that were asked again
     first_attempt_score: float | None
     context_reached: int | None  # the fewest tokens at which a reply ran out of context
-    first_failure: str | None
-    looped: int
+    first_failure: str | None  # why the first trial without a score has none
+    looped: int  # the number of replies that ended by repeating themselves
     judged_itself: bool = False  # its own model gave some of its grades
     orders: tuple[PassOrder, ...]
     completion_tokens: float | None  # this and the next two are means over the trials

@@ -207,9 +207,9 @@ class Finding(Record):
     subject: str
     arm: str | None = None
     verdict: Verdict
-    summary: str
+    summary: str  # the finding in words
     evidence: Evidence = {}
-    next: Command | None = None
+    next: Command | None = None  # the command that would settle or follow it up
 
     def proposing(self, command: Command | None) -> Self:
         """Return it with this next command, whose time goes in the evidence to reach the JSON."""

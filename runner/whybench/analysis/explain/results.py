@@ -32,10 +32,10 @@ class Delta(Record):
     """In points. The four parts sum to the total. All are None if a side has no score."""
 
     total: float | None = None
-    added: float | None = None
-    removed: float | None = None
-    scorer: float | None = None
-    behaviour: float | None = None
+    added: float | None = None  # from tests that only B scored
+    removed: float | None = None  # from tests that only A scored
+    scorer: float | None = None  # from grading the same replies in another way
+    behaviour: float | None = None  # from different replies
 
 
 class Mover(Record):
@@ -131,11 +131,11 @@ class Gate(Record):
 class Explanation(Record):
     a: SideSummary
     b: SideSummary
-    changed: tuple[str, ...]
-    unknown: tuple[str, ...]
-    delta: Delta
+    changed: tuple[str, ...]  # the factors that differ
+    unknown: tuple[str, ...]  # the factors that may differ, since a side does not record them
+    delta: Delta  # the change of score, split into parts
     findings: tuple[Finding, ...]
-    changes: tuple[Change, ...]
+    changes: tuple[Change, ...]  # the two values of each factor that differs
     movers: tuple[Mover, ...]  # largest first
     behaviour: Behaviour | None  # None if no test has a score on both sides
     divergences: tuple[Divergence, ...]
