@@ -74,3 +74,11 @@ def as_lines(lines: Iterable[str]) -> str:
 def whole_characters(text: str) -> str:
     """Join surrogate pairs, and replace lone halves, which could not be saved as UTF-8."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def cut_middle(text: str, longest: int, gap: str) -> str:
+    """Keep a long text's two ends. `gap` stands between, and may format the characters cut."""
+    if len(text) <= longest:
+        return text
+    half = longest // 2
+    return text[:half] + gap.format(len(text) - 2 * half) + text[-half:]

@@ -37,7 +37,8 @@ def test_a_slope_of_speed_gets_four_passes_of_short_probes_and_their_time():
     (arm,) = summary.arms
     each = 128 / arm.decode_tokens_per_s + 128 / arm.prompt_tokens_per_s
     assert command.seconds == pytest.approx(4 * 8 * each)
-    assert f"To check the effect of order on speed (about 3 min):  {command}" in round_text(summary)
+    text = round_text(summary, everything=True)  # on the first screen, its one stall comes first
+    assert f"To check the effect of order on speed (about 3 min):  {command}" in text
 
 
 def test_a_round_of_probes_always_says_what_it_saw_of_speed():

@@ -102,7 +102,7 @@ def test_an_altered_round_and_an_unknown_format_are_refused(tmp_path):
     saved = copy_of_fixture(tmp_path)
     with pytest.raises(BadInput, match="Add --format"):
         export(saved, tmp_path / "out.txt")
-    with pytest.raises(BadInput, match="seal"):
+    with pytest.raises(BadInput, match="inside a finished round"):
         export(saved, saved.folder / "trials.jsonl", "csv")
     (saved.folder / "trials.jsonl").write_text("")
     with pytest.raises(Untrusted):

@@ -12,6 +12,7 @@ from pydantic import JsonValue
 from whybench.agents.tools import Toolbox, ToolError, tool
 from whybench.agents.worlds import World
 from whybench.records.suite import Message, ToolCall
+from whybench.units import cut_middle
 
 Tools = tuple[dict[str, JsonValue], ...]
 CountTokens = Callable[[Sequence[Message], Tools], int]
@@ -156,10 +157,7 @@ def _shortened_call(call: ToolCall, longest: int) -> ToolCall:
 
 
 def _clip(text: str, longest: int) -> str:
-    if len(text) <= longest:
-        return text
-    half = longest // 2
-    return f"{text[:half]} [… {len(text) - 2 * half} characters left out …] {text[-half:]}"
+    return cut_middle(text, longest, " [… {} characters left out …] ")
 
 
 class Notes(Memory):

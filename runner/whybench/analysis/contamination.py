@@ -12,7 +12,7 @@ from pydantic import JsonValue
 from whybench.analysis.core.replies import is_deterministic
 from whybench.analysis.core.scores import mean_per_test
 from whybench.analysis.stats.estimates import ALPHA, Estimate, holm
-from whybench.records.finding import Evidence, Finding
+from whybench.records.finding import Evidence, Finding, Verdict
 from whybench.records.round import Arm, Round, Trial
 from whybench.records.suite import Suite, Test, TestKey
 from whybench.suites.contamination import kind_of
@@ -73,15 +73,14 @@ def contamination_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> 
     declared = _gap([pair for pair in varied if "declared" in pair.kinds])
     is_clear = declared and declared.interval(1 - 2 * ALPHA)[1] < MARGIN
     if gap_found or recall_found or suspects or completed:
-        verdict, opening = "found", "The model seems to have seen these tests before."
+        verdict: Verdict = "found"
+        opening = "The model seems to have seen these tests before."
     elif is_clear and not any(each.p < ALPHA and each.value > 0 for each in gaps):
         verdict = "ruled-out"
         opening = f"Memorising adds under {100 * MARGIN:.0f} points on the tests with variants."
     else:
-        verdict, opening = (
-            "undecided",
-            "It is not clear whether the model has seen these tests before.",
-        )
+        verdict = "undecided"
+        opening = "It is not clear whether the model has seen these tests before."
 
     sentences = [opening, _gap_text(varied, gap)]
     if suspects:
@@ -97,18 +96,9 @@ def contamination_findings(record: Round, arm: Arm, trials: Sequence[Trial]) -> 
         "canaries": {pair.suite: _canary_state(pair) for pair in canaries},
     }
     is_limited = verdict == "undecided" and gap and gap.value > 0 and not is_deterministic(arm)
-    more_repeats = record.repeat_command(arm, "--repeats", 2 * record.design.repeats)
-    return [
-        Finding(
-            topic="contamination",
-            subject=arm.name,
-            arm=arm.name,
-            verdict=verdict,
-            summary=" ".join(sentences),
-            evidence=evidence,
-            next=more_repeats if is_limited else None,
-        )
-    ]
+    more = record.repeat_command(arm, "--repeats", 2 * record.design.repeats)
+    summary, command = " ".join(sentences), more if is_limited else None
+    return [Finding.of("contamination", arm.name, verdict, summary, command, arm.name, **evidence)]
 
 
 def _means(record: Round, trials: Sequence[Trial]) -> Means:
@@ -227,7 +217,8 @@ def read_drops(changes: Sequence[SuiteChange], subject: str, on: date) -> Findin
         if each.change.interval(1 - 2 * ALPHA)[0] > least_drop
     ]
     sources = {each.suite.source or each.suite.name for each in fell}
-    verdict, reading, fallen = "undecided", None, listed(names)
+    verdict: Verdict = "undecided"
+    reading, fallen = None, listed(names)
     if only_old and held:
         reading = "contamination"
         text = (
@@ -245,13 +236,8 @@ def read_drops(changes: Sequence[SuiteChange], subject: str, on: date) -> Findin
         text = f"this is probably a regression. The score fell on unrelated suites ({fallen})."
     else:
         text = f"the score fell only on suites from one source ({fallen}), which says little."
-    return Finding(
-        topic="contamination",
-        subject=subject,
-        verdict=verdict,
-        summary=f"A hint, not proof: {text}",
-        evidence={"heuristic": True, "likely": reading, "fell": names, "held": held},
-    )
+    evidence: Evidence = {"heuristic": True, "likely": reading, "fell": names, "held": held}
+    return Finding.of("contamination", subject, verdict, f"A hint, not proof: {text}", **evidence)
 
 
 def _is_exposed(suite: Suite, on: date) -> bool | None:

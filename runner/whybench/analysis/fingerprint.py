@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Unpack
+from functools import partial
 
 from whybench.analysis.core.replies import is_greedy
 from whybench.records.finding import Evidence, Finding, Verdict
@@ -17,6 +17,8 @@ BEYOND_A_GUESS = 4.0  # where no scale was measured, since some engines compute 
 BFLOAT16_ROUNDING = 0.04  # the gap that storing logits of 16 to 32 in that type makes
 BEYOND_CHANCE = 6  # equal samplers leave so many tokens all on one side once in 32 times
 SPECIAL_TOKEN = re.compile(r"(?:<[^<>\s]+>|\[[A-Za-z]+\])?")
+
+_finding = partial(Finding.of, "fingerprint")
 
 
 def compare_fingerprints(a: Arm, b: Arm) -> list[Finding]:
@@ -52,12 +54,6 @@ def changes_during_round(arm: Arm, retaken: Sequence[Fingerprint]) -> list[Findi
 
 def _not_measured(why: str) -> list[Finding]:
     return [_finding(subject, "not-measured", why) for subject in SUBJECTS]
-
-
-def _finding(subject: str, verdict: Verdict, summary: str, **evidence: Unpack[Evidence]) -> Finding:
-    return Finding(
-        topic="fingerprint", subject=subject, verdict=verdict, summary=summary, evidence=evidence
-    )
 
 
 def _prompt(a: Arm, b: Arm, old: Fingerprint, new: Fingerprint) -> Finding:

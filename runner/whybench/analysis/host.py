@@ -148,7 +148,7 @@ def topic_name(finding: Finding) -> str:
 
 def _finding(subject: str, verdict: Verdict, summary: str) -> Finding:
     summary = summary[0].upper() + summary[1:]
-    return Finding(topic="host", subject=subject, verdict=verdict, summary=summary)
+    return Finding.of("host", subject, verdict, summary)
 
 
 def _sleep(*sides: Sequence[Trial]) -> Finding:
@@ -208,9 +208,8 @@ def _against_speed(
     tests, passes = [codes(t.test_key for t in timed)], codes(t.pass_number for t in timed)
     alone = jackknifed_slope(y, x, tests, passes)
     if alone is None or math.isinf(alone.stderr):
-        return _SensorVerdict(
-            "undecided", f"{moved}, but there are too few timings to see its effect", evidence
-        )
+        words = f"{moved}, but there are too few timings to see its effect"
+        return _SensorVerdict("undecided", words, evidence)
     # An engine that slows with use does so while the host warms up.
     served = np.array([0 if t.order == "standalone" else (t.position or 1) - 1 for t in timed])
     apart = jackknifed_slope(y, x, tests, passes, given=served.astype(float))
@@ -218,13 +217,11 @@ def _against_speed(
     evidence |= {"change": math.expm1(best.value), "p": best.p}
     if _is_harmless(best):
         evidence["margin"] = SPEED_MARGIN
-        return _SensorVerdict(
-            "ruled-out", f"{moved}, and slowed decoding by less than {SPEED_MARGIN:.0%}", evidence
-        )
+        words = f"{moved}, and slowed decoding by less than {SPEED_MARGIN:.0%}"
+        return _SensorVerdict("ruled-out", words, evidence)
     if not _slows(best):
-        return _SensorVerdict(
-            "undecided", f"{moved}, but timings are too noisy to see its effect", evidence
-        )
+        words = f"{moved}, but timings are too noisy to see its effect"
+        return _SensorVerdict("undecided", words, evidence)
     fell = f"{moved}, and decode speed was {-math.expm1(best.value):.0%} lower when it was highest"
     if best is not apart:
         words = f"{fell}. It rose during each pass, so the engine may just slow down with use"
@@ -232,9 +229,8 @@ def _against_speed(
     for rival, readings in _rivals(sensor, timed):
         held = jackknifed_slope(y, x, tests, passes, given=readings)
         if held and _is_harmless(held):
-            return _SensorVerdict(
-                "ruled-out", f"{moved}, but {rival.name} explains the change in speed", evidence
-            )
+            words = f"{moved}, but {rival.name} explains the change in speed"
+            return _SensorVerdict("ruled-out", words, evidence)
         if not (held and _slows(held)):
             words = f"{fell}. But {rival.name} rose at the same time, so either could be the cause"
             return _SensorVerdict("confounded", words, evidence | {"with": rival.topic})
@@ -292,28 +288,17 @@ def _between(sensor: Sensor, a: Sequence[Trial], b: Sequence[Trial]) -> _SensorV
     before, after = float(z[~in_b].mean()), float(z[in_b].mean())
     evidence: Evidence = {"a": before, "b": after}
     moved = f"{sensor.name} went from {sensor.span(before, after)}"
-    same = _SensorVerdict(
-        "ruled-out", f"{sensor.name} was about {sensor.spelling.format(after)} in both", evidence
-    )
-    is_close = abs(after - before) < sensor.step
-    if np.ptp(z) < sensor.step or math.isclose(before, after):
-        return same
+    are_apart = z[in_b].min() > z[~in_b].max() or z[in_b].max() < z[~in_b].min()
+    is_close = abs(after - before) < sensor.step and (are_apart or not shared)
+    if is_close or np.ptp(z) < sensor.step or math.isclose(before, after):
+        words = f"{sensor.name} was about {sensor.spelling.format(after)} in both"
+        return _SensorVerdict("ruled-out", words, evidence)
     if not shared:
-        return (
-            same
-            if is_close
-            else _SensorVerdict(
-                "undecided", f"{moved}, but there are no timings to compare", evidence
-            )
-        )
-    if z[in_b].min() > z[~in_b].max() or z[in_b].max() < z[~in_b].min():
-        return (
-            same
-            if is_close
-            else _SensorVerdict(
-                "confounded", f"{moved}, which could explain a change in speed", evidence
-            )
-        )
+        words = f"{moved}, but there are no timings to compare"
+        return _SensorVerdict("undecided", words, evidence)
+    if are_apart:
+        words = f"{moved}, which could explain a change in speed"
+        return _SensorVerdict("confounded", words, evidence)
     trials = [trial for _, trial, _ in rows]
     y = means_by(passes, centre(_log_speeds(trials), [codes(t.test_key for t in trials)]))
     change = float(y[in_b].mean() - y[~in_b].mean())
@@ -323,14 +308,10 @@ def _between(sensor: Sensor, a: Sequence[Trial], b: Sequence[Trial]) -> _SensorV
     share = Estimate(fit.value * scale, fit.stderr * abs(scale), fit.df)
     evidence |= {"change": math.expm1(change), "share": share.value}
     if share.interval(1 - 2 * ALPHA)[1] < SHARE_MARGIN:
-        return _SensorVerdict(
-            "ruled-out",
-            f"{moved}, which explains less than a quarter of the change in speed",
-            evidence,
-        )
+        words = f"{moved}, which explains less than a quarter of the change in speed"
+        return _SensorVerdict("ruled-out", words, evidence)
     if share.interval()[0] > 0:
         words = f"{moved}, which would explain {share.value:.0%} of the change in speed"
         return _SensorVerdict("implicated", words, evidence)
-    return _SensorVerdict(
-        "undecided", f"{moved}, but there are too few passes to see its effect", evidence
-    )
+    words = f"{moved}, but there are too few passes to see its effect"
+    return _SensorVerdict("undecided", words, evidence)

@@ -18,7 +18,7 @@ from whybench.analysis.core.scores import (
 )
 from whybench.analysis.speed.matching import differing_factors
 from whybench.analysis.stats.estimates import ALPHA, Estimate, holm
-from whybench.records.finding import Finding
+from whybench.records.finding import Finding, Verdict
 from whybench.records.round import Arm, Round, Trial, Weights
 from whybench.records.settings import Record
 from whybench.records.suite import TestKey
@@ -229,6 +229,7 @@ def _finding(record: Round, step: LadderStep, p: float) -> Finding:
     gap = f"{abs(100 * change.value):.1f} points {'above' if change.value > 0 else 'below'}"
     lower, upper = map(record.label_of, (rung.arm, rung.top))
     summary = f"{lower} scores {'the same as' if is_level else gap} {upper}"
+    verdict: Verdict
     if rung.identical_share == 1 and is_level:
         verdict, summary = "ruled-out", f"{summary}, with the same replies word for word."
     elif p < ALPHA:
@@ -246,13 +247,6 @@ def _finding(record: Round, step: LadderStep, p: float) -> Finding:
         if not is_level:
             command = record.repeat_command(None, "--repeats", max(2, record.design.repeats))
     figures = {"top", "score_change", "score_change_interval", "identical_share", "drift"}
-    return Finding(
-        topic="cause",
-        subject="quant",
-        arm=rung.arm,
-        verdict=verdict,
-        summary=summary,
-        evidence=rung.model_dump(mode="json", include=figures)
-        | {"exact": is_exact, "arms": [rung.top, rung.arm]},
-        next=command,
-    )
+    evidence = rung.model_dump(mode="json", include=figures)
+    evidence |= {"exact": is_exact, "arms": [rung.top, rung.arm]}
+    return Finding.of("cause", "quant", verdict, summary, command, rung.arm, **evidence)

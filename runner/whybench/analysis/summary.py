@@ -325,15 +325,10 @@ def _summarise_arm(record: Round, arm: Arm, trials: Sequence[Trial]) -> ArmSumma
 
 def knob_findings(arm: Arm, trials: Sequence[Trial]) -> list[Finding]:
     breaches = {}
-    for flag, setting in BREACHED_SETTING.items():
+    for flag, name in BREACHED_SETTING.items():
         if flagged := sum(flag in trial.flags for trial in trials):
-            breaches[setting] = Finding(
-                topic="knob",
-                subject=setting,
-                arm=arm.name,
-                verdict="ignored",
-                summary=f"{setting} is ignored: in {flagged} of {count(len(trials), 'trial')}, "
-                f"{FLAG_MEANINGS[flag]}.",
-                evidence={"trials": flagged},
-            )
+            summary = f"{name} is ignored: in {flagged} of {count(len(trials), 'trial')}, "
+            summary += f"{FLAG_MEANINGS[flag]}."
+            found = Finding.of("knob", name, "ignored", summary, arm=arm.name, trials=flagged)
+            breaches[name] = found
     return [*(knob for knob in arm.knobs if knob.subject not in breaches), *breaches.values()]

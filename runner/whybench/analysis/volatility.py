@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean, median_low
+from typing import cast
 
 from more_itertools import map_reduce
 
@@ -12,7 +13,7 @@ from whybench.analysis.core.replies import is_deterministic
 from whybench.analysis.core.scored import ArmScores, RoundScores, ScoredTrial, scores_of
 from whybench.analysis.stats.estimates import ALPHA, holm
 from whybench.analysis.stats.proportions import binomial_tail
-from whybench.records.finding import Finding
+from whybench.records.finding import Evidence, Finding, Verdict
 from whybench.records.outline import Outline
 from whybench.records.round import Arm, Round, Trial
 from whybench.records.suite import TestKey
@@ -110,24 +111,17 @@ def _finding(
         f", and it did not finish in {runs.stall_rate:.0%} of all runs" if runs.stall_rate else ""
     )
     seen += f". It causes {share:.0%} of the variance between runs."
-    evidence = {"test": name, **_figures(runs), "variance_share": share, "p": p}
-    evidence |= {"rounds": len(runs.rounds), "this_round": own and _figures(own)}
-    verdict, summary, command = "found", f"Test {name} is volatile: {seen}", None
+    evidence = cast(Evidence, _figures(runs)) | {"test": name, "variance_share": share, "p": p}
+    evidence |= {"rounds": len(runs.rounds), "this_round": _figures(own) if own else None}
+    verdict: Verdict = "found"
+    summary, command = f"Test {name} is volatile: {seen}", None
     if p > ALPHA:
         verdict, summary = "undecided", f"Test {name} may be volatile: {seen}"
         # Without sampling, any departure is news.
         evidence["notable"] = is_deterministic(arm)
         if runs.size < ENOUGH_RUNS and is_deterministic(arm):
             command = record.repeat_command(arm, "--order", "fixed", "--repeats", ENOUGH_RUNS)
-    return Finding(
-        topic="volatile",
-        subject=key[1],
-        arm=arm.name,
-        verdict=verdict,
-        summary=summary,
-        evidence=evidence,
-        next=command,
-    )
+    return Finding.of("volatile", key[1], verdict, summary, command, arm.name, **evidence)
 
 
 def _figures(runs: _Reruns) -> dict[str, float]:

@@ -15,7 +15,7 @@ from whybench.scoring.person import DistinctReply, read_points
 from whybench.scoring.scorer import quote
 from whybench.suites.fields import plain_key
 from whybench.suites.spreadsheets import TableHeader, read_table
-from whybench.units import harmless
+from whybench.units import cut_middle, harmless
 
 COLUMNS = ("id", "test", "prompt", "reply", "rubric", "out_of", "points", "note")
 MAX_CELL_CHARACTERS = 16_000  # Excel breaks a row at 32,767, and counts an emoji as two
@@ -37,10 +37,8 @@ def write_sheet(replies: Iterable[DistinctReply], path: Path) -> None:
 def _cell(parts: list[HeadedText]) -> str:
     is_plain = [heading for heading, _ in parts] in (["Prompt"], ["Reply"], ["Rubric"])
     text = "\n\n".join(text if is_plain else f"{heading}:\n{text}" for heading, text in parts)
-    text, half = harmless(text.replace("\r\n", "\n")), MAX_CELL_CHARACTERS // 2
-    if len(text) <= MAX_CELL_CHARACTERS:
-        return text
-    return f"{text[:half]}\n\n[The middle is left out, to fit in a cell.]\n\n{text[-half:]}"
+    gap = "\n\n[The middle is left out, to fit in a cell.]\n\n"
+    return cut_middle(harmless(text.replace("\r\n", "\n")), MAX_CELL_CHARACTERS, gap)
 
 
 def read_sheet(

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, Unpack
 
 from pydantic import JsonValue, model_serializer, model_validator
 from typing_extensions import TypedDict
@@ -210,6 +210,28 @@ class Finding(Record):
     summary: str  # the finding in words
     evidence: Evidence = {}
     next: Command | None = None  # the command that would settle or follow it up
+
+    @classmethod
+    def of(
+        cls,
+        topic: Topic,
+        subject: str,
+        verdict: Verdict,
+        summary: str,
+        next: Command | None = None,
+        arm: str | None = None,
+        **evidence: Unpack[Evidence],
+    ) -> Self:
+        """Make a finding whose keys of evidence are checked by their types."""
+        return cls(
+            topic=topic,
+            subject=subject,
+            arm=arm,
+            verdict=verdict,
+            summary=summary,
+            evidence=evidence,
+            next=next,
+        )
 
     def proposing(self, command: Command | None) -> Self:
         """Return it with this next command, whose time goes in the evidence to reach the JSON."""

@@ -185,6 +185,12 @@ class Arm(Record):
         return self.weights is not None and self.engine.pinned
 
     @property
+    def quant(self) -> str | None:
+        """Return the quant of its weights, or else what a server or another tool called it."""
+        told = self.engine.reported.get("quant")
+        return self.weights.quant if self.weights else str(told) if told else None
+
+    @property
     def concurrency(self) -> int:
         return self.sent.concurrency or 1
 

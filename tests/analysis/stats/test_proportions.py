@@ -12,7 +12,6 @@ SHARES = st.integers(1, 40).flatmap(lambda runs: st.tuples(st.integers(0, runs),
 def test_fishers_test_agrees_with_scipy(a, b):
     table = [[hits, runs - hits] for hits, runs in (a, b)]
     assert fisher_p(a, b) == pytest.approx(fisher_exact(table).pvalue)
-    assert fisher_p(a, b, lower=True) == pytest.approx(fisher_exact(table, "less").pvalue)
 
 
 @given(SHARES, st.floats(0.01, 0.99), st.sampled_from([1, 200]))

@@ -4,7 +4,6 @@ import os
 import stat
 import tarfile
 import threading
-import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -53,18 +52,6 @@ def write_tar(path, members):
     return path
 
 
-def write_zip(path, members):
-    with zipfile.ZipFile(path, "w") as zipped:
-        for name, mode, content in members:
-            entry = zipfile.ZipInfo(name)
-            entry.external_attr = mode << 16
-            zipped.writestr(entry, content)
-    return path
-
-
-either_kind = pytest.mark.parametrize("write", [write_tar, write_zip])
-
-
 def test_a_download_follows_redirects_reports_progress_and_returns_the_hash(url, tmp_path):
     watcher = Watcher()
     assert download(f"{url}/moved", tmp_path / "new" / "file", watcher, SHA256) == SHA256
@@ -88,17 +75,15 @@ def test_a_failed_download_leaves_nothing(url, tmp_path, path, kind, message):
     assert list(tmp_path.iterdir()) == []
 
 
-@either_kind
-def test_unpacking_keeps_exec_bits_and_inner_links(tmp_path, write):
+def test_unpacking_keeps_exec_bits_and_inner_links(tmp_path):
     members = [("bin/lib.so", LINK, "../lib/1"), ("lib/1", 0o644, "lib"), ("bin/run", 0o755, "x")]
-    unpack(write(tmp_path / "archive", members), tmp_path / "out")
+    unpack(write_tar(tmp_path / "archive", members), tmp_path / "out")
     assert (tmp_path / "out/bin/lib.so").is_symlink()
     assert (tmp_path / "out/bin/lib.so").read_text() == "lib"
     assert os.access(tmp_path / "out/bin/run", os.X_OK)
     assert not os.access(tmp_path / "out/lib/1", os.X_OK)
 
 
-@either_kind
 @pytest.mark.parametrize(
     "members",
     [
@@ -109,16 +94,15 @@ def test_unpacking_keeps_exec_bits_and_inner_links(tmp_path, write):
         [("up", LINK, "here/.."), ("here", LINK, ".")],
     ],
 )
-def test_nothing_leads_out_of_the_folder(tmp_path, write, members):
+def test_nothing_leads_out_of_the_folder(tmp_path, members):
     members = [(name.format(tmp=tmp_path), *rest) for name, *rest in members]
     with pytest.raises(Untrusted, match="leads outside"):
-        unpack(write(tmp_path / "archive", members), tmp_path / "out")
+        unpack(write_tar(tmp_path / "archive", members), tmp_path / "out")
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["archive", "out"]
 
 
-@either_kind
-def test_a_cut_off_archive_is_a_clear_error(tmp_path, write):
-    archive = write(tmp_path / "archive", [("file", 0o644, str(list(range(5000))))])
+def test_a_cut_off_archive_is_a_clear_error(tmp_path):
+    archive = write_tar(tmp_path / "archive", [("file", 0o644, str(list(range(5000))))])
     archive.write_bytes(archive.read_bytes()[:2000])
     with pytest.raises(WhybenchError, match="not a whole"):
         unpack(archive, tmp_path / "out")

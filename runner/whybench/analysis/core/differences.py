@@ -124,13 +124,10 @@ def compare_settings(
 
 def compare_defaults(a: Arm, b: Arm) -> dict[str, tuple[Any, Any]]:
     """Return what the engines chose differently by themselves, with None where one does not say."""
+    is_capped = a.sent.max_tokens or b.sent.max_tokens
     old, new = (
         arm.effective
-        | {
-            "reasoning_tokens": None
-            if a.sent.max_tokens or b.sent.max_tokens
-            else arm.reasoning_tokens
-        }
+        | {"reasoning_tokens": None if is_capped else arm.reasoning_tokens}
         | {f"parser of {part}": parser for part, parser in arm.parsers.items()}
         for arm in (a, b)
     )
@@ -207,14 +204,8 @@ def _compare_weights(
 ) -> None:
     """Compare by hash where both are known, else by what a server or another tool said."""
     if not (a.weights and b.weights):
-        names = [x.weights.quant if x.weights else x.engine.reported.get("quant") for x in (a, b)]
-        if all(names):
-            differ = str(names[0]).lower() != str(names[1]).lower()
-        else:
-            differ = "model" not in found.changes and bool(
-                reported_differently(a, b, ["bits_per_weight"])
-            )
-        if differ:
+        by_bits = "model" not in found.changes and reported_differently(a, b, ["bits_per_weight"])
+        if a.quant.lower() != b.quant.lower() if a.quant and b.quant else by_bits:
             found.add("quant", old["quant"], new["quant"])
         return
     if a.weights.sha256 == b.weights.sha256:

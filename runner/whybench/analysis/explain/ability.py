@@ -83,7 +83,7 @@ def ability_finding(
 ) -> Finding:
     if not (score_change and ability):
         summary = "No test has a score in both A and B, so they cannot be compared."
-        return Finding(topic="ability", subject="score", verdict="undecided", summary=summary)
+        return Finding.of("ability", "score", "undecided", summary)
     stall_points, on_stalls = _stalls(comparison.shared)
     evidence: Evidence = {
         "points": tidy(100 * ability.estimate.value),
@@ -93,14 +93,9 @@ def ability_finding(
         "churn": score_change.churn,
         "stall_points": stall_points,
     }
-    return Finding(
-        topic="ability",
-        subject="score",
-        verdict=ability.verdict,
-        summary=_describe(comparison.shared, score_change, ability) + on_stalls,
-        evidence=evidence,
-        next=run_command(comparison) if ability.is_open else None,
-    )
+    summary = _describe(comparison.shared, score_change, ability) + on_stalls
+    settle = run_command(comparison) if ability.is_open else None
+    return Finding.of("ability", "score", ability.verdict, summary, settle, **evidence)
 
 
 def _describe(shared: Sequence[SharedTest], score_change: ScoreChange, ability: Ability) -> str:

@@ -1,7 +1,7 @@
 """The causes of a change of the score, as far as the two sides alone can tell them."""
 
 from collections.abc import Sequence
-from typing import Unpack
+from functools import partial
 
 from more_itertools import map_reduce
 
@@ -28,6 +28,8 @@ FACTOR_NAMES = {
 CAUSE, CAUSE_OF_REPLIES = "Cause", "Cause of the different replies"
 LONGEST_VALUE = 48
 MAX_FACTORS = 6
+
+cause = partial(Finding.of, "cause")
 
 
 def behaviour_causes(
@@ -166,14 +168,9 @@ def no_noise(score_change: ScoreChange) -> Finding:
 def volatile_finding(score_change: ScoreChange) -> Finding:
     test = score_change.moved[0]
     points = tidy(100 * test.weight * test.change)
-    return Finding(
-        topic="volatile",
-        subject=test.name,
-        verdict="found",
-        summary=f"Most of the change ({points:+.1f} points) comes from the test {test.name}, "
-        "whose score also varies between runs of the same round.",
-        evidence={"points": points},
-    )
+    summary = f"Most of the change ({points:+.1f} points) comes from the test {test.name}, "
+    summary += "whose score also varies between runs of the same round."
+    return Finding.of("volatile", test.name, "found", summary, points=points)
 
 
 def benchmark_causes(comparison: Comparison) -> list[Finding]:
@@ -259,23 +256,6 @@ def rescore_command(comparison: Comparison) -> Command:
     if "protocol.extraction" in changes:
         words += ["--set", f"protocol.extraction={b.arm.requested.protocol.extraction}"]
     return Command.of(*words)
-
-
-def cause(
-    subject: str,
-    verdict: Verdict,
-    summary: str,
-    next: Command | None = None,
-    **evidence: Unpack[Evidence],
-) -> Finding:
-    return Finding(
-        topic="cause",
-        subject=subject,
-        verdict=verdict,
-        summary=summary,
-        evidence=evidence,
-        next=next,
-    )
 
 
 def factor_name(factor: str) -> str:

@@ -139,7 +139,7 @@ def find_differences(pairing: Pairing, *, rescored: bool, reread: bool) -> Diffe
 def _untold(arm: Arm) -> set[str]:
     told = {
         "model": arm.model not in UNNAMED,
-        "quant": arm.weights or arm.engine.reported.get("quant"),
+        "quant": arm.quant,
         "engine": arm.engine.version or arm.engine.files,
         "template": arm.template_sha256,
     }

@@ -16,7 +16,7 @@ from whybench.analysis.host import host_between
 from whybench.analysis.speed.matching import mismatch
 from whybench.analysis.stats.changes import contrast
 from whybench.analysis.stats.estimates import ALPHA, Estimate
-from whybench.records.finding import Finding, Verdict
+from whybench.records.finding import Evidence, Finding, Verdict
 from whybench.records.round import Stage, Trial
 from whybench.records.suite import TestKey
 from whybench.units import format_bytes
@@ -105,14 +105,9 @@ def measures_of(
     speed = next((m for m in measures if m.name == "speed" and m.causes), None)
     if not speed or speed.verdict not in ("found", "confounded"):
         return measures, [f for f in host if f.verdict in ("ruled-out", "not-measured")]
-    finding = Finding(
-        topic="speed",
-        subject=f"{comparison.a.name} vs {comparison.b.name}",
-        verdict=speed.verdict,
-        summary=speed.summary,
-        evidence={"change": speed.change, "causes": {**speed.causes}},
-    )
-    return measures, [finding, *host]
+    subject = f"{comparison.a.name} vs {comparison.b.name}"
+    evidence: Evidence = {"change": speed.change, "causes": {**speed.causes}}
+    return measures, [Finding.of("speed", subject, speed.verdict, speed.summary, **evidence), *host]
 
 
 def _measure(

@@ -141,7 +141,7 @@ class FollowUpTable:
         return "ruled-out" if self.is_within(estimate, margin) else "undecided"
 
     def is_within(self, estimate: Estimate, margin: float) -> bool:
-        return max(map(abs, estimate.interval(1 - 2 * self.alpha))) < margin
+        return estimate.reach(1 - 2 * self.alpha) < margin
 
     def reworded(self, before: Setup, after: Setup) -> dict[SharedTest, float]:
         """Return the tests whose replies differ between two cells, with their change of score."""

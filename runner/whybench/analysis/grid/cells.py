@@ -63,7 +63,7 @@ def _model_of(record: Round, arm: Arm) -> object:
 
 def _as_imported(arm: Arm) -> str:
     """Name an imported model, with the quant and the engine if its table has them."""
-    model = f"{arm.model} {arm.engine.reported.get('quant') or ''}".strip()
+    model = f"{arm.model} {arm.quant or ''}".strip()
     return f"{model} on {arm.engine.label}"
 
 

@@ -33,7 +33,7 @@ from whybench.analysis.stats.fragility import (
     split_gap,
 )
 from whybench.analysis.stats.regression import Floats
-from whybench.records.finding import Finding, Verdict
+from whybench.records.finding import Evidence, Finding, Verdict
 from whybench.records.round import Round, Trial
 from whybench.units import count
 
@@ -48,14 +48,9 @@ def grid_of(record: Round, trials: Sequence[Trial]) -> Grid | None:
         return None
     if cells := cells_of(record, members, trials):
         return study(cells)
-    too_large = Finding(
-        topic="fragility",
-        subject=members[0].arm.name,
-        verdict="undecided",
-        summary=f"The fragility grid is too large to analyse: it has over {MAX_CELLS:,} results "
-        "(models × tests × configurations × runs). Split the round by model.",
-    )
-    return Grid(findings=(too_large,))
+    summary = f"The fragility grid is too large to analyse: it has over {MAX_CELLS:,} results "
+    summary += "(models × tests × configurations × runs). Split the round by model."
+    return Grid(findings=[Finding.of("fragility", members[0].arm.name, "undecided", summary)])
 
 
 def study(cells: Cells) -> Grid:
@@ -219,29 +214,21 @@ def fragility_findings(
             f"{len(band.standings)} configurations, and {band.fragile:,} of "
             f"{count(compared, 'test')} changed score between them. {reason}"
         )
-        findings.append(
-            Finding(
-                topic="fragility",
-                subject=f"{lowest.arm} vs {highest.arm}",
-                verdict=verdict,
-                summary=summary,
-                evidence={
-                    "model": band.model,
-                    "arms": [standing.arm for standing in band.standings],
-                    "band": [band.low, band.high],
-                    "tests": compared,
-                    "fragile": band.fragile,
-                    "exact": band.model in cells.exact,
-                    "rerun": band.noise and band.noise.model_dump(mode="json"),
-                    "excess": excess and excess.value,
-                    "excess_interval": excess and list(excess.interval()),
-                    "p": excess and p,
-                },
-                next=cells.rerun
-                if band.fragile and verdict in ("confounded", "undecided")
-                else None,
-            )
-        )
+        evidence: Evidence = {
+            "model": band.model,
+            "arms": [standing.arm for standing in band.standings],
+            "band": [band.low, band.high],
+            "tests": compared,
+            "fragile": band.fragile,
+            "exact": band.model in cells.exact,
+            "rerun": band.noise.model_dump(mode="json") if band.noise else None,
+            "excess": excess.value if excess else None,
+            "excess_interval": list(excess.interval()) if excess else None,
+            "p": p if excess else None,
+        }
+        is_open = band.fragile and verdict in ("confounded", "undecided")
+        subject, rerun = f"{lowest.arm} vs {highest.arm}", cells.rerun if is_open else None
+        findings.append(Finding.of("fragility", subject, verdict, summary, rerun, **evidence))
     return findings
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from itertools import groupby
+from operator import attrgetter
 
 from more_itertools import map_reduce
 
@@ -52,7 +53,7 @@ def _compare(study: Study, compared: Sequence[Group]) -> list[Finding]:
         first, second = study.both("reply", position, seen + end, command, **evidence)
         return [first, second.but(verdict=carry_over)]
 
-    if not _depends_only_on(_history, compared):
+    if not _depends_only_on(attrgetter("history"), compared):
         end = ". They also change when the order stays the same, so it may not be the cause."
         return verdicts("undecided", "undecided", end, None)
     after = study.is_full and all(map(_follows_the_predecessor, varying))
@@ -81,13 +82,16 @@ def _compare(study: Study, compared: Sequence[Group]) -> list[Finding]:
 def _follows_the_predecessor(runs: Group) -> bool:
     ((usual, _),) = Counter(reply_of(run.trial) for run in runs).most_common(1)
     before = {run.predecessor for run in runs if reply_of(run.trial) != usual}
-    return _is_decided_by(_predecessor, runs, is_simple=len(before) == 1 and before != {None})
+    return _is_decided_by(
+        attrgetter("predecessor"), runs, is_simple=len(before) == 1 and before != {None}
+    )
 
 
 def _follows_the_position(runs: Group) -> bool:
-    replies = [reply_of(run.trial) for run in sorted(runs, key=_position)]
+    position = attrgetter("position")
+    replies = [reply_of(run.trial) for run in sorted(runs, key=position)]
     is_ordered = len(list(groupby(replies))) == len(set(replies))  # no reply ever comes back
-    return _is_decided_by(_position, runs, is_simple=is_ordered and len(set(replies)) == 2)
+    return _is_decided_by(position, runs, is_simple=is_ordered and len(set(replies)) == 2)
 
 
 def _is_decided_by(
@@ -137,15 +141,3 @@ def _pinned_seed(study: Study) -> list[str]:
 
 def _seed(study: Study, trial: Trial) -> int | None:
     return None if study.is_repeatable else trial.sampler_seed or trial.repeat
-
-
-def _history(run: OrderedTrial) -> int:
-    return run.history
-
-
-def _predecessor(run: OrderedTrial) -> int | None:
-    return run.predecessor
-
-
-def _position(run: OrderedTrial) -> int:
-    return run.position

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import fmean, median
 from typing import Unpack
 
@@ -55,6 +55,7 @@ class Study:
         self.tests = [test for _, test in record.tests()]
         self.keys = list(record.tests_by_key())
         self.passes = {planned.number: planned for planned in record.passes}
+        self.finding = partial(Finding.of, arm=arm.name)
         self.can_restart = not arm.requested.url
         self.runs = self._runs(trials)
         self.orders = len({run.sequence for run in self.runs} - {ALONE})
@@ -94,26 +95,6 @@ class Study:
 
     def name(self, test: int) -> str:
         return self.record.test_name(self.keys[test])
-
-    def finding(
-        self,
-        topic: Topic,
-        subject: str,
-        verdict: Verdict,
-        summary: str,
-        command: Command | None = None,
-        /,
-        **evidence: Unpack[Evidence],
-    ) -> Finding:
-        return Finding(
-            topic=topic,
-            subject=subject,
-            arm=self.arm.name,
-            verdict=verdict,
-            summary=summary,
-            evidence=evidence,
-            next=command,
-        )
 
     def both(
         self,

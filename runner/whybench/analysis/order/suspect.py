@@ -1,6 +1,5 @@
 """What a study of one test shows: intrinsic, carry-over from another test, or position."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -218,8 +217,7 @@ def _by_bets(first: Samples, second: Samples) -> str:
 def _by_means(measure: OrderMeasure, first: Samples, second: Samples) -> str:
     if not (pairs := _pairs(first, second)):
         return "undecided"
-    a, b = map(Estimate.mean_of, zip(*pairs, strict=True))
-    gap = Estimate(a.value - b.value, math.hypot(a.stderr, b.stderr), min(a.df, b.df))
+    gap = Estimate.minus(*map(Estimate.mean_of, zip(*pairs, strict=True)))
     alpha = ALPHA / 3 if abs(gap.value) >= measure.least else 0  # for score, speed and memory
     return gap.verdict(measure.margin, alpha)
 

@@ -74,7 +74,7 @@ class EffectTable:
         else:
             groups = [self._tests, self._passes]
             estimate = jackknifed_slope(self._y, self._x, groups, self._passes)
-        return Effect(estimate, estimate.p, _reach(estimate)) if estimate else None
+        return Effect(estimate, estimate.p, estimate.reach()) if estimate else None
 
     def carry_over(self) -> Effect | None:
         if self.orders < MIN_ORDERS or not (trend := self._plain_slope(self._x)):
@@ -96,16 +96,12 @@ class EffectTable:
         # A test that few others followed is known less well than the worst.
         counts = after_each(residuals, successors)[1]
         doubt = math.sqrt(counts[worst] / counts.min()) if counts.min() else math.inf
-        reach = _reach(replace(estimate, stderr=max(estimate.stderr, 1e-12) * doubt))
+        reach = replace(estimate, stderr=max(estimate.stderr, 1e-12) * doubt).reach()
         return Effect(estimate, p, reach, worst)
 
     def _plain_slope(self, x: Floats, given: Floats | None = None) -> Estimate | None:
         padding = self._measure.subject == "score"
         return slope(self._y, x, [self._tests, self._passes], given=given, padding=padding)
-
-
-def _reach(estimate: Estimate) -> float:
-    return max(map(abs, estimate.interval(0.9)))
 
 
 def trend_findings(study: Study, settled: Sequence[Finding]) -> list[Finding]:
@@ -256,17 +252,10 @@ def _source(study: Study, measure: OrderMeasure, shared: Estimate) -> tuple[str 
     """Tell engine state from machine drift, which is all that standalone passes can show."""
     table = EffectTable(study, measure, standalone=True)
     if (effect := table.position()) is None or math.isinf(effect.estimate.stderr):
-        wanted = "More runs" if table.passes else "Runs"
-        return (
-            None,
-            f"{wanted} in standalone order would show whether the cause is the engine or the host.",
-        )
-    alone = effect.estimate
-    error, df = math.hypot(shared.stderr, alone.stderr), min(shared.df, alone.df)
-    gap = Estimate(shared.value - alone.value, error, df)
-    is_machine, is_engine = (
-        part.p < ALPHA and part.value / shared.value > 0.25 for part in (alone, gap)
-    )
+        wanted = f"{'More runs' if table.passes else 'Runs'} in standalone order"
+        return None, f"{wanted} would show whether the cause is the engine or the host."
+    parts = effect.estimate, shared.minus(effect.estimate)
+    is_machine, is_engine = (part.p < ALPHA and part.value / shared.value > 0.25 for part in parts)
     fresh = "With a fresh engine for each test"
     if is_machine and is_engine:
         return "both", f"{fresh}, part of it remains, so both the engine and the host cause it."
@@ -274,10 +263,8 @@ def _source(study: Study, measure: OrderMeasure, shared: Estimate) -> tuple[str 
         return "machine drift", f"{fresh}, it still happens, so the cause is the host."
     if is_engine:
         return "engine state", f"{fresh}, it goes away, so the cause is state kept by the engine."
-    return (
-        None,
-        f"{fresh}, the runs are too noisy to tell whether the engine or the host causes it.",
-    )
+    doubt = "the runs are too noisy to tell whether the engine or the host causes it"
+    return None, f"{fresh}, {doubt}."
 
 
 def with_drift(study: Study, findings: Sequence[Finding]) -> list[Finding]:

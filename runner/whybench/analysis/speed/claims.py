@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Unpack, cast
+from functools import partial
+from typing import cast
 
 from whybench.analysis.speed.matching import (
     ArmPair,
@@ -30,18 +31,7 @@ STANDINGS = {
 }
 USUAL_ENGINES = (None, "llama.cpp", "mlx")  # those that a quant's name selects
 
-
-def _finding(
-    subject: str, verdict: Verdict, summary: str, next: Command | None, **evidence: Unpack[Evidence]
-) -> Finding:
-    return Finding(
-        topic="speed",
-        subject=subject,
-        verdict=verdict,
-        summary=summary,
-        evidence=evidence,
-        next=next,
-    )
+_finding = partial(Finding.of, "speed")
 
 
 def claim(

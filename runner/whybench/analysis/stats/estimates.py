@@ -64,12 +64,20 @@ class Estimate:
             return float(self.value == 0)
         return 2 * float(scipy.special.stdtr(self.df, -abs(self.value) / self.stderr))
 
+    def reach(self, level: float = 1 - 2 * ALPHA) -> float:
+        """Return how far from zero it may still be, with this much confidence."""
+        return max(map(abs, self.interval(level)))
+
+    def minus(self, other: "Estimate") -> "Estimate":
+        """Subtract an independent estimate. The fewer degrees of freedom count, to be safe."""
+        error = math.hypot(self.stderr, other.stderr)
+        return Estimate(self.value - other.value, error, min(self.df, other.df))
+
     def verdict(self, margin: float, alpha: float = ALPHA) -> Verdict:
         """Say found if it is not zero, and ruled out if within the margin with 90% confidence."""
         if self.p < alpha:
             return "found"
-        low, high = self.interval(1 - 2 * ALPHA)
-        return "ruled-out" if -margin < low and high < margin else "undecided"
+        return "ruled-out" if self.reach() < margin else "undecided"
 
     def repeats_needed(self, repeats: int, target: float) -> int | None:
         """Return the repeats needed to find an effect of the target's size."""

@@ -10,9 +10,9 @@ UNSEEN_FAILURES = NormalDist().inv_cdf(0.975) ** 2  # as in Wilson's interval, w
 UNSEEN_STALLS = 2  # among marks, where a zero is rare
 
 
-def wilson(share: float, size: float, level: float = 0.95) -> tuple[float, float]:
-    """Return Wilson's (1927) interval, which stays honest at 0 of n and at n of n."""
-    z = NormalDist().inv_cdf((1 + level) / 2)
+def wilson(share: float, size: float) -> tuple[float, float]:
+    """Return Wilson's (1927) 95% interval, which stays honest at 0 of n and at n of n."""
+    z = NormalDist().inv_cdf(0.975)
     centre = share + z * z / (2 * size)
     half = z * math.sqrt(max(0, share * (1 - share)) / size + (z / (2 * size)) ** 2)
     scale = 1 + z * z / size
@@ -52,10 +52,9 @@ def binomial_tail(hits: int, runs: int, rate: float) -> float:
     return min(1, math.fsum(map(math.exp, logs)))
 
 
-def fisher_p(first: Proportion, second: Proportion, *, lower: bool = False) -> float:
-    """Return the p-value of Fisher's exact test: two-sided, or that the first is the `lower`."""
+def fisher_p(first: Proportion, second: Proportion) -> float:
+    """Return the two-sided p-value of Fisher's exact test."""
     (hits, runs), (other_hits, other_runs) = first, second
     total = hits + other_hits
     ways = [math.comb(runs, k) * math.comb(other_runs, total - k) for k in range(total + 1)]
-    as_extreme = ways[: hits + 1] if lower else [way for way in ways if way <= ways[hits]]
-    return sum(as_extreme) / sum(ways)
+    return sum(way for way in ways if way <= ways[hits]) / sum(ways)

@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from whybench.analysis.core.scores import Score, score_of
-from whybench.exchange.exporters.tables import ExportRow, SharedRound, quant_of
+from whybench.exchange.exporters.tables import ExportRow, SharedRound
 from whybench.files.saving import write_whole
 from whybench.records.digest import digest
 from whybench.records.round import Arm
@@ -79,7 +79,7 @@ def _record(shared: SharedRound, arm: Arm) -> dict[str, Any]:
     details = {
         "deployment_type": "self_deployed" if arm.weights else UNKNOWN,
         "model_availability": "open_weights" if arm.weights else UNKNOWN,
-        "quant": quant_of(arm),
+        "quant": arm.quant,
         "bits_per_weight": arm.weights and round(arm.weights.bits_per_weight, 2),
         "weights_sha256": arm.weights and arm.weights.sha256,
         "hardware": host and ", ".join([host.cpu, *host.gpus]),

@@ -1,9 +1,11 @@
 """JUnit XML, for CI systems: a wrong answer is a failure, and an engine's fault an error."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+
+from more_itertools import map_reduce
 
 from whybench.exchange.exporters.tables import ExportRow, SharedRound
 from whybench.records.round import Arm
@@ -18,10 +20,7 @@ def write_junit(shared: SharedRound, path: Path) -> None:
     root = Element("testsuites", name=_legal(scrub(shared.record.id)))
     started = shared.record.created.strftime("%Y-%m-%dT%H:%M:%S")
     for arm in shared.arms:
-        suites: defaultdict[str, list[ExportRow]] = defaultdict(list)
-        for row in shared.rows_of(arm):
-            suites[row["suite"]].append(row)
-        for name, rows in suites.items():
+        for name, rows in map_reduce(shared.rows_of(arm), lambda row: row["suite"]).items():
             label = _legal(f"{shared.names[arm.name]}.{name}")
             suite = SubElement(root, "testsuite", name=label, timestamp=started)
             repeated = len({row["test"] for row in rows}) < len(rows)

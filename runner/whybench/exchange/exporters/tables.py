@@ -75,7 +75,7 @@ class SharedRound:
             words = {
                 "round": self.record.id,
                 "model": arm.model,
-                "quant": quant_of(arm),
+                "quant": arm.quant,
                 "engine": arm.engine.label,
                 "suite": suite.name,
                 "test": test.id,
@@ -97,10 +97,6 @@ class SharedRound:
         """Return the rows that count towards an arm's score."""
         name = self.names[arm.name]
         return [row for row in self.rows if row["arm"] == name and row["counts"]]
-
-
-def quant_of(arm: Arm) -> str | None:
-    return arm.weights.quant if arm.weights else str(arm.engine.reported.get("quant") or "") or None
 
 
 def write_csv(rows: Iterable[ExportRow], path: Path) -> None:

@@ -17,9 +17,11 @@ from whybench.reports.passages import (
 )
 from whybench.reports.shown import ShownArm
 from whybench.store.redact import anonymous, scrubbed
+from whybench.units import cut_middle
 
 TEXT_BUDGET = 24_000_000  # characters in one page
 SHORTEST_CUT = 200
+CUT = "\n[… {:,} characters cut …]\n"
 FIELDS = (
     *("arm", "test", "pass", "order", "position", "outcome", "score"),
     *("prompt", "reply", "grade", "tokens", "seconds", "speed"),
@@ -70,7 +72,7 @@ def trial_data(arms: Sequence[ShownArm], budget: int = TEXT_BUDGET) -> dict[str,
         "tests": list(tests),
         "words": list(words),
         "passages": list(passages),
-        "texts": [_cut(text, longest) for text in texts],
+        "texts": [cut_middle(text, longest, CUT) if longest else text for text in texts],
         "cut_at": longest,
     }
 
@@ -101,10 +103,3 @@ def _longest_within(budget: int, lengths: list[int]) -> int | None:
             return max(share, SHORTEST_CUT)
         budget -= length
     return None
-
-
-def _cut(text: str, longest: int | None) -> str:
-    if longest is None or len(text) <= longest:
-        return text
-    half = longest // 2
-    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters cut …]\n{text[-half:]}"

@@ -51,8 +51,7 @@ class BoardEntry:
 
     @property
     def quant(self) -> str:
-        reported = self.arm.engine.reported.get("quant")
-        return self.arm.weights.quant if self.arm.weights else str(reported or "")
+        return self.arm.quant or ""
 
     @cached_property
     def settings(self) -> str:
@@ -93,7 +92,7 @@ class BoardEntry:
 
     @property
     def is_imported(self) -> bool:
-        return self.round.kind == "imported" or self.arm.engine.origin == "imported"
+        return self.round.kind == "imported" or self.arm.is_imported
 
     @property
     def is_sound(self) -> bool:

@@ -6,12 +6,8 @@ import os
 import shutil
 import stat
 import tarfile
-import zipfile
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 import httpx
 
@@ -20,7 +16,7 @@ from whybench.files.saving import replacing
 from whybench.progress import Progress
 
 TIMEOUT = httpx.Timeout(180, connect=15)
-DAMAGED = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, KeyError)
+DAMAGED = (tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, KeyError)
 
 
 def download(url: str, destination: Path, progress: Progress, sha256: str | None = None) -> str:
@@ -65,36 +61,24 @@ def _stream(url: str, draft: Path, label: str, progress: Progress) -> str:
     return sha256.hexdigest()
 
 
-@dataclass(frozen=True)
-class _ArchiveMember:
-    """A file or, with neither content nor link, a folder. Links have a target in `link`."""
-
-    name: str
-    mode: int
-    content: IO[bytes] | None = None
-    link: str | None = None
-
-
 def unpack(archive: Path, folder: Path) -> None:
-    """Unpack a tar or zip archive, keeping exec bits and the symlinks that stay inside `folder`.
+    """Unpack a tar archive, keeping exec bits and the symlinks that stay inside `folder`.
 
-    The standard library will not do: tarfile has filters only from 3.11.4, and zipfile drops
-    both modes and links.
+    tarfile's own filter does this only from Python 3.11.4.
     """
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        root = folder.resolve()
-        is_tar = tarfile.is_tarfile(archive)
-        links: list[tuple[str, str]] = []
-        for member in _tar_members(archive) if is_tar else _zip_members(archive):
-            if member.link is None:
-                _write(member, _inside(root, member.name, archive))
-            else:
-                links.append((member.name, member.link))
+        root, links = folder.resolve(), []
+        with tarfile.open(archive) as tar:
+            for entry in tar:
+                if entry.issym():
+                    links.append((entry.name, entry.linkname))
+                elif entry.isfile() or entry.islnk() or entry.isdir():
+                    _write(tar, entry, _inside(root, entry.name, archive))
         _link(links, root, archive)
     except DAMAGED as error:
         raise WhybenchError(
-            f"{archive} is not a whole tar or zip archive.", "Delete it, then try again."
+            f"{archive} is not a whole tar archive.", "Delete it, then try again."
         ) from error
     except OSError as error:
         raise WhybenchError(
@@ -103,35 +87,14 @@ def unpack(archive: Path, folder: Path) -> None:
         ) from error
 
 
-def _tar_members(archive: Path) -> Iterator[_ArchiveMember]:
-    with tarfile.open(archive) as tar:
-        for entry in tar:
-            if entry.issym():
-                yield _ArchiveMember(entry.name, entry.mode, link=entry.linkname)
-            elif entry.isfile() or entry.islnk() or entry.isdir():
-                yield _ArchiveMember(entry.name, entry.mode, tar.extractfile(entry))
-
-
-def _zip_members(archive: Path) -> Iterator[_ArchiveMember]:
-    with zipfile.ZipFile(archive) as zipped:
-        for entry in zipped.infolist():
-            mode = entry.external_attr >> 16
-            if stat.S_ISLNK(mode):
-                yield _ArchiveMember(entry.filename, mode, link=os.fsdecode(zipped.read(entry)))
-            else:
-                yield _ArchiveMember(
-                    entry.filename, mode, None if entry.is_dir() else zipped.open(entry)
-                )
-
-
-def _write(member: _ArchiveMember, path: Path) -> None:
-    if member.content is None:
+def _write(tar: tarfile.TarFile, entry: tarfile.TarInfo, path: Path) -> None:
+    if (content := tar.extractfile(entry)) is None:
         path.mkdir(parents=True, exist_ok=True)
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    with member.content as content, path.open("wb") as file:
+    with content, path.open("wb") as file:
         shutil.copyfileobj(content, file)
-    path.chmod(0o755 if member.mode & stat.S_IXUSR else 0o644)
+    path.chmod(0o755 if entry.mode & stat.S_IXUSR else 0o644)
 
 
 def _link(links: list[tuple[str, str]], root: Path, archive: Path) -> None:
