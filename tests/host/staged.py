@@ -38,6 +38,7 @@ class StagedHost:
 def staged(monkeypatch, readings):
     host = StagedHost(readings)
     clock = SimpleNamespace(monotonic=lambda: host.clock_s, process_time=float, sleep=host.elapse)
+    clock.time = lambda: host.clock_s + host.asleep_s
     monkeypatch.setattr(monitor_module, "time", clock)
     monkeypatch.setattr(monitor_module, "take_census", lambda _: None)
     monkeypatch.setattr(monitor_module, "SAMPLE_INTERVAL_S", 3600)

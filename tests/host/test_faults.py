@@ -88,6 +88,7 @@ def fault(request, monkeypatch):
 
     misbehave.reason, misbehave.hangs = REASONS[request.param], request.param == "hang"
     monkeypatch.setattr(monitor_module, "SAMPLE_INTERVAL_S", 3600)
+    monkeypatch.setattr(monitor_module, "REUSE_S", 0)
     for patience in ("DEVICE_PATIENCE_S", "KERNEL_PATIENCE_S"):
         monkeypatch.setattr(monitor_module, patience, 0.01 if misbehave.hangs else 30)
     yield misbehave

@@ -19,7 +19,23 @@ def test_levels_have_a_before_peak_and_after_and_counters_their_growth(stage):
     moments = (telemetry.before, telemetry.peak, telemetry.after)
     assert [each["gpu_temperature_c"] for each in moments] == [50, 90, 70]
     assert telemetry.counters["major_faults"] == 7
-    assert host.trial(0.001, major_faults=1009).counters["major_faults"] == 2
+    assert host.trial(0.02, major_faults=1009).counters["major_faults"] == 2
+
+
+def test_trials_shorter_than_a_tick_share_a_reading_and_their_counters_are_unknown(stage):
+    host = stage(major_faults=0, wired_bytes=0)
+    trials = [host.trial(0.004, major_faults=n, wired_bytes=n) for n in (1, 2, 3)]
+    assert [trial.counters["major_faults"] for trial in trials] == [None, None, 3]
+    assert "too short" in trials[0].missing["major_faults"]
+    assert [trial.after["wired_bytes"] for trial in trials] == [0, 0, 3]
+    assert [trial.slept_s for trial in trials] == [0, 0, 0]
+
+
+def test_no_reading_is_shared_across_a_new_engine(stage):
+    host = stage()
+    assert host.trial(0.001).peak_rss_bytes == GB
+    host.monitor.watch(None)
+    assert host.trial(0.001).peak_rss_bytes is None
 
 
 def test_a_trial_that_starts_after_a_pause_is_not_charged_for_it(stage):
@@ -96,10 +112,11 @@ def test_a_gpu_that_the_engine_does_not_use_does_not_give_the_energy(stage):
     assert (telemetry.energy_j, telemetry.energy_source) == (30, "stage CPU")
 
 
-def test_an_hour_asleep_shows_in_the_trial_that_it_fell_in(stage):
+@pytest.mark.parametrize("awake_s", [12, 0.001])
+def test_an_hour_asleep_shows_in_the_trial_that_it_fell_in(stage, awake_s):
     host = stage()
     host.monitor.begin_trial()
-    host.elapse(12)
+    host.elapse(awake_s)
     host.asleep_s += 3588
     assert host.monitor.end_trial().slept_s == 3588
     assert host.trial().slept_s == 0

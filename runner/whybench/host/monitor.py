@@ -38,7 +38,7 @@ SAMPLE_INTERVAL_S = 1.0
 # kernel is slow only when the host thrashes, and the memory guard needs its readings then.
 DEVICE_PATIENCE_S = 0.5
 KERNEL_PATIENCE_S = 5.0
-# A trial that follows another this closely starts from the machine's readings at that one's end.
+# A reading at one end of a trial stands for this long, which is one tick of the kernel's counters.
 REUSE_S = 0.01
 NO_ENGINE = Missing("no engine is running, or the server's process is unknown")
 NO_SAMPLE = Missing("nothing had been sampled yet")
@@ -70,7 +70,7 @@ class Monitor:
         self._tree: ProcessTree | None = None
         self._trials: dict[int, Observed] = {}  # by the thread that runs each
         self._latest_span: Period | None = None  # of the sampler, if under the present engine
-        self._machine: tuple[float, Readings, Readings] = (-REUSE_S, {}, {})
+        self._between_trials: tuple[float, Moment] | None = None  # and when, by the wall clock
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -107,15 +107,16 @@ class Monitor:
         with self._lock:
             self._tree = None if pid is None else ProcessTree(pid, self._sources.processes)
             self._lookout = MemoryGuard(self._sources.limits)
-            self._latest_span = None
+            self._latest_span = self._between_trials = None
             self._measure_engine(thorough=True)
         self._watched, _ = self._read()
 
     def begin_trial(self) -> None:
         others = ProcessTally(self._others())
-        start, peaks = self._read(beginning=True)
+        start, _ = self._read_at_trial_edge()
         with self._lock:
-            self._trials[threading.get_ident()] = Observed(start, self._rates, peaks, others)
+            trial = Observed(start, self._rates, start.levels.copy(), others)
+            self._trials[threading.get_ident()] = trial
             self._lookout.see_trial_begin()
 
     def end_trial(
@@ -123,11 +124,12 @@ class Monitor:
     ) -> Telemetry:
         with self._lock:
             trial = self._trials.pop(threading.get_ident())
-        end, peaks = self._read()
+        end, peaks = self._read_at_trial_edge()
         keep_highest(trial.peaks, peaks)
         trial.others.add(self._others())
-        with self._lock:
-            self._lookout.see_trial_end(end.levels)
+        if end is not trial.start:
+            with self._lock:
+                self._lookout.see_trial_end(end.levels)
         return self._summariser.telemetry(trial, end, tokens, allocator_peak_bytes)
 
     def danger(self) -> str | None:
@@ -171,18 +173,25 @@ class Monitor:
         self._sampled, self._sampled_census = moment, census or self._sampled_census
         return as_sample(moment.levels | rates, span, others)
 
-    def _read(self, *, sampling: bool = False, beginning: bool = False) -> tuple[Moment, Readings]:
+    def _read_at_trial_edge(self) -> tuple[Moment, Readings]:
+        """Read the host, unless that was just done. With no trial running, peaks start anew."""
+        # The wall clock runs while the host sleeps, so no reading is used across a nap.
+        if (latest := self._between_trials) and 0 <= time.time() - latest[0] < REUSE_S:
+            return latest[1], {}
+        is_between = not self._trials
+        moment, peaks = self._read(forget_peaks=is_between)
+        self._between_trials = (time.time(), moment) if is_between else None
+        return moment, peaks
+
+    def _read(
+        self, *, sampling: bool = False, forget_peaks: bool = False
+    ) -> tuple[Moment, Readings]:
         """Read the host now, and its levels' peaks so far as they are known."""
         with self._lock:
             tree = self._tree
-            forget = beginning and not self._trials.keys() - {threading.get_ident()}
-            engine, peaks, cpu = self._measure_engine(thorough=sampling, forget_peaks=forget)
+            engine, peaks, cpu = self._measure_engine(thorough=sampling, forget_peaks=forget_peaks)
         clocks = time.monotonic(), time.process_time()
-        read_at, levels, counters = self._machine
-        if not beginning or time.monotonic() - read_at >= REUSE_S:
-            levels, counters = split(self._panel.read(self._pids(), sampling=sampling))
-            if not sampling:
-                self._machine = (time.monotonic(), levels, counters)
+        levels, counters = split(self._panel.read(self._pids(), sampling=sampling))
         return Moment(*clocks, tree, engine | levels, cpu | counters), peaks | levels
 
     def _measure_engine(
@@ -197,9 +206,9 @@ class Monitor:
     def _probe_engine(self, asked: _EngineQuestion) -> tuple[Readings, Readings, Readings]:
         try:
             asked.tree.grow(thorough=asked.thorough)
+            usage, names = asked.tree.measure(), self._sources.of_engine
             if asked.forget_peaks:
                 asked.tree.forget_peaks()
-            usage, names = asked.tree.measure(), self._sources.of_engine
             levels, counters = split(checked(usage.now | {"engine_cpu_s": usage.cpu_s}, names))
             return levels, checked(usage.peaks, levels), counters
         except Exception as error:  # as for any probe, it costs the readings and not the round

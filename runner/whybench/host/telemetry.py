@@ -35,7 +35,10 @@ class Period(NamedTuple):
 
     @classmethod
     def between(cls, start: Moment, end: Moment) -> "Period":
-        grown = differences(start.counters, end.counters)
+        before = start.counters
+        if start is end:  # one reading stands for both ends of a very short trial
+            before = dict.fromkeys(before, TOO_SHORT)
+        grown = differences(before, end.counters)
         if start.engine is not end.engine:
             grown["engine_cpu_s"] = NEW_ENGINE
         grown.pop("slept_s", None)

@@ -1,3 +1,4 @@
+import time
 from contextlib import nullcontext
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from tests.host.libsystem import StandInLibSystem
 from whybench.host import Monitor
 from whybench.host.macos.libsystem import LibSystem
+from whybench.host.monitor import REUSE_S
 from whybench.host.processes import portable_load
 from whybench.host.sources import Sources
 
@@ -17,6 +19,7 @@ def trial_on(library, during=lambda: None):
         monitor.watch(1)
         monitor.begin_trial()
         during()
+        time.sleep(REUSE_S)
         return monitor.end_trial()
 
 

@@ -73,6 +73,7 @@ def mac(library, tmp_path, monkeypatch):
     monkeypatch.setenv("STAND_IN_MAC", str(mac.file))
     monkeypatch.setattr(sensors, "LIBRARIES", dict.fromkeys(sensors.LIBRARIES, library))
     clock = SimpleNamespace(monotonic=lambda: mac.clock_s, process_time=float)
+    clock.time = clock.monotonic
     monkeypatch.setattr(sensors, "time", clock)
     monkeypatch.setattr(monitor_module, "time", clock)
     monkeypatch.setattr(monitor_module, "SAMPLE_INTERVAL_S", 3600)
