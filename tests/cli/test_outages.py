@@ -12,8 +12,8 @@ import pytest
 import whybench
 from tests.scripted.server import ScriptedServer
 from whybench.engines import Server
+from whybench.engines.client.connection import Client
 from whybench.engines.client.field_names import COMMON
-from whybench.engines.client.server import connect
 from whybench.engines.client.timeouts import Timeouts
 from whybench.errors import TimeUp
 from whybench.execute.deadline import cut_off_at
@@ -50,7 +50,7 @@ def refuse_from(server, part, status, times):
 
 
 def ask(script, **fields):
-    with ScriptedServer(script) as scripted, connect(scripted.url) as http:
+    with ScriptedServer(script) as scripted, Client(scripted.url) as http:
         server = Server(http, "m", COMMON, **fields)
         return server.ask(server.body("Hello.", Settings())), scripted.asked
 

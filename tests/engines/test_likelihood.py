@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.scripted.server import Handler, ScriptedServer
 from whybench.engines import Server
-from whybench.engines.client.server import connect
+from whybench.engines.client.connection import Client
 from whybench.engines.likelihood import LikelihoodFailed, continuation_logprobs, split_at_boundary
 from whybench.errors import BadInput, WhybenchError
 
@@ -37,7 +37,7 @@ def listener():
 
 def served(answer):
     listener().answer = answer
-    return Server(connect(listener().url), "m", {})
+    return Server(Client(listener().url), "m", {})
 
 
 class ScriptedLlamaServer:

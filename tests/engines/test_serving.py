@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from whybench.engines.client.server import CHAT, Server, connect
+from whybench.engines.client.connection import Client
+from whybench.engines.client.server import CHAT, Server
 from whybench.engines.client.timeouts import Timeouts
 from whybench.engines.likelihood import LikelihoodFailed, continuation_logprobs
 from whybench.engines.workers.serving import Handler, StopStrings, Token, shared_prefix
@@ -75,7 +76,7 @@ def backend():
 def server(backend):
     with TCPServer(("127.0.0.1", 0), type("Scripted", (Handler,), {"backend": backend})) as worker:
         threading.Thread(target=worker.serve_forever, args=[0.01], daemon=True).start()
-        with connect(f"http://127.0.0.1:{worker.server_address[1]}") as http:
+        with Client(f"http://127.0.0.1:{worker.server_address[1]}") as http:
             yield Server(http, "model", {})
         worker.shutdown()
 

@@ -9,8 +9,8 @@ import pytest
 from tests.execute.test_trial import CALL
 from tests.scripted.simulated import rig
 from whybench.engines import Server
+from whybench.engines.client.connection import Client
 from whybench.engines.client.field_names import COMMON
-from whybench.engines.client.server import connect
 from whybench.engines.workers.serving import Handler, Token
 from whybench.execute.conversation import Conversation
 from whybench.records.suite import Message, ToolCall
@@ -51,7 +51,7 @@ def test_reasoning_and_calls_are_read_from_a_workers_stream(format):
     handler = type("Replaying", (Handler,), {"backend": Replay(STREAMS[format])})
     with TCPServer(("127.0.0.1", 0), handler) as worker:
         threading.Thread(target=worker.serve_forever, args=[0.01], daemon=True).start()
-        with connect(f"http://127.0.0.1:{worker.server_address[1]}") as http:
+        with Client(f"http://127.0.0.1:{worker.server_address[1]}") as http:
             server, arm = Server(http, "model", COMMON, parses_calls=False), rig(None).arm
             conversation = Conversation(server, arm, arm.sent.but(max_tokens=99), lambda _: None)
             message, finished = conversation.ask([Message(role="user", content="?")], CALL.tools)

@@ -9,10 +9,11 @@ from pathlib import Path, PurePosixPath
 import httpx
 from pydantic import JsonValue
 
+from whybench.engines.client.connection import CONNECT_S, Client
 from whybench.engines.client.field_names import ALL_KNOWN
-from whybench.engines.client.server import VARIABLE, ApiKey, Server, connect
+from whybench.engines.client.server import VARIABLE, ApiKey, Server
 from whybench.engines.client.stream import Reply
-from whybench.engines.client.timeouts import CONNECT_S, Timeouts, loading_limit_s
+from whybench.engines.client.timeouts import Timeouts, loading_limit_s
 from whybench.engines.launching import launch
 from whybench.engines.llama_cpp.engine import read_sampler
 from whybench.engines.ollama import OllamaServer
@@ -96,12 +97,10 @@ class Attached:
             yield server
 
     @contextmanager
-    def _reach(
-        self, key: ApiKey, load: Load, log: Path
-    ) -> Iterator[tuple[httpx.Client, int | None]]:
+    def _reach(self, key: ApiKey, load: Load, log: Path) -> Iterator[tuple[Client, int | None]]:
         """Yield a client, and the server's process if we started it."""
         if self.url:
-            with connect(self.url, key.value) as http:
+            with Client(self.url, key.value) as http:
                 yield http, None
             return
 
@@ -111,7 +110,7 @@ class Attached:
         with launch(command, load, log, api_key=key) as launched:
             yield launched.http, launched.child.pid
 
-    def _model_at(self, http: httpx.Client, wanted: str | None) -> str:
+    def _model_at(self, http: Client, wanted: str | None) -> str:
         served = _served_models(http)
         if self._model is None:
             return _choose_model(http, served, wanted)
@@ -186,7 +185,7 @@ def _root_of(url: str) -> str:
     return str(address).rstrip("/").removesuffix("/chat/completions").removesuffix("/v1")
 
 
-def _choose_model(http: httpx.Client, served: list[str], wanted: str | None) -> str:
+def _choose_model(http: Client, served: list[str], wanted: str | None) -> str:
     if wanted is None and len(served) == 1:
         return served[0]
     if wanted is not None:
@@ -206,7 +205,7 @@ def _bare(name: str) -> str:
     return PurePosixPath(name).name.lower().removesuffix(".gguf").removesuffix(":latest")
 
 
-def _served_models(http: httpx.Client) -> list[str]:
+def _served_models(http: Client) -> list[str]:
     try:
         response = http.get("/v1/models", timeout=CONNECT_S)
         if response.status_code in (401, 403):

@@ -12,9 +12,10 @@ from typing import Any
 
 import httpx
 
+from whybench.engines.client.connection import Client
 from whybench.engines.client.dig import dig, dig_text
 from whybench.engines.client.field_names import Spelling
-from whybench.engines.client.server import ApiKey, Server, connect, query
+from whybench.engines.client.server import ApiKey, Server, query
 from whybench.engines.client.timeouts import loading_limit_s
 from whybench.engines.protocol import Load
 from whybench.errors import Untrusted, WhybenchError
@@ -61,7 +62,7 @@ class StartFailed(WhybenchError):
 
 @dataclass(frozen=True)
 class Launched:
-    http: httpx.Client
+    http: Client
     child: Child
     output: str  # what it had printed by the time it was ready
 
@@ -97,7 +98,7 @@ def launch(
 
     with (
         Child(command(port), log, env, secret=api_key.secret) as child,  # some log their key
-        connect(f"http://{HOST}:{port}", api_key.value) as http,
+        Client(f"http://{HOST}:{port}", api_key.value) as http,
     ):
         load.on_process(child.pid)
         limit_s = loading_limit_s(load.size_bytes)
@@ -125,7 +126,7 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _is_ready(http: httpx.Client, route: str) -> bool:
+def _is_ready(http: Client, route: str) -> bool:
     with suppress(httpx.HTTPError):
         # A server that wants a key has answered too; the first request will say so.
         return http.get(route).status_code in (200, 401, 403)

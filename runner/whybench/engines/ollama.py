@@ -12,6 +12,7 @@ from typing import Any, Self
 import httpx
 from pydantic import JsonValue
 
+from whybench.engines.client.connection import Client
 from whybench.engines.client.dig import dig, dig_list, dig_size, dig_text
 from whybench.engines.client.field_names import COMMON, Prompt, Spelling, request_body
 from whybench.engines.client.server import ChatCall, Server, estimate_tokens, query
@@ -98,7 +99,7 @@ class OllamaServer(Server):
     measured_pid: int | None = None
 
     @classmethod
-    def open(cls, http: httpx.Client, model: str, settings: Settings) -> Self:
+    def open(cls, http: Client, model: str, settings: Settings) -> Self:
         stored = StoredModel.ask(http, model)
         # With no field to carry them, the probes report these as ignored.
         spelling = {**SPELLING, **({} if stored.lacks("thinking") else THINKING)}

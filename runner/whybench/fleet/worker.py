@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 
 from whybench.engines import Attached, split_engine
-from whybench.engines.client.server import connect
+from whybench.engines.client.connection import Client
 from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.execute.engine_start import RunnableArm, scratch_log
 from whybench.execute.executor import LocalExecutor, check_same_runner
@@ -208,7 +208,7 @@ def _room_bytes(host: Host) -> int:
 
 def _answers(url: str) -> bool:
     try:
-        with connect(url) as http:
+        with Client(url) as http:
             http.get("/v1/models")
     except httpx.HTTPError:
         return False

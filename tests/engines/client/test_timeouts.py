@@ -7,8 +7,8 @@ import pytest
 from tests.scripted.server import ScriptedServer
 from tests.scripted.simulated import said
 from whybench.engines import Server
+from whybench.engines.client.connection import Client
 from whybench.engines.client.field_names import COMMON
-from whybench.engines.client.server import connect
 from whybench.engines.client.timeouts import Timeouts, Watchdog
 from whybench.records.round import Timing
 from whybench.records.settings import Settings
@@ -32,7 +32,7 @@ def ask(monkeypatch):
 
     def ask(patience, prompt, silences, **fields):
         script = {"replies": {"": {"content": tokens_after(silences), "hang": len(silences) == 1}}}
-        with ScriptedServer(script) as scripted, connect(scripted.url) as http:
+        with ScriptedServer(script) as scripted, Client(scripted.url) as http:
             server = Server(http, "m", COMMON, timeouts=patience, **fields)
             server.watchdog = Watchdog(lambda: now[0])
             return server.ask(server.body(prompt, Settings()))

@@ -4,8 +4,8 @@ import pytest
 
 from tests.scripted.knobs import TemplateServer, finding, probed, verified
 from whybench.engines import Server
+from whybench.engines.client.connection import Client
 from whybench.engines.client.field_names import COMMON
-from whybench.engines.client.server import connect
 from whybench.errors import BadInput
 from whybench.execute.verify import refuse_rejected_level
 from whybench.records.settings import Settings
@@ -67,7 +67,7 @@ def test_an_effort_that_is_read_only_while_thinking_says_so(templated):
 
 
 def test_a_rejected_level_is_an_error_that_names_the_levels(templated):
-    with connect(templated(STRICT).url) as http, pytest.raises(BadInput) as error:
+    with Client(templated(STRICT).url) as http, pytest.raises(BadInput) as error:
         refuse_rejected_level(Server(http, "m", COMMON), Settings(reasoning_effort="high"))
     assert "rejects reasoning_effort=high" in error.value.cause
     assert error.value.remedy == "It takes low, medium and xhigh."

@@ -2,7 +2,6 @@
 
 import json
 import os
-import ssl
 import time
 import warnings
 from collections.abc import Callable
@@ -16,27 +15,22 @@ import httpx
 from pydantic import JsonValue
 
 from whybench.chat.markup import REASONING_NAME, Markup, TemplateSampler, learn_markup
-from whybench.engines.client.dig import dig, dig_list
-from whybench.engines.client.field_names import BUDGET_FIELD, Prompt, Spelling, request_body
-from whybench.engines.client.stream import Failure, Reply, Stream, Translate, refusal
-from whybench.engines.client.timeouts import (
+from whybench.engines.client.connection import (
     BROKEN,
-    CONNECT_S,
-    POLL_S,
-    WATCHDOG,
-    Timeouts,
-    Watchdog,
-    post,
+    Client,
     retry_after_s,
     timed_blocks,
     whole_body,
 )
+from whybench.engines.client.dig import dig, dig_list
+from whybench.engines.client.field_names import BUDGET_FIELD, Prompt, Spelling, request_body
+from whybench.engines.client.stream import Failure, Reply, Stream, Translate, refusal
+from whybench.engines.client.timeouts import POLL_S, WATCHDOG, Timeouts, Watchdog
 from whybench.errors import BadInput, WhybenchWarning
 from whybench.records.round import Parsers
 from whybench.records.settings import Settings
 from whybench.units import format_duration
 
-QUERY_S = 60
 MAX_TRIES = 5  # of a request that is answered with Retry-After
 QUIET_WAIT_S = 10
 DAY_S = 86_400
@@ -60,19 +54,6 @@ class ChatCall(NamedTuple):
         return self.translate(own) if self.translate else own
 
 
-def connect(url: str, api_key: str | None = None) -> httpx.Client:
-    address = httpx.URL(url)
-    return httpx.Client(
-        base_url=address,
-        headers={"Authorization": f"Bearer {api_key}"} if api_key else None,
-        timeout=httpx.Timeout(QUERY_S, connect=CONNECT_S),
-        # llama-server closes a connection after a stream, unannounced, so none is used twice.
-        limits=httpx.Limits(max_keepalive_connections=0),
-        verify=address.scheme == "https" and ssl.create_default_context(),
-        trust_env=False,  # a proxy would be timed with the server, and cannot reach our loopback
-    )
-
-
 def query(http: httpx.Client, route: str, body: object = None) -> Any:
     """Return the JSON at an optional route, or None if the server does not give it."""
     with suppress(httpx.HTTPError, ValueError):
@@ -85,7 +66,7 @@ def query(http: httpx.Client, route: str, body: object = None) -> Any:
 
 @dataclass
 class Server:
-    http: httpx.Client
+    http: Client
     model: str
     spelling: Spelling
     pid: int | None = None
@@ -153,7 +134,7 @@ class Server:
         allowed_s = self.timeouts.gap_s + self.timeouts.prompt_token_s * tokens
         with self.watchdog.watching(allowed_s, self.reason_to_halt) as watch:
             try:
-                with post(self.http, route, body, watch) as response:
+                with self.http.post_watched(route, body, watch) as response:
                     answer = whole_body(response)
             except BROKEN as error:
                 return watch.failure or Failure("error", f"{route} failed: {error}")
@@ -209,12 +190,13 @@ class Server:
         with self.watchdog.watching(self.timeouts.gap_s + prompt_s, self.reason_to_halt) as watch:
             cut = None
             try:
-                with post(self.http, call.route, call.request, watch) as response:
+                with self.http.post_watched(call.route, call.request, watch) as response:
                     wait_s = retry_after_s(response)
                     cancelled = _read(response, call, stream, began, on_data)
+                    elapsed_s = time.perf_counter() - began
             except BROKEN as error:
+                elapsed_s = time.perf_counter() - began
                 cut = stream.failure or Failure("error", f"the connection failed: {error}")
-        elapsed_s = time.perf_counter() - began
         if cut := watch.failure or cut:
             if stream.finished_s is None:
                 stream.failure = cut

@@ -1,34 +1,20 @@
-"""Sends requests that have no time limit, and hangs up on a server that is silent for too long.
+"""Hangs up on a server that is silent for too long."""
 
-It goes through the standard library: httpx would add a millisecond to every time to first token,
-and keeps from us the socket that the watchdog has to hang up on.
-"""
-
-import json
-import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from email.utils import parsedate_to_datetime
-from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from socket import SHUT_RDWR, SocketType
 from typing import Self
 
-import httpx
-
-from whybench.engines.client.stream import Failure, Reply, parse_json
+from whybench.engines.client.stream import Failure, Reply
 from whybench.units import format_duration
 
 POLL_S = 0.1
 ASSUMED_BYTES = 100e9  # behind someone else's server
 MIN_PROMPT_TOKEN_S = 0.02
 SLOWDOWN = 10  # attention over a long prompt, and a hot host
-CONNECT_S = 5
-BLOCK_BYTES = 1 << 16
-MAX_BODY_BYTES = 64 << 20
-BROKEN = (OSError, HTTPException)  # what a connection that fails raises
 
 
 def loading_limit_s(size_bytes: int | None) -> float:
@@ -110,43 +96,3 @@ class Watchdog:
 
 
 WATCHDOG = Watchdog()
-
-
-@contextmanager
-def post(http: httpx.Client, route: str, body: object, watch: Watch) -> Iterator[HTTPResponse]:
-    """Post to the client's server, with the client's key."""
-    url = http.base_url
-    kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
-    headers = {"Content-Type": "application/json"}
-    if key := http.headers.get("Authorization"):
-        headers["Authorization"] = key
-    with closing(kind(url.raw_host.decode(), url.port, timeout=CONNECT_S)) as connection:
-        connection.connect()
-        connection.sock.settimeout(None)
-        watch.socket = connection.sock
-        path = url.raw_path.decode().rstrip("/") + route
-        connection.request("POST", path, json.dumps(body).encode(), headers)
-        with connection.getresponse() as response:
-            yield response
-
-
-def retry_after_s(response: HTTPResponse) -> float | None:
-    """Return how long a server that refused asks us to wait. It may give seconds or a date."""
-    asked = response.getheader("Retry-After", "").strip()
-    if response.status == httpx.codes.OK:
-        return None
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked):
-        return float(asked)
-    with suppress(ValueError, OverflowError):
-        return max(0, parsedate_to_datetime(asked).timestamp() - time.time())
-    return None
-
-
-def timed_blocks(response: HTTPResponse, began: float) -> Iterator[tuple[bytes, float]]:
-    """Yield the body as it arrives, with the seconds since `began` by the performance counter."""
-    while block := response.read1(BLOCK_BYTES):
-        yield block, time.perf_counter() - began
-
-
-def whole_body(response: HTTPResponse) -> object:
-    return parse_json(response.read(MAX_BODY_BYTES))
