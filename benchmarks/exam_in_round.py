@@ -24,7 +24,7 @@ from tests.scripted.simulated import (
     rig,
     said,
 )
-from whybench.analysis.host import host_findings
+from whybench.analysis.host.findings import host_findings
 from whybench.analysis.order import order_findings
 from whybench.analysis.volatility import volatile_findings
 from whybench.plan.config import Config, make_plan

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tests.reports.browser import CHROMIUM, chromium
 from tests.reports.written import arm, graded, suite, warming, write
-from whybench.analysis.summary import summarise
+from whybench.analysis.round_findings import summarise
 from whybench.progress import Progress
 from whybench.store.catalog import listed_rounds
 from whybench.units import format_bytes

@@ -68,7 +68,7 @@ class ExplainResult:
         return self._explanation.model_dump(mode="json")
 
     def __str__(self) -> str:
-        from whybench.reports.sections.explain import explain_text
+        from whybench.reports.terminal.explain import explain_text
 
         return explain_text(self._explanation)
 

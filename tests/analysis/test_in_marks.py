@@ -8,7 +8,7 @@ from tests.analysis.builders import made_up
 from tests.analysis.marked import TRIAL_S, MarkedLab
 from whybench.analysis.core.scored import scores_of
 from whybench.analysis.order import order_findings
-from whybench.analysis.summary import summarise
+from whybench.analysis.round_findings import summarise
 from whybench.analysis.volatility import volatile_findings
 from whybench.progress import Progress
 from whybench.reports.terminal.findings import findings_lines

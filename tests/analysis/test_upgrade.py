@@ -1,5 +1,5 @@
 from tests.analysis.builders import BLANK_TRIAL, FIXTURE
-from whybench.analysis.summary import summarise
+from whybench.analysis.round_findings import summarise
 from whybench.analysis.upgrade import NEW, OLD, compare
 
 

@@ -17,7 +17,7 @@ from tests.scripted.simulated import (
     rig,
     said,
 )
-from whybench.analysis.summary import summarise
+from whybench.analysis.round_findings import summarise
 from whybench.engines import Failure, Reply
 from whybench.errors import WhybenchError
 from whybench.execute.passes import IdleThresholds, RunLimits

@@ -7,7 +7,7 @@ import pytest
 
 from tests.scripted.simulated import SimulatedEngine, executed, planned, rig, said
 from whybench.agents.loop import prepare
-from whybench.analysis.summary import summarise
+from whybench.analysis.round_findings import summarise
 from whybench.chat.prompts import prompt_for
 from whybench.engines.client.stream import RawCall
 from whybench.errors import Untrusted

@@ -1,6 +1,6 @@
 from tests.analysis.builders import made_up
 from tests.exchange.helpers import imported, saved_as, write
-from whybench.analysis.summary import summarise
+from whybench.analysis.round_findings import summarise
 from whybench.reports.terminal.round import list_text, round_text
 
 

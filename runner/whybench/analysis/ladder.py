@@ -16,7 +16,7 @@ from whybench.analysis.core.scores import (
     mean_per_test,
     score_of,
 )
-from whybench.analysis.speed.matching import differing_factors
+from whybench.analysis.speed.pairs import differing_factors
 from whybench.analysis.stats.estimates import ALPHA, Estimate, holm
 from whybench.records.finding import Finding, Verdict
 from whybench.records.round import Arm, Round, Trial, Weights

@@ -1,16 +1,14 @@
-"""A round's figures and findings. With --json, this is what is printed."""
+"""A round's figures. With its findings added, this is what --json prints."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic import JsonValue
 
 from whybench.analysis.agreement import Agreement, agreement_with_person, judged_itself
-from whybench.analysis.answer import Answer, Costs, answer_of
-from whybench.analysis.contamination import contamination_findings
+from whybench.analysis.answer import Answer
 from whybench.analysis.core.factors import factors_of
-from whybench.analysis.core.scored import RoundScores
 from whybench.analysis.core.scores import (
     dimension_scores,
     first_attempts,
@@ -21,17 +19,11 @@ from whybench.analysis.core.scores import (
     shared_scores,
 )
 from whybench.analysis.core.throughput import Throughput, throughput_of
-from whybench.analysis.fingerprint import changes_during_round
 from whybench.analysis.grid.results import Grid
-from whybench.analysis.grid.study import grid_of
 from whybench.analysis.history import SuiteHistory
-from whybench.analysis.host import host_findings
-from whybench.analysis.ladder import Ladder, ladder_of
-from whybench.analysis.order import order_findings
-from whybench.analysis.published import WHOLE_BENCHMARK, is_published
+from whybench.analysis.ladder import Ladder
+from whybench.analysis.published import is_published
 from whybench.analysis.speed.results import SpeedStudy
-from whybench.analysis.speed.study import speed_of
-from whybench.analysis.volatility import volatile_findings
 from whybench.records.finding import Finding, Verdict
 from whybench.records.round import (
     FLAG_MEANINGS,
@@ -129,79 +121,12 @@ class RoundSummary(Record):
     history: tuple[SuiteHistory, ...] = ()  # of its suites, over all their saved rounds
 
 
-def summarise(
-    loaded: LoadedRound, only_arm: str | None = None, kin: Sequence[RoundScores] = ()
-) -> RoundSummary:
-    """Return a round's figures and findings. `kin` holds other rounds of the same arms."""
-    record = loaded.record
-    summary, by_arm = _figures(loaded, only_arm)
-    findings = [
-        finding
-        for arm in record.arms
-        if (own := by_arm.get(arm.name)) is not None and not arm.failure
-        for finding in (
-            *_on_order(record, arm, own),
-            *knob_findings(arm, own),
-            *changes_during_round(arm, loaded.retaken.get(arm.name, ())),
-            *volatile_findings(record, arm, own, kin),
-            *host_findings(record, arm, own),
-            *contamination_findings(record, arm, own),
-        )
-    ]
-    trials = [trial for own in by_arm.values() for trial in own]
-    ladder, speed, grid = (
-        ladder_of(record, trials),
-        speed_of(record, trials),
-        grid_of(record, trials),
-    )
-    findings += [finding for study in (ladder, speed, grid) if study for finding in study.findings]
-    # A grid's arms put the tests in different ways, and its band is the answer.
-    answer = None if grid else _answer(record, summary.arms, by_arm)
-    return summary.but(answer=answer, findings=(*findings,), ladder=ladder, speed=speed, grid=grid)
-
-
-def _answer(
-    record: Round, arms: Sequence[ArmSummary], by_arm: Mapping[str, Sequence[Trial]]
-) -> Answer | None:
-    counted = [test for _, test in record.tests() if test.counts]
-    has_tests = counted and all(test.scorer != WHOLE_BENCHMARK for test in counted)
-    if not (arms[1:] and has_tests) or record.is_follow_up or is_published(record):
-        return None
-    return answer_of(record, by_arm, _comparable_costs(arms))
-
-
-def _comparable_costs(arms: Sequence[ArmSummary]) -> Costs:
-    """Return the arms' costs, less memory read in two ways, and time shared or on two machines."""
-    sources = {arm.peak_memory_source for arm in arms} - {None}
-    hosts = {arm.host and (arm.host.cpu, arm.host.gpus) for arm in arms}
-    shared = any(arm.shared_trials for arm in arms)
-    costs: Costs = {
-        "peak_memory_bytes": {arm.name: arm.peak_memory_bytes for arm in arms},
-        "trial_s": {arm.name: arm.trial_s for arm in arms},
-        "completion_tokens": {arm.name: arm.completion_tokens for arm in arms},
-    }
-    unlike = {"peak_memory_bytes": len(sources) > 1, "trial_s": len(hosts) > 1 or shared}
-    return {cost: by_arm for cost, by_arm in costs.items() if not unlike.get(cost)}
-
-
-def _on_order(record: Round, arm: Arm, trials: Sequence[Trial]) -> list[Finding]:
-    """Return the findings on order, less those on replies if no test is scored."""
-    if record.is_imported or record.design.compares:  # no schedule of ours chose the order
-        return []
-    findings = order_findings(record, arm, trials)
-    if not record.tests()[1:]:  # one test has no order to be confounded with
-        findings = [f for f in findings if f.verdict != "confounded" or f.evidence.get("notable")]
-    if any(test.counts for _, test in record.tests()):
-        return findings
-    return [finding for finding in findings if finding.subject not in ("reply", "score")]
-
-
 def figures_of(loaded: LoadedRound) -> RoundSummary:
     """Summarise a round without its findings, which take longer."""
-    return _figures(loaded, None)[0]
+    return figures_and_trials(loaded, None)[0]
 
 
-def _figures(
+def figures_and_trials(
     loaded: LoadedRound, only_arm: str | None
 ) -> tuple[RoundSummary, dict[str, list[Trial]]]:
     record, running, trials = loaded.record, loaded.running, loaded.trials

@@ -74,7 +74,7 @@ def gate_command(
     """
     from whybench.analysis.explain.results import GateRule
     from whybench.records.finding import Command
-    from whybench.reports.sections.explain import gate_text
+    from whybench.reports.terminal.explain import gate_text
     from whybench.workflows.explain import gate_rounds
 
     flags = flags_of(context, "a", "b", "threshold", "exact", "run")

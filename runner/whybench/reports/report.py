@@ -6,7 +6,7 @@ from datetime import UTC
 
 from whybench.reports.blocks import Section, section
 from whybench.reports.sections.answer import cost_chart
-from whybench.reports.sections.explain import ChangeAnswer, ComparedSides, change_of, change_section
+from whybench.reports.sections.change import ChangeAnswer, ComparedSides, change_of, change_section
 from whybench.reports.sections.headline import Headline, headline_of, study_sections
 from whybench.reports.sections.history import history_table
 from whybench.reports.sections.provenance import (

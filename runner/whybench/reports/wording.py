@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from whybench.analysis.host import topic_name
+from whybench.analysis.host.findings import topic_name
 from whybench.analysis.summary import ArmSummary, RoundSummary
 from whybench.records.finding import Command, Finding
 from whybench.records.round import Outcome

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from more_itertools import map_reduce
 
-from whybench.analysis.summary import figures_of, summarise
+from whybench.analysis.round_findings import summarise
+from whybench.analysis.summary import figures_of
 from whybench.errors import BadInput, suggest
 from whybench.files.saving import check_writable, write_whole
 from whybench.progress import Progress

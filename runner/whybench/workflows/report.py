@@ -9,7 +9,7 @@ from whybench.analysis.core.models import seem_same_model
 from whybench.analysis.explain.assemble import explain
 from whybench.analysis.explain.sides import Side, comparable_arm
 from whybench.analysis.published import is_published
-from whybench.analysis.speed.matching import given_values
+from whybench.analysis.speed.pairs import given_values
 from whybench.analysis.summary import RoundSummary
 from whybench.errors import BadInput
 from whybench.files.saving import check_writable, write_whole
@@ -19,7 +19,7 @@ from whybench.reports.blocks import Section
 from whybench.reports.html.rendering import report_html
 from whybench.reports.markdown import report_markdown
 from whybench.reports.report import Report, full_report
-from whybench.reports.sections.explain import ComparedSides
+from whybench.reports.sections.change import ComparedSides
 from whybench.reports.sections.published import published_section
 from whybench.reports.shown import ShownArm, ShownRound, shown_round
 from whybench.store.catalog import ListedRound, find_round, unless_damaged

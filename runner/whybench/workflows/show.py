@@ -11,7 +11,8 @@ from whybench.analysis.published import (
     published_benchmarks,
     side_by_side,
 )
-from whybench.analysis.summary import RoundSummary, figures_of, summarise
+from whybench.analysis.round_findings import summarise
+from whybench.analysis.summary import RoundSummary, figures_of
 from whybench.progress import Progress
 from whybench.records.round import LoadedRound
 from whybench.store.catalog import (

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.analysis.explain.sides import exam, explain, side, wrong
-from whybench.reports.sections.explain import explain_text
+from whybench.reports.terminal.explain import explain_text
 from whybench.suites.contents import make_suite
 
 OLD, OWN = exam("a", "b"), exam("c", "d")

@@ -7,7 +7,7 @@ from tests.analysis.explain.sides import ARM, arm_with, exam, explain, side, wro
 from tests.scripted.changing import NEW_BUILD, NEW_WEIGHTS, verdicts
 from whybench.records.round import Build
 from whybench.records.settings import Settings
-from whybench.reports.sections.explain import explain_text
+from whybench.reports.terminal.explain import explain_text
 
 TESTS = exam("x", "y")
 PLAIN = arm_with()

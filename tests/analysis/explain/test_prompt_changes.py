@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from tests.analysis.explain.sides import ARM, arm_with, exam, explain, side, wrong
 from whybench.records.round import Build
-from whybench.reports.sections.explain import explain_text
+from whybench.reports.terminal.explain import explain_text
 
 TESTS = exam("x", "y")
 TURN = "<user>\nHi<end>\n<model>\n"

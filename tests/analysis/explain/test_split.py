@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.analysis.explain.sides import arm_with, exam, explain, gate, side, wrong
 from tests.scripted.changing import verdicts
-from whybench.reports.sections.explain import explain_text
+from whybench.reports.terminal.explain import explain_text
 
 
 @st.composite

@@ -7,7 +7,7 @@ import pytest
 from tests.analysis.explain.sides import arm_with, exam, explain, gate, side
 from tests.scripted.changing import NEW_BUILD, NEW_WEIGHTS, SETTING, ability, named, verdicts
 from tests.scripted.marked_model import LOSSES, Harm, MarkedModel
-from whybench.reports.sections.explain import explain_text
+from whybench.reports.terminal.explain import explain_text
 
 MANY = exam(*"abcdefghijklm", scorer="contains")
 UPGRADED = arm_with().but(engine=NEW_BUILD)

@@ -8,7 +8,7 @@ from tests.analysis.builders import BLANK_TRIAL
 from tests.analysis.explain.sides import arm_with, exam, explain, gate, side, wrong
 from whybench.records.round import Build
 from whybench.records.settings import Protocol
-from whybench.reports.sections.explain import explain_text
+from whybench.reports.terminal.explain import explain_text
 
 IDS = "abcdefghij"
 TESTS = exam(*IDS)

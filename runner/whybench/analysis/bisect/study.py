@@ -10,8 +10,9 @@ from whybench.analysis.core.duration import start_seconds
 from whybench.analysis.core.replies import is_greedy, reply_of, reply_texts, shared_length
 from whybench.analysis.core.scores import known_mean
 from whybench.analysis.explain.comparison import Comparison
+from whybench.analysis.explain.pairing import TestPair
 from whybench.analysis.explain.search import carriers_of
-from whybench.analysis.explain.sides import Side, TestPair
+from whybench.analysis.explain.sides import Side
 from whybench.analysis.stats.search import Carriers
 from whybench.errors import BadInput
 from whybench.plan.config import Inherited

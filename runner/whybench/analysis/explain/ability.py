@@ -8,6 +8,7 @@ from typing import Literal
 from whybench.analysis.core.replies import replies_of
 from whybench.analysis.explain.common_scoring import SharedTest, tidy
 from whybench.analysis.explain.comparison import Comparison, run_command
+from whybench.analysis.explain.pairing import SideTest
 from whybench.analysis.explain.score_change import (
     MARGIN,
     PROMISING,
@@ -15,7 +16,6 @@ from whybench.analysis.explain.score_change import (
     in_points,
     runs_of,
 )
-from whybench.analysis.explain.sides import SideTest
 from whybench.analysis.stats.changes import Runs, change_of, sign_flip_p
 from whybench.analysis.stats.estimates import ALPHA, Estimate
 from whybench.records.finding import Evidence, Finding, Verdict

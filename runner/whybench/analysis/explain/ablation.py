@@ -6,16 +6,10 @@ from itertools import pairwise
 from statistics import fmean
 from typing import cast
 
-from whybench.analysis.explain.causes import (
-    CAUSE,
-    CAUSE_OF_REPLIES,
-    cause,
-    factor_names,
-    no_noise,
-    with_values,
-)
+from whybench.analysis.explain.causes import CAUSE, CAUSE_OF_REPLIES, cause, no_noise
 from whybench.analysis.explain.common_scoring import SharedTest, tidy
 from whybench.analysis.explain.comparison import Comparison, run_command
+from whybench.analysis.explain.factor_names import factor_names, with_values
 from whybench.analysis.explain.follow_up import FollowUp
 from whybench.analysis.explain.score_change import (
     MARGIN,

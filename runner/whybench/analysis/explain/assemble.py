@@ -1,19 +1,17 @@
 """Two sides, and any follow-up of them, put together into an explanation."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 
-from whybench.analysis.contamination import SuiteChange, read_drops
 from whybench.analysis.core.scores import score_of
 from whybench.analysis.explain.ability import ability_finding
-from whybench.analysis.explain.causes import benchmark_causes, with_judge_noise
+from whybench.analysis.explain.benchmark_causes import benchmark_causes, with_judge_noise
 from whybench.analysis.explain.comparison import Comparison, run_command
 from whybench.analysis.explain.diagnosis import Diagnosis
+from whybench.analysis.explain.drops import drop_findings
 from whybench.analysis.explain.next_run import next_run
 from whybench.analysis.explain.results import Divergence, Explanation, SideSummary
-from whybench.analysis.explain.score_change import ScoreChange, behaviour_of, measure_score_change
+from whybench.analysis.explain.score_change import behaviour_of
 from whybench.analysis.explain.sides import Side
 from whybench.analysis.explain.text_diff import divergence_of, prompt_change
 from whybench.analysis.summary import knob_findings
@@ -91,24 +89,3 @@ def _warnings(side: Side) -> Iterator[str]:
     planned = sum(len(p.tests) for p in side.record.passes if p.arm == side.arm.name)
     if (missing := planned - sum(map(len, side.answered.values()))) > 0:
         yield f"{side.label} has no reply in {missing:,} of its {planned:,} trials."
-
-
-def drop_findings(comparison: Comparison, score_change: ScoreChange) -> list[Finding]:
-    a, b = comparison.a, comparison.b
-    by_suite = defaultdict(list)
-    for test in comparison.shared:
-        if not test.inseparable:  # its change may be the scorer's
-            by_suite[test.pair.b.key[0]].append(test)
-    if len(by_suite) < 2:
-        return []
-    changes = []
-    for suite in b.record.suites:
-        if total := sum(test.weight for test in by_suite[suite.name]):
-            own = [replace(test, weight=test.weight / total) for test in by_suite[suite.name]]
-            changes.append(
-                SuiteChange(
-                    suite, measure_score_change(a, b, own, reproduced=score_change.exact).estimate
-                )
-            )
-    reading = read_drops(changes, f"{a.name} vs {b.name}", b.record.created.date())
-    return [reading] if reading else []

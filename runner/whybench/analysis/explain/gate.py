@@ -8,15 +8,16 @@ from typing import Literal
 from whybench.analysis.core.duration import seconds_for
 from whybench.analysis.explain.ability import Ability
 from whybench.analysis.explain.assemble import ignored_knobs
-from whybench.analysis.explain.causes import describe_mixed_scoring, rescore_command
+from whybench.analysis.explain.benchmark_causes import describe_mixed_scoring, rescore_command
 from whybench.analysis.explain.common_scoring import tidy
 from whybench.analysis.explain.comparison import Comparison, rerun_command
 from whybench.analysis.explain.diagnosis import Diagnosis
 from whybench.analysis.explain.follow_up import FollowUp
 from whybench.analysis.explain.next_run import NextRun, next_run
+from whybench.analysis.explain.pairing import SideTest, TestPair
 from whybench.analysis.explain.results import Gate, GateRule
 from whybench.analysis.explain.score_change import ScoreChange, in_points
-from whybench.analysis.explain.sides import Side, SideTest, TestPair
+from whybench.analysis.explain.sides import Side
 from whybench.analysis.explain.steering import Steering
 from whybench.records.finding import Command
 from whybench.records.round import Pass

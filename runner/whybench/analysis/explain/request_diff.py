@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from whybench.analysis.core.differences import Differences, compare_defaults, compare_settings
 from whybench.analysis.core.factors import SHORT_HASH
-from whybench.analysis.explain.sides import Pairing, Side
+from whybench.analysis.explain.pairing import Pairing
+from whybench.analysis.explain.sides import Side
 from whybench.analysis.explain.text_diff import prompt_change
 from whybench.records.digest import digest
 from whybench.records.round import Arm, PassOrder, Trial

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from whybench.analysis.explain.causes import NOTHING_CHANGED, any_factor, factor_name, factor_names
+from whybench.analysis.explain.causes import NOTHING_CHANGED
 from whybench.analysis.explain.comparison import Comparison
+from whybench.analysis.explain.factor_names import any_factor, factor_name, factor_names
+from whybench.analysis.explain.pairing import TestPair
 from whybench.analysis.explain.results import Measure
-from whybench.analysis.explain.sides import Side, TestPair
+from whybench.analysis.explain.sides import Side
 from whybench.analysis.explain.table import FollowUpTable
-from whybench.analysis.host import host_between
+from whybench.analysis.host.findings import host_between
 from whybench.analysis.speed.matching import mismatch
 from whybench.analysis.stats.changes import contrast
 from whybench.analysis.stats.estimates import ALPHA, Estimate

@@ -10,8 +10,8 @@ from whybench.analysis.core.duration import seconds_for
 from whybench.analysis.core.replies import is_deterministic
 from whybench.analysis.explain.diagnosis import Diagnosis
 from whybench.analysis.explain.follow_up import FollowUp
+from whybench.analysis.explain.pairing import TestPair
 from whybench.analysis.explain.search import FollowUpSearch
-from whybench.analysis.explain.sides import TestPair
 from whybench.analysis.explain.table import LOOKS
 from whybench.analysis.speed.matching import mismatch
 from whybench.analysis.stats.search import MAX_DRAWS

@@ -6,8 +6,8 @@ from difflib import SequenceMatcher
 from itertools import islice
 
 from whybench.analysis.core.replies import reply_texts, shared_length
+from whybench.analysis.explain.pairing import Pairing, SideTest, TestPair
 from whybench.analysis.explain.results import Divergence, Passage, PromptChange
-from whybench.analysis.explain.sides import Pairing, SideTest, TestPair
 
 MAX_PASSAGES = 4
 CONTEXT = 20  # characters on either side of a change within a line

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from whybench.analysis.order.drift import with_drift
 from whybench.analysis.order.patterns import score_patterns
 from whybench.analysis.order.replies import reply_findings
 from whybench.analysis.order.study import TOPICS, Study
 from whybench.analysis.order.suspect import suspect_findings
-from whybench.analysis.order.trends import trend_findings, with_drift
+from whybench.analysis.order.trends import trend_findings
 from whybench.records.finding import Finding
 from whybench.records.round import Arm, Round, Trial
 

@@ -1,20 +1,16 @@
-"""One arm's trials, each with what ran before it, and the measures that the order may move."""
+"""One arm's trials, each with what ran before it."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from statistics import fmean, median
 from typing import Unpack
 
 from more_itertools import map_reduce
 
 from whybench.analysis.core.replies import is_deterministic, replies_of
-from whybench.analysis.host import MIN_SLOWING, SPEED_MARGIN
 from whybench.records.finding import Command, Evidence, Finding, Topic, Verdict
 from whybench.records.round import Arm, Round, Trial
-from whybench.units import format_bytes
 
 TOPICS: tuple[Topic, ...] = ("position", "carry-over")
 CAUSES = {"position": "a test's position", "carry-over": "the test that ran before"}
@@ -26,12 +22,8 @@ PASSES_FOR_POSITION = 14
 PASSES_FOR_SPEED = 8
 PASSES_WHEN_SAMPLED = 26
 MAX_PASSES = 200
-SCORE_MARGIN = 0.2
 ROOMY_TOKENS = 256  # a reply that hits a lower limit needs no other explanation
 NOISY_SHARE = 1 / 3  # of the tests that were rerun. If so many change their reply, the engine does
-# An allocator keeps what a longer prompt once needed, so some creep is no effect of the order.
-MEMORY_MARGIN = 0.05
-MIN_MEMORY_MARGIN_BYTES = 8e6
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,73 +134,3 @@ def lacked_room(trial: Trial) -> bool:
 
 def by_test(runs: Iterable[OrderedTrial]) -> dict[int, list[OrderedTrial]]:
     return dict(sorted(map_reduce(runs, lambda run: run.test).items()))
-
-
-@dataclass(frozen=True)
-class OrderMeasure:
-    subject: str
-    noun: str
-    values: list[tuple[OrderedTrial, float]]
-    margin: float
-    least: float  # a smaller change is not reported as found, however certain
-    amount: Callable[[float], str]
-    in_units: Callable[[float], float]  # for the evidence: points, a share, or bytes
-
-    def change(self, value: float) -> str:
-        return f"{self.amount(value)} {'higher' if value > 0 else 'lower'}"
-
-
-def score(study: Study) -> OrderMeasure:
-    weight = fmean([test.points for test in study.tests if test.counts] or [1]) or 1
-    values = [
-        (run, run.trial.score * study.tests[run.test].points / weight)
-        for run in study.runs
-        if run.trial.score is not None and study.tests[run.test].counts
-    ]
-    return OrderMeasure(
-        "score",
-        "the score",
-        values,
-        margin=SCORE_MARGIN,
-        least=0,
-        amount=lambda value: f"{abs(100 * value):.0f} points",
-        in_units=lambda value: 100 * value,
-    )
-
-
-def speed(study: Study) -> OrderMeasure:
-    values = [
-        (run, math.log(rate)) for run in study.runs if (rate := run.trial.decode_tokens_per_s)
-    ]
-    return OrderMeasure(
-        "speed",
-        "decode speed",
-        values,
-        margin=SPEED_MARGIN,
-        least=MIN_SLOWING,
-        amount=lambda value: f"{abs(math.expm1(value)):.0%}",
-        in_units=math.expm1,
-    )
-
-
-def memory(study: Study) -> OrderMeasure:
-    """Return peak memory as a measure. Only the usual source counts, as sources differ."""
-    read = [run for run in study.runs if run.trial.telemetry.peak_memory_bytes]
-    sources = Counter(run.trial.telemetry.peak_memory_source for run in read)
-    usual = max(sources, key=sources.__getitem__, default=None)
-    values = [
-        (run, float(run.trial.telemetry.peak_memory_bytes or 0))
-        for run in read
-        if run.trial.telemetry.peak_memory_source == usual
-    ]
-    level = median([value for _, value in values] or [0])
-    margin = max(MEMORY_MARGIN * level, MIN_MEMORY_MARGIN_BYTES)
-    return OrderMeasure(
-        "memory",
-        "memory use",
-        values,
-        margin=margin,
-        least=margin * MIN_SLOWING / SPEED_MARGIN,
-        amount=lambda value: format_bytes(abs(value)),
-        in_units=round,
-    )

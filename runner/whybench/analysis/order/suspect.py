@@ -9,8 +9,9 @@ from statistics import fmean
 from more_itertools import map_reduce
 
 from whybench.analysis.core.replies import replies_of
-from whybench.analysis.order import study as measures
-from whybench.analysis.order.study import EITHER_CAUSE, TOPICS, OrderedTrial, OrderMeasure, Study
+from whybench.analysis.order import measures
+from whybench.analysis.order.measures import OrderMeasure
+from whybench.analysis.order.study import EITHER_CAUSE, TOPICS, OrderedTrial, Study
 from whybench.analysis.stats.estimates import ALPHA, Estimate
 from whybench.analysis.stats.paired import higher_p, within_p
 from whybench.plan.suspects import EXACT_REPEATS, MOST_REPEATS

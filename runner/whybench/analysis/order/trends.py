@@ -1,107 +1,36 @@
-"""Fits position, carry-over and drift over the suite, where no exact evidence settles them."""
+"""Judges position and carry-over over the suite, where no exact evidence settles them."""
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
 
 from whybench.analysis.core.speed_probes import PASSES_AT_A_TIME, is_probe_round, propose_probes
-from whybench.analysis.host import MIN_SLOWING
-from whybench.analysis.order import study as measures
+from whybench.analysis.order import measures
+from whybench.analysis.order.effects import Effect, EffectTable
+from whybench.analysis.order.measures import OrderMeasure
 from whybench.analysis.order.study import (
     ALONE,
     CAUSES,
     MAX_PASSES,
     MIN_ORDERS,
     TOPICS,
-    OrderMeasure,
     Study,
     by_test,
     lacked_room,
 )
 from whybench.analysis.stats.estimates import ALPHA, Estimate, holm
 from whybench.analysis.stats.regression import (
-    Floats,
-    after_each,
-    carry_over_statistic,
-    centre,
-    codes,
-    jackknifed_slope,
-    means_by,
-    permutation_p,
     slope,
 )
 from whybench.records.finding import Command, Evidence, Finding, Topic
 from whybench.units import count
 
-HOPELESS_P = 0.2  # without any correction. The redraws can only raise it.
 SHARES_OF_ALPHA = (2 / 3, 1 / 6, 1 / 6)  # score, speed and memory
-MIN_STEPS = 4
 # So many margins of slope are worth a look, significant or not. A look at speed is cheap.
 LARGE = {"score": 4, "speed": 2, "memory": 4}
-
-
-@dataclass(frozen=True)
-class Effect:
-    estimate: Estimate
-    p: float
-    reach: float  # the largest change that is still likely, with 90% confidence
-    after: int | None = None
-
-
-class EffectTable:
-    """A measure in the passes that share an engine, or else in the standalone ones."""
-
-    def __init__(self, study: Study, measure: OrderMeasure, *, standalone: bool = False) -> None:
-        rows = [row for row in measure.values if (row[0].sequence == ALONE) == standalone]
-        self._runs = [run for run, _ in rows]
-        self._size = len(study.tests)
-        self._measure = measure
-        self._y = np.array([value for _, value in rows])
-        self._x = np.array([run.slot - 1 for run in self._runs]) / max(1, self._size - 1)
-        self._tests = np.array([run.test for run in self._runs], dtype=np.intp)
-        self._passes = codes(run.trial.pass_number for run in self._runs)
-        self.passes = len(set(self._passes))
-        self.orders = len({run.sequence for run in self._runs})
-
-    def position(self) -> Effect | None:
-        """Return the change from first to last."""
-        if self._measure.subject == "score":
-            estimate = self._plain_slope(self._x)
-        else:
-            groups = [self._tests, self._passes]
-            estimate = jackknifed_slope(self._y, self._x, groups, self._passes)
-        return Effect(estimate, estimate.p, estimate.reach()) if estimate else None
-
-    def carry_over(self) -> Effect | None:
-        if self.orders < MIN_ORDERS or not (trend := self._plain_slope(self._x)):
-            return None
-        groups = [self._tests, self._passes]
-        left = centre(self._y - trend.value * self._x, groups)
-        before = np.array([-1 if r.predecessor is None else r.predecessor for r in self._runs])
-        follows = before >= 0
-        residuals = np.full((self.passes, self._size), np.nan)
-        residuals[self._passes, self._tests] = left
-        successors = np.full(residuals.shape, -1)
-        successors[self._passes[follows], before[follows]] = self._tests[follows]
-        worst = int(carry_over_statistic(residuals, successors).argmax())
-        estimate = self._plain_slope((before == worst).astype(float), given=self._x)
-        if estimate is None:
-            return None
-        is_worth_it = estimate.p < HOPELESS_P and abs(estimate.value) >= self._measure.least
-        p = permutation_p(residuals, successors) if is_worth_it else 1
-        # A test that few others followed is known less well than the worst.
-        counts = after_each(residuals, successors)[1]
-        doubt = math.sqrt(counts[worst] / counts.min()) if counts.min() else math.inf
-        reach = replace(estimate, stderr=max(estimate.stderr, 1e-12) * doubt).reach()
-        return Effect(estimate, p, reach, worst)
-
-    def _plain_slope(self, x: Floats, given: Floats | None = None) -> Estimate | None:
-        padding = self._measure.subject == "score"
-        return slope(self._y, x, [self._tests, self._passes], given=given, padding=padding)
 
 
 def trend_findings(study: Study, settled: Sequence[Finding]) -> list[Finding]:
@@ -265,42 +194,3 @@ def _source(study: Study, measure: OrderMeasure, shared: Estimate) -> tuple[str 
         return "engine state", f"{fresh}, it goes away, so the cause is state kept by the engine."
     doubt = "the runs are too noisy to tell whether the engine or the host causes it"
     return None, f"{fresh}, {doubt}."
-
-
-def with_drift(study: Study, findings: Sequence[Finding]) -> list[Finding]:
-    return [
-        _drift(study, f) if (f.topic, f.subject) == ("position", "speed") else f for f in findings
-    ]
-
-
-def _drift(study: Study, finding: Finding) -> Finding:
-    runs = [run for run in study.runs if run.trial.decode_tokens_per_s]
-    if study.orders > 1:  # a fresh engine may have another speed, which is no drift
-        runs = [run for run in runs if run.sequence != ALONE]
-    if len(runs) < MIN_STEPS:
-        return finding
-    runs.sort(key=lambda run: (run.trial.pass_number, run.slot))
-    logs = np.log([run.trial.decode_tokens_per_s or 0 for run in runs])
-    prompts = [test.shown_sha256 for test in study.tests]
-    # With one prompt, no difference in difficulty can stand behind the drift.
-    if is_one_prompt := study.orders <= 1 and len({prompts[run.test] for run in runs}) == 1:
-        series = logs
-    else:
-        passes, tests = codes(r.trial.pass_number for r in runs), codes(r.test for r in runs)
-        series = means_by(passes, centre(logs, [tests])) + logs.mean()
-    if series.size < MIN_STEPS:
-        return finding
-    trend = slope(series, np.linspace(0, 1, series.size), [np.zeros(series.size, dtype=np.intp)])
-    if not trend or trend.p >= ALPHA or abs(trend.value) < MIN_SLOWING:
-        return finding
-    first, last = math.exp(series[0]), math.exp(series[-1])
-    steps = "runs of one prompt" if is_one_prompt else "passes"
-    summary = f"Decode speed drifted by {last / first - 1:+.0%} over {series.size} {steps} "
-    summary += f"({first:.1f} to {last:.1f} tokens/s). To compare speeds, let the host cool "
-    summary += "between passes (--max-temperature), and run all arms in one round (--vary)."
-    evidence = finding.evidence | {"drift": last / first - 1, "notable": True}
-    if not is_one_prompt:
-        return finding.but(summary=f"{finding.summary} {summary}", evidence=evidence)
-    start = runs[0].trial.telemetry.temperature_c
-    command = None if start is None else study.again("--max-temperature", math.ceil(start))
-    return finding.but(verdict="found", summary=summary, evidence=evidence, next=command)

@@ -6,17 +6,16 @@ from functools import partial
 from typing import cast
 
 from whybench.analysis.speed.matching import (
-    ArmPair,
     Objection,
     bits_match,
-    given_values,
-    level,
     matching_quants,
     objections,
     sentences,
     speculation_of,
 )
-from whybench.analysis.speed.results import METRICS, Metric, Ratio, SpeedComparison, Timings
+from whybench.analysis.speed.pairs import ArmPair, given_values, level
+from whybench.analysis.speed.results import METRICS, Metric, Ratio, SpeedComparison
+from whybench.analysis.speed.timings import Timings
 from whybench.records.finding import Command, Evidence, Finding, Verdict
 from whybench.records.round import Arm, Round
 from whybench.units import UNSET, listed, spell

@@ -7,16 +7,9 @@ from typing import NamedTuple
 from more_itertools import map_reduce
 
 from whybench.analysis.speed import claims
-from whybench.analysis.speed.matching import ArmPair, pairs_among, same_engine
-from whybench.analysis.speed.results import (
-    METRICS,
-    Metric,
-    Ratio,
-    SpeedComparison,
-    SpeedStudy,
-    Timings,
-    speed_tests,
-)
+from whybench.analysis.speed.pairs import ArmPair, pairs_among, same_engine
+from whybench.analysis.speed.results import METRICS, Metric, Ratio, SpeedComparison, SpeedStudy
+from whybench.analysis.speed.timings import Timings, speed_tests
 from whybench.analysis.stats.estimates import ALPHA, REPEATS_A_BLOCK, Estimate, holm, log_ratio
 from whybench.records.finding import Verdict
 from whybench.records.round import Arm, Round, Trial

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from whybench.reports.blocks import Section, Statement, Statements, Table
 from whybench.reports.leaderboard import captions
 from whybench.reports.leaderboard.entries import BoardEntry
-from whybench.reports.leaderboard.rankings import HostSpeeds, Ranking
+from whybench.reports.leaderboard.rankings import Ranking
 from whybench.reports.leaderboard.site import Standings
+from whybench.reports.leaderboard.speeds import HostSpeeds
 from whybench.reports.markdown import blocks_markdown, plain
 from whybench.reports.wording import UNKNOWN, figure, span_text, with_span
 from whybench.version import __version__

@@ -1,12 +1,10 @@
-"""What changed between two rounds, and why: the blocks, and their layout as text and on a page."""
+"""An explanation as blocks, which the terminal and the report share."""
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
-from typing import Any, Self
 
-from whybench.analysis.core.differences import Change, Consequence
 from whybench.analysis.core.replies import shared_length
 from whybench.analysis.explain.ability import SAME_REPLIES
 from whybench.analysis.explain.causes import NOTHING_CHANGED
@@ -16,35 +14,27 @@ from whybench.analysis.explain.results import (
     Divergence,
     Experiment,
     Explanation,
-    Measure,
     Mover,
     Passage,
     PromptChange,
 )
-from whybench.analysis.explain.sides import Side
-from whybench.analysis.host import topic_name
-from whybench.analysis.summary import knob_findings
-from whybench.records.finding import Command, Finding
-from whybench.reports.blocks import Block, Plot, PlotRow, Section, Statement, Table, section
-from whybench.reports.shown import GRAVEST_FIRST, at_most_a_page, redact_finding, statement_of
-from whybench.reports.text import blocks_text
+from whybench.analysis.host.findings import topic_name
+from whybench.records.finding import Finding
+from whybench.reports.blocks import Block, Plot, PlotRow, Statement, Table
+from whybench.reports.shown import at_most_a_page, statement_of
 from whybench.reports.wording import (
     excerpt,
-    figure,
     likely_time,
-    mark_ignored,
     signed_text,
     span_text,
 )
-from whybench.store.redact import anonymous
-from whybench.units import as_lines, count, listed
+from whybench.units import count, listed
 
 MAX_DIVERGENCES = 3
 MAX_CONSEQUENCES = 6
 WIDEST_VALUE = 44
 ANSWERS = ("cause", "volatile", "knob", "contamination")
 SAMPLES = {"with tools": "question with a tool"}
-RULE = "\n\n" + "─" * 40 + "\n\n"
 PARTS: dict[ChangePart, str] = {
     "added": "tests added",
     "removed": "tests removed",
@@ -61,55 +51,9 @@ HOST_VERDICTS = {
     "undecided": "Too few runs to judge the effect on speed of",
     "not-measured": "Not measured on the host",
 }
-MAX_MOVERS = 10
-MAX_REASONS = 3
 
 
-def explain_text(explanation: Explanation) -> str:
-    def explained(each: Explanation) -> str:
-        evidence = evidence_blocks(each, ("A", "B"), brief=True)
-        rest = blocks_text([_parts_that_moved(each), *evidence, at_most_a_page(next_steps(each))])
-        return "\n\n".join(filter(None, [_answer_text(each), rest]))
-
-    return RULE.join(map(explained, [explanation, *explanation.other_arms]))
-
-
-def gate_text(explanation: Explanation) -> str:
-    def gated(each: Explanation) -> str:
-        gate = each.gate
-        assert gate
-        answer = [f"{gate.verdict.upper()}. {gate.summary}", ""]
-        answer += [*_answer_text(each).split("\n"), *each.warnings]
-        steps = at_most_a_page(next_steps(each)) if gate.verdict == "fail" else None
-        heading = "To settle it, run both:" if gate.next[1:] else "To settle it:"
-        commands = [heading, *(f"  {_with_time(c)}" for c in gate.next)] if gate.next else []
-        parts = as_lines(answer), blocks_text([_parts_that_moved(each), steps]), as_lines(commands)
-        return "\n\n".join(filter(None, parts))
-
-    return RULE.join(map(gated, [explanation, *explanation.other_arms]))
-
-
-def _with_time(command: Command) -> str:
-    return f"{command}  # {likely_time(command)}" if command.seconds else str(command)
-
-
-def _answer_text(explanation: Explanation) -> str:
-    a, b, total = explanation.a, explanation.b, explanation.delta.total
-    if total == 0:
-        moved = f"Score stayed at {figure(b.score)}"
-    else:
-        moved = (
-            f"Score {'rose' if total > 0 else 'fell'} {abs(total):.1f} points"
-            if total
-            else "No scores to compare"
-        )
-        moved += f" ({figure(a.score)} → {figure(b.score)})"
-    answer = _with_ability(moved, explanation, "B")
-    sides = f"A is {a.label}, and B is {b.label}."
-    return as_lines([answer, sides, *(cause.text for cause in causes_of(explanation))])
-
-
-def _with_ability(opening: str, explanation: Explanation, b_name: str) -> str:
+def with_ability(opening: str, explanation: Explanation, b_name: str) -> str:
     """End a sentence on the score with what that says of the model."""
     if not (ability := _ability_text(explanation, b_name)):
         return f"{opening}."
@@ -156,11 +100,6 @@ def _was_tested_differently(explanation: Explanation) -> bool:
     moved = {mover.test for mover in explanation.movers if mover.part == "behaviour"}
     rescored = explanation.behaviour.inseparable if explanation.behaviour else ()
     return bool(methods - cleared or moved.intersection(rescored))
-
-
-def _parts_that_moved(explanation: Explanation) -> Plot | None:
-    split = split_plot(explanation)
-    return split and replace(split, rows=[row for row in split.rows if row.detail], note="")
 
 
 def split_plot(explanation: Explanation) -> Plot | None:
@@ -355,118 +294,3 @@ def _measures(explanation: Explanation, brief: bool) -> Iterator[Statement]:
     for verdict, heading in HOST_VERDICTS.items():
         if topics := [topic_name(f) for f in host if f.verdict == verdict]:
             yield Statement(f"{heading}: {listed(topics)}.")
-
-
-@dataclass(frozen=True)
-class ComparedSides:
-    a: Side
-    b: Side
-    explanation: Explanation
-
-    @classmethod
-    def of(cls, a: Side, b: Side, found: Explanation) -> Self:
-        """Take the rounds' launch commands and host names out of the explanation."""
-
-        def hide(text: str) -> str:
-            return anonymous(text, a.record, b.record)
-
-        def hide_both(values: Any) -> Any:
-            return values.but(a=hide(values.a), b=hide(values.b))
-
-        found = found.with_each(
-            Finding, lambda finding: redact_finding(finding, a.record, b.record)
-        )
-        found = found.with_each(
-            Command, lambda each: each.but(arguments=tuple(map(hide, each.arguments)))
-        )
-        found = found.with_each(Measure, lambda each: each.but(summary=hide(each.summary)))
-        for kind in (Consequence, Change, Passage):
-            found = found.with_each(kind, hide_both)
-        warnings = tuple(hide(warning.partition("\n")[0]) for warning in found.warnings)
-        return cls(a, b, found.but(warnings=warnings))
-
-    @property
-    def labels(self) -> tuple[str, str]:
-        return _label(self.a), _label(self.b)
-
-
-@dataclass(frozen=True)
-class ChangeAnswer:
-    """The answer on the first screen."""
-
-    answer: str
-    against: str
-    split: Plot | None = None
-    reasons: Sequence[Statement] = ()
-
-
-def change_of(comparisons: Sequence[ComparedSides], arms: int) -> ChangeAnswer:
-    if not comparisons:
-        return ChangeAnswer(
-            "Nothing to compare", "No earlier round ran this model on any of these tests."
-        )
-    compared = _largest(comparisons)
-    found, (a, b) = compared.explanation, compared.labels
-    total = found.delta.total
-    if total is None:
-        answer = "No scores to compare"
-    else:
-        answer = f"{'Up' if total > 0 else 'Down'} {abs(total):.1f} points"
-        answer = answer if total else "The same score"
-    against = f"From {figure(found.a.score)} in {a} to {figure(found.b.score)} in {b}"
-    against = _with_ability(against, found, b)
-    if arms > 1:
-        against += f" Of the {arms} arms, {len(comparisons)} were compared, and none moved more."
-    causes = sorted(causes_of(found), key=lambda item: GRAVEST_FIRST.index(item.tone))
-    reasons = [*_factors(found), *causes[:MAX_REASONS], *next_steps(found)]
-    moved = [m.summary for m in found.measures if m.causes and m.name == "speed"]
-    return ChangeAnswer(answer, " ".join([against, *moved]), split_plot(found), reasons)
-
-
-def change_section(comparisons: Sequence[ComparedSides]) -> Section | None:
-    """Return every arm's change, and the evidence for the largest."""
-    if not comparisons:
-        return None
-    rows = [
-        PlotRow(
-            " → ".join(each.labels), total, figure(None) if total is None else signed_text(total)
-        )
-        for each in comparisons
-        for total in [each.explanation.delta.total]
-    ]
-    largest = _largest(comparisons)
-    note = "In points. The rest of this section is about {} → {}.".format(*largest.labels)
-    by_arm = Plot("By arm", rows, note, "bar", None) if rows[1:] else None
-    found = largest.explanation
-    evidence = evidence_blocks(found, largest.labels, brief=False)
-    causes = at_most_a_page(causes_of(found))
-    return section("evidence", "The change", by_arm, causes, _movers(found), *evidence)
-
-
-def _largest(comparisons: Sequence[ComparedSides]) -> ComparedSides:
-    return max(comparisons, key=lambda each: abs(each.explanation.delta.total or 0))
-
-
-def _label(side: Side) -> str:
-    findings = knob_findings(side.arm, side.trials)
-    return mark_ignored(
-        anonymous(side.label, side.record),
-        [knob.subject for knob in findings if knob.verdict == "ignored"],
-    )
-
-
-def _factors(found: Explanation) -> Iterator[Statement]:
-    changed = f"{listed(found.changed)}." if found.changed else "nothing that whybench records."
-    yield Statement(changed, heading="Changed")
-    if found.unknown:
-        yield Statement(f"{listed(found.unknown, most=8)}.", heading="Not recorded")
-
-
-def _movers(found: Explanation) -> Plot | None:
-    movers, more = found.movers[:MAX_MOVERS], len(found.movers) - MAX_MOVERS
-    rows = [
-        PlotRow(m.test, m.points, signed_text(m.points), span_text=PARTS[m.part]) for m in movers
-    ]
-    note = "In points of the score." + (f" {more:,} more tests moved it less." if more > 0 else "")
-    header = ("Test", "Points", "Because of")
-    return Plot("The tests that moved it", rows, note, "bar", None, header) if rows else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from whybench.analysis.agreement import SELF_JUDGED
-from whybench.analysis.host import topic_name
+from whybench.analysis.host.findings import topic_name
 from whybench.analysis.summary import RoundSummary
 from whybench.records.finding import Finding
 from whybench.records.round import FLAG_MEANINGS, Outcome

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from whybench.analysis.host import topic_name
+from whybench.analysis.host.findings import topic_name
 from whybench.records.finding import Command, Finding
 from whybench.reports.wording import ALARMS, ROUTINE_TOPICS, likely_time, shows_a_sign
 from whybench.units import format_bytes, listed

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from whybench.analysis.contamination import SuiteChange, read_drops
+from whybench.analysis.explain.drops import SuiteChange, read_drops
 from whybench.analysis.stats.estimates import Estimate
 from whybench.suites.contents import make_suite
 

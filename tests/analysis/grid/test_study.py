@@ -5,7 +5,7 @@ from tests.analysis.builders import study_lines
 from tests.analysis.planted import Planted, grid_round, preset_protocols
 from tests.scripted.simulated import SimulatedEngine, executed, planned, rig
 from whybench.analysis.grid.study import grid_of
-from whybench.analysis.summary import summarise
+from whybench.analysis.round_findings import summarise
 from whybench.files.lookup import find_file
 from whybench.plan.config import stack
 from whybench.plan.options import from_file, from_flags

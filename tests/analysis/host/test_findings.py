@@ -3,7 +3,7 @@ import random
 import pytest
 
 from tests.analysis.builders import made_up
-from whybench.analysis.host import host_between, host_findings
+from whybench.analysis.host.findings import host_between, host_findings
 from whybench.records.telemetry import Telemetry
 from whybench.reports.terminal.findings import findings_lines
 

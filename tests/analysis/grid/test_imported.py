@@ -6,7 +6,7 @@ from whybench.analysis.grid.study import grid_of
 from whybench.exchange.importers.detect import read_files
 from whybench.progress import Progress
 
-PUBLISHED = Path(__file__).parents[3] / "shared" / "data" / "grids"
+PUBLISHED = Path(__file__).parents[4] / "shared" / "data" / "grids"
 
 
 def grid_in(path):
