@@ -47,6 +47,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.concurrency
 	$(BIN)/python -m benchmarks.long_round
 	$(BIN)/python -m benchmarks.many_rounds
+	$(BIN)/python -m benchmarks.large_suite
 	$(BIN)/python -m benchmarks.looping_replies
 
 lint: .venv/installed-dev

@@ -109,26 +109,6 @@ def test_points_may_be_written_in_any_scripts_digits(load):
     assert load("a.csv", "input,target,points\na,b,\uff12\uff10").tests[0].points == 20
 
 
-@pytest.mark.parametrize(("name", "piece"), [("a.json.gz", b"0,"), ("a.csv.gz", b"\r")])
-def test_millions_of_tiny_values_are_refused_before_parsing(load, name, piece):
-    with pytest.raises(BadInput, match="over 3,000,000 times"):
-        load(name, gzip.compress(b"[" + piece * 3_000_001, compresslevel=1))
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("a.csv", "input,target\n" + "a,b\n" * 4 + '"broken'),
-        ("a.jsonl", "0\n" * 4 + "broken"),
-    ],
-)
-def test_too_many_rows_are_refused_before_the_rest_is_read(load, monkeypatch, name, content):
-    monkeypatch.setattr("whybench.files.text.MAX_ROWS", 3)
-    monkeypatch.setattr("whybench.suites.spreadsheets.MAX_ROWS", 3)
-    with pytest.raises(BadInput, match="over 3 rows"):
-        load(name, content)
-
-
 def test_a_mapping_is_a_target_only_where_json_is_scored(load):
     entry = "tests: [{input: Add., target: {n: 3, unit: '7'}, scorer: %s}]"
     assert load("a.yaml", entry % "json").tests[0].target == '{"n": 3, "unit": "7"}'

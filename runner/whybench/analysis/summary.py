@@ -201,6 +201,7 @@ def _summarise_arm(record: Round, arm: Arm, trials: Sequence[Trial]) -> ArmSumma
         if trial.prompt_tokens and trial.completion_tokens
     )
     any_of, all_of = ({}, {}) if record.is_follow_up else pass_rates(record, trials)
+    retried = sum(trial.first_attempt is not None for trial in trials)
     return ArmSummary(
         pass_at_k=any_of,
         pass_hat_k=all_of,
@@ -216,8 +217,8 @@ def _summarise_arm(record: Round, arm: Arm, trials: Sequence[Trial]) -> ArmSumma
         ignored=[name for name, verdict in knobs.items() if verdict == "ignored"],
         failure=arm.failure,
         flags=Counter(flag for trial in trials for flag in trial.flags),
-        retried=sum(trial.first_attempt is not None for trial in trials),
-        first_attempt_score=score_of(record, first_attempts(trials)).value,
+        retried=retried,
+        first_attempt_score=(score_of(record, first_attempts(trials)) if retried else score).value,
         context_reached=min(contexts, default=None),
         first_failure=next(failures, None),
         looped=sum(trial.looped for trial in trials),

@@ -74,6 +74,8 @@ def volatile_findings(
     """Return a finding for each test that departed from its usual score."""
     if record.design.compares:  # its tests were picked by their earlier scores
         return []
+    if not history and len({trial.test_key for trial in trials}) == len(trials):
+        return []  # no test ran twice
     scores = scores_of(record, trials, [arm]).arms[arm.name]
     kin = [
         (r.id, old) for r in history for old in r.arms.values() if old.identity == scores.identity

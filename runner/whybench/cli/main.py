@@ -83,7 +83,7 @@ def main() -> NoReturn:
 
 
 def _tune_gc() -> None:
-    gc.set_threshold(20_000)  # imports and records make many objects, and few cycles
+    gc.set_threshold(20_000, 1000)  # imports and records make many lasting objects, and few cycles
     atexit.register(gc.freeze)  # nor are they worth a last collection
     # httpx loads its own command line, with Rich, Click and Pygments, unless it finds that missing.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]

@@ -2,14 +2,17 @@
 
 import json
 import re
+import sys
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from whybench.errors import BadInput
-from whybench.files.text import check_countable, check_rows, read_text
+from whybench.files.text import check_rows, check_values, read_text
 from whybench.files.values import MAX_DEPTH, Bare, LinedList, place
 
 _VALUE_START = re.compile(r"[^\s,]")
+_TO_NEXT_VALUE = r'(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{]'  # past any strings
 
 
 def read_json_values(path: Path) -> list[object]:
@@ -21,7 +24,7 @@ def read_json_values(path: Path) -> list[object]:
 
 
 def parse_json_values(text: str, path: Path) -> list[object]:
-    check_countable(text, path, ',"[]{}')
+    check_values(text, path, _TO_NEXT_VALUE)
     values = LinedList()
     line, start, end = 1, 0, 0
     while found := _VALUE_START.search(text, end):
@@ -49,19 +52,22 @@ def parse_json_values(text: str, path: Path) -> list[object]:
 
 
 def _without_repeated_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    if len(mapping := dict(pairs)) < len(pairs):
+    mapping = {sys.intern(key): value for key, value in pairs}  # every row repeats its keys
+    if len(mapping) < len(pairs):
         raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
     return mapping
 
 
 def _with_booleans_as_text(value: object, depth: int) -> object:
-    if isinstance(value, list | dict) and depth > MAX_DEPTH:
+    if not isinstance(value, list | dict):
+        return Bare(json.dumps(value)) if isinstance(value, bool) else value
+    if depth > MAX_DEPTH:
         raise RecursionError
-    if isinstance(value, list):
-        return [_with_booleans_as_text(item, depth + 1) for item in value]
-    if isinstance(value, dict):
-        return {key: _with_booleans_as_text(item, depth + 1) for key, item in value.items()}
-    return Bare(json.dumps(value)) if isinstance(value, bool) else value
+    container: Any = value  # changed in place, since a copy would double a large file's memory
+    for key, item in enumerate(value) if isinstance(value, list) else value.items():
+        if not isinstance(item, str):
+            container[key] = _with_booleans_as_text(item, depth + 1)
+    return value
 
 
 _DECODER = json.JSONDecoder(

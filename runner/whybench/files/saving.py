@@ -4,7 +4,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -35,6 +35,12 @@ def write_whole(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
+def write_record(path: Path, record: Record) -> None:
+    """Write a record as indented JSON. It is never made into text, which would copy a large one."""
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.writelines([record.__pydantic_serializer__.to_json(record, indent=1), b"\n"])
+
+
 def nearest_existing(folder: Path) -> Path:
     return next(path for path in [folder, *folder.absolute().parents] if path.exists())
 
@@ -52,15 +58,21 @@ def check_writable(folder: Path, flag: str) -> None:
 def parse_versioned(kind: type[R], text: str | bytes, place: str, newest: int, remedy: str) -> R:
     """Give a record whose `format` key holds its version, refused with the reason if unreadable."""
     try:
-        version = json.loads(text).get("format")
-    except (ValueError, AttributeError, RecursionError):
-        version = None
+        record = parse(kind, text, place, remedy)
+    except BadInput:
+        with suppress(ValueError, AttributeError, RecursionError):
+            _refuse_newer(json.loads(text).get("format"), place, newest)
+        raise
+    _refuse_newer(getattr(record, "format", None), place, newest)
+    return record
+
+
+def _refuse_newer(version: object, place: str, newest: int) -> None:
     if isinstance(version, int) and version > newest:
         raise BadInput(
             f"{place} has format {version}, and this whybench reads up to {newest}.",
             "Update whybench.",
         )
-    return parse(kind, text, place, remedy)
 
 
 def parse(kind: type[R], text: str | bytes, place: str, remedy: str) -> R:

@@ -14,7 +14,7 @@ from whybench.units import format_bytes
 
 MAX_BYTES = 100_000_000
 MAX_ROWS = 200_000
-MAX_MARKS = 3_000_000
+MAX_VALUES = 50 * MAX_ROWS
 
 _SAVE_AS_UTF8 = "Save it again as UTF-8 text (in a spreadsheet: CSV UTF-8)."
 _ENCODINGS = [
@@ -48,14 +48,18 @@ def check_rows(rows: int, path: Path) -> None:
         raise BadInput(f"{path} has over {MAX_ROWS:,} rows, which is the limit.", "Split it.")
 
 
-def check_countable(text: str, path: Path, marks: str) -> None:
-    """Refuse text with too many values, of which a file within the byte limit can hold millions."""
-    for mark in marks:
-        if text.count(mark) > MAX_MARKS:
-            raise BadInput(
-                f"{path} is too large: it has {mark!r} over {MAX_MARKS:,} times, the limit.",
-                "Check that it is the file you meant, or split it.",
-            )
+def check_values(text: str, path: Path, one_value: str, start: int = 0) -> None:
+    """Refuse text with too many values, before parsing makes an object of 100 bytes for each.
+
+    `one_value` is a pattern that matches from one value to the next, and never backtracks.
+    """
+    if len(text) <= MAX_VALUES:
+        return
+    if re.compile(f"(?:{one_value}){{{MAX_VALUES + 1}}}+", re.DOTALL).match(text, start):
+        raise BadInput(
+            f"{path} has over {MAX_VALUES:,} values or cells, which is the limit.",
+            "Check that it is the file you meant. Remove the columns that you can, or split it.",
+        )
 
 
 def _read_bytes(path: Path, max_bytes: int) -> bytes:

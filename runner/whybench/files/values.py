@@ -49,6 +49,8 @@ class Quoted(str):
 class Bare(str):
     """What was written without quotes: text, a number, a boolean or null."""
 
+    __slots__ = ()
+
 
 def infer_types(value: object) -> JsonValue:
     """Return plain data, with bare values typed as in JSON. So `no` and `007` stay text."""

@@ -14,7 +14,7 @@ from pydantic import AfterValidator, ConfigDict, Field, JsonValue
 from whybench.records.arm_labels import arm_labels
 from whybench.records.finding import Command, Finding
 from whybench.records.fingerprint import Fingerprint
-from whybench.records.settings import Protocol, Settings
+from whybench.records.settings import BulkRecord, Protocol, Settings
 from whybench.records.settings import Record as Record
 from whybench.records.suite import Message, Suite, Test, TestKey, ToolCall
 from whybench.records.telemetry import Telemetry
@@ -274,7 +274,7 @@ class Round(Record):
         return arm.but(host=self.host_of(arm))
 
     def tests_by_key(self) -> dict[TestKey, Test]:
-        return {(suite.name, test.id): test for suite, test in self.tests()}
+        return {(suite.name, test.id): test for suite in self.suites for test in suite.tests}
 
     def test_name(self, key: TestKey) -> str:
         """Return a test's id, with its suite's name if the round has several suites."""
@@ -316,7 +316,7 @@ class Timing(Record):
     speed_source: Literal["engine", "client"] | None = None
 
 
-class Trial(Timing):
+class Trial(Timing, BulkRecord):
     """One test in one pass."""
 
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)

@@ -67,6 +67,19 @@ class Record(BaseModel):
         return self.but(**{name: changed(value) for name, value in self})
 
 
+class BulkRecord(Record):
+    """A record that is held by the hundred thousand."""
+
+    def model_post_init(self, _: Any) -> None:
+        """Share pydantic's set of the given fields' names, which is half of a record's memory."""
+        given = self.__pydantic_fields_set__
+        shared = _GIVEN_FIELDS.setdefault(frozenset(given), given)
+        object.__setattr__(self, "__pydantic_fields_set__", shared)  # a copy gets its own
+
+
+_GIVEN_FIELDS: dict[frozenset[str], set[str]] = {}
+
+
 class TextFile(Record):
     """A file's content, kept so that a round can be repeated without the file."""
 

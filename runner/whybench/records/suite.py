@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import JsonValue
 
 from whybench.records.digest import digest
-from whybench.records.settings import Record
+from whybench.records.settings import BulkRecord, Record
 
 UNSCORED = "none"  # the scorer of a turn that only leads on to the next
 
@@ -79,7 +79,7 @@ class Published(Record):
     cells: dict[str, str] = {}
 
 
-class Test(Record):
+class Test(BulkRecord):
     """One prompt and how its reply is scored."""
 
     id: str
@@ -120,6 +120,8 @@ class Test(Record):
 
     @property
     def scorers(self) -> set[str]:
+        if not (self.turns or self.checks):
+            return {self.scorer} - {UNSCORED}
         return {part.scorer for turn in self.by_turn() for part in turn.by_check()} - {UNSCORED}
 
     @property

@@ -1,6 +1,6 @@
 """The one schema for readings of the host. None means unknown, and never zero."""
 
-from whybench.records.settings import Record
+from whybench.records.settings import BulkRecord
 
 
 def _by_name(**topics: str) -> dict[str, str]:
@@ -35,7 +35,7 @@ RATES = _by_name(
 Values = dict[str, int | float | None]
 
 
-class Telemetry(Record):
+class Telemetry(BulkRecord):
     """What the host went through during one trial."""
 
     peak_rss_bytes: int | None = None

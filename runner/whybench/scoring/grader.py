@@ -80,7 +80,8 @@ def check_test(test: Test) -> None:
             continue
         for place, part in enumerate(turn.by_check(), start=1):
             try:
-                for target in part.targets:
+                _try_scorer(part)
+                for target in part.other_targets:
                     _try_scorer(part.but(target=target))
             except BadTest as error:
                 where = f"turn {turn_number}: " if test.turns else ""

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 from pydantic import JsonValue
 
 from whybench.errors import BadInput, Untrusted
-from whybench.files.saving import parse, parse_versioned, write_whole
+from whybench.files.saving import parse, parse_versioned, write_record
 from whybench.files.text import read_text
 from whybench.records.digest import digest
 from whybench.records.settings import Record
@@ -57,6 +57,6 @@ def write_snapshot(suite: Suite, working_folder: Path) -> Path:
         raise BadInput(f"{path} already exists.", "Give the suite another name or version.")
     content = suite.model_dump(mode="json")
     snapshot = Snapshot(sha256=digest(content), suite=content)
-    write_whole(path, snapshot.model_dump_json(indent=1) + "\n")
+    write_record(path, snapshot)
     path.chmod(0o444)
     return path

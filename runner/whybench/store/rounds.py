@@ -19,7 +19,7 @@ from typing import Any, Protocol, TypeVar
 from pydantic import JsonValue
 
 from whybench.errors import BadInput, WhybenchWarning
-from whybench.files.saving import parse, parse_versioned, write_whole
+from whybench.files.saving import parse, parse_versioned, write_record
 from whybench.records.fingerprint import Fingerprint
 from whybench.records.round import (
     FORMAT_VERSION,
@@ -233,7 +233,7 @@ def create_round(results: Path, record: Round) -> SavedRound:
             folder.mkdir()
             break
     record = record.but(id=folder.name, format=FORMAT_VERSION)  # a rescored one may have been older
-    write_whole(folder / ROUND_FILE, record.model_dump_json(indent=1) + "\n")
+    write_record(folder / ROUND_FILE, record)
     return SavedRound(folder, record)
 
 
@@ -298,7 +298,7 @@ class Seal(Record):
 
 
 def seal(folder: Path) -> None:
-    write_whole(folder / SEAL_FILE, Seal(sha256=_hashes(folder)).model_dump_json(indent=1) + "\n")
+    write_record(folder / SEAL_FILE, Seal(sha256=_hashes(folder)))
 
 
 def is_running(folder: Path) -> bool:

@@ -64,7 +64,7 @@ def _check_with_variants(test: Test, check: Checker) -> None:
     try:
         check(test)
         where = "in 'variants', "
-        for variant in declared_variants(test, seed=0):
+        for variant in declared_variants(test, seed=0) if test.variants else ():
             check(variant)
     except BadTest as error:
         raise BadField("", where + error.cause.removesuffix("."), error.remedy) from None

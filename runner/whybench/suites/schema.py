@@ -273,14 +273,16 @@ class Fields(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_and_filled(cls, value: object) -> dict[str, object]:
+        known = cls.model_fields
         for name in (mapping := _mapping(value)):
-            if name not in cls.model_fields:
-                raise Invalid(f"unknown key '{name}' in '{{key}}'", suggest(name, cls.model_fields))
+            if name not in known:
+                raise Invalid(f"unknown key '{name}' in '{{key}}'", suggest(name, known))
         # A stop is often a line break.
         return {k: v for k, v in mapping.items() if not is_blank(v) or (k == "stop" and v)}
 
     def given(self) -> dict[str, Any]:
-        return {name: value for name, value in self if name in self.model_fields_set}
+        names = self.model_fields_set
+        return {name: value for name, value in vars(self).items() if name in names}
 
 
 class CheckFields(Fields):

@@ -5,11 +5,11 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, product
+from itertools import chain, islice, product, repeat
 from pathlib import Path
 
 from whybench.errors import BadInput
-from whybench.files.text import MAX_BYTES, MAX_ROWS, check_countable, check_rows, read_text
+from whybench.files.text import MAX_BYTES, MAX_ROWS, check_rows, check_values, read_text
 from whybench.files.values import LinedDict, LinedList, place
 from whybench.suites.fields import TEST_KEYS, standard_key
 from whybench.units import listed
@@ -17,6 +17,7 @@ from whybench.units import listed
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 30
 _HEADER_WITHIN_CHARACTERS = 1_000_000
+_LINE = re.compile(r".+\n?|\n")
 _NUMERIC = ("target", "points")
 _TWO_READINGS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _OTHER_HEADERS = [
@@ -59,7 +60,6 @@ def read_table(path: Path, expected: TableHeader) -> list[object]:
     text = read_text(path)
     if not text.strip():
         return []
-    check_countable(text, path, _SEPARATORS + "\n")
     csv.field_size_limit(MAX_BYTES)  # the default is too small for a long-context test
     head = io.StringIO(text[:_HEADER_WITHIN_CHARACTERS]).readlines()
     start = _find_headerless(head, expected)
@@ -119,7 +119,10 @@ def _find_header(lines: list[str], expected: TableHeader, path: Path) -> tuple[i
 def _split_rows(
     text: str, first: int, separator: str, path: Path
 ) -> Iterator[tuple[int, list[str]]]:
-    lines = islice(io.StringIO(text), first - 1, None)
+    start = sum(len(title[0]) for title in islice(_LINE.finditer(text), first - 1))
+    cell = rf'(?: *+"(?:[^"]++|"")*+")?+[^{separator}\n]*+[{separator}\n]'
+    check_values(text, path, cell, start)
+    lines = (line[0] for line in _LINE.finditer(text, start))  # StringIO takes 4 bytes a letter
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = first
     try:
@@ -137,7 +140,7 @@ def _name_cells(
     header: list[str], cells: list[str], separator: str, path: Path, line: int
 ) -> LinedDict:
     first = next(index for index, name in enumerate(header) if name)  # pandas's index has no name
-    names = [*header, *[""] * (len(cells) - len(header))]
+    names = chain(header, repeat(""))
     row = LinedDict()
     for name, cell in islice(zip(names, cells, strict=False), first, None):
         if cell and not name:

@@ -78,7 +78,9 @@ def read_suites(request: Request, progress: Progress) -> list[Suite]:
     limited = [first_tests(suite, options.limit) if options.limit else suite for suite in suites]
     if options.contamination:
         limited = [with_contamination_checks(suite, options.seed) for suite in limited]
-    return [with_tests(suite, map(_state_task, suite.tests)) for suite in limited]
+    if request.inherited or any(test.task for suite in limited for test in suite.tests):
+        return [with_tests(suite, map(_state_task, suite.tests)) for suite in limited]
+    return limited  # whose hashes are fresh, and slow to take again
 
 
 def _state_task(test: Test) -> Test:

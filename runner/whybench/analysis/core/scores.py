@@ -38,6 +38,8 @@ def marked_tests(record: Round, trials: Iterable[Trial]) -> set[TestKey]:
     tests = record.tests_by_key()
     partial = {trial.test_key for trial in trials if trial.score and trial.score < 1}
     partial |= {key for key, test in tests.items() if test.scorer == "judge" and test.points > 1}
+    if not partial:
+        return set()
     kinds = {key: (frozenset(test.scorers), bool(test.checks)) for key, test in tests.items()}
     giving_marks = {kind for key, kind in kinds.items() if key in partial}
     return {key for key, kind in kinds.items() if kind in giving_marks}
@@ -80,12 +82,14 @@ def shared_scores(record: Round, by_arm: Mapping[str, Sequence[Trial]]) -> dict[
     }
 
 
-def pass_rates(record: Round, trials: Iterable[Trial]) -> tuple[dict[int, float], dict[int, float]]:
+def pass_rates(record: Round, trials: Sequence[Trial]) -> tuple[dict[int, float], dict[int, float]]:
     """Return pass@k and pass^k by k: how often any, and all, of k tries get full marks.
 
     These are the unbiased estimates of Chen et al. (2021) and Yao et al. (2024). The orders of one
     repeat share a seed, so they are one try. A test with fewer than k scored tries is left out.
     """
+    if len({trial.repeat for trial in trials}) < 2:
+        return {}, {}
     tests = record.tests_by_key()
     tries: defaultdict[TestKey, dict[int, bool]] = defaultdict(dict)
     for trial in trials:

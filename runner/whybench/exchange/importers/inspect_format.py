@@ -13,7 +13,7 @@ from zstandard import ZstdDecompressor, ZstdError
 
 from whybench.errors import BadInput
 from whybench.exchange.importers.draft import Foreign, nested, read_as
-from whybench.files.text import MAX_BYTES, MAX_MARKS, MAX_ROWS
+from whybench.files.text import MAX_BYTES, MAX_ROWS, MAX_VALUES
 from whybench.units import format_bytes
 
 HEADER, START, REDUCTIONS = "header.json", "_journal/start.json", "reductions.json"
@@ -175,7 +175,7 @@ def members(path: Path, prefixes: tuple[str, ...]) -> Iterator[tuple[str, bytes]
                 _check(path, fits, f"a member is over {format_bytes(MAX_BYTES)}")
                 if name.endswith(".json"):
                     content = _unpack(archive, member)
-                    _check(path, content.count(b",") <= MAX_MARKS, "a member has too many values")
+                    _check(path, content.count(b",") <= MAX_VALUES, "a member has too many values")
                     yield name, content
     except DAMAGE as error:
         raise BadInput(
