@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from whybench.progress import Progress
-from whybench.system.installs.environments import python_environment
+from whybench.system.installs.python import python_environment
 
 HERE = Path(__file__).parent
 # Nothing may be fetched, reported or checked for updates while a harness is timed.

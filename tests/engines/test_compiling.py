@@ -13,7 +13,7 @@ from whybench.engines import MANAGED
 from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.progress import Progress
 from whybench.records.round import Host
-from whybench.system.installs.environments import Compilation
+from whybench.system.installs.compilation import Compilation
 
 HOST = Host(
     platform="linux-64", accelerator="cpu", os="Linux", cpu="x", cores=8, memory_bytes=4 << 30

@@ -18,7 +18,7 @@ from whybench.engines.workers import serving
 from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records.round import Host
-from whybench.system.installs import environments
+from whybench.system.installs import python as python_installs
 
 CUDA = Host(platform="linux-64", accelerator="cuda", os="Linux", cpu="x", cores=8, memory_bytes=1)
 MAC = CUDA.but(platform="osx-arm64", accelerator="metal")
@@ -86,8 +86,8 @@ def test_a_large_install_says_its_size_before_it_starts(monkeypatch):
     def uv(job, env, *arguments):
         raise BadInput("It started.", "")
 
-    monkeypatch.setattr(environments, "_download_bytes", lambda *_: 722 * 10**6)
-    monkeypatch.setattr(environments, "_uv", uv)
+    monkeypatch.setattr(python_installs, "_download_bytes", lambda *_: 722 * 10**6)
+    monkeypatch.setattr(python_installs, "_uv", uv)
     with pytest.raises(BadInput, match="It started"):
         MANAGED["mlx"].install(None, CUDA, None, progress := MagicMock())
     progress.note.assert_any_call("To download for mlx-0.32.2: up to 722 MB.")

@@ -13,7 +13,8 @@ from tests.scripted import impostors
 from tests.scripted.impostors import Impostor
 from whybench.engines import Attached, Load, Reply
 from whybench.engines.launching import free_port
-from whybench.engines.recognition import Enquiry, find_process, recognise
+from whybench.engines.recognition import Enquiry, recognise
+from whybench.engines.server_process import find_process
 from whybench.errors import BadInput, Untrusted
 from whybench.records.round import Build
 from whybench.records.settings import Settings

@@ -7,7 +7,7 @@ import pytest
 from tests.exchange.helpers import contents, copy_of_fixture, saved_as
 from whybench import errors
 from whybench.errors import BadInput, Untrusted, WhybenchError
-from whybench.exchange.archive import Remote
+from whybench.exchange.remote import Remote
 from whybench.progress import Progress
 from whybench.store.rounds import writing
 from whybench.workflows.archive import archive_rounds, restore_rounds

@@ -21,7 +21,7 @@ from tests.exchange.helpers import (
 from whybench.errors import BadInput, Untrusted
 from whybench.progress import Progress
 from whybench.system.installs.conda import conda_environment
-from whybench.system.installs.environments import python_environment
+from whybench.system.installs.python import python_environment
 from whybench.workflows.exports import export_round
 
 LAUNCH = "serve-it --token=opensesame --port {port}"

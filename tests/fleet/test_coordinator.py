@@ -17,7 +17,8 @@ from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.execute import executor
 from whybench.fleet import coordinator
 from whybench.fleet import worker as fleet_worker
-from whybench.fleet.messages import CapabilityQuery, Job, JobContext, Reporter
+from whybench.fleet.messages import CapabilityQuery, Job, JobContext
+from whybench.fleet.reporting import Reporter
 from whybench.fleet.transport import WorkerLost
 from whybench.host import describe_host
 from whybench.store.rounds import SavedRound

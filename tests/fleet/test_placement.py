@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from whybench.fleet.messages import Capabilities
-from whybench.fleet.pool import place
+from whybench.fleet.placement import place
 from whybench.host import describe_host
 from whybench.records.round import ArmSpec
 

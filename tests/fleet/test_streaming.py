@@ -6,7 +6,7 @@ import pytest
 from tests.scripted.lab import eventually
 from whybench.errors import Untrusted
 from whybench.fleet import transport
-from whybench.fleet.messages import Listener, Reporter
+from whybench.fleet.reporting import Listener, Reporter
 from whybench.progress import Progress
 from whybench.store.rounds import RoundWriter
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from whybench.chat.markup import (
+from whybench.chat.markup import Markup, ReadReply
+from whybench.chat.markup_learning import (
     ANSWER,
     REASONING,
-    Markup,
-    ReadReply,
     TemplateSampler,
     after_question,
     telling_end,

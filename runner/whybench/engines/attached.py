@@ -15,10 +15,11 @@ from whybench.engines.client.server import VARIABLE, ApiKey, Server
 from whybench.engines.client.stream import Reply
 from whybench.engines.client.timeouts import Timeouts, loading_limit_s
 from whybench.engines.launching import launch
-from whybench.engines.llama_cpp.engine import read_sampler
+from whybench.engines.llama_cpp.effective import read_sampler
 from whybench.engines.ollama import OllamaServer
 from whybench.engines.protocol import Load
-from whybench.engines.recognition import LLAMA_SERVER, UNKNOWN, Enquiry, find_process, recognise
+from whybench.engines.recognition import LLAMA_SERVER, UNKNOWN, Enquiry, recognise
+from whybench.engines.server_process import find_process
 from whybench.errors import BadInput, Untrusted
 from whybench.records.round import OLLAMA, ArmSpec, Build
 from whybench.records.settings import LAUNCH_SETTINGS, Settings

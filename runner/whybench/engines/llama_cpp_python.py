@@ -5,7 +5,8 @@ from typing import ClassVar
 
 from pydantic import JsonValue
 
-from whybench.engines.llama_cpp.engine import LlamaCpp, read_log
+from whybench.engines.llama_cpp.effective import read_log
+from whybench.engines.llama_cpp.engine import LlamaCpp
 from whybench.engines.llama_cpp.failures import unloadable
 from whybench.engines.protocol import Load
 from whybench.engines.python_engine import ONE_AT_A_TIME, PythonEngine
@@ -13,12 +14,9 @@ from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records.round import Host, Package, WeightsFormat
 from whybench.records.settings import Settings
-from whybench.system.installs.environments import (
-    Compilation,
-    Environment,
-    newer_release,
-    python_environment,
-)
+from whybench.system.installs.compilation import Compilation
+from whybench.system.installs.environments import Environment
+from whybench.system.installs.python import newer_release, python_environment
 
 NAME = "llama-cpp-python"
 

@@ -11,7 +11,8 @@ from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records.round import Host, Package, WeightsFormat
 from whybench.records.settings import Settings
-from whybench.system.installs.environments import Environment, newer_release, python_environment
+from whybench.system.installs.environments import Environment
+from whybench.system.installs.python import newer_release, python_environment
 
 CORE_VERSIONS = {"0.32.2": "0.32.5"}  # of mlx itself; for other builds the lock file holds it
 OLDEST_MACOS = 14  # that those have wheels for

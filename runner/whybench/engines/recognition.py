@@ -1,25 +1,22 @@
-"""What someone else's server is, by its own account, and which process it runs in.
+"""What someone else's server is, by its own account.
 
 Readers go by the shape of an answer, never its status: LM Studio answers any route with 200.
 """
 
 import math
 import re
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import httpx
-import psutil
 from pydantic import JsonValue
 
 from whybench.engines.client.dig import dig, dig_list, dig_size, dig_text
-from whybench.engines.client.server import LOOPBACK, query
+from whybench.engines.client.server import query
 from whybench.engines.client.stream import Reply
-from whybench.engines.llama_cpp.engine import read_props
+from whybench.engines.llama_cpp.effective import read_props
 from whybench.records.round import OLLAMA, Build
-from whybench.system.process_table import PSUTIL_ERRORS, process_listens_on
 from whybench.units import listed
 
 UNKNOWN = "server"
@@ -31,13 +28,6 @@ LM_STUDIO = "LM Studio"
 MIN_TRUE_LLAMA_BUILD = 1000
 LLAMA_BUILD = re.compile(r"b(\d{1,9})-(?:([0-9a-f]{7,40})|\w+)")
 MLX_FINGERPRINT = re.compile(r"(\d+\.\d+\.\d[\w.+]*)-(\d+\.\d+\.\d[\w.+]*)-((?:macOS|Linux)-.+)")
-# These hold the port for a server that is elsewhere, and their memory is not the model's.
-FORWARDER = re.compile(
-    r"(auto)?sshd?\b|socat|kubectl|nginx|caddy|haproxy|traefik|envoy|tailscale|cloudflared"
-    r"|(com\.)?docker|vpnkit|rootless|slirp4netns|pasta|gvproxy|limactl|orbstack|code\b",
-    re.IGNORECASE,
-)
-LM_STUDIO_PROCESS = re.compile(r"lm[ -]?studio|llmster", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -255,34 +245,3 @@ def _with_props(build: Build, props: object) -> Account:
         dig_text(props, "chat_template"),
         dig_text(props, "bos_token"),
     )
-
-
-def find_process(address: httpx.URL, build: Build) -> int | None:
-    """Find the server's process, if exactly one family fits. Its descendants count too."""
-    if address.host not in (*LOOPBACK, "0.0.0.0") or "remote_host" in build.reported:
-        return None
-    port = address.port or (443 if address.scheme == "https" else 80)
-    with suppress(*PSUTIL_ERRORS):
-        everyone = list(psutil.process_iter())
-        found = [process for process in everyone if process_listens_on(process, port)]
-        if not found and build.engine == OLLAMA:
-            # As a service it has a user of its own, whose sockets are hidden from us.
-            found = [process for process in everyone if _serves_ollama(process)]
-        # Workers inherit the socket.
-        eldest = [process for process in found if process.parent() not in found]
-        if len(eldest) == 1 and not FORWARDER.match(eldest[0].name()):
-            return (_whole_app(eldest[0]) if build.engine == LM_STUDIO else eldest[0]).pid
-    return None
-
-
-def _serves_ollama(process: psutil.Process) -> bool:
-    with suppress(*PSUTIL_ERRORS):
-        return process.name() == "ollama" and process.cmdline()[1:2] == ["serve"]
-    return False
-
-
-def _whole_app(process: psutil.Process) -> psutil.Process:
-    """Return the app's top process, as the model may be in a sibling of the one that listens."""
-    while (parent := process.parent()) and LM_STUDIO_PROCESS.match(parent.name()):
-        process = parent
-    return process

@@ -5,20 +5,19 @@ resumed after it was archived gets a further copy, ID+2.
 """
 
 import hashlib
-import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field, ValidationError
 
-from whybench.errors import BadInput, Untrusted, WhybenchError, require
+from whybench.errors import BadInput, Untrusted, WhybenchError
+from whybench.exchange.remote import BLOCK_BYTES, Remote
 from whybench.files.saving import parse_versioned
 from whybench.records.settings import Record
-from whybench.store.redact import scrub
 from whybench.store.rounds import (
     ROUND_FILE,
     SEAL_FILE,
@@ -29,9 +28,6 @@ from whybench.store.rounds import (
 )
 from whybench.units import format_bytes, listed
 
-BLOCK_BYTES = 1 << 23
-S3_PATIENCE = {"connect_timeout": 10, "read_timeout": 60, "retries": {"max_attempts": 1}}
-SECRETS = re.compile(r"(?<=://)[^?#]*@|\?.*")
 MANIFEST = "archive.json"
 MANIFEST_FORMAT = 1
 MAX_MANIFEST_BYTES = 20_000_000
@@ -40,72 +36,6 @@ NAME = r"[^./\\\x00-\x1f][^/\\\x00-\x1f]*"  # so never hidden, absolute or above
 CORE = (ROUND_FILE, TRIALS_FILE)
 DISCARD = "If you still have the round, remove that copy from the store and archive it again."
 CopyOutcome = Literal["archived", "verified", "restored", "present"]
-
-
-class Remote:
-    """Names are relative to the URL. Any failure of the store is a WhybenchError."""
-
-    def __init__(self, url: str) -> None:
-        require("fsspec", "archive", "An archive")
-        import fsspec
-
-        self.url = SECRETS.sub("", url).rstrip("/")  # fit to be shown
-        options: dict[str, Any] = {"skip_instance_cache": True}
-        if url.startswith(("s3://", "s3a://")):
-            require("s3fs", "archive", "An archive on S3")
-            own = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
-            options |= {"config_kwargs": S3_PATIENCE | own, "use_listings_cache": False}
-        try:
-            with self._guarded(ImportError, ValueError):
-                self._files, self._root = fsspec.url_to_fs(url, **options)
-        except (ImportError, ValueError) as error:
-            raise BadInput(
-                f"No archive can be kept at {self.url}: {scrub(str(error))}.",
-                "Give a folder, or a URL such as s3://BUCKET/PATH whose library is installed.",
-            ) from None
-
-    def folders(self) -> list[str]:
-        try:
-            with self._guarded(FileNotFoundError):
-                entries = self._files.ls(self._root, detail=True)
-        except FileNotFoundError:
-            return []
-        folders = (entry["name"] for entry in entries if entry["type"] == "directory")
-        return sorted(name.rstrip("/").rpartition("/")[2] for name in folders)
-
-    def blocks(self, name: str, most: int) -> Iterator[bytes]:
-        """Yield a file's blocks, until past `most` bytes, or raise FileNotFoundError."""
-        with self._guarded(FileNotFoundError):
-            if self._files.info(self._path(name))["type"] != "file":
-                raise FileNotFoundError(name)
-            with self._files.open(self._path(name), "rb", block_size=BLOCK_BYTES) as file:
-                left = most + 1
-                while left > 0 and (block := file.read(min(left, BLOCK_BYTES))):
-                    left -= len(block)
-                    yield block
-
-    def put(self, name: str, content: Path | bytes) -> None:
-        with self._guarded():
-            self._files.makedirs(self._path(name).rpartition("/")[0], exist_ok=True)
-            if isinstance(content, bytes):
-                self._files.pipe_file(self._path(name), content)
-            else:
-                self._files.put_file(str(content), self._path(name))
-
-    def _path(self, name: str) -> str:
-        return f"{self._root.rstrip('/')}/{name}"
-
-    @contextmanager
-    def _guarded(self, *passing: type[Exception]) -> Iterator[None]:
-        try:
-            yield
-        except passing:
-            raise
-        except Exception as error:  # each store's library has exceptions of its own
-            raise WhybenchError(
-                f"The store at {self.url} failed: {scrub(str(error)) or type(error).__name__}",
-                "No round was harmed. Check the store and its credentials, then run this again.",
-            ) from None
 
 
 class File(Record):

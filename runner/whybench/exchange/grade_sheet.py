@@ -6,7 +6,7 @@ from pathlib import Path
 
 from whybench.errors import BadInput
 from whybench.exchange.exporters.tables import as_text_cell
-from whybench.exchange.importers.draft import as_number
+from whybench.exchange.importers.foreign import as_number
 from whybench.files.saving import replacing
 from whybench.files.values import line_of, place
 from whybench.reports.passages import HeadedText

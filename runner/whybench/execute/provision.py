@@ -10,7 +10,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from whybench.engines import MANAGED, Attached, Load, ManagedEngine, Server, split_engine
-from whybench.engines.llama_cpp.default_build import CONTEXT, write_hollow_gguf
+from whybench.engines.llama_cpp.probe_model import CONTEXT, write_hollow_gguf
 from whybench.engines.protocol import UnknownArchitecture
 from whybench.errors import BadInput, Interrupted, WhybenchError
 from whybench.execute.first_start import ProvisionedArm

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from whybench.chat.markup import TOOLS
 from whybench.chat.markup_checks import write_known_answer, write_known_calls
+from whybench.chat.markup_learning import TOOLS
 from whybench.chat.reasoning import (
     BARE_THOUGHT,
     CLOSING_TAGS,

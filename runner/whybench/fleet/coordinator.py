@@ -8,9 +8,11 @@ from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.execute.passes import RunLimits
 from whybench.execute.verify import refuse_ignored
 from whybench.fleet.address import read_endpoint, read_tls
-from whybench.fleet.dispatch import Dispatcher, SharedLock, context_for
+from whybench.fleet.dispatch import Dispatcher
 from whybench.fleet.messages import FillJob, FillResult, JobContext, PrepareJob, PrepareResult
-from whybench.fleet.pool import Pool, place
+from whybench.fleet.placement import place
+from whybench.fleet.pool import Pool
+from whybench.fleet.shared_lock import SharedLock, context_for
 from whybench.fleet.transport import WorkerLost, connect_to_fleet
 from whybench.plan.config import Request
 from whybench.progress import Progress

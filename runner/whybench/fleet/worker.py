@@ -32,10 +32,10 @@ from whybench.fleet.messages import (
     JobContext,
     PrepareJob,
     PrepareResult,
-    Reporter,
     RunJob,
     RunResult,
 )
+from whybench.fleet.reporting import Reporter
 from whybench.host import stay_awake
 from whybench.host.checks import OVERHEAD
 from whybench.host.gpu import find_gpus

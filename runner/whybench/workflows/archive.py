@@ -6,15 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from whybench.errors import BadInput, Untrusted
-from whybench.exchange.archive import (
-    NAME,
-    CopyOutcome,
-    Manifest,
-    Remote,
-    archive,
-    newest_copy,
-    restore,
-)
+from whybench.exchange.archive import NAME, CopyOutcome, Manifest, archive, newest_copy, restore
+from whybench.exchange.remote import Remote
 from whybench.files.saving import check_writable
 from whybench.progress import Progress
 from whybench.records.settings import Record

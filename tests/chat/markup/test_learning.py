@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from whybench.chat.markup import TOOLS, TemplateSampler, learn_markup
 from whybench.chat.markup_checks import write_known_answer, write_known_calls
+from whybench.chat.markup_learning import TOOLS, TemplateSampler, learn_markup
 from whybench.chat.toolcalls.arguments import literal_at
 from whybench.engines.workers.serving import as_templates_want
 from whybench.records.suite import ToolCall

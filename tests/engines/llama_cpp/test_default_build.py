@@ -10,8 +10,8 @@ import pytest
 
 from tests import real
 from tests.system.installs.scripted_channel import ScriptedChannel
-from whybench.engines.llama_cpp import default_build
 from whybench.engines.llama_cpp.default_build import check_build
+from whybench.engines.llama_cpp.probe_model import write_probe_model
 from whybench.host import describe_host
 from whybench.models.gguf import read_gguf
 
@@ -133,14 +133,14 @@ def test_a_remedy_names_a_newer_build_only_if_the_channel_has_one(channel, lab, 
     too_old = VERSION + "echo \"error loading model: unknown pre-tokenizer type: 'next'\"; exit 1"
     for version in (10_001, 10_002):
         channel.publish(version, too_old)
-    default_build.write_probe_model(lab.folder / "m.gguf")
+    write_probe_model(lab.folder / "m.gguf")
     error = lab.round("m.gguf", "--engine", f"llama.cpp@{pinned}", expect=2)["error"]
     assert "too old for the pre-tokenizer type 'next'" in error
     assert re.findall(r"llama\.cpp@b?\d+", error) == named
 
 
 def test_the_probe_model_is_a_gguf_to_llama_cpps_own_reader(tmp_path):
-    path = default_build.write_probe_model(tmp_path / "probe.gguf")
+    path = write_probe_model(tmp_path / "probe.gguf")
     tensors = gguf.GGUFReader(path).tensors
     assert {tensor.tensor_type.name for tensor in tensors} == {"F32", "F16", "BF16", "Q8_0"}
     assert sum(tensor.n_elements for tensor in tensors) == read_gguf([path]).parameters

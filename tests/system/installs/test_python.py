@@ -1,7 +1,7 @@
 import zipfile
 
 from whybench.progress import Progress
-from whybench.system.installs.environments import python_environment
+from whybench.system.installs.python import python_environment
 
 
 def test_an_environment_whose_python_has_vanished_is_installed_again(tmp_path, monkeypatch):

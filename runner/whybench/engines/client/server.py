@@ -14,7 +14,8 @@ from typing import Any, Literal, NamedTuple
 import httpx
 from pydantic import JsonValue
 
-from whybench.chat.markup import REASONING_NAME, Markup, TemplateSampler, learn_markup
+from whybench.chat.markup import REASONING_NAME, Markup
+from whybench.chat.markup_learning import TemplateSampler, learn_markup
 from whybench.engines.client.connection import (
     BROKEN,
     Client,

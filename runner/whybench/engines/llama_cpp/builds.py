@@ -12,16 +12,13 @@ from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records.round import Build, Host, Package
 from whybench.system.installs.cache import file_sha256
+from whybench.system.installs.compilation import Compilation
 from whybench.system.installs.conda import all_versions, conda_environment, newest_version
-from whybench.system.installs.download import download, unpack
-from whybench.system.installs.environments import (
-    Compilation,
-    Environment,
-    ensure_environment,
-    installed_builds,
-    python_environment,
-)
+from whybench.system.installs.download import download
+from whybench.system.installs.environments import Environment, ensure_environment, installed_builds
 from whybench.system.installs.llama_source import VENDORED, fetch_source, tagged_source
+from whybench.system.installs.python import python_environment
+from whybench.system.installs.unpack import unpack
 from whybench.system.process import run_tool
 
 NAME = "llama.cpp"

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any, Self
 
-from whybench.chat.markup import QUESTION, REASONING, TOOLS, request
 from whybench.chat.markup_checks import KnownAnswer, KnownCalls, possible_endings
+from whybench.chat.markup_learning import QUESTION, REASONING, TOOLS, request
 from whybench.chat.reasoning import TAG
 from whybench.chat.toolcalls.arguments import read_arguments
 from whybench.engines.client.dig import dig, dig_list, dig_text

@@ -8,7 +8,8 @@ from pathlib import Path
 from whybench.analysis.published import PUBLISHED
 from whybench.errors import BadInput
 from whybench.exchange.importers import inspect_format, llama_bench, lm_eval, published
-from whybench.exchange.importers.draft import Draft, read_as
+from whybench.exchange.importers.draft import Draft
+from whybench.exchange.importers.foreign import read_as
 from whybench.exchange.importers.inspect_logs import read_log
 from whybench.exchange.importers.tables import (
     EXPECTED,

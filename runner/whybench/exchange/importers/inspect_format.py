@@ -12,7 +12,7 @@ from pydantic import AliasChoices, AliasPath, Field
 from zstandard import ZstdDecompressor, ZstdError
 
 from whybench.errors import BadInput
-from whybench.exchange.importers.draft import Foreign, nested, read_as
+from whybench.exchange.importers.foreign import Foreign, nested, read_as
 from whybench.files.text import MAX_BYTES, MAX_ROWS, MAX_VALUES
 from whybench.units import format_bytes
 

@@ -7,13 +7,8 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from whybench.chat.reasoning import split_reasoning
-from whybench.exchange.importers.draft import (
-    Draft,
-    as_share,
-    check_against,
-    imported_arm,
-    whole_benchmark,
-)
+from whybench.exchange.importers.draft import Draft, imported_arm, whole_benchmark
+from whybench.exchange.importers.foreign import as_share, check_against
 from whybench.exchange.importers.inspect_format import (
     InspectChoice,
     InspectSample,

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
-from whybench.exchange.importers.draft import Draft, Foreign, imported_arm, read_each
+from whybench.exchange.importers.draft import Draft, imported_arm
+from whybench.exchange.importers.foreign import Foreign, read_each
 from whybench.plan.arms import ONLY_ARM
 from whybench.plan.rescoring import stand_in_prompt
 from whybench.records.round import Arm

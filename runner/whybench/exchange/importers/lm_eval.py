@@ -16,16 +16,8 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from whybench.chat.reasoning import split_reasoning
-from whybench.exchange.importers.draft import (
-    Draft,
-    Foreign,
-    as_share,
-    check_against,
-    imported_arm,
-    read_as,
-    read_each,
-    whole_benchmark,
-)
+from whybench.exchange.importers.draft import Draft, imported_arm, whole_benchmark
+from whybench.exchange.importers.foreign import Foreign, as_share, check_against, read_as, read_each
 from whybench.files.json_files import read_json_values
 from whybench.plan.arms import ONLY_ARM
 from whybench.plan.rescoring import stand_in_prompt

@@ -7,15 +7,8 @@ from typing import NamedTuple
 
 from whybench.analysis.published import OVERALL, PUBLISHED
 from whybench.errors import BadInput
-from whybench.exchange.importers.draft import (
-    Draft,
-    Foreign,
-    as_number,
-    imported_arm,
-    nested,
-    read_as,
-    whole_benchmark,
-)
+from whybench.exchange.importers.draft import Draft, imported_arm, whole_benchmark
+from whybench.exchange.importers.foreign import Foreign, as_number, nested, read_as
 from whybench.exchange.importers.tables import NO_GRADE, ResultsTable
 from whybench.progress import Progress
 from whybench.units import listed

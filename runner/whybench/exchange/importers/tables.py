@@ -10,14 +10,8 @@ from typing import Any
 from whybench.chat.reasoning import split_reasoning
 from whybench.errors import BadInput
 from whybench.exchange.exporters.tables import FORMULA
-from whybench.exchange.importers.draft import (
-    UNKNOWN,
-    Draft,
-    as_number,
-    as_share,
-    imported_arm,
-    plain,
-)
+from whybench.exchange.importers.draft import UNKNOWN, Draft, imported_arm
+from whybench.exchange.importers.foreign import as_number, as_share, plain
 from whybench.files.values import line_of, place
 from whybench.plan.arms import ONLY_ARM
 from whybench.plan.rescoring import has_prompt, stand_in_prompt

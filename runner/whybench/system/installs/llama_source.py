@@ -5,8 +5,9 @@ from pathlib import Path
 
 from whybench.progress import Progress
 from whybench.records.round import Package
-from whybench.system.installs.download import download, unpack
-from whybench.system.installs.environments import source_url
+from whybench.system.installs.download import download
+from whybench.system.installs.python import source_url
+from whybench.system.installs.unpack import unpack
 
 VENDORED = Package(
     name="llama-cpp-python",

@@ -1,6 +1,6 @@
 import pytest
 
-from whybench.engines.llama_cpp.engine import read_log
+from whybench.engines.llama_cpp.effective import read_log
 
 FITTING = "load_tensors: CPU model buffer size = 0.00 MiB\nllama_context: flash_attn    = auto\n"
 
