@@ -26,7 +26,7 @@ JUDGED = {"input": "Q-essay", "scorer": "judge", "options": {"rubric": "Be kind.
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr("whybench.execute.supervisor.BACK_OFF", lambda _: 0)
+    monkeypatch.setattr("whybench.execute.supervisor.PAUSES_S", [0])
     monkeypatch.setattr("whybench.execute.deadline.GRACE_S", 0.2)
 
 

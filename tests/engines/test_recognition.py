@@ -231,6 +231,13 @@ def test_only_a_local_servers_process_is_found(pose):
     assert process_at(free_port()) is None
 
 
+def test_a_known_process_spares_the_search_only_while_it_listens(pose, monkeypatch):
+    address, build = httpx.URL(pose({}).url), Build(engine="server", origin="server")
+    assert find_process(address, build, known=os.getppid()) == os.getpid()
+    monkeypatch.setattr(psutil, "process_iter", list)
+    assert find_process(address, build, known=os.getpid()) == os.getpid()
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="names a process by a link to its program")
 class TestFamilies:
     def test_a_tunnels_memory_is_not_the_models(self, tmp_path):

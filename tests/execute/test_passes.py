@@ -31,7 +31,7 @@ HOUR = 3600
 
 @pytest.fixture(autouse=True)
 def no_back_off(monkeypatch):
-    monkeypatch.setattr("whybench.execute.supervisor.BACK_OFF", lambda _: 0)
+    monkeypatch.setattr("whybench.execute.supervisor.PAUSES_S", [0])
 
 
 def run_until(results, trial_seconds, tests, deadline, progress=None):

@@ -37,6 +37,7 @@ class Attached:
     build: Build = field(default_factory=lambda: Build(engine=UNKNOWN, origin="server"))
     _model: str | None = None  # this and `build` are settled by the first reply
     _may_be_native: bool = True
+    _pid: int | None = None  # of the server at the URL, when it was last reached
 
     @classmethod
     def objections(cls, settings: Settings) -> Mapping[str, str]:
@@ -84,7 +85,7 @@ class Attached:
                 _refuse_load_options(settings)
             server.mask, server.reason_to_halt = key.masked, load.reason_to_halt
             if child is None:
-                server.pid = find_process(http.base_url, build)
+                server.pid = self._pid = find_process(http.base_url, build, self._pid)
                 load.on_process(server.pid)
             else:
                 server.pid, server.requests = child, 0

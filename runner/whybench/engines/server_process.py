@@ -20,11 +20,17 @@ FORWARDER = re.compile(
 LM_STUDIO_PROCESS = re.compile(r"lm[ -]?studio|llmster", re.IGNORECASE)
 
 
-def find_process(address: httpx.URL, build: Build) -> int | None:
-    """Find the server's process, if exactly one family fits. Its descendants count too."""
+def find_process(address: httpx.URL, build: Build, known: int | None = None) -> int | None:
+    """Find the server's process, if exactly one family fits. Its descendants count too.
+
+    The search reads every process's sockets, so it is spared while the `known` one still listens.
+    """
     if address.host not in (*LOOPBACK, "0.0.0.0") or "remote_host" in build.reported:
         return None
     port = address.port or (443 if address.scheme == "https" else 80)
+    with suppress(*PSUTIL_ERRORS):
+        if known and process_listens_on(psutil.Process(known), port):
+            return known
     with suppress(*PSUTIL_ERRORS):
         everyone = list(psutil.process_iter())
         found = [process for process in everyone if process_listens_on(process, port)]

@@ -1,21 +1,12 @@
 """Keeping an engine up through a round: starting it, and starting it again when it fails."""
 
+import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
-
-from tenacity import (
-    RetryCallState,
-    Retrying,
-    retry_if_exception,
-    retry_if_result,
-    stop_after_attempt,
-    stop_after_delay,
-    wait_exponential,
-)
 
 from whybench.engines import Reply, Server
 from whybench.errors import Untrusted, WhybenchError
@@ -32,7 +23,7 @@ START_TRIES = 3
 TRIAL_TRIES = {"error": 3, "timeout": 2}  # a hang is slow to find
 MAX_DANGERS = 2  # in one arm
 OUTAGE_S = 60  # for someone else's server to come back
-BACK_OFF = wait_exponential(multiplier=0.25, max=4)
+PAUSES_S = (0.25, 0.5, 1, 2, 4)  # before each further try; the last one repeats
 
 
 class OutOfTime(Exception):
@@ -83,24 +74,12 @@ class Supervisor:
     ) -> Trial:
         """Run one trial. Raise WhybenchError if the arm cannot be run any more."""
         self._refuse_if_dangerous(runnable)
-
-        def is_last_try(state: RetryCallState) -> bool:
-            outcome = _result(state).outcome
-            return self._is_final or state.attempt_number >= TRIAL_TRIES[outcome]
-
-        def note_retry(state: RetryCallState) -> None:
-            self._event("trial-retried", spec.planned, test=spec.test.id, cause=_result(state).why)
-
-        if (trial := self._try(spec, runnable, on_tokens)).outcome not in TRIAL_TRIES:
-            return trial
-        tries = iter([trial])  # the usual trial is spared the cost of setting up retries
-        return Retrying(
-            retry=retry_if_result(lambda trial: trial.outcome in TRIAL_TRIES),
-            stop=is_last_try,
-            wait=BACK_OFF,
-            before_sleep=note_retry,
-            retry_error_callback=_result,
-        )(lambda: next(tries, None) or self._try(spec, runnable, on_tokens))
+        trial, tries = self._try(spec, runnable, on_tokens), 1
+        while tries < TRIAL_TRIES.get(trial.outcome, 1) and not self._is_final:
+            self._event("trial-retried", spec.planned, test=spec.test.id, cause=trial.why)
+            _back_off(tries)
+            trial, tries = self._try(spec, runnable, on_tokens), tries + 1
+        return trial
 
     def run_together(
         self, planned: Pass, runnable: RunnableArm, next_spec: NextSpec, keep: Keep
@@ -214,21 +193,22 @@ def start_patiently(
 ) -> Server:
     """Start an engine in a few tries, or wait for someone else's server to come back."""
     url, outage_s = runnable.arm.requested.url, runnable.max_silence_s or OUTAGE_S
-
-    def is_worth_retrying(error: BaseException) -> bool:
-        return isinstance(error, WhybenchError) and is_recoverable(error) and goes_on(error)
-
-    def announce(_: RetryCallState) -> None:
+    began, tries = time.monotonic(), 0
+    while True:
+        try:
+            return stack.enter_context(start_engine(runnable, log))
+        except WhybenchError as error:
+            tries += 1
+            is_last = time.monotonic() - began >= outage_s if url else tries >= START_TRIES
+            if not (is_recoverable(error) and goes_on(error)) or is_last:
+                raise
         if url:
             progress.warn(f"The server is down. Waiting {format_duration(outage_s)}.")
+        _back_off(tries)
 
-    return Retrying(
-        retry=retry_if_exception(is_worth_retrying),
-        stop=stop_after_delay(outage_s) if url else stop_after_attempt(START_TRIES),
-        wait=BACK_OFF,
-        before_sleep=announce,
-        reraise=True,
-    )(lambda: stack.enter_context(start_engine(runnable, log)))
+
+def _back_off(tries: int) -> None:
+    time.sleep(PAUSES_S[min(tries, len(PAUSES_S)) - 1])
 
 
 def _differ_in_protocol_alone(one: Pass, other: Pass) -> bool:
@@ -238,9 +218,3 @@ def _differ_in_protocol_alone(one: Pass, other: Pass) -> bool:
 def is_recoverable(error: BaseException) -> bool:
     """Say whether it is the kind of failure that costs one arm, and not the trust in all."""
     return isinstance(error, WhybenchError) and not isinstance(error, Untrusted)
-
-
-def _result(state: RetryCallState) -> Trial:
-    assert state.outcome
-    trial: Trial = state.outcome.result()
-    return trial

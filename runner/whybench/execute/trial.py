@@ -105,7 +105,7 @@ def run_trial(
         requests_since_start=served,
         started=started,
         stop_reason=last.stop_reason,
-        **dict(grade),
+        **vars(grade),
         reply=last.message.content,
         reasoning=last.message.reasoning,
         calls=last.message.calls,
@@ -120,7 +120,7 @@ def run_trial(
         sampler_seed=settings.sampler_seed,
         max_tokens=settings.max_tokens,
         **counts,
-        **dict(Timing() if slept else total_timing(replies)),
+        **vars(Timing() if slept else total_timing(replies)),
         telemetry=telemetry,
     )
 

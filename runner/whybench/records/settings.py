@@ -143,7 +143,7 @@ class Settings(Record):
     engine_args: tuple[str, ...] | None = None
 
     def given(self) -> dict[str, Any]:
-        return {name: value for name, value in self if value is not None}
+        return {name: value for name, value in vars(self).items() if value is not None}
 
     def with_defaults(self, **defaults: Any) -> Self:
         return self.but(**defaults | self.given())

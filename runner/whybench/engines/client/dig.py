@@ -1,16 +1,16 @@
 """Finds values in a server's JSON, which may have any shape."""
 
-from contextlib import suppress
 from typing import Any
 
 
 def dig(value: Any, *path: str | int) -> Any:
     """Return a value deep in a server's JSON, or None if it has another shape."""
-    with suppress(LookupError, TypeError):
+    try:
         for step in path:
             value = value[step]
-        return value
-    return None
+    except (LookupError, TypeError):
+        return None
+    return value
 
 
 def dig_list(value: Any, *path: str | int) -> list[Any]:

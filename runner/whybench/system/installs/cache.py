@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from whybench.errors import BadInput
@@ -39,6 +38,8 @@ def cache_folder(section: str) -> Path:
 @contextmanager
 def building(name: str, progress: Progress) -> Iterator[None]:
     """Keep other whybench processes from building the same thing in the cache."""
+    from filelock import FileLock, Timeout  # slow to import, and most rounds build nothing
+
     lock = FileLock(cache_folder("locks") / digest(name))
     try:
         held = lock.acquire(blocking=False)
