@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from tests.models.samples import weights_of, write_gguf
 from whybench.errors import BadInput
+from whybench.models.ggml_types import FILE_TYPES, TENSOR_TYPES
 from whybench.models.gguf import read_gguf, read_header
-from whybench.models.tensors import FILE_TYPES, TENSOR_TYPES
 
 quickly = settings(
     derandomize=True,

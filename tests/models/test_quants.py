@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from whybench.models.ggml_types import FILE_TYPES
 from whybench.models.quants import default_label, format_of_quant, label_in_name
-from whybench.models.tensors import FILE_TYPES
 
 
 @settings(derandomize=True, deadline=None)

@@ -16,7 +16,7 @@ from whybench.progress import Progress
 from whybench.records.settings import Settings
 from whybench.reports.terminal.engines import upgrade_text
 from whybench.store.lockfile import Lock
-from whybench.workflows import engines as workflow
+from whybench.workflows import upgrade as workflow
 from whybench.workflows.engines import install_engine, list_engines
 from whybench.workflows.request import request_from_flags
 

@@ -43,11 +43,9 @@ def summarise(
         )
     ]
     trials = [trial for own in by_arm.values() for trial in own]
-    ladder, speed, grid = (
-        ladder_of(record, trials),
-        speed_of(record, trials),
-        grid_of(record, trials),
-    )
+    ladder = ladder_of(record, trials)
+    speed = speed_of(record, trials)
+    grid = grid_of(record, trials)
     findings += [finding for study in (ladder, speed, grid) if study for finding in study.findings]
     # A grid's arms put the tests in different ways, and its band is the answer.
     answer = None if grid else _answer(record, summary.arms, by_arm)

@@ -80,7 +80,7 @@ def upgrade_command(
     Example: whybench engine upgrade llama.cpp@9222 --note "needed for a new architecture"
     """
     from whybench.reports.terminal.engines import upgrade_text
-    from whybench.workflows.engines import upgrade_engine
+    from whybench.workflows.upgrade import upgrade_engine
 
     upgrade = upgrade_engine(engine, note, request_of(context, "engine", "note"), terminal)
     emit(upgrade if json else upgrade_text(upgrade))

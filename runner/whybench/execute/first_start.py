@@ -32,7 +32,8 @@ from whybench.execute.readability import (
 )
 from whybench.execute.reply_checks import signature_of
 from whybench.execute.verify import refuse_rejected_level
-from whybench.models.tensors import FILE_TYPES, TENSOR_TYPES, Contents, Tensor
+from whybench.models.ggml_types import FILE_TYPES, TENSOR_TYPES
+from whybench.models.tensors import Contents, Tensor
 from whybench.progress import Progress
 from whybench.records.round import OLLAMA, Arm, ArmSpec, Weights
 from whybench.records.settings import GREEDY, Protocol, Settings

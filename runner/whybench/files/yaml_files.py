@@ -31,7 +31,7 @@ def read_yaml(path: Path) -> object:
     """
     text = read_text(path, max_bytes=MAX_YAML_BYTES).translate(_HIDE_BREAKS)
     try:
-        return _Builder(path, yaml.parse(text, Loader=_PARSER)).document()
+        return _YamlBuilder(path, yaml.parse(text, Loader=_PARSER)).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, path, text) from None
     except yaml.YAMLError:
@@ -62,7 +62,7 @@ def _line(event: yaml.Event) -> int:
     return event.start_mark.line + 1 if event.start_mark else 1
 
 
-class _Builder:
+class _YamlBuilder:
     def __init__(self, path: Path, events: Iterator[yaml.Event]) -> None:
         self._path = path
         self._events = events

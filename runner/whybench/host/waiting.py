@@ -42,7 +42,7 @@ def ask_or(fallback: Answer, probe: Callable[[], Answer]) -> Answer:
         return fallback
 
 
-class _Request(NamedTuple, Generic[Question, Answer]):
+class _PendingCall(NamedTuple, Generic[Question, Answer]):
     question: Question
     asked_at: float
     answer: Future[Answer]
@@ -55,8 +55,10 @@ class Device(Generic[Question, Answer]):
         self._name = name
         self._probe = probe
         self._late = late
-        self._requests: queue.SimpleQueue[_Request[Question, Answer] | None] = queue.SimpleQueue()
-        self._latest: _Request[Question, Answer] | None = None
+        self._requests: queue.SimpleQueue[_PendingCall[Question, Answer] | None] = (
+            queue.SimpleQueue()
+        )
+        self._latest: _PendingCall[Question, Answer] | None = None
         self._last_took_s = 0.0
         self._lock = threading.Lock()
 
@@ -78,7 +80,7 @@ class Device(Generic[Question, Answer]):
         with self._lock:
             now, request = time.monotonic(), self._latest
             if request is None or (request.answer.done() and now - request.asked_at >= reuse_s):
-                request = self._latest = _Request(question, now, Future())
+                request = self._latest = _PendingCall(question, now, Future())
                 self._requests.put(request)
         deadline = request.asked_at + (patience_s if self._last_took_s <= patience_s else 0)
 

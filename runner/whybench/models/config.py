@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from whybench.errors import BadInput
+from whybench.models.damage import open_weights
 from whybench.models.quants import MLX_DTYPES
-from whybench.models.tensors import open_weights
 
 SAMPLING_KEYS = {
     "temperature": "temperature",

@@ -16,16 +16,10 @@ from typing import Any, BinaryIO
 
 from whybench.errors import BadInput
 from whybench.models.config import sampling_in
+from whybench.models.damage import cut_off, damage_error, open_weights
+from whybench.models.ggml_types import FILE_TYPES, TENSOR_TYPES
 from whybench.models.quants import MXFP4_BF16
-from whybench.models.tensors import (
-    FILE_TYPES,
-    TENSOR_TYPES,
-    Contents,
-    Tensor,
-    cut_off,
-    damage_error,
-    open_weights,
-)
+from whybench.models.tensors import Contents, Tensor
 
 # By the number of a value's type, its format for `struct`.
 SCALARS = dict(enumerate("BbHhIif?")) | dict(enumerate("Qqd", start=10))

@@ -73,15 +73,10 @@ def obtain(
 
 
 def _obtain(builder: Builder) -> LocalModel:
-    choice, progress, trust_remote_code = (
-        builder.choice,
-        builder.progress,
-        builder.trust_remote_code,
-    )
-    source = choice.source
-    if not trust_remote_code:
+    choice, progress, source = builder.choice, builder.progress, builder.choice.source
+    if not builder.trust_remote_code:
         _refuse_own_architecture(choice)
-    code = source.code_files if trust_remote_code and not choice.gguf else ()
+    code = source.code_files if builder.trust_remote_code and not choice.gguf else ()
     if source.revision and (missing := source.missing([*choice.files, *code])):
         download_files(source.name, source.revision, missing, source.size_of(missing), progress)
     folder, names = source.folder, choice.gguf.shards if choice.gguf else choice.files

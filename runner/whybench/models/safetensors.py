@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, TypeAdapter, Validat
 
 from whybench.errors import BadInput
 from whybench.models.config import ModelConfig
-from whybench.models.tensors import Contents, Tensor, cut_off, damage_error, open_weights
+from whybench.models.damage import cut_off, damage_error, open_weights
+from whybench.models.tensors import Contents, Tensor
 
 MAX_HEADER_BYTES = 100_000_000  # the format's own limit
 WORD_BITS = 32  # MLX packs weights into 32-bit words

@@ -13,10 +13,10 @@ from whybench.reports.sections.provenance import (
     engine_text,
     host_text,
     provenance_section,
-    settings_section,
     suite_text,
 )
 from whybench.reports.sections.scores import scores_section
+from whybench.reports.sections.settings import settings_section
 from whybench.reports.sections.tests import heat_map, position_charts
 from whybench.reports.sections.timeline import timeline_chart
 from whybench.reports.sections.trust import Trust, trust_of

@@ -53,7 +53,7 @@ class RunningJob(Record):
 
 
 @dataclass(eq=False)
-class _Step:
+class _JobStep:
     label: str
     total_bytes: int | None = None
     done_bytes: int = 0
@@ -72,7 +72,7 @@ class JobProgress(Progress):
     def __init__(self, inner: Progress, job: RunningJob) -> None:
         self.agrees = inner.agrees
         self._inner, self._job = inner, job
-        self._steps: list[_Step] = []
+        self._steps: list[_JobStep] = []
         self._standing: RoundProgress | None = None
 
     def set_round(self, round_id: str) -> None:
@@ -89,12 +89,12 @@ class JobProgress(Progress):
         self._inner.stand(standing)
 
     def confirm(self, question: str) -> bool:
-        with self._in_step(_Step("Waiting for a yes or no in its terminal")):
+        with self._in_step(_JobStep("Waiting for a yes or no in its terminal")):
             return self._inner.confirm(question)
 
     @contextmanager
     def step(self, label: str, total_bytes: int | None = None) -> Iterator[Callable[[int], None]]:
-        step = _Step(label, total_bytes)
+        step = _JobStep(label, total_bytes)
         with self._in_step(step), self._inner.step(label, total_bytes) as advance_inner:
 
             def advance(more: int) -> None:
@@ -104,7 +104,7 @@ class JobProgress(Progress):
             yield advance
 
     @contextmanager
-    def _in_step(self, step: _Step) -> Iterator[None]:
+    def _in_step(self, step: _JobStep) -> Iterator[None]:
         self._steps.append(step)
         try:
             yield

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from tests.scripted import impostors
 from tests.scripted.impostors import Impostor
 from whybench.engines import Attached, Load, Stream
-from whybench.engines.ollama import LoadedModels, StoredModel, chat_request, openai_frame
+from whybench.engines.ollama import LoadedModels, StoredModel
+from whybench.engines.ollama_translation import chat_request, openai_frame
 from whybench.execute.first_start import served_weights
 from whybench.records.settings import Settings
 

@@ -144,10 +144,7 @@ def _against_a(change: float) -> str:
 def _repeats_needed(score_change: ScoreChange, threshold: float) -> tuple[int | None, str]:
     if score_change.repeatable and score_change.churn:
         strictly = " With --exact, the gate would fail." * score_change.exact
-        return (
-            None,
-            f"That is too wide a range to decide.{strictly}",
-        )
+        return None, f"That is too wide a range to decide.{strictly}"
     if score_change.repeatable:
         return None, "The judge's grades can vary by that much."
     if score_change.unrepeated:

@@ -43,9 +43,7 @@ class Draft:
     versions: dict[str, str] = field(default_factory=dict)  # by suite
     trials: list[Trial] = field(default_factory=list)
     exported_from: str | None = None  # a round's id, if the rows are an export of ours
-    originals: dict[str, Suite] = field(
-        default_factory=dict
-    )  # the suites that tests came back from
+    originals: dict[str, Suite] = field(default_factory=dict)  # that tests came back from
     _repeats: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     _passes: dict[tuple[str, int], int] = field(default_factory=dict)
 

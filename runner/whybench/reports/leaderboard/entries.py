@@ -10,7 +10,8 @@ from whybench.analysis.published import is_published
 from whybench.analysis.summary import ArmSummary, RoundSummary
 from whybench.records.digest import digest
 from whybench.records.round import Arm, Round
-from whybench.reports.sections.provenance import engine_text, suite_text, value_text
+from whybench.reports.sections.provenance import engine_text, suite_text
+from whybench.reports.sections.settings import value_text
 from whybench.reports.shown import ShownArm, ShownRound, model_name
 from whybench.units import count, listed
 

@@ -226,11 +226,8 @@ def _differences(explanation: Explanation, labels: Sequence[str], brief: bool) -
         rows += [row(f"  as a result, {each.name}", each.a, each.b) for each in shown]
         if more := len(change.consequences) - len(shown):
             rows.append([f"  and {more} more, in --json", "", ""])
-    note = (
-        f"Not recorded, and may differ: {listed(explanation.unknown, most=8)}."
-        if explanation.unknown
-        else ""
-    )
+    unknown = explanation.unknown
+    note = f"Not recorded, and may differ: {listed(unknown, most=8)}." if unknown else ""
     if rows:
         return Table("What differs", ["Factor", *labels], rows, note)
     return at_most_a_page([Statement(note)] if note else [])

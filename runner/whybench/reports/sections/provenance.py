@@ -1,35 +1,14 @@
-"""What exactly produced a score: the factors, and each setting in its three states."""
+"""What exactly produced a score: each arm's factors."""
 
 from collections.abc import Sequence
-from textwrap import shorten
-
-from more_itertools import map_reduce
-from pydantic import JsonValue
 
 from whybench.records.round import Build, Host
 from whybench.records.suite import Suite
 from whybench.reports.blocks import MAX_OPEN_ROWS, Section, Statement, Table, section
-from whybench.reports.shown import ShownArm, at_most_a_page, merge_statements, statements_on
-from whybench.reports.wording import UNKNOWN
-from whybench.store.redact import anonymous, scrub_all
-from whybench.units import count, format_bytes, listed, spell
-
-LONGEST_VALUE = 300
-MAX_OPEN_TABLES = 3
-STATES = (
-    "Requested is what you asked for. Sent includes whybench's defaults. Effective is what the "
-    "engine says it used. Verified says whether a test request showed that the setting works."
-)
-
-
-def settings_section(arms: Sequence[ShownArm]) -> Section | None:
-    return section(
-        "settings",
-        "Settings",
-        *_settings_tables(arms),
-        statements_on(arms, "knob"),
-        _engine_defaults(arms),
-    )
+from whybench.reports.sections.settings import value_text
+from whybench.reports.shown import ShownArm, at_most_a_page, merge_statements
+from whybench.store.redact import anonymous
+from whybench.units import count, format_bytes
 
 
 def provenance_section(arms: Sequence[ShownArm]) -> Section | None:
@@ -79,18 +58,6 @@ def suite_text(suite: Suite) -> str:
     return f"{suite.name} v{suite.version}" if suite.version else suite.name
 
 
-def value_text(name: str, value: JsonValue) -> str:
-    if isinstance(value, int | float):
-        return spell(value)
-    cleaned = scrub_all({name: value})
-    assert isinstance(cleaned, dict)
-    (value,) = cleaned.values()
-    if name == "chat_template" and isinstance(value, dict):
-        value = value.get("name")
-    text = UNKNOWN if value is None else spell(value)
-    return text if len(text) <= LONGEST_VALUE else shorten(text, LONGEST_VALUE, placeholder=" […]")
-
-
 def _factors(arm: ShownArm) -> dict[str, str]:
     factors = {name: value or "unknown" for name, value in arm.figures.factors.items()}
     for name, value in arm.figures.settings.requested.items():
@@ -111,49 +78,3 @@ def _factors(arm: ShownArm) -> dict[str, str]:
     credited = [suite for suite in arm.record.suites if suite.credit]
     factors |= {f"data of {s.name}": f"{s.credit}. {s.source or ''}".strip() for s in credited}
     return factors
-
-
-def _settings_tables(arms: Sequence[ShownArm]) -> list[Table]:
-    alike = map_reduce(arms, _settings_rows, lambda arm: arm.label)
-    alike.pop((), None)
-    header = ["Setting", "Requested", "Sent", "Effective", "Verified"]
-    return [
-        Table(
-            "Settings of " + ("every arm" if len(labels) == len(arms) > 1 else listed(labels)),
-            header,
-            rows,
-            STATES,
-            folded=len(alike) > MAX_OPEN_TABLES,
-        )
-        for rows, labels in alike.items()
-    ]
-
-
-def _settings_rows(arm: ShownArm) -> tuple[tuple[str, ...], ...]:
-    own = arm.figures.settings
-    return tuple(
-        (
-            name,
-            value_text(name, own.requested.get(name)),
-            value_text(name, own.sent.get(name)),
-            value_text(name, own.effective[name]) if name in own.effective else "unknown",
-            own.verified.get(name, UNKNOWN),
-        )
-        for name in own.requested | own.verified | own.sent
-    )
-
-
-def _engine_defaults(arms: Sequence[ShownArm]) -> Table:
-    reported: dict[str, dict[str, list[str]]] = {}
-    for arm in arms:
-        for name, value in arm.arm.effective.items():
-            if name not in arm.figures.settings.sent:
-                by_value = reported.setdefault(name, {})
-                by_value.setdefault(value_text(name, value), []).append(arm.label)
-    rows = [
-        [name, value, "all" if len(labels) == len(arms) else "; ".join(labels)]
-        for name, by_value in reported.items()
-        for value, labels in by_value.items()
-    ]
-    header = ["Setting", "Effective", "Arms"]
-    return Table("The engine's other settings", header, rows, folded=True, for_post=False)
