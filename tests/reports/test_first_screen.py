@@ -159,6 +159,17 @@ def test_of_many_problems_one_gets_a_command_and_all_keeps_the_rest(results):
     assert [each["label"] for each in picked.to_dict()["arms"]] == ["small Q4_0"]
 
 
+def test_a_doubt_that_all_arms_share_takes_one_line(results):
+    def fill(trial):
+        return {"telemetry": Telemetry(background_cpu_cores=1 + "abc".index(trial.arm) / 5)}
+
+    write(results, fill=fill, arms=[*map(arm, "abc")])
+    [line] = [line for line in show(results).splitlines() if "throughout" in line]
+    assert line.startswith("  a: Other programs")
+    assert line.endswith("2 more arms had a similar problem.")
+    assert show(results, everything=True).count("throughout") == 3
+
+
 def test_show_all_prints_what_show_leaves_out(lab):
     write(lab.folder / "results", orders=BOTH)
     said = "Ruled out: an effect of order on score"

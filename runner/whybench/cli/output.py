@@ -11,7 +11,7 @@ from threading import Event, Thread
 from typing import Any, TextIO
 
 from whybench.progress import Progress, RoundProgress
-from whybench.units import format_bytes, format_duration, harmless, one_line
+from whybench.units import count, format_bytes, format_duration, harmless, one_line
 
 LIVE_REFRESHES_A_SECOND = 4
 PLAIN_INTERVAL_S = 15
@@ -95,7 +95,7 @@ class TerminalProgress(Progress):
             return ""
         line = f"[{now.done}/{now.planned}] {now.where}: {now.doing}"
         if now.tokens:
-            line += f", {now.tokens:,} tokens"
+            line += f", {count(now.tokens, 'token')}"
         if now.reply_seconds_left and now.reply_seconds_left >= 60:
             line += f" (at most {format_duration(now.reply_seconds_left)} more)"
         if now.seconds_left is not None:

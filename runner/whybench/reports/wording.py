@@ -120,7 +120,8 @@ def zero_lines(arms: Sequence[ArmSummary]) -> Iterator[str]:
         numbers = [arm.outcomes.get(outcome, 0) for arm in arms]
         if most := max(numbers):
             worst = arm_label(arms[numbers.index(most)])
-            share = f" ({most:,} from {worst})" if arms[1:] and numbers.count(most) == 1 else ""
+            part = "all" if most == sum(numbers) > 1 else f"{most:,}"
+            share = f" ({part} from {worst})" if arms[1:] and numbers.count(most) == 1 else ""
             remedy = " A higher --set max_tokens=N may help." * (outcome == "stalled")
             yield f"{sum(numbers):,} of {replies} {what}, and scored 0{share}.{remedy}"
 

@@ -134,5 +134,5 @@ def test_a_mean_over_the_tests_is_not_called_the_peak():
     explanation = explain(using("a", {"x": 162, "y": 162}), using("b", {"x": 162, "y": 128}))
 
     text = explain_text(explanation)
-    assert "Mean memory per test fell 11% (162 MB → 144 MB)" in text
+    assert "Typical memory per test fell 11% (162 MB → 144 MB)" in text
     assert "peak" not in text.lower()

@@ -145,3 +145,16 @@ def test_a_steady_load_is_said_to_slow_every_trial(cores, said):
 
     summaries = [finding.summary for finding in findings]
     assert f"Other {said} throughout, so all speeds here may be low." in summaries
+
+
+@pytest.mark.parametrize(("least", "is_told"), [(1.0, True), (0.1, False)])
+def test_a_load_that_varies_is_told_if_it_never_lets_up(least, is_told):
+    def fill(trial):
+        return {"telemetry": Telemetry(background_cpu_cores=least if trial.position % 2 else 1.6)}
+
+    record, trials = made_up(["fixed"], fill)
+
+    lines = findings_lines(within(record.but(host=record.host.but(cores=2)), trials))
+
+    said = "Other programs used 1.0 to 1.6 of 2 cores throughout, so all speeds here may be low."
+    assert [line for line in lines if "throughout" in line] == [said] * is_told

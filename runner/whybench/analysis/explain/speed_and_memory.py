@@ -66,24 +66,24 @@ class _Quantity:
         return Estimate(fmean(means), spread.stderr, spread.df)
 
 
-# These are means over the tests. The nouns say so, since a round's table has medians and the peak.
+# These are geometric means over the tests. "Typical" tells them from a round's own figures.
 QUANTITIES = (
     _Quantity(
         "speed",
-        "Mean decode speed",
+        "Typical decode speed",
         lambda trial: trial.decode_tokens_per_s,
         lambda value: f"{value:,.1f} tokens/s",
         lambda trial: trial.speed_source,
     ),
     _Quantity(
         "tokens",
-        "Mean reply length",
+        "Typical reply length",
         lambda trial: trial.completion_tokens,
         lambda value: f"{value:,.0f} tokens",
     ),
     _Quantity(
         "memory",
-        "Mean memory per test",
+        "Typical memory per test",
         lambda trial: trial.telemetry.peak_memory_bytes,
         format_bytes,
         lambda trial: trial.telemetry.peak_memory_source,
@@ -135,7 +135,7 @@ def _measure(
     if _verdict(change) == "undecided" and min(old.df, new.df) < len(pairs) - 1 and not in_turns:
         # With so few passes, the tests say more than the repeats.
         change = Estimate.mean_of([quantity.paired(pair) for pair in pairs])
-    verdict, doubt = _verdict(change), "which may be noise"
+    verdict, doubt = _verdict(change), "but it would take more runs to rule out noise"
     if quantity.name == "speed" and not in_turns and verdict == "found":
         verdict = "found" if abs(change.value) > DAILY_DRIFT else "undecided"
         doubt = "but a host's speed can vary that much from one run to the next"

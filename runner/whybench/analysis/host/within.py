@@ -31,15 +31,21 @@ def judge_within(sensor: Sensor, trials: Sequence[Trial], cores: int) -> SensorV
     if not (read := readings_of(sensor, trials)):
         return None
     low, high = min(z for _, z in read), max(z for _, z in read)
-    if high - low < sensor.step:
-        words = f"{sensor.name} stayed at {sensor.spelling.format(high)}"
-        if sensor.name == TEMPERATURE or low < 2 * sensor.step:
-            return SensorVerdict("ruled-out", words, {"high": high})
-        if sensor.name == LOAD and high <= cores:
-            words = f"other programs used {high:.1f} of {count(cores, 'core')}"
-        words += " throughout, so all speeds here may be low"
-        return SensorVerdict("ruled-out", words, {"high": high, "notable": True})
-    return _against_speed(sensor, read, low, high)
+    if is_steady := high - low < sensor.step:
+        stayed = f"{sensor.name} stayed at {sensor.spelling.format(high)}"
+        said = SensorVerdict("ruled-out", stayed, {"high": high})
+    else:
+        said = _against_speed(sensor, read, low, high)
+    is_always_high = sensor.name != TEMPERATURE and low >= 2 * sensor.step
+    if not is_always_high or said.verdict not in ("ruled-out", "undecided"):
+        return said
+    # What slows every trial cannot show in a comparison of them.
+    words = said.words if is_steady else f"{sensor.name} was {sensor.span(low, high)}"
+    if sensor.name == LOAD and high <= cores:
+        used = f"{high:.1f}" if is_steady else f"{low:.1f} to {high:.1f}"
+        words = f"other programs used {used} of {count(cores, 'core')}"
+    words += " throughout, so all speeds here may be low"
+    return SensorVerdict(said.verdict, words, said.evidence | {"notable": True})
 
 
 def _against_speed(

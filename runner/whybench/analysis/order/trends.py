@@ -107,7 +107,7 @@ def _judge(
     p: float,
 ) -> Finding:
     subject, noun = measure.subject, measure.noun
-    few = f"It takes {MIN_ORDERS} or more test orders to tell"
+    few = "It would take more test orders to tell"
     if effect is None:
         summary = f"{few} whether {noun} depends on {CAUSES[topic]}."
         return study.finding(topic, subject, "confounded", summary, passes_needed=0)

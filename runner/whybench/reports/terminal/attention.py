@@ -22,6 +22,7 @@ from whybench.units import count, listed
 
 MAX_LINES = 12
 COSTS = ("speed", "memory")
+OPEN = ("confounded", "undecided", "ruled-out")  # the last, of a host that was busy throughout
 
 
 def attention_lines(
@@ -32,7 +33,8 @@ def attention_lines(
     yield from _by_arm(summary, [(f.arm, f.summary) for f in sorted(asked, key=urgency)])
     seen = [f for f in findings if needs_attention(f) and not was_asked_for(f)]
     unproved = [f for f in seen if f.verdict == "unverified" and f.topic == "knob"]
-    by_arm = map_reduce((f for f in seen if f not in unproved), lambda finding: finding.arm)
+    others = _once_for_all_arms([f for f in seen if f not in unproved])
+    by_arm = map_reduce(others, lambda finding: finding.arm)
     said: list[tuple[str | None, str]] = [
         *((f.arm, f.summary) for f in seen if f.verdict == "ignored"),
         *((arm.name, line) for arm in summary.arms for line in caveats(arm)),
@@ -56,6 +58,23 @@ def attention_lines(
         yield from ["The round is clean: no problem was found."] * (not alarming)
     blind = f"Not measured: {listed(names)}. " if (names := unchecked(findings)) else ""
     yield f"{blind}For every check and figure, use show --all."
+
+
+def _once_for_all_arms(findings: Sequence[Finding]) -> Iterator[Finding]:
+    """Tell an open doubt about speed or memory for one arm, and count the others that have it."""
+    by_doubt = map_reduce(findings, _doubt)
+    yield from by_doubt.pop(None, [])
+    for first, *alike in by_doubt.values():
+        if all(other.summary == first.summary for other in alike):
+            yield from (first, *alike)
+        else:
+            also = f"{count(len(alike), 'more arm')} had a similar problem."
+            yield first.but(summary=f"{first.summary} {also}")
+
+
+def _doubt(finding: Finding) -> tuple[str, str] | None:
+    is_on_costs = finding.topic == "host" or finding.subject in COSTS
+    return (finding.topic, finding.subject) if is_on_costs and finding.verdict in OPEN else None
 
 
 def _by_arm(summary: RoundSummary, said: Sequence[tuple[str | None, str]]) -> list[str]:
