@@ -1,5 +1,7 @@
 """Failures that a user can act on. Each has a cause, a remedy and an exit code."""
 
+import shlex
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
@@ -54,7 +56,7 @@ def require(module: str, extra: str, purpose: str) -> None:
 
 def to_install(extra: str) -> str:
     """Return the remedy for a missing optional library."""
-    return f"In a checkout of whybench, and in its environment: pip install '.[{extra}]'"
+    return f"Install it with: {shlex.quote(sys.executable)} -m pip install 'whybench[{extra}]'"
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

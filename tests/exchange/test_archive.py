@@ -133,7 +133,7 @@ def test_nothing_is_restored_from_a_damaged_or_forged_copy(shelf, harm):
 
 def test_a_missing_extra_gives_its_install_command(shelf, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda _: None)
-    with pytest.raises(BadInput, match=r"pip install '\.\[archive\]'"):
+    with pytest.raises(BadInput, match=r"pip install 'whybench\[archive\]'"):
         shelf.archive()
 
 

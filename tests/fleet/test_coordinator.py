@@ -168,7 +168,7 @@ def test_the_judge_grades_at_the_coordinator_afterwards(lab, hosts, serve):
 
 def test_without_dask_a_fleet_gives_the_install_command(lab, hosts, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda _: None)
-    with pytest.raises(BadInput, match=r"pip install '\.\[fleet\]'"):
+    with pytest.raises(BadInput, match=r"pip install 'whybench\[fleet\]'"):
         run()
 
 

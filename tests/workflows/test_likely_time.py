@@ -1,6 +1,8 @@
 import json
 import re
 
+import pytest
+
 
 def test_a_long_plan_gives_its_time_and_a_cheaper_design_that_runs(lab):
     rows = (json.dumps({"input": f"Q{n}", "target": "ok"}) for n in range(600))
@@ -17,3 +19,11 @@ def test_a_long_plan_gives_its_time_and_a_cheaper_design_that_runs(lab):
     assert f"at the speeds of {timed['id']}" in " ".join(
         lab.run(*flags, "--dry-run").stderr.split()
     )
+
+
+@pytest.mark.parametrize("study", ["speed", "order-study"])
+def test_a_study_is_not_offered_a_design_too_small_for_it(lab, study):
+    flags = ["--config", study, "--vary", "top_k=1,2,3,4,5,6", "--dry-run"]
+    told = " ".join(lab.run("round", *lab.launch(), *flags).stderr.split())
+    assert "That may take" in told
+    assert "Cheaper" not in told

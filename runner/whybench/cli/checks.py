@@ -47,7 +47,7 @@ def doctor_command(
     model: Annotated[
         str | None,
         argument(
-            "[MODEL]", "Also check that this model fits in memory. Its weights are not downloaded."
+            "MODEL", "Also check that this model fits in memory. Its weights are not downloaded."
         ),
     ] = None,
     capture: Annotated[

@@ -10,8 +10,8 @@ from whybench.cli.options import flag, flags_of, option, passes_on, results_fold
 from whybench.cli.output import emit, terminal
 from whybench.errors import Untrusted
 
-Before = Annotated[str, Argument(metavar="[A]", help="The earlier ROUND or ROUND:ARM.")]
-After = Annotated[str, Argument(metavar="[B]", help="The later one.")]
+Before = Annotated[str, Argument(metavar="A", help="The earlier ROUND or ROUND:ARM.")]
+After = Annotated[str, Argument(metavar="B", help="The later one.")]
 FOLLOW_UP_FLAGS = options.Until, options.NoSandbox, *options.INSTALL_FLAGS
 ALERT = flag(
     "--notify",

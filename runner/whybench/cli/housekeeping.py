@@ -49,7 +49,7 @@ def prune_command(
     context: Context,
     names: Annotated[
         list[str] | None,
-        argument("[NAME]...", "A name from `cache list`, or a part of one. Default: everything."),
+        argument("NAME", "A name from `cache list`, or a part of one. Default: everything."),
     ] = None,
     results: options.ResultsOption = None,
     json: options.Json = False,

@@ -85,7 +85,7 @@ def request_of(context: Context, *left_out: str) -> "Request":
 ModelArgument = Annotated[
     str | None,
     argument(
-        "[MODEL]",
+        "MODEL",
         "A GGUF file, an MLX or safetensors folder, owner/name[:QUANT] on the hub, or a "
         "server's name for its model. Default: HuggingFaceTB/SmolLM2-135M-Instruct.",
     ),
@@ -93,7 +93,7 @@ ModelArgument = Annotated[
 RoundArgument = Annotated[
     str,
     argument(
-        "[ROUND]",
+        "ROUND",
         "A round's name, id, start of an id or folder; latest; or latest~1 for the one before.",
     ),
 ]

@@ -9,7 +9,7 @@ from whybench.cli.output import emit, terminal
 
 Other = Annotated[
     str | None,
-    argument("[OTHER]", "A second round: the report is then of the change from ROUND to it."),
+    argument("OTHER", "A second round: the report is then of the change from ROUND to it."),
 ]
 
 

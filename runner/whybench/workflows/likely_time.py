@@ -62,6 +62,9 @@ def tell_likely_time(plan: Plan, config: Config, progress: Progress) -> None:
 def _cheaper(plan: Plan, config: Config, speeds: dict[str, SeenSpeeds]) -> str | None:
     """Propose one pass, and then the largest sample that is not long."""
     design, options = plan.design, config.options
+    measures = {test.measure for suite in plan.suites for test in suite.tests}
+    if "balanced" in design.orders or "speed" in measures:  # a study needs its passes
+        return None
     flags = ["--order fixed"] * (design.orders != ("fixed",)) + ["--repeats 1"] * (
         design.repeats > 1
     )
@@ -89,7 +92,7 @@ def _seconds(plan: Plan, speeds: dict[str, SeenSpeeds]) -> float:
         runs = Counter(names[at] for p in plan.passes if p.arm == arm.name for at in p.tests)
         for suite in plan.suites:
             some = suite.tests[:: math.ceil(len(suite.tests) / MAX_TESTS_SIZED)]
-            each = own.trial_s.get(suite.name)
+            each = own.trial_s.get(suite.name, 0) / (arm.settings.concurrency or 1)
             total += runs[suite.name] * (each or fmean(_guess(suite, t, arm, own) for t in some))
     return total
 

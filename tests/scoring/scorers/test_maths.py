@@ -49,4 +49,4 @@ def test_an_answer_too_large_to_work_out_is_ungraded(graded, monkeypatch):
 
 def test_a_missing_extra_gives_its_install_command(checked, monkeypatch):
     monkeypatch.setattr(maths, "find_spec", lambda _: None)
-    assert ".[math]" in checked("math", "2")
+    assert "whybench[math]" in checked("math", "2")
