@@ -106,7 +106,7 @@ def test_a_zero_byte_is_found_by_its_line(load):
 
 
 def test_points_may_be_written_in_any_scripts_digits(load):
-    assert load("a.csv", "input,target,points\na,b,\uff12\uff10").tests[0].points == 20
+    assert load("a.csv", "input,target,points\na,b,\uff12\uff0e\uff15").tests[0].points == 2.5
 
 
 def test_a_mapping_is_a_target_only_where_json_is_scored(load):

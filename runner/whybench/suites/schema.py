@@ -124,7 +124,8 @@ def _text(value: object) -> str:
 
 def _number(value: object) -> float:
     try:
-        return float(_text(value))  # which reads the digits of any script, as pydantic does not
+        # It reads the digits of any script, as pydantic does not, but not a full-width point.
+        return float(_text(value).replace("\uff0e", "."))
     except ValueError:
         raise Invalid(f"'{{key}}' is '{value}', not a number", "Write it like 20 or 2.5.") from None
 
