@@ -18,6 +18,8 @@ _WINDOW = 300
 _MAX_STATEMENTS = 50  # a reply with more is in a loop
 _CUE = re.compile(
     r"""
+    (?![ ]|(?<=[a-z])[a-z])  # spares most characters a trial of every cue
+    (?:
       (?P<box> ⟦[^⟦⟧]{1,300}⟧ (?:[ ,]{0,3}(?:or|and|,)[ ]{0,2}⟦[^⟦⟧]{1,300}⟧){0,9} )
       # GSM8K's two markers, but neither a Markdown heading nor the first of some options
     | (?<!\#)\#{4}(?=[ ]?[^\sa-z\#*]{1,40}(?<![.):])(?:[ ][a-z]{1,20})?[ .]{0,2}$)
@@ -36,7 +38,7 @@ _CUE = re.compile(
             | (?=[ *(-]{0,4}(?:\d{1,12}|(?-i:[A-Z]))[)*]{0,3}
                  (?:[.。]?$|[.。][ ]|'[dt]|[ ](?:है|ہے|است))) )
         | <PICKS> (?=[ *(:]{0,3}(?-i:[A-Z])) )
-      (?: [*" ]{0,3}[:=：] )?
+      (?: [*" ]{0,3}[:=：] )? )
     """.replace("<ANSWER>", ANSWER)
     .replace("<NOT>", NOT)
     .replace("<IS>", IS)
@@ -55,7 +57,7 @@ _LINE_ABOVE = re.compile(r"^answer: ?(.{1,20})\n+answer: ?\Z", re.IGNORECASE | r
 _NEXT_QUESTION = re.compile(r"\n[*# ]{0,6}(?:Question|Q|Problem|User)(?: \d{1,3})?\**:")
 # An answer that is put in another's mouth, or called wrong.
 DISOWNED = re.compile(
-    r"(?:(?:n't|\bnot) (?:think|believe)(?: that)? the|\b(?:wrong|incorrect"
+    r"(?=n't|\b[imnpstw])(?:(?:n't|\bnot) (?:think|believe)(?: that)? the|\b(?:wrong|incorrect"
     r"|tempting|naive|intuitive)"
     r"|\b(?:many|some|people|students|(?:might|may|tempted to|tempting to))"
     r" (?:say|think|assume|believe|guess)(?: that)? the)"
@@ -150,7 +152,7 @@ def read_answer(
 
 
 def sentences(text: str) -> list[str]:
-    return [part.strip() for part in re.split(r"(?<=[.!?]) |[\n。।]", text) if part.strip()]
+    return [part.strip() for part in re.split(r"[ \n。।](?<![^.!?] )", text) if part.strip()]
 
 
 def within_tags(reply: ScoredReply) -> ScoredReply:

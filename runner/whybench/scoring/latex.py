@@ -20,16 +20,17 @@ ANSWER_CLOSES = r"</answer>|<\|end_of_box\|>"
 
 _BRACED = r"\{((?:[^{}]|\{[^{}]{0,100}+\}){0,200}+)\}"
 _MARKUP = re.compile(r"[^ -~]|[\\<>~_`$]|\+/-|  |\d[ ']\d")  # most options have none
+# A pattern that opens with a character, and only then looks behind, is searched far faster.
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"<<[^<>\n]{0,200}>>", ""),  # GSM8K's calculator notes
         (r"~~[^~\n]{1,200}~~", ""),  # struck out
-        (r"(?<!\w)__(?=\S)([^_\n]{1,80})__(?!\w)", r"**\1**"),
+        (r"__(?<!\w__)(?=\S)([^_\n]{1,80})__(?!\w)", r"**\1**"),
         (r"(?<=\d)(?:\{,\}|,\\!|\\,|[\u00a0\u2009\u202f'])(?=\d{3}(?!\d))", ","),
-        (r"(?<=\d)(?<!\d{4}) (?=\d{3}(?![\w/-]))", ","),  # 12 000
+        (r" (?<=\d )(?<!\d{4} )(?=\d{3}(?![\w/-]))", ","),  # 12 000
         (r"\\(?:text[a-z]{0,4}|math[a-z]{2}|mbox) ?" + _BRACED, r" \1 "),
-        (r"(?<=\d)(?=\\[dt]?frac)", " "),  # a mixed number
+        (r"\\(?<=\d\\)(?=[dt]?frac)", r" \\"),  # a mixed number
         (r"\\[dt]?frac ?\{(-?[\d.,]{1,40})\} ?\{([\d.,]{1,40})\}", r"\1/\2"),
         (r"\\[dt]?frac ?(\d)(\d)", r"\1/\2"),
         (r"\\[dt]?frac ?" + _BRACED + " ?" + _BRACED, r"(\1)/(\2)"),
@@ -48,7 +49,7 @@ _REWRITES = [
         (r"\\%", "%"),
         (r"\\(?:left|right|q?quad|[][(),;:! ])", " "),
         (r"\\?[$€£¥₹]", ""),
-        (r"[^\S\n]{2,}|[^\S\n ]", " "),
+        (r"[^\S\n](?:[^\S\n]+|(?<! ))", " "),
         (r" ?\n ?", "\n"),
     )
 ]

@@ -63,7 +63,7 @@ _CONCLUSION = re.compile(
     r"(?:^\W*|, )(?:so|therefore|thus|hence|(?:that|which) leaves)\b.*", re.IGNORECASE
 )
 _NO_OPTION = re.compile(r"(?:none|neither) of\b", re.IGNORECASE)
-_BRACKETED = re.compile(r"(?<![\w\\])\[{1,2} ?([A-Za-z]|\d{1,2}) ?\]{1,2}")
+_BRACKETED = re.compile(r"\[(?<![\w\\]\[)\[? ?([A-Za-z]|\d{1,2}) ?\]{1,2}")
 _DIGIT_LABEL = re.compile(r"(?<![\w.,/^$-])(\d{1,2})(?![\w%/^°]|[.,:-]\d)")
 _MARKED_BEFORE = re.compile(r"(?:\b(?:option|choice|number|no\.) |[#(])\**$", re.IGNORECASE)
 _NEXT_WORD = re.compile(r" (?!(?:is|or|and|because|since|as|seems|looks|fits|would)\b)[a-z+*×=]")
