@@ -25,7 +25,7 @@ def test_a_key_that_is_logged_or_quoted_in_an_error_or_a_reply_is_stored_nowhere
     printed = run(lab, *launch, expect=3)
 
     files = [*lab.folder.glob("results/**/*"), *tmp_path.glob("cache/**/*")]
-    stored = "".join(path.read_text() for path in files if path.is_file())
+    stored = "".join(path.read_text(errors="replace") for path in files if path.is_file())
     assert KEY[:-2] not in printed + stored
     assert "It is ***" in stored
     assert "started with ***" in stored
