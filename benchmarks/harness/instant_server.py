@@ -5,6 +5,7 @@ GET /tally gives those times and forgets them. It prints its port, and then serv
 
 import json
 import time
+from contextlib import suppress
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 MARK = b"crates"  # in every test, and in no warm-up or probe
@@ -39,6 +40,10 @@ class Handler(StreamRequestHandler):
     asked = []
 
     def handle(self):
+        with suppress(ConnectionError):  # the harness was killed
+            self.serve()
+
+    def serve(self):
         while request := self.rfile.readline():
             size = 0
             while (line := self.rfile.readline().lower()).strip():
