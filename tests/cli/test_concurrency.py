@@ -36,7 +36,7 @@ def test_that_many_requests_are_in_flight_and_the_round_says_so(lab, serve):
     (arm,) = summary["arms"]
     assert (arm["score"], arm["shared_trials"], max(most)) == (100, 4, 2)
     assert arm["factors"]["settings.concurrency"] == "2"
-    assert arm["settings"]["verified"]["concurrency"] == "applied"
+    assert arm["settings"]["verified"]["concurrency"] == "unverified"  # it reports no slots
     assert arm["throughput"]["trials_per_s"] > 0
     assert all(line["shared"] for line in lab.lines(summary))
     on_order = [f for f in summary["findings"] if f["topic"] in ("position", "carry-over")]

@@ -222,7 +222,7 @@ def as_reported(arm: Arm, knob: Knob) -> Proof:
 
 def _enough_slots(arm: Arm) -> Proof:
     if not isinstance(slots := arm.effective.get("slots"), int):
-        return applied("whybench sends that many at once, though a server may queue them", "client")
+        return unverified("the server does not report its slots, so it may queue the requests")
     reason = f"the engine works on {count(slots, 'request')} at a time"
     return (applied if slots >= arm.concurrency else ignored)(
         reason, "engine report", reported=slots
