@@ -74,8 +74,10 @@ def measure(name, url):
 
 def main(runs=3, *names):
     names = names or list(HARNESSES)
-    with instant_server() as url:
-        turns = [{name: measure(name, url) for name in names} for _ in range(int(runs))]
+    with instant_server() as url, tempfile.TemporaryDirectory() as byte_code:
+        # Users have their byte-code cached, so a first turn compiles it and is not counted.
+        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=byte_code)
+        _, *turns = [{name: measure(name, url) for name in names} for _ in range(1 + int(runs))]
     medians = {
         name: {
             what: value and median(turn[name][what] for turn in turns)
