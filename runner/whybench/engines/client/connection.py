@@ -43,12 +43,13 @@ class Client(httpx.Client):
     def __init__(self, url: str, api_key: str | None = None) -> None:
         address = httpx.URL(url)
         key = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        self._tls = ssl.create_default_context() if address.scheme == "https" else None
         super().__init__(
             base_url=address,
             headers=key,
             timeout=httpx.Timeout(QUERY_S, connect=CONNECT_S),
             limits=httpx.Limits(max_keepalive_connections=0),
-            verify=address.scheme == "https" and ssl.create_default_context(),
+            verify=self._tls or False,
             trust_env=False,  # a proxy would be timed too, and cannot reach our loopback
         )
         self._post_headers = key | {"Content-Type": "application/json"}
@@ -112,8 +113,10 @@ class Client(httpx.Client):
                     self._kept, self._kept_at = connection, time.monotonic()
 
     def _unopened(self) -> HTTPConnection:
-        kind = HTTPSConnection if self.base_url.scheme == "https" else HTTPConnection
-        return kind(self.base_url.raw_host.decode(), self.base_url.port, timeout=CONNECT_S)
+        host, port = self.base_url.raw_host.decode(), self.base_url.port
+        if self._tls:
+            return HTTPSConnection(host, port, timeout=CONNECT_S, context=self._tls)
+        return HTTPConnection(host, port, timeout=CONNECT_S)
 
     def _give_up_keeping(self, connection: HTTPConnection) -> None:
         self._may_keep = False
