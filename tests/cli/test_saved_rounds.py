@@ -82,7 +82,7 @@ def test_the_ways_to_name_a_round_and_an_arm(results, reference):
 
 def test_a_prefix_of_two_rounds_is_refused(results):
     shutil.copytree(results / "copied", results / "again")
-    with pytest.raises(BadInput, match="begins 2 rounds"):
+    with pytest.raises(BadInput, match="matches 2 rounds"):
         show_round(results, "2026", Progress())
 
 
