@@ -7,6 +7,7 @@ import os
 import pty
 import re
 import select
+import signal
 import termios
 
 import pytest
@@ -51,6 +52,11 @@ def grade(lab, *arguments, expect=0):
     return lab.json("grade", *arguments, "--no-report", expect=expect)
 
 
+def take_the_terminal():
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # tests that run in the background ignore it
+
+
 class Terminal:
     """The command on a terminal of its own, so that a typed Ctrl-C reaches it as a signal."""
 
@@ -61,7 +67,7 @@ class Terminal:
             stdin=own,
             stderr=own,
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            preexec_fn=take_the_terminal,
         )
         self.own, self.shown = own, ""
 

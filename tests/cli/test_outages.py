@@ -79,6 +79,16 @@ def test_retry_after_is_honoured(monkeypatch, as_date):
     assert waits == [pytest.approx(600, abs=60)] * 5
 
 
+def test_retry_after_is_honoured_without_a_stream_too(monkeypatch):
+    waits = []
+    monkeypatch.setattr(Server, "_wait", lambda _, seconds: not waits.append(seconds))
+    busy = {"status": 429, "message": "busy", "retry_after": "7"}
+    with ScriptedServer({"replies": {"": busy}}) as scripted, Client(scripted.url) as http:
+        server = Server(http, "m", COMMON)
+        failure = server.fetch("/v1/chat/completions", server.body("Q", Settings()))
+    assert (failure.status, waits) == (429, [7] * 5)
+
+
 def test_a_pause_ends_at_the_limit_of_silence_or_with_a_reason_to_halt():
     script = {"replies": {"": {"status": 503, "message": "busy", "retry_after": "9" * 400}}}
     assert len(ask(script, timeouts=Timeouts(gap_s=0.3))[1]) == 1

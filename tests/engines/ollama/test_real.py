@@ -94,7 +94,8 @@ def test_the_penalty_that_its_openai_route_hides_is_named_first(lab, ollama):
         shown = lab.run("round", "small", *flags).stdout.splitlines()
 
     assert shown[0].endswith("[repeat_penalty ignored]")
-    assert "repeat_penalty=1 is ignored: the server drops it, and applies a penalty" in shown[1]
+    first = shown[shown.index("Needs attention:") + 1]
+    assert "repeat_penalty=1 is ignored: the server drops it, and applies a penalty" in first
     (report,) = lab.folder.glob("results/*/report.html")
     assert "applies a penalty of its own" in words(report.read_text(), "trust")
 

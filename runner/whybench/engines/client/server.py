@@ -133,12 +133,15 @@ class Server:
     def fetch(self, route: str, body: object, tokens: int = 0) -> dict[str, Any] | Failure:
         """Post a request that makes the model work on this many tokens before it can answer."""
         allowed_s = self.timeouts.gap_s + self.timeouts.prompt_token_s * tokens
-        with self.watchdog.watching(allowed_s, self.reason_to_halt) as watch:
-            try:
-                with self.http.post_watched(route, body, watch) as response:
-                    answer = whole_body(response)
-            except BROKEN as error:
-                return watch.failure or Failure("error", f"{route} failed: {error}")
+        for _ in range(MAX_TRIES):
+            with self.watchdog.watching(allowed_s, self.reason_to_halt) as watch:
+                try:
+                    with self.http.post_watched(route, body, watch) as response:
+                        answer = whole_body(response)
+                except BROKEN as error:
+                    return watch.failure or Failure("error", f"{route} failed: {error}")
+            if (wait_s := retry_after_s(response)) is None or not self._wait(wait_s):
+                break
         if response.status == httpx.codes.OK and isinstance(answer, dict):
             return answer
         return watch.failure or refusal(answer, response.status)
