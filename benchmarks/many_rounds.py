@@ -22,7 +22,7 @@ from tests.scripted.lab import Lab
 from whybench.plan.schedule import plan_passes
 from whybench.store.rounds import SavedRound, create_round, seal
 
-NIGHTS, RUNS = 365, 5
+NIGHTS, RUNS = 365, 15
 THOUGHT = "Let me think again. " * 3200  # about 16,000 tokens
 # In a small process of its own, since a child's peak starts at its parent's size.
 MEASURE = """

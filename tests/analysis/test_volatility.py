@@ -1,5 +1,7 @@
 import itertools
 
+import pytest
+
 from tests.analysis.builders import made_up
 from tests.analysis.rounds_run import Bench
 from tests.scripted.simulated import said
@@ -57,6 +59,13 @@ def test_equal_seeds_with_equal_replies_count_as_one_run():
     again = scores_of(record.but(id="again"), trials)
     findings = volatile_findings(record, record.arms[0], trials, [again])
     assert [finding.evidence["runs"] for finding in findings] == [6] * 3
+
+
+@pytest.mark.parametrize(("runs", "is_news"), [(10, True), (100, False)])
+def test_one_departure_is_news_only_among_few_runs(runs, is_news):
+    record, trials = made_up(["fixed"], lambda t: {"score": int(t.repeat != 2)}, repeats=runs)
+    findings = volatile_findings(record, record.arms[0], trials, [])
+    assert {finding.evidence["notable"] for finding in findings} == {is_news}
 
 
 def test_five_marks_of_twenty_are_a_departure_and_four_runs_are_too_few():

@@ -119,8 +119,8 @@ def _finding(
     summary, command = f"Test {name} is volatile: {seen}", None
     if p > ALPHA:
         verdict, summary = "undecided", f"Test {name} may be volatile: {seen}"
-        # Without sampling, any departure is news.
-        evidence["notable"] = is_deterministic(arm)
+        # Without sampling, any departure is news, until a long history has shown it to be rare.
+        evidence["notable"] = is_deterministic(arm) and runs.departures >= STEADY_RATE * runs.size
         if runs.size < ENOUGH_RUNS and is_deterministic(arm):
             command = record.repeat_command(arm, "--order", "fixed", "--repeats", ENOUGH_RUNS)
     return Finding.of("volatile", key[1], verdict, summary, command, arm.name, **evidence)

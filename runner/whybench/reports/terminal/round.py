@@ -206,7 +206,7 @@ def _speed(arm: ArmSummary) -> str:
 
     parts = [rate(arm.decode_tokens_per_s, "decode"), rate(arm.prompt_tokens_per_s, "prompt")]
     if arm.completion_tokens is not None:
-        parts.append(f"{arm.completion_tokens:,.0f} tokens per reply")
+        parts.append(f"{count(round(arm.completion_tokens), 'token')} per reply")
     if arm.first_token_s is not None:
         parts.append(f"first token after {arm.first_token_s:.2f} s")
     return ", ".join(parts)
