@@ -32,7 +32,7 @@ from whybench.plan.options import Options
 from whybench.records.round import Timing
 from whybench.records.settings import Settings
 from whybench.records.telemetry import Telemetry
-from whybench.store.rounds import create_round
+from whybench.store.writing import create_round
 from whybench.suites.contents import make_suite
 
 CAUSES = ("position", "carry-over", "intrinsic", "volatile", "heat", "load", "nothing")

@@ -25,7 +25,8 @@ from benchmarks.harness.cost import instant_server
 from whybench.records.round import Trial
 from whybench.records.suite import Test
 from whybench.scoring.grader import grade
-from whybench.store.rounds import TRIALS_FILE, seal
+from whybench.store.rounds import TRIALS_FILE
+from whybench.store.seal import seal
 
 SMALL, LARGE, GRADED, POLL_S = 14_000, 140_000, 500, 0.01
 WORKING = (

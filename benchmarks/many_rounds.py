@@ -20,7 +20,9 @@ from statistics import median
 from tests.reports import written
 from tests.scripted.lab import Lab
 from whybench.plan.schedule import plan_passes
-from whybench.store.rounds import SavedRound, create_round, seal
+from whybench.store.rounds import SavedRound
+from whybench.store.seal import seal
+from whybench.store.writing import create_round
 
 NIGHTS, RUNS = 365, 15
 THOUGHT = "Let me think again. " * 3200  # about 16,000 tokens

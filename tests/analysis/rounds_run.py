@@ -8,7 +8,7 @@ from whybench.execute.passes import RunLimits
 from whybench.plan.config import make_plan, stack
 from whybench.plan.options import from_flags, from_record
 from whybench.store.catalog import ListedRound
-from whybench.store.rounds import add_passes, create_round, writing
+from whybench.store.writing import add_passes, create_round, writing
 from whybench.suites.contents import make_suite
 from whybench.workflows.sequential import choose_batch
 from whybench.workflows.show import summarise_among

@@ -4,7 +4,7 @@ from tests.bundled.catalogue import bundled
 from tests.bundled.computed import listing
 from whybench.progress import Progress
 from whybench.scoring.grader import grade
-from whybench.scoring.sandbox import open_sandbox
+from whybench.scoring.sandbox_opening import open_sandbox
 
 pytestmark = [pytest.mark.real, pytest.mark.engineless]
 

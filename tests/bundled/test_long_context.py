@@ -5,7 +5,8 @@ import pytest
 from tests.bundled.catalogue import bundled
 from tests.suites.haystacks.solver import count_tokens, numbers
 from whybench.scoring.grader import grade
-from whybench.suites.haystacks import KINDS, check_haystack, fill
+from whybench.suites.haystacks import check_haystack, fill
+from whybench.suites.puzzles import KINDS
 
 TESTS = bundled("long-context")
 WORDINGS = {

@@ -9,7 +9,7 @@ from whybench.chat.lm_eval import requests_for
 from whybench.progress import Progress
 from whybench.records.settings import Protocol, Settings
 from whybench.scoring.grader import Grader, check_test
-from whybench.scoring.sandbox import open_sandbox
+from whybench.scoring.sandbox_opening import open_sandbox
 from whybench.suites.contents import only_tests
 from whybench.suites.load import load_suite
 

@@ -10,7 +10,9 @@ from tests.analysis.builders import FIXTURE
 from whybench.analysis.summary import figures_of
 from whybench.exchange.importers.detect import read_files
 from whybench.progress import Progress
-from whybench.store.rounds import SavedRound, create_round, seal, writing
+from whybench.store.rounds import SavedRound
+from whybench.store.seal import seal
+from whybench.store.writing import create_round, writing
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the logs are not in ../shared/data")

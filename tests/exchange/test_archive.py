@@ -9,7 +9,7 @@ from whybench import errors
 from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.exchange.remote import Remote
 from whybench.progress import Progress
-from whybench.store.rounds import writing
+from whybench.store.writing import writing
 from whybench.workflows.archive import archive_rounds, restore_rounds
 
 

@@ -11,7 +11,7 @@ import pytest
 from tests.exchange.helpers import contents, copy_of_fixture
 from tests.scripted.lab import eventually
 from whybench.progress import Progress
-from whybench.store.rounds import seal
+from whybench.store.seal import seal
 from whybench.system.installs.conda import conda_environment
 from whybench.system.process import Child
 

@@ -20,7 +20,8 @@ from tests.scripted.simulated import (
 from whybench.analysis.round_findings import summarise
 from whybench.engines import Failure, Reply
 from whybench.errors import WhybenchError
-from whybench.execute.passes import IdleThresholds, RunLimits
+from whybench.execute.idle_host import IdleThresholds
+from whybench.execute.passes import RunLimits
 from whybench.host import Conditions
 from whybench.records.round import Timing
 from whybench.records.settings import Protocol, Settings
@@ -137,7 +138,7 @@ def test_a_trial_that_the_host_slept_through_keeps_its_answer_and_loses_its_timi
 
 @pytest.mark.parametrize(("limit_s", "calm"), [(60, True), (0.001, False)])
 def test_a_pass_waits_for_the_host_to_cool_up_to_a_limit(tmp_path, monkeypatch, limit_s, calm):
-    monkeypatch.setattr("whybench.execute.passes.POLL_S", 0.002)
+    monkeypatch.setattr("whybench.execute.idle_host.POLL_S", 0.002)
     temperatures = iter([90, 80, 70, 60])
     rigs = [rig(SimulatedEngine(lambda *_: "ok"))]
     host = SimulatedHost(now=lambda: Conditions(next(temperatures), None))

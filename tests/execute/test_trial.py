@@ -9,7 +9,7 @@ from tests.scripted.simulated import SimulatedEngine, executed, planned, rig, sa
 from whybench.agents.loop import prepare
 from whybench.analysis.round_findings import summarise
 from whybench.chat.prompts import prompt_for
-from whybench.engines.client.stream import RawCall
+from whybench.engines.client.reply import RawCall
 from whybench.errors import Untrusted
 from whybench.records import suite as suite_records
 from whybench.records.settings import Protocol, Settings

@@ -8,7 +8,7 @@ from whybench.errors import Untrusted
 from whybench.fleet import transport
 from whybench.fleet.reporting import Listener, Reporter
 from whybench.progress import Progress
-from whybench.store.rounds import RoundWriter
+from whybench.store.writing import RoundWriter
 
 FLOOD = "import sys\nfor n in range(3000): print(f'{n:999}')\nsys.stdout.flush()\nsys.stdin.read()"
 

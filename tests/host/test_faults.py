@@ -28,7 +28,7 @@ from tests.scripted.simulated import (
     planned,
     rig,
 )
-from whybench.host import Monitor, check_host, checks, gpu, processes, waiting
+from whybench.host import Monitor, check_host, checks, nvidia, processes, waiting
 from whybench.host import monitor as monitor_module
 from whybench.host.describe import describe_linux
 from whybench.host.engine_usage import ProcessTable, Usage
@@ -231,7 +231,7 @@ def test_a_whole_round_completes_where_everything_is_broken_and_says_so(lab, nvm
     for name in ("children", "cmdline", "net_connections"):
         monkeypatch.setattr(psutil.Process, name, broken)
     monkeypatch.setattr(proc.KeptFile, "read", lambda _: b"\xff -1")
-    monkeypatch.setattr(gpu, "_has_nvidia_card", lambda _: True)
+    monkeypatch.setattr(nvidia, "_has_nvidia_card", lambda _: True)
     nvml.refuse("nvmlInit", error=pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH)
     flags = {"launch": lab.launch()[1], "suite": ["four.jsonl"], "order": "fixed"}
     summary = run_round(request_from_flags(flags, heard := Listener()), heard)

@@ -6,10 +6,9 @@ import pynvml
 import pytest
 
 from tests.host.nvml import MIB, Card
-from whybench.host import check_gpu, waiting
-from whybench.host import gpu as gpu_module
+from whybench.host import check_gpu, nvidia, waiting
 from whybench.host.describe import describe_linux
-from whybench.host.gpu import find_gpus
+from whybench.host.nvidia import find_gpus
 from whybench.host.readings import Unavailable
 from whybench.host.sources import linux_sources
 
@@ -21,7 +20,7 @@ def h100(nvml, recordings):
 
 
 def test_every_name_that_the_probe_uses_is_in_the_real_library():
-    code = inspect.getsource(gpu_module)
+    code = inspect.getsource(nvidia)
     used = set(re.findall(r"nvml\.((?:nvml|NVML)\w+)", code))
     assert "nvmlInit" in used
     assert used <= set(dir(pynvml))
@@ -89,9 +88,9 @@ def test_on_the_host_an_engine_that_is_in_no_list_holds_no_gpu_memory(nvml, tmp_
     on_the_host(tmp_path)
     nvml.cards = [Card(processes={8: 500, 10: None}, graphics={9: 300})]
     assert (held(7), held(8), held(9)) == (0, 500, 300)
-    assert held(10) == held() == gpu_module.UNLISTED
+    assert held(10) == held() == nvidia.UNLISTED
     write_files({"dev/dxg": ""})
-    assert held(7) == gpu_module.UNLISTED
+    assert held(7) == nvidia.UNLISTED
 
 
 def test_only_the_engines_cards_count_and_the_hottest_of_them_leads(nvml):

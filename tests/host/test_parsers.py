@@ -2,7 +2,7 @@
 
 import pytest
 
-from whybench.host.gpu import amd_gpus
+from whybench.host.amd import amd_gpus
 from whybench.host.linux import proc, sysfs
 from whybench.host.macos import tools
 

@@ -11,7 +11,8 @@ from whybench.records import round as records
 from whybench.records import suite as suite_records
 from whybench.records.digest import digest
 from whybench.records.settings import Protocol, Settings
-from whybench.store.rounds import create_round, seal
+from whybench.store.seal import seal
+from whybench.store.writing import create_round
 from whybench.suites.contents import make_suite
 
 EVENING = datetime(2026, 3, 1, 21, tzinfo=UTC)

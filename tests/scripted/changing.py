@@ -16,7 +16,7 @@ from whybench.plan.schedule import plan_passes
 from whybench.progress import Progress
 from whybench.records import round as records
 from whybench.records.settings import Settings
-from whybench.store.rounds import add_passes, create_round, writing
+from whybench.store.writing import add_passes, create_round, writing
 from whybench.suites.contents import make_suite
 from whybench.workflows.compare import compare_sides, follow_up_batch
 

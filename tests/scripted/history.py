@@ -23,7 +23,7 @@ from whybench.records import round as records
 from whybench.records import suite as suite_records
 from whybench.records.settings import Settings
 from whybench.records.telemetry import Telemetry
-from whybench.store.rounds import create_round
+from whybench.store.writing import create_round
 from whybench.suites.contents import make_suite
 from whybench.workflows.bisect import bisect_rounds
 

@@ -17,7 +17,7 @@ from whybench.progress import Progress
 from whybench.records import round as records
 from whybench.records import suite as suite_records
 from whybench.records.telemetry import Telemetry
-from whybench.store.rounds import create_round, writing
+from whybench.store.writing import create_round, writing
 from whybench.suites.contents import make_suite
 
 

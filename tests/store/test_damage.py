@@ -12,7 +12,8 @@ from whybench.errors import BadInput, Interrupted, WhybenchWarning
 from whybench.progress import Progress
 from whybench.scoring.grader import Grader
 from whybench.store.catalog import find_round, listed_rounds, open_rounds
-from whybench.store.rounds import create_round, round_id
+from whybench.store.rounds import round_id
+from whybench.store.writing import create_round
 from whybench.workflows.explain import gate_rounds
 from whybench.workflows.exports import export_round
 from whybench.workflows.rescore import rescore_round

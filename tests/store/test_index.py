@@ -7,7 +7,8 @@ import pytest
 
 from tests.reports import written
 from whybench.progress import Progress
-from whybench.store.rounds import SavedRound, writing
+from whybench.store.rounds import SavedRound
+from whybench.store.writing import writing
 from whybench.workflows.show import list_rounds, show_round
 
 

@@ -1,7 +1,8 @@
 import shutil
 from pathlib import Path
 
-from whybench.store.rounds import ROUND_FILE, SavedRound, move_arms, writing
+from whybench.store.rounds import ROUND_FILE, SavedRound
+from whybench.store.writing import move_arms, writing
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/round-format-1"
 

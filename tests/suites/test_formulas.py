@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from whybench.suites.schema import Invalid
+from whybench.suites.value_types import Invalid
 from whybench.suites.variants import evaluate, format_fraction
 
 

@@ -16,7 +16,7 @@ from whybench.errors import BadInput
 from whybench.progress import Progress
 from whybench.records.settings import Protocol
 from whybench.scoring.grader import check_test, grade
-from whybench.scoring.sandbox import open_sandbox
+from whybench.scoring.sandbox_opening import open_sandbox
 from whybench.suites import formats
 from whybench.suites.load import load_suite
 from whybench.suites.named import catalogue

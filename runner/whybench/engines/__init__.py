@@ -1,8 +1,9 @@
 """The engines that run models. To add one, write its file and name it in MANAGED."""
 
 from whybench.engines.attached import Attached
+from whybench.engines.client.reply import Failure, Reply
 from whybench.engines.client.server import Server
-from whybench.engines.client.stream import Failure, Reply, Stream
+from whybench.engines.client.stream import Stream
 from whybench.engines.hardware import unused_hardware
 from whybench.engines.llama_cpp.engine import LlamaCpp
 from whybench.engines.llama_cpp_python import LlamaCppPython

@@ -9,10 +9,11 @@ from pathlib import Path, PurePosixPath
 import httpx
 from pydantic import JsonValue
 
+from whybench.engines.client.api_key import VARIABLE, ApiKey
 from whybench.engines.client.connection import CONNECT_S, Client
 from whybench.engines.client.field_names import ALL_KNOWN
-from whybench.engines.client.server import VARIABLE, ApiKey, Server
-from whybench.engines.client.stream import Reply
+from whybench.engines.client.reply import Reply
+from whybench.engines.client.server import Server
 from whybench.engines.client.timeouts import Timeouts, loading_limit_s
 from whybench.engines.launching import launch
 from whybench.engines.llama_cpp.effective import read_sampler

@@ -12,10 +12,11 @@ from typing import Any
 
 import httpx
 
+from whybench.engines.client.api_key import ApiKey
 from whybench.engines.client.connection import Client
 from whybench.engines.client.dig import dig, dig_text
 from whybench.engines.client.field_names import Spelling
-from whybench.engines.client.server import ApiKey, Server, query
+from whybench.engines.client.server import Server, query
 from whybench.engines.client.timeouts import loading_limit_s
 from whybench.engines.protocol import Load
 from whybench.errors import Untrusted, WhybenchError

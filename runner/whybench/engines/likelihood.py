@@ -10,8 +10,8 @@ from typing import Any
 import httpx
 
 from whybench.engines.client.dig import dig, dig_list
+from whybench.engines.client.reply import Failure
 from whybench.engines.client.server import Server, query
-from whybench.engines.client.stream import Failure
 from whybench.errors import BadInput, WhybenchError
 
 TokenIds = list[int]

@@ -13,8 +13,8 @@ import httpx
 from pydantic import JsonValue
 
 from whybench.engines.client.dig import dig, dig_list, dig_size, dig_text
+from whybench.engines.client.reply import Reply
 from whybench.engines.client.server import query
-from whybench.engines.client.stream import Reply
 from whybench.engines.llama_cpp.effective import read_props
 from whybench.records.round import OLLAMA, Build
 from whybench.units import listed

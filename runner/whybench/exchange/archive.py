@@ -18,14 +18,8 @@ from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.exchange.remote import BLOCK_BYTES, Remote
 from whybench.files.saving import parse_versioned
 from whybench.records.settings import Record
-from whybench.store.rounds import (
-    ROUND_FILE,
-    SEAL_FILE,
-    TRIALS_FILE,
-    SavedRound,
-    altered_files,
-    is_sealed,
-)
+from whybench.store.rounds import ROUND_FILE, TRIALS_FILE, SavedRound
+from whybench.store.seal import SEAL_FILE, altered_files, is_sealed
 from whybench.units import format_bytes, listed
 
 MANIFEST = "archive.json"

@@ -14,7 +14,8 @@ from whybench.execute.passes import RunLimits, run_passes
 from whybench.execute.preflight import run_preflight, with_long_prompts
 from whybench.execute.provision import Provisioner
 from whybench.execute.reply_checks import with_model_check
-from whybench.execute.verify.arms import refuse_ignored, verify_arms
+from whybench.execute.verify.arms import verify_arms
+from whybench.execute.verify.findings import refuse_ignored
 from whybench.execute.verify.fingerprints import retake_fingerprints
 from whybench.host import Monitor, check_gpu, check_host, missing_readings
 from whybench.progress import Progress
@@ -22,7 +23,8 @@ from whybench.records.round import Arm, Host, Round
 from whybench.records.suite import Suite
 from whybench.store.host_lock import alone_on_host
 from whybench.store.lockfile import Lock
-from whybench.store.rounds import RoundWriter, SavedRound
+from whybench.store.rounds import SavedRound
+from whybench.store.writing import RoundWriter
 from whybench.system.installs.cache import cache_folder
 from whybench.version import __version__
 

@@ -25,10 +25,12 @@ from whybench.records.round import Arm, ArmSpec, Host
 from whybench.records.settings import Settings
 from whybench.records.suite import Test
 from whybench.scoring.grader import Grader, needs_judge, needs_sandbox
-from whybench.scoring.sandbox import Sandbox, open_sandbox
+from whybench.scoring.sandbox import Sandbox
+from whybench.scoring.sandbox_opening import open_sandbox
 from whybench.store.host_lock import alone_on_host
 from whybench.store.lockfile import Lock
-from whybench.store.rounds import RoundWriter, SavedRound
+from whybench.store.rounds import SavedRound
+from whybench.store.writing import RoundWriter
 from whybench.suites.contents import make_suite
 
 INSTRUCTION_TOKENS = 512

@@ -3,7 +3,7 @@
 import math
 import operator
 import time
-from collections import Counter, defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,9 @@ from typing import Any
 
 from whybench.errors import Untrusted, WhybenchError
 from whybench.execute.engine_start import RunnableArm
+from whybench.execute.idle_host import IdleThresholds, wait_until_idle
 from whybench.execute.in_flight import may_share
+from whybench.execute.pace import Pace
 from whybench.execute.supervisor import OutOfTime, Supervisor, is_recoverable
 from whybench.execute.trial import TrialSpec, withdraw_trial
 from whybench.host import Monitor
@@ -21,62 +23,12 @@ from whybench.plan.schedule import sampler_seed
 from whybench.progress import Progress, RoundProgress
 from whybench.records.round import FLAG_MEANINGS, Pass, Round, Trial
 from whybench.scoring.grader import needs_judge
-from whybench.store.rounds import RoundWriter
+from whybench.store.writing import RoundWriter
 from whybench.units import format_duration
 
-POLL_S = 1
 MAX_ABANDONED = 2  # passes of one arm in a row
 TRIALS_TO_JUDGE_PACE = 3
 GRADING_S = 0.5  # to run a reply's code
-MARGIN = 1.25
-UNTRIED_RATIO = 5  # one reasoning level can take this many times the tokens of another
-GRACE_S = 60  # past the deadline, for arms to draw level
-
-
-@dataclass(frozen=True)
-class IdleThresholds:
-    """What a host should be like before a pass, and for how long to wait for that."""
-
-    max_temperature_c: float | None = None
-    max_load_cores: float | None = None
-    max_wait_s: float = 600
-
-    def objections(self, monitor: Monitor, progress: Progress) -> list[str]:
-        if not (self.max_temperature_c or self.max_load_cores):
-            return []
-        now = monitor.now()
-        bounds = [
-            ("temperature", now.temperature_c, self.max_temperature_c, "{:.0f} °C"),
-            ("background load", now.background_cpu_cores, self.max_load_cores, "{:.1f} cores"),
-        ]
-        objections = []
-        for what, reading, most, form in bounds:
-            if most and reading is None:
-                progress.warn(
-                    f"This host's {what} is not measured, so whybench cannot wait for it to fall."
-                )
-            elif most and reading is not None and reading > most:
-                objections.append(f"its {what} is {form.format(reading)}")
-        return objections
-
-
-def wait_until_idle(
-    calm: IdleThresholds, limit_s: float, monitor: Monitor, writer: RoundWriter, progress: Progress
-) -> None:
-    if not (objections := calm.objections(monitor, progress)):
-        return
-    began = time.monotonic()
-    with progress.step(f"Waiting for the host: {' and '.join(objections)}"):
-        while objections and time.monotonic() - began < min(limit_s, calm.max_wait_s):
-            time.sleep(POLL_S)
-            objections = calm.objections(monitor, progress)
-    waited_s = time.monotonic() - began
-    writer.event("waited", seconds=round(waited_s, 1), calm=not objections)
-    if objections:
-        progress.warn(
-            f"Going on after a wait for the host of {format_duration(waited_s)}, though "
-            f"{objections[0]}."
-        )
 
 
 @dataclass(frozen=True)
@@ -284,41 +236,3 @@ class _Runner:
     def _stand(self, **changes: Any) -> None:
         self._standing = replace(self._standing, **changes)
         self.progress.stand(self._standing)
-
-
-class Pace:
-    def __init__(self, deadline: float | None, clock: Callable[[], float]) -> None:
-        self.deadline = deadline
-        self.catching_up = False
-        self._clock = clock
-        self._since = clock()
-        self._seconds: defaultdict[str, float] = defaultdict(float)  # these two are by arm
-        self._trials: Counter[str] = Counter()
-
-    def note_trial(self, arm: str) -> None:
-        """Charge the arm with all the time since the last trial, engine starts included."""
-        now = self._clock()
-        self._seconds[arm] += now - self._since
-        self._trials[arm] += 1
-        self._since = now
-
-    def reserve(self, seconds: float) -> None:
-        """Set time aside for work that comes after the trials."""
-        if self.deadline:
-            self.deadline -= seconds
-
-    def seconds_for(self, trials: int) -> float:
-        return trials * sum(self._seconds.values()) / max(1, self._trials.total())
-
-    def seconds_to_deadline(self) -> float:
-        return self.deadline - self._clock() if self.deadline else float("inf")
-
-    def is_late(self) -> bool:
-        return self.seconds_to_deadline() < -GRACE_S * self.catching_up
-
-    def has_time_for(self, trials: Mapping[str, int]) -> bool:
-        """Say whether so many more trials of each arm fit before the deadline."""
-        untried_s = self.seconds_for(UNTRIED_RATIO)
-        each_s = {arm: MARGIN * self._seconds[arm] / run for arm, run in self._trials.items()}
-        needed_s = sum(count * each_s.get(arm, untried_s) for arm, count in trials.items())
-        return needed_s < self.seconds_to_deadline()

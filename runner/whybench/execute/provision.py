@@ -1,23 +1,19 @@
 """From arms as they were asked for to engines and weights on this host."""
 
 import os
-import shutil
-import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
 from whybench.engines import MANAGED, Attached, Load, ManagedEngine, Server, split_engine
-from whybench.engines.llama_cpp.probe_model import CONTEXT, write_hollow_gguf
-from whybench.engines.protocol import UnknownArchitecture
 from whybench.errors import BadInput, Interrupted, WhybenchError
+from whybench.execute.architecture import check_architecture
 from whybench.execute.first_start import ProvisionedArm
 from whybench.execute.pins import PinResolver
 from whybench.models.build import CONVERTER_WRITES, Unquantised
 from whybench.models.choose import WeightsChoice, choose
-from whybench.models.converter import gguf_architecture
 from whybench.models.disk_space import confirm_space
 from whybench.models.locate import ModelSource, locate
 from whybench.models.obtain import LocalModel, obtain
@@ -27,8 +23,6 @@ from whybench.progress import Progress
 from whybench.records.round import ArmSpec, Build, Host
 from whybench.records.settings import Settings
 from whybench.units import spell
-
-NO_TENSORS = (2).to_bytes(8, "little") + b"{}"  # as a safetensors file
 
 
 @dataclass(frozen=True)
@@ -230,61 +224,3 @@ class _MissingEngine:
 
     def start(self, load: Load, settings: Settings, log: Path) -> AbstractContextManager[Server]:
         raise NotRebuilt(self.error.cause, "Restore it, and run the follow-up again.")
-
-
-def check_architecture(
-    choice: WeightsChoice,
-    engine: ManagedEngine,
-    install_default: Callable[[], ManagedEngine],
-    progress: Progress,
-) -> None:
-    """Start the engine on a model with this architecture and no weights, and hear its complaint.
-
-    If it does not know the architecture, the default build is asked too, so that the remedy is
-    one that works. Where the hub does not tell the architecture, nothing is refused.
-    """
-    with tempfile.TemporaryDirectory() as folder:
-        with progress.step(f"Checking that {engine.build.label} can load {choice.source.name}"):
-            hollow = _hollow_model(choice, Path(folder), progress)
-            load = Load(str(hollow), converted=choice.converts)
-            if hollow is None or not (refusal := _refusal(engine, load, Path(folder))):
-                return
-        cause = f"{refusal.cause} The weights of {choice.source.name} were not downloaded."
-        try:
-            default = install_default()
-        except WhybenchError as error:
-            if isinstance(error, Interrupted):
-                raise
-            raise BadInput(cause, refusal.remedy) from None
-        if default.build == engine.build:
-            raise BadInput(cause, refusal.remedy)
-        if second := _refusal(default, load, Path(folder)):
-            raise BadInput(cause, f"{default.build.label} does not know it either. {second.remedy}")
-    name = f"{default.build.engine}@{default.build.version}"
-    raise BadInput(
-        cause,
-        f"{default.build.label} knows it. Use --engine {name}, or make it your default: "
-        f"whybench engine upgrade {name} --note WHY",
-    )
-
-
-def _hollow_model(choice: WeightsChoice, folder: Path, progress: Progress) -> Path | None:
-    if choice.format == "gguf":
-        architecture = gguf_architecture(choice, progress)
-        return write_hollow_gguf(folder / "hollow.gguf", architecture) if architecture else None
-    shutil.copyfile(choice.source.folder / "config.json", folder / "config.json")
-    (folder / "model.safetensors").write_bytes(NO_TENSORS)
-    return folder
-
-
-def _refusal(engine: ManagedEngine, load: Load, folder: Path) -> UnknownArchitecture | None:
-    settings = engine.complete(load, Settings(context=CONTEXT, gpu_layers=0))
-    try:
-        with engine.start(load, settings, folder / "engine.log"):
-            return None
-    except UnknownArchitecture as refusal:
-        return refusal
-    except Interrupted:
-        raise
-    except WhybenchError:  # it went on to look for the weights
-        return None

@@ -6,7 +6,7 @@ from typing import Any
 
 from whybench.engines import Failure, Reply
 from whybench.errors import Untrusted
-from whybench.records.finding import Finding
+from whybench.records.finding import Evidence, Finding
 from whybench.records.round import Arm, Flag
 from whybench.records.suite import Message
 
@@ -34,14 +34,9 @@ def with_model_check(arm: Arm) -> Arm:
     )
     if asked in told or told in asked:
         return arm
-    finding = Finding(
-        topic="knob",
-        subject="model",
-        arm=arm.name,
-        verdict="ignored",
-        summary=f"The server was asked for the model {arm.model}, and {answering} answered.",
-        evidence={"value": arm.model, "answered": answering},
-    )
+    summary = f"The server was asked for the model {arm.model}, and {answering} answered."
+    evidence: Evidence = {"value": arm.model, "answered": answering}
+    finding = Finding.of("knob", "model", "ignored", summary, arm=arm.name, **evidence)
     return arm.but(knobs=(*arm.knobs, finding))
 
 

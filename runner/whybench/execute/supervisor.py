@@ -16,7 +16,7 @@ from whybench.execute.trial import TrialSpec, run_trial
 from whybench.host import Monitor
 from whybench.progress import Progress
 from whybench.records.round import Pass, Trial
-from whybench.store.rounds import RoundWriter
+from whybench.store.writing import RoundWriter
 from whybench.units import format_duration
 
 START_TRIES = 3

@@ -18,7 +18,8 @@ from whybench.plan.config import Request
 from whybench.progress import Progress
 from whybench.records.round import Arm, Host, Round
 from whybench.records.suite import Suite
-from whybench.store.rounds import RoundWriter, SavedRound
+from whybench.store.rounds import SavedRound
+from whybench.store.writing import RoundWriter
 from whybench.units import count, listed
 
 WORKERS_LIMIT_S = 10  # for those that were started along with the round

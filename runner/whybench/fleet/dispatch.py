@@ -19,7 +19,8 @@ from whybench.fleet.transport import WorkerLost
 from whybench.plan.config import Inherited, Request
 from whybench.progress import Progress, RoundProgress
 from whybench.records.round import Arm, Host, Pass, Trial
-from whybench.store.rounds import RoundWriter, SavedRound, move_arms
+from whybench.store.rounds import SavedRound
+from whybench.store.writing import RoundWriter, move_arms
 from whybench.units import count, listed
 
 TICK_S = 1

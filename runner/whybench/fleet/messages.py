@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from whybench.execute.passes import IdleThresholds
+from whybench.execute.idle_host import IdleThresholds
 from whybench.plan.config import Inherited
 from whybench.records.round import Arm, ArmSpec, Host, Round
 from whybench.records.settings import Record

@@ -14,7 +14,7 @@ from whybench.fleet.messages import (
     JobContext,
 )
 from whybench.host.checks import OVERHEAD
-from whybench.host.gpu import find_gpus
+from whybench.host.nvidia import find_gpus
 from whybench.host.waiting import ask_or
 from whybench.models.disk_space import loaded_bytes
 from whybench.models.locate import ModelSource, locate

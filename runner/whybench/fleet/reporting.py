@@ -9,11 +9,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from whybench.engines.client.server import ApiKey
+from whybench.engines.client.api_key import ApiKey
 from whybench.errors import BadInput, Untrusted, WhybenchError
 from whybench.progress import Progress, RoundProgress
 from whybench.records.round import Trial
-from whybench.store.rounds import RoundWriter
+from whybench.store.writing import RoundWriter
 
 ReportKind = Literal[
     "trial", "sample", "event", "log", "note", "warn", "standing", "answer", "error"

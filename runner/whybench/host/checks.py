@@ -13,9 +13,9 @@ import psutil
 
 from whybench.errors import WhybenchError
 from whybench.files.saving import nearest_existing
-from whybench.host.gpu import find_gpus
 from whybench.host.linux import cgroup, sysfs
 from whybench.host.macos import tools
+from whybench.host.nvidia import find_gpus
 from whybench.host.processes import Census, ProcessTally, find_rivals, take_census
 from whybench.host.readings import Readings, Source, Unavailable, explain
 from whybench.host.sleep import is_wsl

@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 
 from whybench.errors import BadInput
-from whybench.host.gpu import Gpus, find_gpus
 from whybench.host.linux.cgroup import cpu_quotas
 from whybench.host.linux.proc import PAGE_BYTES, text_of, total_bytes
 from whybench.host.macos.libsystem import LibSystem
+from whybench.host.nvidia import Gpus, find_gpus
 from whybench.host.readings import Unavailable
 from whybench.host.waiting import ask_or
 from whybench.records.round import Host

@@ -11,11 +11,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from whybench.host.amd import amd_gpus
 from whybench.host.engine_usage import ProcessTable
-from whybench.host.gpu import amd_gpus, find_gpus
 from whybench.host.linux import cgroup, proc, sysfs
 from whybench.host.macos import sensors, tools
 from whybench.host.macos.libsystem import LibSystem
+from whybench.host.nvidia import find_gpus
 from whybench.host.processes import portable_load
 from whybench.host.readings import BEHIND, Source, explain
 from whybench.host.sleep import sleep_clock

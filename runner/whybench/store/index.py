@@ -15,15 +15,8 @@ from typing import TypeVar
 
 from whybench.errors import BadInput
 from whybench.records.settings import Record
-from whybench.store.rounds import (
-    BATCHES_FILE,
-    MOVES_FILE,
-    ROUND_FILE,
-    SEAL_FILE,
-    SEALED,
-    TRIALS_FILE,
-    SavedRound,
-)
+from whybench.store.rounds import BATCHES_FILE, MOVES_FILE, ROUND_FILE, TRIALS_FILE, SavedRound
+from whybench.store.seal import SEAL_FILE, SEALED
 from whybench.system.installs.cache import cache_folder
 
 R = TypeVar("R", bound=Record)

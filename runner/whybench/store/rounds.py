@@ -1,25 +1,20 @@
-"""A round's folder, for reading and for writing."""
+"""A round's folder, and how it is read."""
 
 import fcntl
-import hashlib
 import json
-import os
 import re
 import shlex
 import warnings
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from itertools import count
+from datetime import datetime
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
-
-from pydantic import JsonValue
+from typing import Any, TypeVar
 
 from whybench.errors import BadInput, WhybenchWarning
-from whybench.files.saving import parse, parse_versioned, write_record
+from whybench.files.saving import parse, parse_versioned
 from whybench.records.fingerprint import Fingerprint
 from whybench.records.round import (
     FORMAT_VERSION,
@@ -32,7 +27,8 @@ from whybench.records.round import (
     Trial,
 )
 from whybench.records.settings import Record
-from whybench.store.journal import Journal, whole_lines
+from whybench.store.journal import whole_lines
+from whybench.store.seal import altered_files, is_sealed
 from whybench.units import listed
 
 R = TypeVar("R", bound=Record)
@@ -43,9 +39,7 @@ EVENTS_FILE = "events.jsonl"
 MOVES_FILE = "moves.jsonl"
 BATCHES_FILE = "batches.jsonl"
 RESTORE = "Restore the round from a copy."
-SEAL_FILE = "seal.json"
 ID_TIME = "%Y-%m-%d-%H%M"
-SEALED = ("round.json", "*.jsonl", "logs/*.log")  # reports can be made again, and are left out
 
 
 class Move(Record):
@@ -86,9 +80,7 @@ class SavedRound:
         return SavedRound(self.folder, record)
 
     def load(self) -> LoadedRound:
-        running = is_running(
-            self.folder
-        )  # first, or a round that ends meanwhile would seem partial
+        running = is_running(self.folder)  # first, or one that ends meanwhile would seem partial
         damaged: list[int] = []
         return LoadedRound(
             str(self.folder),
@@ -200,85 +192,6 @@ class SavedRound:
                     yield parsed
 
 
-class Lines(Protocol):
-    """A journal, or the way to one on another host."""
-
-    def append(self, line: str) -> None: ...
-
-
-@dataclass(frozen=True)
-class RoundWriter:
-    logs: Path
-    _trials: Lines
-    _telemetry: Lines
-    _events: Lines
-
-    def trial(self, trial: Trial) -> None:
-        self._trials.append(trial.model_dump_json())
-
-    def sample(self, sample: dict[str, JsonValue]) -> None:
-        self._telemetry.append(json.dumps(sample))
-
-    def event(self, event: str, **details: JsonValue) -> None:
-        now = datetime.now(UTC).isoformat(timespec="milliseconds")
-        self._events.append(json.dumps({"time": now, "event": event, **details}))
-
-
-def create_round(results: Path, record: Round) -> SavedRound:
-    """Return a new folder named after the record's id which gets a number if that name is taken."""
-    results.mkdir(parents=True, exist_ok=True)
-    for attempt in count(1):
-        folder = results / (record.id if attempt == 1 else f"{record.id}-{attempt}")
-        with suppress(FileExistsError):
-            folder.mkdir()
-            break
-    record = record.but(id=folder.name, format=FORMAT_VERSION)  # a rescored one may have been older
-    write_record(folder / ROUND_FILE, record)
-    return SavedRound(folder, record)
-
-
-@contextmanager
-def writing(saved: SavedRound) -> Iterator[RoundWriter]:
-    """Yield a writer for a round, and seal the round if the block ends as it should."""
-    with (saved.folder / ROUND_FILE).open("rb") as round_file:
-        fcntl.flock(round_file, fcntl.LOCK_EX)
-        altered: list[JsonValue] = list(altered_files(saved.folder))
-        logs = saved.folder / "logs"
-        logs.mkdir(exist_ok=True)
-        with ExitStack() as stack:
-            journals = [
-                stack.enter_context(closing(Journal(saved.folder / name)))
-                for name in (TRIALS_FILE, TELEMETRY_FILE, EVENTS_FILE)
-            ]
-            writer = RoundWriter(logs, *journals)
-            (saved.folder / SEAL_FILE).unlink(missing_ok=True)
-            if altered:
-                writer.event("seal-broken", altered=altered)
-            if damaged := saved.damaged_lines():
-                writer.event("lines-left-out", damaged_lines=[*damaged])
-            yield writer
-        seal(saved.folder)
-
-
-def move_arms(saved: SavedRound, arms: Sequence[Arm]) -> SavedRound:
-    """Replace these arms, which then have no trials. Call it within `writing`."""
-    trials = saved.folder / TRIALS_FILE
-    last = max((number for number, _ in whole_lines(trials)), default=0)
-    with trials.open("rb") as file:
-        os.fsync(file.fileno())  # or after a power cut, new trials could take those lines' numbers
-    with closing(Journal(saved.folder / MOVES_FILE)) as journal:
-        for arm in arms:
-            journal.append(Move(arm=arm, after_line=last).model_dump_json())
-    return saved.updated()
-
-
-def add_passes(saved: SavedRound, passes: Sequence[Pass]) -> SavedRound:
-    """Append a batch, as one line, so that a kill leaves all or none. Call it within `writing`."""
-    with closing(Journal(saved.folder / BATCHES_FILE)) as journal:
-        journal.append(Batch(passes=passes).model_dump_json())
-    return saved.updated()
-
-
 def _last_moves(folder: Path) -> dict[str, Move]:
     """Return each arm's last move."""
     return {move.arm.name: move for move in _read(Move, folder / MOVES_FILE)}
@@ -293,14 +206,6 @@ def round_id(created: datetime, label: str) -> str:
     return "-".join([created.strftime(ID_TIME), *words])[:80].rstrip("-.")
 
 
-class Seal(Record):
-    sha256: dict[str, str]
-
-
-def seal(folder: Path) -> None:
-    write_record(folder / SEAL_FILE, Seal(sha256=_hashes(folder)))
-
-
 def is_running(folder: Path) -> bool:
     """Say whether a writer holds the round's lock, which the kernel drops however it ends."""
     with (folder / ROUND_FILE).open("rb") as file:
@@ -309,29 +214,3 @@ def is_running(folder: Path) -> bool:
         except BlockingIOError:
             return True
     return False
-
-
-def is_sealed(folder: Path) -> bool:
-    return (folder / SEAL_FILE).exists()
-
-
-def altered_files(folder: Path) -> list[str]:
-    """Return those changed, added or removed since the round was sealed, if it was."""
-    if not is_sealed(folder):
-        return []
-    try:
-        sealed = parse(Seal, (folder / SEAL_FILE).read_bytes(), SEAL_FILE, "").sha256
-    except BadInput:
-        return [SEAL_FILE]
-    found = _hashes(folder)
-    return [name for name in sealed | found if sealed.get(name) != found.get(name)]
-
-
-def _hashes(folder: Path) -> dict[str, str]:
-    hashes = {}
-    for path in (path for pattern in SEALED for path in sorted(folder.glob(pattern))):
-        if not path.name.startswith("."):  # such as the ._ files that a Mac leaves in a copy
-            with path.open("rb") as file:
-                name = path.relative_to(folder).as_posix()
-                hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return hashes

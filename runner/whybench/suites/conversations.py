@@ -5,7 +5,7 @@ from typing import Any
 
 from whybench.errors import suggest
 from whybench.records.suite import Message
-from whybench.suites.schema import BadField, is_blank, read_cell, read_prose
+from whybench.suites.value_types import BadField, is_blank, read_cell, read_prose
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _EXAMPLE_ROLES = {"example_user": "user", "example_assistant": "assistant"}  # OpenAI's evals

@@ -10,7 +10,7 @@ from whybench.suites.fields import read_fields, standard_key
 from whybench.suites.formats import is_yaml
 from whybench.suites.making import TestMaker
 from whybench.suites.mapping import Row
-from whybench.suites.schema import BadField
+from whybench.suites.value_types import BadField
 from whybench.suites.variants import declared_variants
 
 Checker = Callable[[Test], None]  # which raises BadTest

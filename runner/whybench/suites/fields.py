@@ -12,12 +12,10 @@ from more_itertools import rstrip
 from whybench.errors import suggest
 from whybench.records.suite import Test
 from whybench.suites.conversations import read_conversation, with_conversation
-from whybench.suites.schema import (
-    MEASURES,
+from whybench.suites.schema import MEASURES, Provenance, TestFields
+from whybench.suites.value_types import (
     BadField,
     ChoiceList,
-    Provenance,
-    TestFields,
     is_blank,
     is_lettered,
     read_cell,

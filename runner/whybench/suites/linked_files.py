@@ -5,7 +5,7 @@ from pathlib import Path
 
 from whybench.errors import BadInput
 from whybench.files.text import MAX_BYTES, read_text
-from whybench.suites.schema import BadField
+from whybench.suites.value_types import BadField
 
 
 class LinkedFiles:

@@ -28,8 +28,8 @@ from whybench.suites.linked_files import LinkedFiles
 from whybench.suites.making import TestMaker
 from whybench.suites.mapping import FieldMapping, Row
 from whybench.suites.named import load_from_folder
-from whybench.suites.schema import BadField, read_label
 from whybench.suites.spreadsheets import USUAL_HEADER
+from whybench.suites.value_types import BadField, read_label
 from whybench.units import count, listed
 
 _DEFAULT_KEYS = (

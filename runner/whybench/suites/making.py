@@ -7,7 +7,7 @@ from typing import Any
 
 from whybench.files.values import infer_types
 from whybench.records.suite import UNSCORED, Check, Test, Turn
-from whybench.suites.schema import BadField, is_blank
+from whybench.suites.value_types import BadField, is_blank
 
 Given = dict[str, Any]
 # Whether any other scorer can do without one is left to the scorer.

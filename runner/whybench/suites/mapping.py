@@ -17,7 +17,8 @@ from whybench.suites.fields import (
     plain_key,
     standard_key,
 )
-from whybench.suites.schema import (
+from whybench.suites.spreadsheets import USUAL_HEADER, TableHeader
+from whybench.suites.value_types import (
     BadField,
     WholeNumber,
     is_blank,
@@ -27,7 +28,6 @@ from whybench.suites.schema import (
     read_prose,
     validate,
 )
-from whybench.suites.spreadsheets import USUAL_HEADER, TableHeader
 
 Row = dict[str, object]
 _MAPPED_KEYS = (*TEST_KEYS, "target_index")

@@ -14,7 +14,8 @@ from typing import Any
 from whybench.errors import suggest
 from whybench.records.digest import digest
 from whybench.records.suite import Test
-from whybench.suites.schema import NUMBER, BadField, Invalid, Variant, as_fraction, is_numeric
+from whybench.suites.schema import Variant
+from whybench.suites.value_types import NUMBER, BadField, Invalid, as_fraction, is_numeric
 
 KEY = "variants"
 MAX_SLOTS = 100

@@ -12,7 +12,7 @@ from whybench.files.saving import check_writable
 from whybench.progress import Progress
 from whybench.records.settings import Record
 from whybench.store.catalog import LATEST, find_whole_round, listed_rounds, open_rounds
-from whybench.store.rounds import is_sealed
+from whybench.store.seal import is_sealed
 from whybench.units import listed
 
 ALL = "all"

@@ -17,7 +17,7 @@ from whybench.models.disk_space import loaded_bytes
 from whybench.models.locate import locate
 from whybench.models.quants import format_of_quant
 from whybench.records.round import Host
-from whybench.scoring.sandbox import check_sandbox
+from whybench.scoring.sandbox_opening import check_sandbox
 from whybench.store.redact import scrub_all
 from whybench.system.installs.cache import cache_folder
 from whybench.version import __version__

@@ -19,7 +19,8 @@ from whybench.records.digest import digest
 from whybench.records.round import Trial
 from whybench.scoring.person import DistinctReply, read_points
 from whybench.store.grades import GRADES_FILE, PersonGrade, by_trial, write_grades
-from whybench.store.rounds import SavedRound, create_round, is_running, round_id
+from whybench.store.rounds import SavedRound, is_running, round_id
+from whybench.store.writing import create_round
 from whybench.units import count, whole_characters
 from whybench.workflows.replies import Selection, find_test, warn_if_private
 from whybench.workflows.rescore import grade_into

@@ -20,7 +20,9 @@ from whybench.reports.sections.published import published_section
 from whybench.reports.terminal.round import bench_text, round_text
 from whybench.reports.text import blocks_text
 from whybench.store.catalog import ListedRound, listed_rounds, open_rounds
-from whybench.store.rounds import SavedRound, create_round, is_sealed, writing
+from whybench.store.rounds import SavedRound
+from whybench.store.seal import is_sealed
+from whybench.store.writing import create_round, writing
 from whybench.workflows.round import conclude
 from whybench.workflows.show import beside_published
 

@@ -22,7 +22,8 @@ from whybench.scoring.person import with_persons_grade
 from whybench.scoring.rules import rules_sha256
 from whybench.store.catalog import listed_rounds
 from whybench.store.grades import GRADES_FILE, by_trial, read_grades
-from whybench.store.rounds import TELEMETRY_FILE, SavedRound, create_round, round_id
+from whybench.store.rounds import TELEMETRY_FILE, SavedRound, round_id
+from whybench.store.writing import create_round
 from whybench.units import count
 from whybench.version import __version__
 from whybench.workflows.request import read_suites, request_on

@@ -15,8 +15,9 @@ from whybench.plan.config import Request
 from whybench.progress import Progress
 from whybench.records.round import Host, Pass
 from whybench.store.host_lock import alone_on_host
-from whybench.store.rounds import SavedRound, is_running, is_sealed
+from whybench.store.rounds import SavedRound, is_running
 from whybench.store.running import shown_in_status
+from whybench.store.seal import is_sealed
 from whybench.units import count
 from whybench.workflows.request import request_on
 from whybench.workflows.rescore import finish_rescoring

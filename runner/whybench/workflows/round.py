@@ -14,7 +14,8 @@ from whybench.execute.approval import approve_inherited, remember
 from whybench.execute.deadline import cut_off_at
 from whybench.execute.executor import Executor, LocalExecutor
 from whybench.execute.graders import Graders, GraderSetup, grade_what_is_left
-from whybench.execute.passes import IdleThresholds, RunLimits
+from whybench.execute.idle_host import IdleThresholds
+from whybench.execute.passes import RunLimits
 from whybench.execute.provision import Provisioner
 from whybench.files.saving import check_writable
 from whybench.host import describe_host, stay_awake
@@ -24,15 +25,9 @@ from whybench.plan.options import Options, read_deadline
 from whybench.progress import Progress
 from whybench.records.round import Arm, Host, Pass, Round
 from whybench.scoring.rules import rules_sha256
-from whybench.store.rounds import (
-    RoundWriter,
-    SavedRound,
-    add_passes,
-    create_round,
-    round_id,
-    writing,
-)
+from whybench.store.rounds import SavedRound, round_id
 from whybench.store.running import JobProgress, shown_in_status
+from whybench.store.writing import RoundWriter, add_passes, create_round, writing
 from whybench.suites.named import commits_of
 from whybench.version import __version__
 from whybench.workflows.likely_time import tell_likely_time

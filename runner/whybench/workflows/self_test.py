@@ -23,7 +23,7 @@ from whybench.plan.values import Origin
 from whybench.progress import Progress
 from whybench.records.round import Arm, Host, Trial
 from whybench.records.settings import GREEDY, Settings
-from whybench.scoring.sandbox import open_sandbox
+from whybench.scoring.sandbox_opening import open_sandbox
 from whybench.store.host_lock import alone_on_host
 from whybench.store.rounds import SavedRound
 from whybench.units import count, format_bytes

@@ -11,7 +11,7 @@ from whybench.progress import Progress
 from whybench.records.suite import Suite, Test
 from whybench.scoring.grader import check_test, needs_sandbox
 from whybench.scoring.pitfalls import failed_references, misfits_in, mistakes_in, references_of
-from whybench.scoring.sandbox import open_sandbox
+from whybench.scoring.sandbox_opening import open_sandbox
 from whybench.store import frozen_suites
 from whybench.store.lockfile import read_lock
 from whybench.suites.contents import changes

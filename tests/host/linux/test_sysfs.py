@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from whybench.host.gpu import amd_gpus
+from whybench.host.amd import amd_gpus
 from whybench.host.linux import sysfs
 from whybench.host.linux import sysfs as energy
 from whybench.host.readings import Unavailable

@@ -7,9 +7,10 @@ import pytest
 
 from whybench.errors import BadInput
 from whybench.progress import Progress
-from whybench.scoring import sandbox as opening
-from whybench.scoring import sandbox as walls
-from whybench.scoring.sandbox import Sandbox, check_sandbox, open_sandbox
+from whybench.scoring import sandbox_opening as opening
+from whybench.scoring import sandbox_walls as walls
+from whybench.scoring.sandbox import Sandbox
+from whybench.scoring.sandbox_opening import check_sandbox, open_sandbox
 from whybench.workflows.doctor import sandbox_concerns
 
 

@@ -15,7 +15,8 @@ import pytest
 from tests.labelled_replies import DATA
 from whybench.progress import Progress
 from whybench.scoring import sandbox as running
-from whybench.scoring.sandbox import Limits, open_sandbox
+from whybench.scoring.sandbox import Limits
+from whybench.scoring.sandbox_opening import open_sandbox
 
 pytestmark = [pytest.mark.real, pytest.mark.engineless]
 HUMANEVAL = DATA / "benchmarks/humaneval"
@@ -115,7 +116,7 @@ def test_a_faked_report_does_not_pass(failure):
 def test_the_code_dies_with_the_runner(sandbox, tmp_path):
     script = """
 from whybench.progress import Progress
-from whybench.scoring.sandbox import open_sandbox
+from whybench.scoring.sandbox_opening import open_sandbox
 sandbox = open_sandbox(Progress(), unconfined=False)
 print(flush=True)
 sandbox.run({"reply": "import time; time.sleep(50)"})

@@ -1,7 +1,7 @@
 import pytest
 
 from whybench.progress import Progress
-from whybench.scoring.sandbox import open_sandbox
+from whybench.scoring.sandbox_opening import open_sandbox
 
 STUB = 'import math\n\n\ndef root(n):\n    """The whole square root."""\n'
 OPTIONS = {"preamble": STUB, "tests": "assert root(17) == 4"}

@@ -9,7 +9,8 @@ from whybench.errors import BadInput, BadTest
 from whybench.records import suite as suite_records
 from whybench.records.digest import digest
 from whybench.scoring.grader import grade
-from whybench.suites.haystacks import KINDS, check_haystack, fill
+from whybench.suites.haystacks import check_haystack, fill
+from whybench.suites.puzzles import KINDS
 
 
 def unfilled(kind="fact", seed=1, share=0.9, depth=0.5, tokens=None):

@@ -8,8 +8,8 @@ from whybench.chat.markup import ReadReply
 from whybench.chat.toolcalls.arguments import Tool, read_arguments
 from whybench.chat.toolcalls.sending import as_sent
 from whybench.engines.client.dig import dig
+from whybench.engines.client.reply import Reply
 from whybench.engines.client.server import Server, parser_key
-from whybench.engines.client.stream import Reply
 from whybench.records.suite import ToolCall
 
 

@@ -1,7 +1,6 @@
 """The client for a running engine."""
 
 import json
-import os
 import time
 import warnings
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from pydantic import JsonValue
 
 from whybench.chat.markup import REASONING_NAME, Markup
 from whybench.chat.markup_learning import TemplateSampler, learn_markup
+from whybench.engines.client.api_key import ApiKey
 from whybench.engines.client.connection import (
     BROKEN,
     Client,
@@ -25,9 +25,10 @@ from whybench.engines.client.connection import (
 )
 from whybench.engines.client.dig import dig, dig_list
 from whybench.engines.client.field_names import BUDGET_FIELD, Prompt, Spelling, request_body
-from whybench.engines.client.stream import Failure, Reply, Stream, Translate, refusal
+from whybench.engines.client.reply import Failure, Reply, refusal
+from whybench.engines.client.stream import Stream, Translate
 from whybench.engines.client.timeouts import POLL_S, WATCHDOG, Timeouts, Watchdog
-from whybench.errors import BadInput, WhybenchWarning
+from whybench.errors import WhybenchWarning
 from whybench.records.round import Parsers
 from whybench.records.settings import Settings
 from whybench.units import format_duration
@@ -40,8 +41,6 @@ CHAT = "/v1/chat/completions"
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 STREAMING = {"stream": True, "stream_options": {"include_usage": True}}
 Watcher = Callable[[Stream], bool]  # is shown the reply as it grows, and says whether to go on
-VARIABLE = "WHYBENCH_API_KEY"
-SHORTEST_SECRET = 8  # shorter ones are placeholders, such as "ollama", and occur in ordinary text
 
 
 class ChatCall(NamedTuple):
@@ -235,44 +234,6 @@ def _read(
                 break
         stream.feed(b"\n", time.perf_counter() - began, translate)
     return False
-
-
-@dataclass(frozen=True)
-class ApiKey:
-    value: str = field(repr=False)  # empty if there is none
-
-    @classmethod
-    def read(cls) -> "ApiKey":
-        value = os.environ.get(VARIABLE, "").strip()
-        if not (value.isascii() and value.isprintable()):  # httpx would quote it in its error
-            raise BadInput(
-                f"{VARIABLE} holds a character that cannot be sent in a header.",
-                "Set it to the key alone, on one line.",
-            )
-        return cls(value)
-
-    @property
-    def _is_secret(self) -> bool:
-        return len(self.value) >= SHORTEST_SECRET
-
-    def occurs_in(self, text: str) -> bool:
-        return self._is_secret and self.value in text
-
-    def masked(self, text: str) -> str:
-        """Overwrite the key, and a long piece of it at either end, where a text was cut."""
-        if not self._is_secret:
-            return text
-        text = text.replace(self.value, "*" * len(self.value))
-        for length in range(len(self.value) - 1, SHORTEST_SECRET - 1, -1):
-            if text.startswith(self.value[-length:]):
-                text = "*" * length + text[length:]
-            if text.endswith(self.value[:length]):
-                text = text[:-length] + "*" * length
-        return text
-
-    @property
-    def secret(self) -> str:
-        return self.value * self._is_secret
 
 
 Objects = list[dict[str, Any]]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from socket import SHUT_RDWR, SocketType
 from typing import Self
 
-from whybench.engines.client.stream import Failure, Reply
+from whybench.engines.client.reply import Failure, Reply
 from whybench.units import format_duration
 
 POLL_S = 0.1

@@ -8,8 +8,8 @@ from time import monotonic
 from typing import Any
 
 from whybench.engines.client.dig import dig_size
+from whybench.engines.client.reply import Failure
 from whybench.engines.client.server import CHAT_FIELDS, COMPLETIONS, STREAMING, Server
-from whybench.engines.client.stream import Failure
 from whybench.engines.probabilities import TOP, read_steps, with_probabilities
 from whybench.errors import Interrupted, WhybenchError
 from whybench.execute.engine_start import RunnableArm
@@ -22,7 +22,7 @@ from whybench.records.digest import digest
 from whybench.records.fingerprint import Fingerprint
 from whybench.records.round import Arm, Host
 from whybench.records.settings import GREEDY, PENALTIES, PROMPT_SETTINGS, Settings
-from whybench.store.rounds import RoundWriter
+from whybench.store.writing import RoundWriter
 from whybench.units import whole_characters
 
 VERSION = 1  # count it up with any change to the prompts, or to how they are asked

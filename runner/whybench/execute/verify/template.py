@@ -18,7 +18,7 @@ from whybench.execute.verify.behaviour import (
 )
 from whybench.execute.verify.probe_client import PROMPTS, ProbeClient, with_value
 from whybench.execute.verify.proof import Knob, Proof, applied, ignored, unverified
-from whybench.records.finding import Finding, ProbeEvidence, Topic
+from whybench.records.finding import Finding, ProbeEvidence, Topic, Verdict
 from whybench.records.settings import Settings
 from whybench.units import listed, spell
 
@@ -165,10 +165,8 @@ def _date(client: ProbeClient, rendered: str) -> Iterator[Finding]:
 def _template_finding(
     topic: Topic, subject: str, summary: str, **evidence: Unpack[ProbeEvidence]
 ) -> Finding:
-    verdict = "applied" if topic == "knob" else "found"
-    return Finding(
-        topic=topic, subject=subject, verdict=verdict, summary=summary, evidence=evidence
-    )
+    verdict: Verdict = "applied" if topic == "knob" else "found"
+    return Finding.of(topic, subject, verdict, summary, **evidence)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import TypeVar
 from whybench.errors import BadInput
 from whybench.files.json_files import read_json_values
 from whybench.suites.mapping import Row, cell, list_at, text_at
-from whybench.suites.schema import BadField, read_mapping
+from whybench.suites.value_types import BadField, read_mapping
 
 P = TypeVar("P", bound=PurePath)
 _JSON_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")

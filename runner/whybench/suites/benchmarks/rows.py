@@ -9,7 +9,7 @@ from string import ascii_uppercase
 from whybench.records.digest import digest
 from whybench.suites.fields import standard_key
 from whybench.suites.mapping import Row, cell, column_for, letter_at, list_at, text_at
-from whybench.suites.schema import BadField, is_blank, read_label, read_prose
+from whybench.suites.value_types import BadField, is_blank, read_label, read_prose
 
 FINAL_NUMBER = re.compile(r"(?:#### ?|\nA: )(-?[\d,.]*\d)\s*\Z")
 _BOX_IT = "Put your final answer in \\boxed{}."

@@ -1,17 +1,15 @@
-"""The GPUs that an engine may use: NVIDIA's through NVML, AMD's through sysfs, and their totals."""
+"""The NVIDIA GPUs that an engine may use, through NVML."""
 
 import contextlib
 import os
-import re
-from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from whybench.host.gpu_totals import Totals
 from whybench.host.linux.proc import text_of
 from whybench.host.readings import (
-    Meter,
     Missing,
     Pids,
     Reading,
@@ -19,11 +17,9 @@ from whybench.host.readings import (
     Source,
     Unavailable,
     explain,
-    is_counter,
 )
 from whybench.host.waiting import ask_once
 
-ADDED = ("gpu_memory_bytes", "gpu_process_memory_bytes", "gpu_power_w")
 Handle = Any
 # Bits of nvmlClocksEventReasons.
 REASONS = {"gpu_thermal_throttle": 0x60, "gpu_hardware_slowdown": 0x88, "gpu_power_cap": 0x4}
@@ -35,46 +31,6 @@ NVIDIA_VENDOR, DISPLAY_CLASS = "0x10de", "0x03"  # PCI's numbers
 HOST_PID_NAMESPACE = "pid:[4026531836]"  # the kernel's PROC_PID_INIT_INO
 WSL_GPU = "dev/dxg"
 UNLISTED = Missing("NVML does not list the engine")
-# For each reading, its file under a card's folder, and what that is divided by.
-FILES = {
-    "gpu_memory_bytes": ("mem_info_vram_used", 1),
-    "gpu_busy_share": ("gpu_busy_percent", 100),
-    "gpu_temperature_c": ("hwmon/*/temp1_input", 1e3),
-    "gpu_power_w": ("hwmon/*/power1_[ai]*[et]", 1e6),  # _average or _input
-    "gpu_clock_mhz": ("hwmon/*/freq1_input", 1e6),
-}
-CLIENT = re.compile(r"drm-client-id:\s*(\d+)")
-HELD = re.compile(r"drm-memory-(?:vram|gtt):\s*(\d+) KiB")  # an APU keeps a model in GTT
-
-
-class Totals:
-    """Memory, power and counters are added up. Of any other level, the highest counts."""
-
-    def __init__(self) -> None:
-        self._last: dict[str, float] = {}
-        self._counted: dict[str, float] = defaultdict(float)
-
-    def combine(self, cards: dict[str, Readings]) -> Readings:
-        """Return the totals, and each card's own readings under its id."""
-        own = {f"{name}@{id}": each for id in cards for name, each in cards[id].items()}
-        names = next(iter(cards.values()))
-        totals = {name: self._total(name, [f"{name}@{id}" for id in cards], own) for name in names}
-        self._last = {key: each for key, each in own.items() if not isinstance(each, Missing)}
-        return {**totals, **self._last}
-
-    def _total(self, name: str, keys: list[str], own: Readings) -> Reading:
-        values = {key: each for key in keys if not isinstance(each := own[key], Missing)}
-        needs_all = name in ADDED or is_counter(name)
-        if not values or (needs_all and len(values) < len(keys)):
-            return next(own[key] for key in keys if key not in values)
-        if not is_counter(name):
-            return sum(values.values()) if name in ADDED else max(values.values())
-        # By steps, or a card that the engine takes up would bring its whole past.
-        steps = [value - self._last.get(key, value) for key, value in values.items()]
-        if min(steps) < 0:
-            return Missing("the driver restarted its counter")
-        self._counted[name] += sum(steps)
-        return self._counted[name]
 
 
 class NvidiaCard:
@@ -266,45 +222,3 @@ def _resolve(nvml: ModuleType, entry: str, handles: list[Handle]) -> Handle | No
         with contextlib.suppress(nvml.NVMLError):
             return nvml.nvmlDeviceGetHandleByUUID(entry)
     return None
-
-
-class _Card:
-    def __init__(self, folder: Path) -> None:
-        self.id = text_of(folder / "unique_id") or folder.parent.name
-        self._files = {name: min(folder.glob(FILES[name][0]), default=None) for name in FILES}
-        self._meter = Meter()
-
-    def read(self) -> Readings:
-        readings: Readings = {}
-        for name, file in self._files.items():
-            if file is None:
-                readings[name] = Missing("amdgpu has no such file for this card", lasting=True)
-            elif (text := text_of(file)).isdecimal():
-                readings[name] = int(text) / unit if (unit := FILES[name][1]) > 1 else int(text)
-            else:
-                readings[name] = Missing("amdgpu did not answer, as when a card is suspended")
-        return readings | {"gpu_energy_j": self._meter.add(readings["gpu_power_w"])}
-
-
-def amd_gpus(root: Path) -> Source:
-    found = sorted(root.glob("sys/class/drm/card*/device/mem_info_vram_used"))
-    if not (cards := [_Card(file.parent) for file in found]):
-        raise Unavailable("no NVIDIA or AMD GPU was found")
-    totals = Totals()
-
-    def probe(pids: Pids) -> Readings:
-        readings = totals.combine({card.id: card.read() for card in cards})
-        return readings | {"gpu_process_memory_bytes": _process_memory(root, pids)}
-
-    gives = (*FILES, "gpu_energy_j", "gpu_process_memory_bytes")
-    return Source("amdgpu", gives, probe, may_hang=True, resolution_s=2)
-
-
-def _process_memory(root: Path, pids: Pids) -> Reading:
-    """Return the engine's GPU memory: 0 on the CPU, beside a GPU that only draws the desktop."""
-    files = [text_of(file) for pid in pids for file in root.glob(f"proc/{pid}/fdinfo/*")]
-    if not files:
-        return Missing("the engine's open files are unknown")
-    # Several open files may share one client.
-    clients = {found[1]: text for text in files if (found := CLIENT.search(text))}
-    return sum(int(size) for text in clients.values() for size in HELD.findall(text)) * 1024
