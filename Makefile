@@ -40,7 +40,7 @@ test-source-build: .venv/installed-dev
 quick: lint
 	$(BIN)/pytest -m "not real" -n 2 --ignore tests/cli --ignore tests/execute --ignore tests/workflows
 
-# About fifteen minutes, on a machine that is doing nothing else.
+# About half an hour, on a machine that is doing nothing else.
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.harness.cost
 	$(BIN)/python -m benchmarks.harness.decode_speed

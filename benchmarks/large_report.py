@@ -44,7 +44,9 @@ def report(results: Path, tests: int, repeats: int) -> Path:
     plan = {"orders": ("random",), "repeats": repeats}
     saved = write(results, f"{tests}-tests", reasoned, suites=suites, samples=samples, **plan)
     reading, summary = cpu_seconds(saved.trials), summarise(saved.load())
-    building = cpu_seconds(lambda: write_morning_report(saved, summary, [], Progress()))
+    building = cpu_seconds(
+        lambda: write_morning_report(saved, saved.load(), summary, [], Progress())
+    )
     page = saved.folder / "report.html"
     size = format_bytes(page.stat().st_size)
     print(f"{summary.trials:,} trials: {size}, built in {building:.1f} s of CPU", end=" ")

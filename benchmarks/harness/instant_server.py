@@ -40,7 +40,7 @@ class Handler(StreamRequestHandler):
     asked = []
 
     def handle(self):
-        with suppress(ConnectionError):  # the harness was killed
+        with suppress(ConnectionError, ValueError):  # the harness was killed mid-request
             self.serve()
 
     def serve(self):

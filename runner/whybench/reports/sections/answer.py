@@ -138,7 +138,7 @@ def arms_table(summary: RoundSummary) -> Table:
 
 
 def cost_chart(summary: RoundSummary) -> Chart | None:
-    """Draw score against the cost that decided the advice, or else the one that varies most."""
+    """Draw score against the cost that the advice names, or else the one that varies most."""
     if not (answer := summary.answer) or not answer.best:
         return None
     scored = {n: arm for n, arm in enumerate(summary.arms, 1) if arm.score_interval}
@@ -150,7 +150,8 @@ def cost_chart(summary: RoundSummary) -> Chart | None:
     if not by_cost:
         return None
     spreads = {cost: max(own.values()) / min(own.values()) for cost, own in by_cost.items()}
-    cost = answer.saves or max(spreads, key=spreads.__getitem__)
+    named: Cost | None = answer.saves or ("peak_memory_bytes" if answer.smaller else None)
+    cost = named if named and named in by_cost else max(spreads, key=spreads.__getitem__)
     unit = 1e9 if cost == "peak_memory_bytes" else 1
     points = [
         {"n": n, "x": by_cost[cost][n] / unit, "y": arm.score, "low": span[0], "high": span[1]}
