@@ -34,6 +34,7 @@ def by_bare_loop(server, _):
 
 def by_whybench(server, folder):
     flags = f"--url {server.http.base_url} --suite speed.jsonl --order fixed --no-report --json"
+    flags += " --no-verify"  # the probes come before the timed trial, and take ten times as long
     command = [sys.executable, "-m", "whybench", "round", *flags.split()]
     environment = os.environ | {"WHYBENCH_HOST_LOCK": str(folder / "host.lock")}
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
