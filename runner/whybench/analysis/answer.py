@@ -34,9 +34,7 @@ class Answer(Record):
 
     best: str | None = None
     lead_is_real: bool = False  # over every other arm that was compared
-    recommended: str | None = (
-        None  # the cheapest arm that came close, and was not shown to be worse
-    )
+    recommended: str | None = None  # the cheapest arm that came close and is not proven worse
     saves: Cost | None = None  # what that saves, if it is not the best
     costs_compared: tuple[Cost, ...] = ()
     smaller: str | None = None  # the best arm that needs less memory than the recommended one

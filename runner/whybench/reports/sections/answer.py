@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from whybench.analysis.answer import MAX_GAP, Answer, Cost
+from whybench.analysis.answer import MAX_GAP, Answer, Cost, Standing
 from whybench.analysis.summary import ArmSummary, RoundSummary
 from whybench.reports import vega
 from whybench.reports.blocks import Chart, Table
@@ -60,7 +60,7 @@ def _lead(answer: Answer, arms: Mapping[str, ArmSummary]) -> str:
 
 
 def _advice(answer: Answer, arms: Mapping[str, ArmSummary]) -> Iterator[str]:
-    pick = next(each for each in answer.standings if each.arm == answer.recommended)
+    pick = _standing(answer, answer.recommended)
     own, best = arms[pick.arm], arms[answer.standings[0].arm]
     memory = best.peak_memory_bytes
     run = f"Run {arm_label(best)}" + (f", which needs {format_bytes(memory)}" if memory else "")
@@ -84,13 +84,16 @@ def _advice(answer: Answer, arms: Mapping[str, ArmSummary]) -> Iterator[str]:
 
 
 def _fallback(answer: Answer, arms: Mapping[str, ArmSummary]) -> Iterator[str]:
-    for each in answer.standings:
-        if each.arm == answer.smaller:
-            arm = arms[each.arm]
-            yield (
-                f"If that does not fit, the best with less memory is {arm_label(arm)}: "
-                f"it scored {each.score:.1f} in {bytes_text(arm.peak_memory_bytes)}."
-            )
+    if answer.smaller:
+        arm, score = arms[answer.smaller], _standing(answer, answer.smaller).score
+        yield (
+            f"If that does not fit, the best with less memory is {arm_label(arm)}: "
+            f"it scored {score:.1f} in {bytes_text(arm.peak_memory_bytes)}."
+        )
+
+
+def _standing(answer: Answer, arm: str | None) -> Standing:
+    return next(each for each in answer.standings if each.arm == arm)
 
 
 def _amount(arm: ArmSummary, cost: Cost) -> str:
